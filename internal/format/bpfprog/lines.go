@@ -1,0 +1,65 @@
+package bpfprog
+
+import (
+	"sort"
+	"sync"
+
+	"hotbee/internal/format/wire"
+)
+
+// Line is one line record: the code from here to the next record came from this place in the source.
+// The compiler gives code that belongs to no one line the number 0, and no text.
+type Line struct {
+	Insn   int    // index in the whole program's translated instructions
+	Addr   uint64 // runtime address; 0 if unknown
+	File   string
+	Number int
+	Column int
+	Text   string
+}
+
+type lazyLines struct {
+	once  sync.Once
+	lines []Line
+}
+
+// Lines returns the function's line records in the order of its code, or nil without BTF.
+func (f *Func) Lines() []Line {
+	f.lines.once.Do(func() { f.lines.lines = f.decodeLines() })
+	return f.lines.lines
+}
+
+func (f *Func) decodeLines() []Line {
+	p := f.Program
+	if p.BTF == nil || len(p.Raw.LineInfo) == 0 {
+		return nil
+	}
+	size := int(p.Raw.LineInfoSize)
+	var lines []Line
+	for i := range len(p.Raw.LineInfo) / size {
+		r := wire.NewReader(p.Raw.LineInfo[i*size:], p.BigEndian)
+		insn := int(r.U32())
+		if p.FuncOfInsn(insn) != f {
+			continue
+		}
+		line := Line{Insn: insn, File: p.BTF.String(r.U32()), Text: p.BTF.String(r.U32())}
+		position := r.U32()
+		line.Number, line.Column = int(position>>10), int(position&0x3ff)
+		if i < len(p.Raw.LineAddrs) {
+			line.Addr = p.Raw.LineAddrs[i]
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// LineAt returns the line record that covers a runtime address, or nil.
+// For a return address, pass the address minus one.
+func (f *Func) LineAt(addr uint64) *Line {
+	lines := f.Lines()
+	after := sort.Search(len(lines), func(i int) bool { return lines[i].Addr > addr })
+	if after == 0 || lines[after-1].Addr == 0 || addr-f.Addr >= uint64(f.Size) {
+		return nil
+	}
+	return &lines[after-1]
+}

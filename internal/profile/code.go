@@ -1,0 +1,81 @@
+package profile
+
+import (
+	"path"
+	"strconv"
+)
+
+// LocationID is an index in Profile.Locations.
+type LocationID uint32
+
+// Location is one address in one function.
+type Location struct {
+	Function *Function // never nil
+	// Addr is in the function's own terms: a runtime address in the kernel and in BPF code, a
+	// file offset in a user binary. For a caller it is the return address minus one, inside the call.
+	Addr uint64
+	// Source is where the instruction came from. It is always filled in for BPF code that has
+	// line records, and for other code only on request.
+	Source SourceLine
+	// Inlined lists the inlined calls that the instruction is inside, innermost first.
+	Inlined []InlinedCall
+}
+
+// SourceLine is a place in a source file. Line is 0 if it is unknown.
+type SourceLine struct {
+	File string
+	Line int
+	Text string // "" if unknown
+}
+
+// String spells the line as file.c:57, or "" if even its file is unknown.
+func (s SourceLine) String() string {
+	if s.File == "" {
+		return ""
+	}
+	return path.Base(s.File) + ":" + strconv.Itoa(s.Line)
+}
+
+// InlinedCall is a function that was inlined, and the line that called it.
+type InlinedCall struct {
+	Name   string
+	Caller SourceLine
+}
+
+// Function is a symbol. An address that has none is a function of its own, named by that address.
+type Function struct {
+	Index int
+	// Name is for people: demangled, and for BPF the full name without a tag.
+	Name string
+	// Symbol is as perf prints it. It differs from Name for BPF: bpf_prog_<tag>_<name>. It is "" if unknown.
+	Symbol string
+	Object *Object // never nil
+	// Start and Size are in the terms of Location.Addr.
+	Start, Size uint64
+
+	// Program is set for a function of a BPF program, and Subprogram is its index in Program.Code.Funcs.
+	Program    *Program
+	Subprogram int
+	Role       Role
+}
+
+// Object is a binary, the kernel, a module or a piece of JIT code: what perf calls a dso.
+type Object struct {
+	Name    string // as perf's report prints it
+	Path    string // as perf's script prints it
+	BuildID []byte
+	Kind    Kind
+}
+
+// Kind says whose code something is.
+type Kind uint8
+
+// The kinds of code.
+const (
+	KindUnknown Kind = iota
+	KindUser
+	KindKernel
+	KindBPF
+)
+
+func (k Kind) String() string { return [...]string{"unknown", "user", "kernel", "bpf"}[k] }

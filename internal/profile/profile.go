@@ -1,0 +1,114 @@
+// Package profile is the one model that every analysis and view works from: samples
+// summed by stack, the code that they ran, and what went missing.
+package profile
+
+import "hotbee/internal/format/perfdata"
+
+// Profile is a recording, resolved. Nothing in it changes once replay has returned it.
+type Profile struct {
+	Header perfdata.Header
+	// SystemWide says that all tasks were sampled. It is known only for hotbee's own recordings.
+	SystemWide bool
+	// WorkloadPid is the process that hotbee started, or 0.
+	WorkloadPid int32
+
+	Events    []Event // as in the file, including those without samples
+	Samples   []Sample
+	Locations []Location  // by LocationID
+	Functions []*Function // by Function.Index
+	Threads   []Thread    // by ThreadID
+	Programs  []*Program  // by ascending ID, including those without samples
+
+	// Start and End are the times of the first and the last sample, in nanoseconds on the events' clock.
+	Start, End uint64
+	// BucketWidth is the nanoseconds that one Sample.Bucket covers, from Start on. It is 0 if time was not kept.
+	BucketWidth uint64
+
+	// SampleRecords counts the file's SAMPLE records, whatever filters let through.
+	SampleRecords uint64
+	Losses        Losses
+	// Warnings are sentences that every view must show. Losses are among them.
+	Warnings []string
+}
+
+// Event is what was sampled, with the sums of its samples.
+type Event struct {
+	Name    string
+	Samples uint64
+	Period  uint64
+	// IsTime says that periods are nanoseconds.
+	IsTime bool
+	// Maskable says that the event cannot sample while interrupts are off.
+	Maskable bool
+	// HasStacks says that samples were recorded with their callers.
+	HasStacks bool
+	// NoKernel says that the event left out kernel mode, and so all BPF code.
+	NoKernel bool
+}
+
+// Sample sums the samples that agree in all other fields. No two Samples do.
+type Sample struct {
+	// Stack has the sampled instruction first, then its callers. It is never empty, and may be shared.
+	Stack  []LocationID
+	Count  uint64
+	Period uint64
+	Thread ThreadID
+	CPU    int32 // -1 if unknown or not kept
+	Event  int32 // index in Profile.Events
+	Bucket int32
+}
+
+// ThreadID is an index in Profile.Threads.
+type ThreadID uint32
+
+// Thread is a task under one name. Pid and Tid are -1 if unknown or not kept.
+type Thread struct {
+	Pid, Tid int32
+	Comm     string
+	Cgroup   string // "" unless samples carry it
+}
+
+// Losses counts what the recording should hold and does not.
+type Losses struct {
+	Samples uint64
+	// Throttles counts the times that the kernel paused an event for sampling too often.
+	Throttles uint64
+	// Programs counts those whose code was missed. They are in Profile.Programs, without Code.
+	Programs int
+	// ProgramEvents counts loads and unloads that were not seen at all.
+	ProgramEvents uint64
+	// Incomplete says that the file is unfinished, truncated or damaged.
+	Incomplete bool
+}
+
+// Weight is an amount of samples.
+type Weight struct{ Count, Period uint64 }
+
+// Add counts a sample in.
+func (w *Weight) Add(s *Sample) {
+	w.Count += s.Count
+	w.Period += s.Period
+}
+
+// Plus is the sum of two weights.
+func (w Weight) Plus(other Weight) Weight {
+	return Weight{w.Count + other.Count, w.Period + other.Period}
+}
+
+// Percent is the weight's share of a whole period. Shares go by period, as in perf.
+func (w Weight) Percent(wholePeriod uint64) float64 {
+	if wholePeriod == 0 {
+		return 0
+	}
+	return 100 * float64(w.Period) / float64(wholePeriod)
+}
+
+// MainEvent is the index of the event that views of a single event show: the first that has samples.
+func (p *Profile) MainEvent() int32 {
+	for i := range p.Events {
+		if p.Events[i].Samples > 0 {
+			return int32(i)
+		}
+	}
+	return 0
+}
