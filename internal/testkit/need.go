@@ -1,0 +1,91 @@
+// Package testkit is what tests share: rules for skipping, the workloads, the
+// hotbee binary and compilers. It imports nothing of the product, so any
+// package's tests may use it. docs/development.md shows it at work.
+package testkit
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"testing"
+
+	"hotbee/internal/testkit/artifact"
+)
+
+// Lacks ends a test for want of something that set-up provides. That is a skip
+// on a developer's machine and a failure under CI. For what no set-up can give,
+// such as a hardware PMU, call t.Skip with the reason.
+func Lacks(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("needs %s, which CI must provide", what)
+	}
+	t.Skipf("needs %s", what)
+}
+
+// NeedLinux skips the test on other systems.
+func NeedLinux(t testing.TB) {
+	t.Helper()
+	if runtime.GOOS != "linux" {
+		t.Skip("needs Linux")
+	}
+}
+
+// NeedRoot ends a test that is not run by root on Linux.
+func NeedRoot(t testing.TB) {
+	t.Helper()
+	NeedLinux(t)
+	if os.Geteuid() != 0 {
+		Lacks(t, "root (run 'make test')")
+	}
+}
+
+// NeedTool returns the path of a program, or ends the test if there is none.
+func NeedTool(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Lacks(t, fmt.Sprintf("%s (run 'make setup')", name))
+	}
+	return path
+}
+
+// Corpus returns the folder of other people's recordings that HOTBEE_CORPUS
+// names, or ends the test if there is none.
+func Corpus(t testing.TB) string {
+	t.Helper()
+	dir := os.Getenv("HOTBEE_CORPUS")
+	if dir == "" {
+		Lacks(t, "a corpus of recordings (set HOTBEE_CORPUS)")
+	}
+	if _, err := os.Stat(dir); err != nil {
+		t.Fatalf("HOTBEE_CORPUS: %v", err)
+	}
+	return dir
+}
+
+// InGuest reports whether the test runs in a guest kernel.
+func InGuest() bool { return GuestKernel() != "" }
+
+// GuestKernel returns the guest's name, such as "6.1-arm64", or "" outside one.
+func GuestKernel() string { return os.Getenv(artifact.GuestVariable) }
+
+// NeedGuest skips a test outside a guest kernel. 'make test-kernels' picks
+// tests by name:
+//
+//	TestGuest...     every guest, with one CPU
+//	TestGuestSMP...  every guest, with two CPUs
+//	TestGuestPMU...  arm64 guests, with a PMU that counts instructions exactly
+//
+// A test so named that does not call NeedGuest runs on the host as well.
+func NeedGuest(t testing.TB) {
+	t.Helper()
+	if !strings.HasPrefix(t.Name(), "TestGuest") {
+		t.Fatal("this test would never run: a test that needs a guest is named TestGuest...")
+	}
+	if !InGuest() {
+		t.Skip("needs a guest kernel (run 'make test-kernels')")
+	}
+}
