@@ -1,0 +1,235 @@
+// Package elffile reads ELF files of either class and byte order. Unlike debug/elf it loads only the
+// parts that are asked for, and checks every size against the file before it allocates.
+//
+// An address here is an ELF address, as in symbol tables and DWARF. Segments tie those to file offsets.
+package elffile
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"syscall"
+
+	"hotbee/internal/format/wire"
+)
+
+// Reasons for which a file is refused unread.
+var (
+	ErrNotRegular = errors.New("not a regular file")
+	ErrNotELF     = errors.New("not an ELF file")
+)
+
+// MaxSectionSize bounds what is loaded as one piece, after decompression.
+const MaxSectionSize = 768 << 20
+
+// File is an open ELF file. Goroutines may share it.
+type File struct {
+	Type      elf.Type
+	Machine   elf.Machine
+	Is64      bool
+	BigEndian bool
+	Segments  []Segment
+
+	source   io.ReaderAt
+	size     uint64
+	closer   io.Closer
+	sections func() ([]Section, error)
+}
+
+// Segment is a program header.
+type Segment struct {
+	Type                            elf.ProgType
+	Flags                           elf.ProgFlag
+	Offset, Addr, FileSize, MemSize uint64
+	align                           uint64
+}
+
+// OpenRegular opens a file for reading and returns its size. It refuses FIFOs, devices and
+// directories before it opens them, since opening can block or have effects.
+func OpenRegular(path string) (*os.File, int64, error) {
+	refusal := &os.PathError{Op: "open", Path: path, Err: ErrNotRegular}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, 0, refusal
+	}
+	// The flags and the second look cover a file that was swapped in between.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, 0, err
+	}
+	if info, err = file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, 0, errors.Join(refusal, file.Close())
+	}
+	return file, info.Size(), nil
+}
+
+// Open reads the headers of a regular file.
+func Open(path string) (*File, error) {
+	file, size, err := OpenRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	f, err := newFile(file, uint64(size))
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), file.Close())
+	}
+	f.closer = file
+	return f, nil
+}
+
+// Parse reads the headers of a file in memory.
+func Parse(data []byte) (*File, error) {
+	return newFile(bytes.NewReader(data), uint64(len(data)))
+}
+
+// Close releases the file. What was loaded from it stays valid.
+func (f *File) Close() error {
+	if f.closer == nil {
+		return nil
+	}
+	return f.closer.Close()
+}
+
+// table places the program headers or the section headers.
+type table struct{ offset, entrySize, count uint64 }
+
+func newFile(source io.ReaderAt, size uint64) (*File, error) {
+	const longestHeader = 64
+	f := &File{source: source, size: size}
+	header, err := f.Read(0, min(size, longestHeader))
+	if err != nil {
+		return nil, err
+	}
+	if len(header) < elf.EI_NIDENT || !bytes.HasPrefix(header, []byte(elf.ELFMAG)) {
+		return nil, ErrNotELF
+	}
+	class, order := elf.Class(header[elf.EI_CLASS]), elf.Data(header[elf.EI_DATA])
+	if class != elf.ELFCLASS32 && class != elf.ELFCLASS64 || order != elf.ELFDATA2LSB && order != elf.ELFDATA2MSB {
+		return nil, fmt.Errorf("unknown ELF class %d or byte order %d", class, order)
+	}
+	f.Is64, f.BigEndian = class == elf.ELFCLASS64, order == elf.ELFDATA2MSB
+
+	r := f.reader(header[elf.EI_NIDENT:])
+	f.Type, f.Machine = elf.Type(r.U16()), elf.Machine(r.U16())
+	r.U32()    // version
+	f.word(&r) // entry point
+	var segments, sections table
+	segments.offset, sections.offset = f.word(&r), f.word(&r)
+	r.Bytes(6) // flags, header size
+	segments.entrySize, segments.count = uint64(r.U16()), uint64(r.U16())
+	sections.entrySize, sections.count = uint64(r.U16()), uint64(r.U16())
+	namesIndex := uint32(r.U16())
+	if r.Err() != nil {
+		return nil, errors.New("the ELF header is cut short")
+	}
+	if err := f.readSegments(segments); err != nil {
+		return nil, fmt.Errorf("program headers: %w", err)
+	}
+	f.sections = sync.OnceValues(func() ([]Section, error) {
+		all, err := f.readSections(sections, namesIndex)
+		if err != nil {
+			return nil, fmt.Errorf("section headers: %w", err)
+		}
+		return all, nil
+	})
+	return f, nil
+}
+
+func (f *File) readSegments(t table) error {
+	if t.count == 0 {
+		return nil
+	}
+	if t.entrySize != f.byClass(32, 56) {
+		return fmt.Errorf("entries of %d bytes", t.entrySize)
+	}
+	data, err := f.Read(t.offset, t.count*t.entrySize)
+	if err != nil {
+		return err
+	}
+	r := f.reader(data)
+	f.Segments = make([]Segment, t.count)
+	for i := range f.Segments {
+		s := &f.Segments[i]
+		s.Type = elf.ProgType(r.U32())
+		if f.Is64 {
+			s.Flags = elf.ProgFlag(r.U32())
+		}
+		s.Offset, s.Addr = f.word(&r), f.word(&r)
+		f.word(&r) // physical address
+		s.FileSize, s.MemSize = f.word(&r), f.word(&r)
+		if !f.Is64 {
+			s.Flags = elf.ProgFlag(r.U32())
+		}
+		s.align = f.word(&r)
+	}
+	return r.Err()
+}
+
+func (f *File) reader(data []byte) wire.Reader { return wire.NewReader(data, f.BigEndian) }
+
+// word takes a field as wide as an address.
+func (f *File) word(r *wire.Reader) uint64 {
+	if f.Is64 {
+		return r.U64()
+	}
+	return uint64(r.U32())
+}
+
+func (f *File) byClass(if32, if64 uint64) uint64 {
+	if f.Is64 {
+		return if64
+	}
+	return if32
+}
+
+// Size is the length of the file.
+func (f *File) Size() uint64 { return f.size }
+
+// Read returns a copy of size bytes at a file offset.
+func (f *File) Read(offset, size uint64) ([]byte, error) {
+	if err := f.checkRange(offset, size); err != nil {
+		return nil, err
+	}
+	if size > MaxSectionSize {
+		return nil, fmt.Errorf("%d bytes at offset %#x are over the limit of %d MB", size, offset, MaxSectionSize>>20)
+	}
+	data := make([]byte, size)
+	if n, err := f.source.ReadAt(data, int64(offset)); n < len(data) {
+		return nil, fmt.Errorf("reading %d bytes at offset %#x: %w", size, offset, err)
+	}
+	return data, nil
+}
+
+func (f *File) checkRange(offset, size uint64) error {
+	if offset > f.size || size > f.size-offset {
+		return fmt.Errorf("%d bytes at offset %#x lie beyond the file's end at %#x", size, offset, f.size)
+	}
+	return nil
+}
+
+// Address returns the address at which a file offset is loaded.
+func (f *File) Address(offset uint64) (uint64, bool) {
+	for _, s := range f.Segments {
+		if s.Type == elf.PT_LOAD && offset >= s.Offset && offset-s.Offset < s.FileSize {
+			return offset - s.Offset + s.Addr, true
+		}
+	}
+	return 0, false
+}
+
+// Offset returns the file offset that is loaded at an address.
+func (f *File) Offset(addr uint64) (uint64, bool) {
+	for _, s := range f.Segments {
+		if s.Type == elf.PT_LOAD && addr >= s.Addr && addr-s.Addr < s.FileSize {
+			return addr - s.Addr + s.Offset, true
+		}
+	}
+	return 0, false
+}
