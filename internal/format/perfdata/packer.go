@@ -1,0 +1,64 @@
+package perfdata
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+// packedBatch is how much is compressed between two flushes of the stream. perf unpacks
+// each record into a buffer of the size that the COMPRESSED feature gives, and drops the excess.
+const packedBatch = 512 << 10
+
+// packer turns records into COMPRESSED records, which form one zstd stream that is never closed.
+type packer struct {
+	encoder *zstd.Encoder
+	packed  bytes.Buffer
+	waiting int // bytes that the encoder has taken since its last flush
+}
+
+// CompressionFeature is the COMPRESSED feature of a recording that a Writer compresses at a zstd level.
+func CompressionFeature(level int) []byte {
+	const version, zstdType, unknownRatio = 0, 1, 0
+	return appendU32s(nil, version, zstdType, uint32(level), unknownRatio, 2*packedBatch)
+}
+
+// Compress makes Write compress from here on, at a zstd level from 1 to 22.
+// The recording needs CompressionFeature among its features.
+func (w *Writer) Compress(level int) error {
+	p := &packer{}
+	encoder, err := zstd.NewWriter(&p.packed, zstd.WithEncoderLevel(zstd.EncoderLevelFromZstd(level)),
+		zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithEncoderCRC(false))
+	if err == nil {
+		p.encoder, w.packer = encoder, p
+	}
+	return err
+}
+
+func (p *packer) add(dst, records []byte) ([]byte, error) {
+	for len(records) > 0 {
+		n, err := p.encoder.Write(records[:min(len(records), packedBatch-p.waiting)])
+		records, p.waiting = records[n:], p.waiting+n
+		if err == nil && p.waiting == packedBatch {
+			dst, err = p.flush(dst)
+		}
+		if err != nil {
+			return dst, err
+		}
+	}
+	return dst, nil
+}
+
+func (p *packer) flush(dst []byte) ([]byte, error) {
+	if p.waiting == 0 {
+		return dst, nil
+	}
+	err := p.encoder.Flush()
+	for chunk := range slices.Chunk(p.packed.Bytes(), MaxRecordSize&^7-HeaderSize) {
+		dst = Record{Type: RecordCompressed, Body: chunk}.Append(dst)
+	}
+	p.packed.Reset()
+	p.waiting = 0
+	return dst, err
+}
