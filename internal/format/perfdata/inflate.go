@@ -1,0 +1,172 @@
+package perfdata
+
+import (
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/klauspost/compress/zstd"
+
+	"hotbee/internal/format/wire"
+)
+
+// Real recordings shrink some 5 to 200 times. One that swells beyond these limits is refused.
+const (
+	maxInflation      = 1000
+	inflationHeadroom = 64 << 20
+	maxWindow         = 128 << 20 // what zstd's highest level uses
+)
+
+// inflater expands a part's compressed records. Together they are one zstd stream
+// that is never closed, and the records inside it cross their borders.
+type inflater struct {
+	part      *part
+	bigEndian bool
+	emit      func(*Block) bool
+
+	out      *Block // whole records that have not been emitted
+	partial  []byte // output that is not yet a whole record
+	offset   int64  // of the compressed record being read
+	produced int64
+
+	input []byte
+	next  func() ([]byte, error, bool)
+	stop  func()
+}
+
+// expand emits a block's records, with the compressed ones replaced by what they hold.
+func (z *inflater) expand(b *Block) error {
+	var err error
+	for at, record := range b.Records() {
+		z.offset = b.FileOffset(at)
+		if isCompressed(record.Type) {
+			err = z.inflate(record)
+		} else {
+			err = z.add(b.data[at : at+HeaderSize+len(record.Body)])
+		}
+		if err != nil {
+			break
+		}
+	}
+	if err == nil && z.out != nil {
+		z.out.Payload = b.Payload
+	}
+	b.Release()
+	if flushErr := z.flush(); flushErr != nil {
+		return flushErr
+	}
+	return err
+}
+
+func (z *inflater) add(wholeRecords []byte) error {
+	if z.out != nil && len(z.out.data)+len(wholeRecords) > blockSize {
+		if err := z.flush(); err != nil {
+			return err
+		}
+	}
+	if z.out == nil {
+		z.out = &Block{buffer: newBuffer(), offset: z.offset, inflated: true}
+		z.out.data = z.out.buffer[:0]
+	}
+	z.out.data = append(z.out.data, wholeRecords...)
+	return nil
+}
+
+func (z *inflater) flush() error {
+	out := z.out
+	if z.out = nil; out != nil && !z.emit(out) {
+		return errStopped
+	}
+	return nil
+}
+
+func (z *inflater) damage(cause string) error { return &DamageError{z.part.name, z.offset, cause} }
+
+func (z *inflater) inflate(record Record) error {
+	r := wire.NewReader(record.Body, z.bigEndian)
+	if z.input = record.Body; record.Type == RecordCompressed2 {
+		if z.input = r.Bytes(r.U64()); r.Err() != nil {
+			return z.damage("a compressed record claims more data than it has")
+		}
+	}
+	if z.next == nil {
+		z.next, z.stop = iter.Pull2(z.decode)
+	}
+	for {
+		output, err, _ := z.next()
+		if err != nil {
+			return z.damage("its compressed data cannot be expanded (" + err.Error() + ")")
+		}
+		if output == nil {
+			return nil
+		}
+		if z.produced += int64(len(output)); z.produced > maxInflation*z.offset+inflationHeadroom {
+			return fmt.Errorf("its first %d bytes expand to more than %d times their size, as no real recording does", z.offset, maxInflation)
+		}
+		if err := z.split(output); err != nil {
+			return err
+		}
+	}
+}
+
+// split passes on the whole records that output completes.
+func (z *inflater) split(output []byte) error {
+	z.partial = append(z.partial, output...)
+	nested := false
+	size, last, cause := wholeRecords(z.partial, z.bigEndian, &nested)
+	if nested || hasPayload(last.Type) {
+		return z.damage("its compressed data holds a record that is never compressed")
+	}
+	if err := z.add(z.partial[:size]); err != nil {
+		return err
+	}
+	if z.partial = append(z.partial[:0], z.partial[size:]...); cause != "" {
+		return z.damage("in its compressed data, " + cause)
+	}
+	return nil
+}
+
+// decode turns zstd's pulling decoder around: it yields output, and nil whenever it needs more input.
+func (z *inflater) decode(yield func([]byte, error) bool) {
+	stopped := false
+	decoder, err := zstd.NewReader(readerFunc(func(p []byte) (int, error) {
+		for len(z.input) == 0 {
+			if stopped = stopped || !yield(nil, nil); stopped {
+				return 0, io.EOF
+			}
+		}
+		n := copy(p, z.input)
+		z.input = z.input[n:]
+		return n, nil
+	}), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderLowmem(false))
+	if err == nil {
+		defer decoder.Close()
+	}
+	for output := make([]byte, blockSize/2); err == nil && !stopped; {
+		var n int
+		if n, err = decoder.Read(output); n > 0 && !stopped {
+			stopped = !yield(output[:n], nil)
+		}
+	}
+	if !stopped {
+		yield(nil, err)
+	}
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+// finish reports a record that the stream left half done.
+func (z *inflater) finish() error {
+	if len(z.partial) > 0 {
+		return z.damage("its compressed data ends in the middle of a record")
+	}
+	return nil
+}
+
+func (z *inflater) close() {
+	if z.stop != nil {
+		z.stop()
+	}
+}

@@ -1,0 +1,94 @@
+package timeline
+
+import (
+	"strconv"
+	"strings"
+
+	"hotbee/internal/format/perfdata"
+)
+
+// Space is one process's addresses over its life.
+type Space struct {
+	own Atlas[*Mapping]
+	// parent is the space that this one began as a copy of, as it was when forked.
+	parent *Space
+	forked Moment
+	depth  int
+}
+
+// maxForkDepth bounds a lookup. What a process inherits through more forks than this shows as unknown.
+const maxForkDepth = 1024
+
+// Mapping is a part of a file in a process's memory.
+type Mapping struct {
+	File *File
+	// Bias turns a runtime address into a file offset when added to it.
+	Bias uint64
+}
+
+// File is something that processes map, once for each distinct identity.
+type File struct {
+	Index   int
+	Path    string
+	BuildID []byte
+	Pid     int32 // of the latest process to map it
+	// JIT marks a process's anonymous code. Its offsets are runtime addresses, and its path is that of perf's symbol map.
+	JIT bool
+}
+
+type fileIdentity struct {
+	path, buildID string
+	major, minor  uint32
+	inode         uint64
+}
+
+// At returns the mapping at an address, or nil, and a window in which the answer stays the same.
+// A nil Space has no mappings.
+func (s *Space) At(addr uint64, at Moment) (*Mapping, Window) {
+	if s == nil {
+		return nil, Window{End: Forever, Until: Forever}
+	}
+	mapping, found, same := s.own.At(addr, at)
+	for ; !found && s.parent != nil; s = s.parent {
+		var inherited Window
+		mapping, found, inherited = s.parent.own.At(addr, s.forked)
+		same.Start, same.End = max(same.Start, inherited.Start), min(same.End, inherited.End)
+	}
+	return mapping, same
+}
+
+func (s *Space) fork(at Moment) *Space {
+	if s.depth == maxForkDepth {
+		return &Space{}
+	}
+	return &Space{parent: s, forked: at, depth: s.depth + 1}
+}
+
+func (t *Timeline) applyMmap(at Moment, m *perfdata.Mmap) {
+	identity := fileIdentity{m.Path, string(m.BuildID), m.Major, m.Minor, m.Inode}
+	bias, jit := m.FileOffset-m.Start, false
+	switch {
+	case isAnonymous(m.Path):
+		if bias, jit = 0, m.Misc&perfdata.MiscMmapData == 0; jit {
+			identity = fileIdentity{path: "/tmp/perf-" + strconv.Itoa(int(m.Pid)) + ".map"}
+		}
+	case m.Path == "[vdso]":
+		bias = -m.Start
+	}
+	file := t.files[identity]
+	if file == nil {
+		file = &File{Index: len(t.Files), Path: identity.path, BuildID: m.BuildID, JIT: jit}
+		t.files[identity], t.Files = file, append(t.Files, file)
+	}
+	file.Pid = m.Pid
+	t.currentSpace(m.Pid).own.Place(m.Start, m.Start+min(m.Length, Forever-m.Start), at, &Mapping{file, bias})
+}
+
+func isAnonymous(path string) bool {
+	for _, prefix := range []string{"//anon", "/dev/zero", "/anon_hugepage", "[stack", "/SYSV", "[heap]", "[anon:"} {
+		if strings.HasPrefix(path, prefix) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,182 @@
+package timeline
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"strconv"
+
+	"hotbee/internal/format/perfdata"
+)
+
+// Timeline is the history of tasks and their memory. Records from different CPUs arrive
+// out of order, so they are first added and then settled. Between changes, many goroutines may query it.
+type Timeline struct {
+	Files []*File // by File.Index
+
+	files   map[fileIdentity]*File
+	names   map[int32]history[*name] // by tid
+	spaces  map[int32]history[*Space]
+	pending []change
+}
+
+// name is shared by pointer, so that a thread's first COMM also names its earlier samples.
+type name struct {
+	comm string // "" until known
+	pid  int32
+}
+
+// change is an MMAP, COMM or FORK record.
+type change struct {
+	time, position uint64
+	mmap           *perfdata.Mmap
+	comm           *perfdata.Comm
+	fork           *perfdata.Task
+}
+
+// history is a value over time, oldest first.
+type history[T any] []era[T]
+
+type era[T any] struct {
+	since Moment
+	value T
+}
+
+// at narrows same to the value's era.
+func (h history[T]) at(at Moment, same *Window) (value T) {
+	future := sort.Search(len(h), func(i int) bool { return h[i].since > at })
+	// A sample that beats its task's first record by a moment still belongs to that task.
+	if future = max(future, 1); future > len(h) {
+		return value
+	}
+	if future > 1 {
+		same.Since = max(same.Since, h[future-1].since)
+	}
+	if future < len(h) {
+		same.Until = min(same.Until, h[future].since)
+	}
+	return h[future-1].value
+}
+
+func (h history[T]) current() (value T) {
+	if len(h) > 0 {
+		value = h[len(h)-1].value
+	}
+	return value
+}
+
+// New returns a timeline in which only the idle task is known.
+func New() *Timeline {
+	return &Timeline{
+		files:  map[fileIdentity]*File{},
+		names:  map[int32]history[*name]{0: {{0, &name{comm: "swapper"}}}},
+		spaces: map[int32]history[*Space]{},
+	}
+}
+
+// AddMmap queues a mapping of a user process.
+func (t *Timeline) AddMmap(m *perfdata.Mmap, position uint64) {
+	t.pending = append(t.pending, change{time: m.Origin.Time, position: position, mmap: m})
+}
+
+// AddComm queues a change of name.
+func (t *Timeline) AddComm(c *perfdata.Comm, position uint64) {
+	t.pending = append(t.pending, change{time: c.Origin.Time, position: position, comm: c})
+}
+
+// AddFork queues the birth of a task.
+func (t *Timeline) AddFork(fork *perfdata.Task, position uint64) {
+	t.pending = append(t.pending, change{time: fork.Origin.Time, position: position, fork: fork})
+}
+
+// Settle applies, in order, what was added and happened before a moment. Moments are times if timed, else positions.
+func (t *Timeline) Settle(timed bool, before Moment) {
+	moment := func(c change) Moment { return MomentOf(timed, c.time, c.position) }
+	slices.SortFunc(t.pending, func(a, b change) int {
+		return cmp.Or(cmp.Compare(moment(a), moment(b)), cmp.Compare(a.position, b.position))
+	})
+	due := sort.Search(len(t.pending), func(i int) bool { return moment(t.pending[i]) >= before })
+	for _, c := range t.pending[:due] {
+		switch at := moment(c); {
+		case c.mmap != nil:
+			t.applyMmap(at, c.mmap)
+		case c.comm != nil:
+			t.applyComm(at, c.comm)
+		default:
+			t.applyFork(at, c.fork)
+		}
+	}
+	t.pending = slices.Clone(t.pending[due:])
+}
+
+// MomentOf places a record. Recorders give what they make up the time 0, or all ones.
+func MomentOf(timed bool, time, position uint64) Moment {
+	switch {
+	case !timed:
+		return position
+	case time == Forever:
+		return 0
+	}
+	return time
+}
+
+func (t *Timeline) applyComm(at Moment, c *perfdata.Comm) {
+	if current := t.names[c.Tid].current(); current != nil && current.comm == "" {
+		current.comm = c.Name
+		return
+	}
+	t.names[c.Tid] = append(t.names[c.Tid], era[*name]{at, &name{c.Name, c.Pid}})
+}
+
+func (t *Timeline) applyFork(at Moment, fork *perfdata.Task) {
+	born := &name{pid: fork.Pid}
+	if parent := t.names[fork.ParentTid].current(); parent != nil && parent.pid == fork.ParentPid {
+		born.comm = parent.comm
+	}
+	t.names[fork.Tid] = append(t.names[fork.Tid], era[*name]{at, born})
+	if fork.Pid == fork.ParentPid || fork.Pid != fork.Tid {
+		return
+	}
+	space := &Space{}
+	if fork.Misc&perfdata.MiscForkExec == 0 {
+		space = t.currentSpace(fork.ParentPid).fork(at)
+	}
+	t.spaces[fork.Pid] = append(t.spaces[fork.Pid], era[*Space]{at, space})
+}
+
+func (t *Timeline) currentSpace(pid int32) *Space {
+	if len(t.spaces[pid]) == 0 {
+		t.spaces[pid] = history[*Space]{{0, &Space{}}}
+	}
+	return t.spaces[pid].current()
+}
+
+// Task is a thread at some moment.
+type Task struct {
+	Comm  string
+	Space *Space // nil if nothing is known of its memory
+	// Same holds the moments at which the task is as described.
+	Same Window
+}
+
+// TaskAt describes a thread. One that was never named is called :tid, as in perf.
+func (t *Timeline) TaskAt(pid, tid int32, at Moment) Task {
+	task := Task{Same: Window{End: Forever, Until: Forever}}
+	task.Space = t.spaces[pid].at(at, &task.Same)
+	if known := t.names[tid].at(at, &task.Same); known != nil {
+		task.Comm = known.comm
+	}
+	if task.Comm == "" {
+		task.Comm = ":" + strconv.Itoa(int(tid))
+	}
+	return task
+}
+
+// Tracks reports whether the recording describes a process's memory, as it does for those that it samples.
+func (t *Timeline) Tracks(pid int32) bool { return len(t.spaces[pid]) > 0 }
+
+// Forget drops a task that has exited, so that a recorder's memory stays flat.
+func (t *Timeline) Forget(tid int32) {
+	delete(t.names, tid)
+	delete(t.spaces, tid)
+}
