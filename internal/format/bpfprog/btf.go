@@ -3,6 +3,7 @@ package bpfprog
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"hotbee/internal/format/wire"
 )
@@ -15,6 +16,13 @@ type BTF struct {
 	Data    []byte
 	strings []byte
 	types   []btfType // by type ID, less one
+	// sections has the variables of each data section: a type ID, an offset and a size for each.
+	sections []btfSection
+}
+
+type btfSection struct {
+	name      uint32
+	variables wire.Reader
 }
 
 type btfType struct {
@@ -23,8 +31,9 @@ type btfType struct {
 }
 
 const (
-	btfMagic   = 0xeb9f
-	btfKindVar = 14
+	btfMagic       = 0xeb9f
+	btfKindVar     = 14
+	btfKindSection = 15
 )
 
 // btfTails gives, for each kind, the bytes that follow its header: once, and for each member.
@@ -54,20 +63,23 @@ func (b *BTF) index() error {
 		whole.Bytes(headerSize + uint64(header.U32()))
 		return whole.Sub(uint64(header.U32()))
 	}
-	types, strings := section(), section()
-	b.strings = strings.Rest()
+	types, names := section(), section()
+	b.strings = names.Rest()
 	for types.Len() > 0 {
 		name, info := types.U32(), types.U32()
 		types.U32()
-		kind := uint8(info >> 24 & 0x1f)
+		kind := uint8(info >> 24 & 0x7f)
 		if int(kind) >= len(btfTails) {
 			// The length of a newer kind is unknown. Strings, and so source lines, still work.
 			break
 		}
-		types.Bytes(btfTails[kind].fixed + btfTails[kind].each*uint64(info&0xffff))
+		tail := types.Sub(btfTails[kind].fixed + btfTails[kind].each*uint64(info&0xffffff))
+		if kind == btfKindSection {
+			b.sections = append(b.sections, btfSection{name, tail})
+		}
 		b.types = append(b.types, btfType{name, kind})
 	}
-	if header.Err() != nil || types.Err() != nil || strings.Err() != nil {
+	if header.Err() != nil || types.Err() != nil || names.Err() != nil {
 		return wire.ErrShort
 	}
 	return nil
@@ -86,7 +98,12 @@ func (b *BTF) String(offset uint32) string {
 }
 
 // TypeCount is the number of types.
-func (b *BTF) TypeCount() int { return len(b.types) }
+func (b *BTF) TypeCount() int {
+	if b == nil {
+		return 0
+	}
+	return len(b.types)
+}
 
 // TypeName returns the name of a type, such as a function, or "".
 func (b *BTF) TypeName(id uint32) string {
@@ -115,4 +132,27 @@ func (b *BTF) MapName(short string) string {
 		}
 	}
 	return max(full, short)
+}
+
+// Variable names the global at an offset in the map of a data section, such as "total" or "limits+8", or returns "".
+// Loaders name such a map after its section, some with the object's name in front.
+func (b *BTF) Variable(mapName string, offset uint32) string {
+	if b == nil {
+		return ""
+	}
+	for _, section := range b.sections {
+		if name := b.String(section.name); name == "" || !strings.HasSuffix(mapName, name) {
+			continue
+		}
+		for r := section.variables; r.Len() > 0; {
+			id, start, size := r.U32(), r.U32(), r.U32()
+			switch name := b.TypeName(id); {
+			case offset == start && size > 0:
+				return name
+			case offset-start < size && name != "":
+				return fmt.Sprintf("%s+%d", name, offset-start)
+			}
+		}
+	}
+	return ""
 }

@@ -188,6 +188,9 @@ func (f *Func) Symbol() string {
 	return "bpf_prog_" + f.Tag
 }
 
+// Label is a name for people that is never "": the function's own, or else the kernel's spelling.
+func (f *Func) Label() string { return cmp.Or(f.Name, f.Symbol()) }
+
 // SplitSymbol takes the kernel's spelling of a function apart. The name may be "".
 func SplitSymbol(symbol string) (tag, name string, ok bool) {
 	const prefix = "bpf_prog_"
