@@ -75,6 +75,9 @@ func compile(t testing.TB, tool string, build func(artifact.Target, string, stri
 		if len(flags) > 0 {
 			t.Fatalf("a guest has no compiler for %q: put the settings in a source that includes %s", flags, source)
 		}
+		if complaint, err := os.ReadFile(source + artifact.GuestSuffix + artifact.GuestErrorSuffix); err == nil {
+			t.Fatalf("%s", complaint)
+		}
 		Copy(t, source+artifact.GuestSuffix, output)
 		return output
 	}

@@ -12,4 +12,6 @@ const (
 	GuestModule = "/modules/dummy.ko"
 	// GuestSuffix turns the path of a C source in testdata into that of its compiled form.
 	GuestSuffix = ".built"
+	// GuestErrorSuffix, after that, names the compiler's complaint if there is no compiled form.
+	GuestErrorSuffix = ".error"
 )

@@ -1,0 +1,191 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"hotbee/internal/testkit/artifact"
+	"hotbee/internal/testkit/guest"
+)
+
+// class is the kind of machine that a test asks for by the start of its name.
+type class struct {
+	prefix string
+	cpus   int
+	pmu    bool
+}
+
+var classes = []class{{"TestGuestSMP", 2, false}, {"TestGuestPMU", 1, true}, {"TestGuest", 1, false}}
+
+func classOf(test string) class {
+	return classes[slices.IndexFunc(classes, func(c class) bool { return strings.HasPrefix(test, c.prefix) })]
+}
+
+// counterTests names the tests that the newest 6.12 runs unless it is asked for
+// by name: counters are where it differs from the oldest.
+var counterTests = regexp.MustCompile(`PMU|Stat|Count`)
+
+type testOptions struct {
+	kernels []string
+	run     string
+	verbose bool
+	limit   time.Duration
+}
+
+func newTestCommand() *cobra.Command {
+	var o testOptions
+	cmd := &cobra.Command{
+		Use:   "test [flags] [PACKAGE...]",
+		Short: "Run the tests named TestGuest... in each guest",
+		RunE: func(cmd *cobra.Command, packages []string) error {
+			if len(packages) == 0 {
+				packages = []string{"./..."}
+			}
+			scratch, err := os.MkdirTemp("", "hotbee-guest-tests-")
+			if err != nil {
+				return err
+			}
+			return errors.Join(o.test(cmd.Context(), packages, scratch), os.RemoveAll(scratch))
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVarP(&o.kernels, "kernel", "k", nil, "the kernels (default all)")
+	flags.StringVar(&o.run, "run", "", "only tests that match, as for go test")
+	flags.BoolVarP(&o.verbose, "verbose", "v", false, "show the console as it runs, one guest at a time")
+	flags.DurationVar(&o.limit, "timeout", 15*time.Minute, "power a guest off after this long")
+	return cmd
+}
+
+func (o testOptions) test(ctx context.Context, packages []string, scratch string) error {
+	machines, err := o.plan(packages, scratch)
+	if err != nil {
+		return err
+	}
+	if len(machines) == 0 {
+		return errors.New("no guest test matches")
+	}
+	slots := make(chan struct{}, runtime.NumCPU())
+	if o.verbose {
+		slots = make(chan struct{}, 1)
+	}
+	var (
+		running  sync.WaitGroup
+		printing sync.Mutex
+		total    tally
+	)
+	for _, machine := range machines {
+		slots <- struct{}{}
+		running.Go(func() {
+			defer func() { <-slots }()
+			var console strings.Builder
+			machine.Console = &console
+			if o.verbose {
+				machine.Console = io.MultiWriter(&console, os.Stdout)
+			}
+			start := time.Now()
+			err := boot(ctx, machine, o.limit)
+			printing.Lock()
+			defer printing.Unlock()
+			total.add(report(os.Stdout, describe(machine), console.String(), time.Since(start), err))
+		})
+	}
+	running.Wait()
+	fmt.Printf("guests: %s\n", total)
+	if total.failed > 0 {
+		return errors.New("tests failed")
+	}
+	return nil
+}
+
+func describe(m guest.Machine) string {
+	release, _ := m.Kernel.Release() // a failure to fetch is the boot's error too
+	switch {
+	case m.PMU:
+		release += ", PMU"
+	case m.CPUs > 1:
+		release += fmt.Sprintf(", %d CPUs", m.CPUs)
+	}
+	return fmt.Sprintf("%s (%s)", m.Kernel.Name, release)
+}
+
+// plan builds the tests, and returns a machine for each kernel and class that has any.
+func (o testOptions) plan(packages []string, scratch string) ([]guest.Machine, error) {
+	top, subtests, _ := strings.Cut(o.run, "/")
+	match, err := regexp.Compile(top)
+	if err != nil {
+		return nil, err
+	}
+	var kernels []guest.Kernel
+	for _, name := range o.kernels {
+		kernel, err := guest.Find(name)
+		if err != nil {
+			return nil, err
+		}
+		kernels = append(kernels, kernel)
+	}
+	if kernels == nil {
+		kernels = guest.Kernels
+	}
+	suites := map[string]suite{}
+	var machines []guest.Machine
+	for _, c := range slices.Backward(classes) { // the longest first
+		for _, kernel := range kernels {
+			if c.pmu && kernel.Arch != "arm64" {
+				continue
+			}
+			if _, built := suites[kernel.Arch]; !built {
+				if suites[kernel.Arch], err = buildSuite(kernel.Target(), packages, match, scratch); err != nil {
+					return nil, err
+				}
+			}
+			onlyCounters := o.kernels == nil && strings.Contains(kernel.Name, "newest")
+			job, files := suites[kernel.Arch].job(subtests, o.limit/2, func(test string) bool {
+				return classOf(test) == c && (!onlyCounters || counterTests.MatchString(test))
+			})
+			if job != "" {
+				machines = append(machines, guest.Machine{Kernel: kernel, CPUs: c.cpus, PMU: c.pmu, Files: files, Job: job})
+			}
+		}
+	}
+	return machines, nil
+}
+
+// job returns a script that runs the wanted tests, or "" if there are none, and the files it needs.
+func (s suite) job(subtests string, limit time.Duration, wanted func(test string) bool) (string, map[string]string) {
+	files := maps.Clone(s.files)
+	var script strings.Builder
+	for _, pkg := range s.packages {
+		tests := slices.DeleteFunc(slices.Clone(pkg.tests), func(test string) bool { return !wanted(test) })
+		if len(tests) == 0 {
+			continue
+		}
+		pattern := "^(" + strings.Join(tests, "|") + ")$"
+		if subtests != "" {
+			pattern += "/" + subtests
+		}
+		binary := "/tests/" + artifact.Digest(pkg.dir) + "/" + path.Base(pkg.dir) + ".test"
+		files[binary] = pkg.binary
+		fmt.Fprintf(&script, "echo %s; cd %s && %s -test.v -test.parallel=1 -test.timeout=%s -test.run=%s </dev/null || status=1\n",
+			quote(packageMark+pkg.dir), quote(path.Join(guestSource, pkg.dir)), quote(binary), limit, quote(pattern))
+	}
+	if script.Len() == 0 {
+		return "", nil
+	}
+	// A guest has all that it will ever have, so nothing may be skipped as lacking.
+	return "export CI=true; status=0; stty -onlcr\n" + script.String() + "exit $status\n", files
+}
+
+func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
