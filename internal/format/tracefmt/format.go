@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // HostLongSize is the size of a C long in the kernels that hotbee records on.
@@ -24,6 +25,10 @@ type Format struct {
 	Text   string  // the format file
 	print  string  // what follows "print fmt:"
 	origin *origin
+
+	compileOnce sync.Once
+	printers    []printer
+	printErr    error
 }
 
 // origin is what a format shares with the others from its machine.
