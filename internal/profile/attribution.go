@@ -12,6 +12,9 @@ type Role struct {
 	HookSelfOnly bool
 }
 
+// HookTestRun is the Hook of the kernel's loop around a program under BPF_PROG_TEST_RUN.
+const HookTestRun = "test run"
+
 // Charge says on whose account a sample goes. With neither a Program nor a Hook, it has nothing to do with BPF.
 type Charge struct {
 	// Program is the innermost program that was running, or nil.
@@ -29,24 +32,28 @@ type Charge struct {
 // Charge attributes a sample. Time in kernel code that a program called belongs to
 // that program and to the calling line, unless an interrupt lies between the two.
 func (p *Profile) Charge(s *Sample) Charge {
-	leaf := p.Locations[s.Stack[0]].Function
-	charge := Charge{Deferred: leaf.Role.EnablesInterrupts && p.Events[s.Event].Maskable}
-	var callee *Function
-	for i, id := range s.Stack {
-		function := p.Locations[id].Function
-		switch role := &function.Role; {
-		case function.Program != nil:
-			charge.Program, charge.Frame, charge.Helper = function.Program, i, callee
-			return charge
-		case role.Hook != "" && (i == 0 || !role.HookSelfOnly):
-			charge.Hook, charge.Frame = role.Hook, i
-			return charge
-		case role.Interrupt || function.Object.Kind == KindUser:
-			return charge
-		}
-		callee = function
-	}
+	function := func(i int) *Function { return p.Locations[s.Stack[i]].Function }
+	charge := ChargeStack(len(s.Stack), function)
+	charge.Deferred = function(0).Role.EnablesInterrupts && p.Events[s.Event].Maskable
 	return charge
+}
+
+// ChargeStack is Charge, less Deferred, for a stack of any form, innermost frame first.
+func ChargeStack(depth int, function func(frame int) *Function) Charge {
+	var callee *Function
+	for i := range depth {
+		switch f := function(i); {
+		case f.Program != nil:
+			return Charge{Program: f.Program, Frame: i, Helper: callee}
+		case f.Role.Hook != "" && (i == 0 || !f.Role.HookSelfOnly):
+			return Charge{Hook: f.Role.Hook, Frame: i}
+		case f.Role.Interrupt || f.Object.Kind == KindUser:
+			return Charge{}
+		default:
+			callee = f
+		}
+	}
+	return Charge{}
 }
 
 // HelperName is what the helper key calls a charge: the kernel function, or "" for the program's own code.

@@ -2,7 +2,10 @@
 // summed by stack, the code that they ran, and what went missing.
 package profile
 
-import "hotbee/internal/format/perfdata"
+import (
+	"hotbee/internal/format/annex"
+	"hotbee/internal/format/perfdata"
+)
 
 // Profile is a recording, resolved. Nothing in it changes once replay has returned it.
 type Profile struct {
@@ -19,6 +22,9 @@ type Profile struct {
 	Threads   []Thread    // by ThreadID
 	Programs  []*Program  // by ascending ID, including those without samples
 
+	// Kernel names the kernel's addresses, such as those that programs call.
+	Kernel KernelSymbols
+
 	// Start and End are the times of the first and the last sample, in nanoseconds on the events' clock.
 	Start, End uint64
 	// BucketWidth is the nanoseconds that one Sample.Bucket covers, from Start on. It is 0 if time was not kept.
@@ -29,6 +35,12 @@ type Profile struct {
 	Losses        Losses
 	// Warnings are sentences that every view must show. Losses are among them.
 	Warnings []string
+}
+
+// KernelSymbols are those of the recorded kernel and its modules, as far as they are known.
+type KernelSymbols interface {
+	Lookup(addr uint64) (annex.Symbol, bool)
+	Address(name string) (uint64, bool)
 }
 
 // Event is what was sampled, with the sums of its samples.
@@ -44,6 +56,8 @@ type Event struct {
 	HasStacks bool
 	// NoKernel says that the event left out kernel mode, and so all BPF code.
 	NoKernel bool
+	// Dummy marks an event that never samples, and only carries other records.
+	Dummy bool
 }
 
 // Sample sums the samples that agree in all other fields. No two Samples do.

@@ -171,3 +171,12 @@ func wholeRecords(data []byte, bigEndian bool, compressed *bool) (size int, last
 func hasPayload(kind RecordType) bool { return kind == RecordAuxtrace || kind == RecordTracingData }
 
 func isCompressed(kind RecordType) bool { return kind == RecordCompressed || kind == RecordCompressed2 }
+
+// BytesBefore says how far into the recording a block is, for showing progress.
+func (f *File) BytesBefore(b *Block) int64 {
+	before := b.offset
+	for _, p := range f.parts[:b.Part] {
+		before += p.size
+	}
+	return before
+}

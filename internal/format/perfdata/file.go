@@ -117,7 +117,9 @@ func (f *File) read(s Section) ([]byte, error) {
 	return data, err
 }
 
-func readSection(r *wire.Reader) Section { return Section{Offset: int64(r.U64()), Size: int64(r.U64())} }
+func readSection(r *wire.Reader) Section {
+	return Section{Offset: int64(r.U64()), Size: int64(r.U64())}
+}
 
 func (f *File) readHeader() error {
 	head := &f.parts[0]

@@ -1,0 +1,203 @@
+package replay
+
+import (
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
+	"hotbee/internal/replay/timeline"
+)
+
+// Profile resolves the samples and sums them.
+func (r *Recording) Profile(q Query) (*profile.Profile, error) {
+	b, err := r.newBuilder(&q)
+	if err != nil {
+		return nil, err
+	}
+	cores := runtime.GOMAXPROCS(0)
+	if r.samplesHave(perfdata.SampleRead) {
+		cores = 1
+	}
+	blocks := make(chan *perfdata.Block, cores)
+	var running sync.WaitGroup
+	for range cores {
+		w := b.newWorker()
+		running.Go(func() {
+			for block := range blocks {
+				w.takeBlock(block)
+			}
+		})
+	}
+	for part := 0; part < r.File.Parts() && err == nil; part++ {
+		err = r.blocks(part, func(block *perfdata.Block) bool {
+			blocks <- block
+			return !b.sums.full.Load()
+		})
+	}
+	close(blocks)
+	running.Wait()
+	if err != nil {
+		return nil, err
+	}
+	return b.finish()
+}
+
+// builder is what the workers of one pass share.
+type builder struct {
+	r         *Recording
+	query     *Query
+	selection selection
+	locations *locationTable
+	sums      *sumTable
+	workers   []*worker
+	// The buckets of time start at origin.
+	origin, bucketWidth uint64
+
+	mutex     sync.Mutex
+	threads   []profile.Thread
+	threadIDs map[profile.Thread]profile.ThreadID
+}
+
+func (r *Recording) newBuilder(q *Query) (*builder, error) {
+	chosen, err := r.selection(q)
+	if err != nil {
+		return nil, err
+	}
+	b := &builder{
+		r: r, query: q, selection: chosen, locations: newLocationTable(r, q.UserLines),
+		sums: newSumTable(r.memoryBudget()), threadIDs: map[profile.Thread]profile.ThreadID{},
+	}
+	if q.Buckets > 0 && r.samplesHave(perfdata.SampleTime) {
+		index, err := r.sampleTimes()
+		if err != nil {
+			return nil, err
+		}
+		b.origin, b.bucketWidth = index.first, (index.last-index.first)/uint64(q.Buckets)+1
+	}
+	return b, nil
+}
+
+func (b *builder) threadID(thread profile.Thread) profile.ThreadID {
+	if !b.query.Threads {
+		thread.Pid, thread.Tid = -1, -1
+	}
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	id, known := b.threadIDs[thread]
+	if !known {
+		id = profile.ThreadID(len(b.threads))
+		b.threadIDs[thread], b.threads = id, append(b.threads, thread)
+	}
+	return id
+}
+
+// worker takes samples on one core.
+type worker struct {
+	*builder
+	*resolver
+	sample      perfdata.Sample
+	deltas      counterDeltas
+	batch       sumBatch
+	first, last uint64
+	malformed   faults
+}
+
+func (b *builder) newWorker() *worker {
+	w := &worker{builder: b, resolver: newResolver(b.locations), deltas: counterDeltas{}, first: math.MaxUint64}
+	b.workers = append(b.workers, w)
+	return w
+}
+
+func (w *worker) takeBlock(block *perfdata.Block) {
+	r, s := w.builder.r, &w.sample
+	for at, record := range block.Records() {
+		if record.Type != perfdata.RecordSample {
+			continue
+		}
+		if err := r.File.Sample(record, s); err != nil {
+			w.malformed.add(block.FileOffset(at), err)
+			continue
+		}
+		moment := timeline.MomentOf(r.timed, s.Time, block.Position+uint64(at))
+		w.deltas.each(r.File, s, func() { w.take(s, moment, 1) })
+	}
+	block.Release()
+}
+
+// take adds a sample that stands for count of them.
+func (w *worker) take(s *perfdata.Sample, at timeline.Moment, count uint64) {
+	if !w.selection.keeps(&s.Origin) {
+		return
+	}
+	task := w.enter(s.Pid, s.Tid, at)
+	if task.thread < 0 || task.cgroup != s.Cgroup {
+		task.cgroup = s.Cgroup
+		task.thread = int32(w.threadID(profile.Thread{Pid: s.Pid, Tid: s.Tid, Comm: task.Comm, Cgroup: w.builder.r.cgroups[s.Cgroup]}))
+	}
+	key := sumKey{event: int32(s.Event), thread: profile.ThreadID(task.thread), cpu: -1}
+	if w.query.CPUs {
+		key.cpu = s.CPU
+	}
+	if s.Time != 0 {
+		w.first, w.last = min(w.first, s.Time), max(w.last, s.Time)
+		if w.bucketWidth != 0 && s.Time > w.origin {
+			key.bucket = int32(min((s.Time-w.origin)/w.bucketWidth, uint64(w.query.Buckets-1)))
+		}
+	}
+	w.batch.add(w.sums, key, w.resolveStack(s, w.query.Stacks), profile.Weight{Count: count, Period: s.Period})
+	if w.entries > w.sums.maxLocations {
+		w.sums.full.Store(true)
+	}
+}
+
+func (b *builder) finish() (*profile.Profile, error) {
+	r := b.r
+	p := &profile.Profile{
+		Header: r.File.Header, Threads: b.threads, Programs: r.programs.sorted, Kernel: r.Kernel(),
+		SampleRecords: r.Counts[perfdata.RecordSample], Losses: r.losses,
+		Start: math.MaxUint64, BucketWidth: b.bucketWidth,
+	}
+	if r.start != nil {
+		p.SystemWide, p.WorkloadPid = r.start.SystemWide, r.start.Pid
+	}
+	var malformed faults
+	for _, w := range b.workers {
+		w.batch.flush(b.sums)
+		malformed.merge(w.malformed)
+		p.Start, p.End = min(p.Start, w.first), max(p.End, w.last)
+	}
+	if b.sums.full.Load() {
+		return nil, cannotRead(r.Name, errTooManyStacks)
+	}
+	if p.Start = min(p.Start, p.End); b.bucketWidth != 0 {
+		p.Start = b.origin
+	}
+	b.locations.fill(p)
+	p.Samples = b.sums.samples()
+	for i := range r.File.Events {
+		p.Events = append(p.Events, r.describeEvent(&r.File.Events[i]))
+	}
+	for i := range p.Samples {
+		s := &p.Samples[i]
+		p.Events[s.Event].Samples += s.Count
+		p.Events[s.Event].Period += s.Period
+	}
+	p.Losses.Incomplete = p.Losses.Incomplete || malformed.count > 0
+	p.Warnings = slices.Concat(r.warnings, malformed.warnings(), r.symbols.warnings())
+	return p, nil
+}
+
+func (r *Recording) describeEvent(event *perfdata.Event) profile.Event {
+	attr := &event.Attr
+	// Only x86 is sure to deliver a counter's overflow as a non-maskable interrupt.
+	arch := r.File.Header.Arch
+	maskableCounter := (arch == "aarch64" || arch == "arm64") && attr.Type != perfdata.PMUSoftware && attr.SampleType&perfdata.SampleRaw == 0
+	return profile.Event{
+		Name: event.Name, IsTime: attr.IsClock(), Maskable: attr.IsClock() || maskableCounter,
+		HasStacks: attr.SampleType&perfdata.SampleCallchain != 0, NoKernel: attr.Has(perfdata.FlagExcludeKernel),
+		Dummy: attr.IsDummy(),
+	}
+}

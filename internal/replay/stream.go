@@ -1,0 +1,184 @@
+package replay
+
+import (
+	"errors"
+	"io"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
+)
+
+// Event is one record, resolved. It is valid only during the call that receives it.
+type Event struct {
+	Record perfdata.Record
+	Origin perfdata.Origin
+	Comm   string
+	// Sample and what follows are set only for samples.
+	Sample *perfdata.Sample
+	Leaf   Frame
+	// Chain is the callchain as recorded, innermost first, if the query asked for stacks.
+	Chain []Frame
+
+	resolver *resolver
+}
+
+// Frame is a runtime address and what it means.
+type Frame struct {
+	Addr uint64
+	ID   profile.LocationID
+	*profile.Location
+}
+
+// Resolve looks up another address, such as a branch's target, in the event's task and time.
+func (e *Event) Resolve(addr uint64) Frame {
+	mode := perfdata.ModeUser
+	if in, _ := e.resolver.r.kernel.at(addr, e.resolver.at); in != nil && (in.start != 0 || int64(addr) < 0) {
+		mode = perfdata.ModeKernel
+	}
+	return e.resolver.frame(mode, addr)
+}
+
+// Charge attributes a sample. It finds programs among the callers only if the query asked for stacks.
+func (e *Event) Charge() profile.Charge {
+	if len(e.Chain) == 0 {
+		return profile.ChargeStack(1, func(int) *profile.Function { return e.Leaf.Function })
+	}
+	return profile.ChargeStack(len(e.Chain), func(i int) *profile.Function { return e.Chain[i].Function })
+}
+
+func (v *resolver) frame(mode perfdata.Misc, addr uint64) Frame {
+	id, _ := v.locate(mode, addr, false)
+	return Frame{addr, id, &v.located[id].Location}
+}
+
+// Printer renders events. Each core has its own.
+type Printer interface {
+	Append(out []byte, event *Event) ([]byte, error)
+}
+
+// Stream renders the samples, and the kernel records of the types in also, on all cores, and
+// writes them in the order of time. It returns the warnings that a reader must see.
+func (r *Recording) Stream(w io.Writer, q Query, also []perfdata.RecordType, newPrinter func() Printer) ([]string, error) {
+	chosen, err := r.selection(&q)
+	if err != nil {
+		return nil, err
+	}
+	cores := runtime.GOMAXPROCS(0)
+	if r.samplesHave(perfdata.SampleRead) {
+		cores = 1
+	}
+	var (
+		locations = newLocationTable(r, q.UserLines)
+		jobs      = make(chan *renderJob, cores)
+		inOrder   = make(chan *renderJob, 2*cores)
+		idle      = make(chan *renderJob, 2*cores+2)
+		failed    atomic.Bool
+		writeErr  error
+		running   sync.WaitGroup
+		renderers []*renderer
+	)
+	for range cores {
+		v := &renderer{resolver: newResolver(locations), printer: newPrinter(), stacks: q.Stacks, selection: chosen, deltas: counterDeltas{}}
+		renderers = append(renderers, v)
+		running.Go(func() {
+			for job := range jobs {
+				v.render(job)
+				job.done <- struct{}{}
+			}
+		})
+	}
+	running.Go(func() {
+		for job := range inOrder {
+			if <-job.done; writeErr == nil {
+				_, writeErr = w.Write(job.out)
+				failed.Store(writeErr != nil)
+			}
+			idle <- job
+		}
+	})
+	for range cap(idle) {
+		idle <- &renderJob{done: make(chan struct{}, 1)}
+	}
+	err = r.sorted(also, func(records []timedRecord) bool {
+		for batch := range slices.Chunk(records, renderBatch) {
+			job := <-idle
+			job.records = append(job.records[:0], batch...)
+			inOrder <- job
+			jobs <- job
+		}
+		return !failed.Load()
+	})
+	close(jobs)
+	close(inOrder)
+	running.Wait()
+	var malformed faults
+	for _, v := range renderers {
+		malformed.merge(v.malformed)
+	}
+	return slices.Concat(r.warnings, malformed.warnings(), r.symbols.warnings()), errors.Join(err, writeErr)
+}
+
+const renderBatch = 512
+
+type renderJob struct {
+	records []timedRecord
+	out     []byte
+	done    chan struct{}
+}
+
+// renderer resolves and prints records on one core.
+type renderer struct {
+	*resolver
+	printer   Printer
+	stacks    bool
+	selection selection
+	deltas    counterDeltas
+	sample    perfdata.Sample
+	event     Event
+	malformed faults
+}
+
+func (v *renderer) render(job *renderJob) {
+	job.out = job.out[:0]
+	for i := range job.records {
+		record := &job.records[i]
+		var err error
+		if record.Type == perfdata.RecordSample {
+			if err = v.r.File.Sample(record.Record, &v.sample); err == nil {
+				v.deltas.each(v.r.File, &v.sample, func() { job.out, err = v.print(job.out, record, &v.sample.Origin, &v.sample) })
+			}
+		} else {
+			var origin perfdata.Origin
+			if origin, err = v.r.File.Origin(record.Record); err == nil {
+				job.out, err = v.print(job.out, record, &origin, nil)
+			}
+		}
+		if err != nil {
+			v.malformed.add(record.offset, err)
+		}
+	}
+	clear(job.records)
+}
+
+func (v *renderer) print(out []byte, record *timedRecord, origin *perfdata.Origin, sample *perfdata.Sample) ([]byte, error) {
+	if !v.selection.keeps(origin) {
+		return out, nil
+	}
+	e := &v.event
+	e.Record, e.Origin, e.Sample, e.Chain, e.resolver = record.Record, *origin, sample, e.Chain[:0], v.resolver
+	e.Comm = v.enter(origin.Pid, origin.Tid, record.at).Comm
+	if sample != nil {
+		e.Leaf = v.frame(sample.Misc.Mode(), sample.IP)
+		if v.stacks {
+			v.resolveChain(sample)
+			for i, id := range v.frames {
+				e.Chain = append(e.Chain, Frame{v.addrs[i], id, &v.located[id].Location})
+			}
+		}
+	}
+	return v.printer.Append(out, e)
+}

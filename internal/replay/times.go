@@ -1,0 +1,59 @@
+package replay
+
+import (
+	"math"
+
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/replay/timeline"
+)
+
+// timeIndex is what a pass over the records' times alone finds.
+type timeIndex struct {
+	first, last uint64 // of the samples
+	// earliest[part][i] is the earliest moment in block i of a part or any block after it.
+	// It tells exactly how far sorted output may advance, whether or not the file marks its rounds.
+	earliest [][]timeline.Moment
+}
+
+func (r *Recording) indexTimes() (*timeIndex, error) {
+	index := &timeIndex{first: math.MaxUint64, earliest: make([][]timeline.Moment, r.File.Parts())}
+	for part := range index.earliest {
+		var earliest []timeline.Moment
+		err := r.blocks(part, func(block *perfdata.Block) bool {
+			earliest = append(earliest, index.addBlock(r, block))
+			block.Release()
+			return true
+		})
+		if err != nil {
+			return nil, err
+		}
+		earliest = append(earliest, timeline.Forever)
+		for i := len(earliest) - 2; i >= 0; i-- {
+			earliest[i] = min(earliest[i], earliest[i+1])
+		}
+		index.earliest[part] = earliest
+	}
+	index.first = min(index.first, index.last)
+	return index, nil
+}
+
+func (index *timeIndex) addBlock(r *Recording, block *perfdata.Block) timeline.Moment {
+	earliest := timeline.Forever
+	for at, record := range block.Records() {
+		if record.Type >= perfdata.RecordAttr {
+			continue
+		}
+		origin, err := r.File.Origin(record)
+		if err != nil {
+			continue
+		}
+		// What a recorder made up has no time, and holds nothing back.
+		if moment := timeline.MomentOf(r.timed, origin.Time, block.Position+uint64(at)); moment != 0 {
+			earliest = min(earliest, moment)
+		}
+		if record.Type == perfdata.RecordSample && origin.Time != 0 {
+			index.first, index.last = min(index.first, origin.Time), max(index.last, origin.Time)
+		}
+	}
+	return earliest
+}
