@@ -2,6 +2,7 @@
 // parts that are asked for, and checks every size against the file before it allocates.
 //
 // An address here is an ELF address, as in symbol tables and DWARF. Segments tie those to file offsets.
+// An unlinked object, such as a kernel module or a BPF object, is read as if each section's address were its offset.
 package elffile
 
 import (
@@ -182,6 +183,9 @@ func (f *File) word(r *wire.Reader) uint64 {
 	return uint64(r.U32())
 }
 
+// AddrSize is the number of bytes in an address.
+func (f *File) AddrSize() int { return int(f.byClass(4, 8)) }
+
 func (f *File) byClass(if32, if64 uint64) uint64 {
 	if f.Is64 {
 		return if64
@@ -216,6 +220,9 @@ func (f *File) checkRange(offset, size uint64) error {
 
 // Address returns the address at which a file offset is loaded.
 func (f *File) Address(offset uint64) (uint64, bool) {
+	if f.Type == elf.ET_REL {
+		return offset, offset < f.size
+	}
 	for _, s := range f.Segments {
 		if s.Type == elf.PT_LOAD && offset >= s.Offset && offset-s.Offset < s.FileSize {
 			return offset - s.Offset + s.Addr, true
@@ -226,6 +233,9 @@ func (f *File) Address(offset uint64) (uint64, bool) {
 
 // Offset returns the file offset that is loaded at an address.
 func (f *File) Offset(addr uint64) (uint64, bool) {
+	if f.Type == elf.ET_REL {
+		return addr, addr < f.size
+	}
 	for _, s := range f.Segments {
 		if s.Type == elf.PT_LOAD && addr >= s.Addr && addr-s.Addr < s.FileSize {
 			return addr - s.Addr + s.Offset, true

@@ -22,8 +22,8 @@ type Section struct {
 	Addr, Offset, Size uint64
 	Link, Info         uint32
 
-	align, entrySize uint64
-	nameOffset       uint32
+	align      uint64
+	nameOffset uint32
 }
 
 const (
@@ -103,7 +103,11 @@ func (f *File) readSections(t table, namesIndex uint32) ([]Section, error) {
 	}
 	text := stringTable(names)
 	for i := range sections {
-		sections[i].Name = text.at(sections[i].nameOffset)
+		s := &sections[i]
+		s.Name = text.at(s.nameOffset)
+		if f.Type == elf.ET_REL && s.Flags&elf.SHF_ALLOC != 0 {
+			s.Addr = s.Offset
+		}
 	}
 	return sections, nil
 }
@@ -122,8 +126,9 @@ func (f *File) readSectionHeaders(t table) ([]Section, error) {
 		sections[i] = Section{
 			Index: i, nameOffset: r.U32(), Type: elf.SectionType(r.U32()), Flags: elf.SectionFlag(f.word(&r)),
 			Addr: f.word(&r), Offset: f.word(&r), Size: f.word(&r), Link: r.U32(), Info: r.U32(),
-			align: f.word(&r), entrySize: f.word(&r),
+			align: f.word(&r),
 		}
+		f.word(&r) // the size of an entry
 	}
 	return sections, r.Err()
 }
@@ -149,7 +154,7 @@ func (f *File) Data(s *Section) ([]byte, error) {
 		return nil, nil
 	}
 	data, err := f.Read(s.Offset, s.Size)
-	if err == nil && s.isCompressed() {
+	if err == nil && s.IsCompressed() {
 		data, err = f.decompress(s, data)
 	}
 	if err != nil {
@@ -158,7 +163,8 @@ func (f *File) Data(s *Section) ([]byte, error) {
 	return data, nil
 }
 
-func (s *Section) isCompressed() bool {
+// IsCompressed says whether the contents differ from the bytes in the file.
+func (s *Section) IsCompressed() bool {
 	return s.Flags&elf.SHF_COMPRESSED != 0 || strings.HasPrefix(s.Name, ".zdebug_")
 }
 

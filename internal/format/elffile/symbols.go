@@ -14,8 +14,6 @@ type Symbol struct {
 	Addr, Size uint64
 	Kind       SymbolKind
 	Binding    elf.SymBind
-	// Section is the index of the symbol's section, which tells apart the equal addresses of an unlinked object.
-	Section uint32
 
 	// room is the distance to the end of the section, which bounds a symbol that states no size.
 	room uint64
@@ -71,6 +69,9 @@ func (f *File) readRawTable(s *Section) (rawTable, error) {
 }
 
 func (t rawTable) len() uint64 {
+	if t.file == nil {
+		return 0
+	}
 	return uint64(len(t.entries)) / t.file.byClass(elf.Sym32Size, elf.Sym64Size)
 }
 
@@ -117,13 +118,19 @@ func (f *File) readSymbols(tableType elf.SectionType) ([]Symbol, error) {
 		if f.Machine == elf.EM_ARM && kind != Variable {
 			raw.value &^= 1 // the mark of Thumb code
 		}
+		if f.Type == elf.ET_REL {
+			if section.Type == elf.SHT_NOBITS {
+				continue
+			}
+			raw.value += section.Addr
+		}
 		var room uint64
 		if raw.value >= section.Addr && raw.value-section.Addr < section.Size {
 			room = section.Size - (raw.value - section.Addr)
 		}
 		symbols = append(symbols, Symbol{
 			Name: name, Addr: raw.value, Size: min(raw.size, room), Kind: kind,
-			Binding: elf.ST_BIND(raw.info), Section: uint32(raw.section), room: room,
+			Binding: elf.ST_BIND(raw.info), room: room,
 		})
 	}
 	return symbols, nil

@@ -5,15 +5,17 @@ package binaries
 import (
 	"bytes"
 	"cmp"
+	"debug/elf"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 
 	"hotbee/internal/format/elffile"
@@ -50,10 +52,14 @@ func NewFinder(options Options) *Finder {
 type Ref struct {
 	Path    string
 	BuildID []byte // nil if it was not recorded
-	// Pid is a process that mapped the file, or 0. While it lives, its own root is searched first.
+	// Pid is a process that mapped the file, or 0. While it lives, the file is found in its mount namespace too.
 	Pid int32
 	// Arch is the recorded machine as uname or Go spells it, or "".
 	Arch string
+	// Release is the recorded kernel's and Addr the start of the mapping, if known. They keep this
+	// machine's vDSO from standing in for another whose build ID was not recorded.
+	Release string
+	Addr    uint64
 }
 
 // Reasons for which a binary is not used. Test for them with errors.Is.
@@ -110,45 +116,75 @@ func (f *Finder) Open(ref Ref) (*Binary, error) {
 	if isZero(ref.BuildID) {
 		ref.BuildID = nil
 	}
+	if ref.Path == vdsoPath {
+		return f.openVDSO(ref)
+	}
 	if IsAnonymous(ref.Path) || !path.IsAbs(ref.Path) && ref.BuildID == nil {
 		return nil, fmt.Errorf("%s: %w", ref.Path, ErrNoFile)
 	}
-	var firstRefusal error
-	for _, candidate := range f.candidates(ref) {
+	var refusal error
+	for candidate := range f.candidates(ref) {
 		file, err := openMatching(candidate, ref)
 		if err == nil {
 			return f.newBinary(file, candidate, ref), nil
 		}
-		if firstRefusal == nil && !errors.Is(err, fs.ErrNotExist) && !strings.HasPrefix(candidate, "/proc/") {
-			firstRefusal = err
+		// What the user is told concerns the path that they know, and not a guess that failed.
+		if !errors.Is(err, fs.ErrNotExist) && candidate == under(f.options.SymFS, ref.Path) {
+			refusal = err
 		}
 	}
-	return nil, cmp.Or(firstRefusal, fmt.Errorf("%s: %w", ref.Path, ErrNotFound))
+	return nil, cmp.Or(refusal, fmt.Errorf("%s: %w", ref.Path, ErrNotFound))
 }
 
-func (f *Finder) candidates(ref Ref) []string {
-	var paths []string
+func (f *Finder) candidates(ref Ref) iter.Seq[string] {
+	recorded := func() []string { return nil }
+	mapped := recorded
 	if path.IsAbs(ref.Path) {
-		for _, root := range f.roots(ref.Pid) {
-			paths = append(paths, under(root, ref.Path))
+		recorded = func() []string { return []string{under(f.options.SymFS, ref.Path)} }
+		if ref.Pid > 0 && f.options.SymFS == "" {
+			mapped = func() []string { return mappedFiles(ref) }
 		}
+	}
+	// Without a build ID nothing can be checked, so the live process is the best witness.
+	sources := []func() []string{mapped, recorded}
+	if ref.BuildID != nil {
+		sources = []func() []string{recorded, func() []string { return f.elsewhere(ref) }, mapped}
+	}
+	return func(yield func(string) bool) {
+		for _, source := range sources {
+			for _, candidate := range source() {
+				if !yield(candidate) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// elsewhere returns the guesses that only a build ID makes safe.
+func (f *Finder) elsewhere(ref Ref) []string {
+	name := strings.TrimSuffix(ref.Path, deletedSuffix)
+	paths := f.underRoots(ref.Pid, name)
+	if f.options.SymFS != "" {
+		paths = append(paths, under(f.options.SymFS, path.Base(name)))
 	}
 	return append(paths, f.cached(ref.BuildID, "elf")...)
 }
 
-// roots returns the directories that may be the recorded process's root.
-func (f *Finder) roots(pid int32) []string {
-	switch {
-	case f.options.SymFS != "":
-		return []string{f.options.SymFS}
-	case pid > 0:
-		return []string{procPath(pid, "root"), ""}
-	default:
-		return []string{""}
+// underRoots places recorded paths below each directory that may be the root of the process.
+func (f *Finder) underRoots(pid int32, recorded ...string) []string {
+	roots := []string{f.options.SymFS}
+	if pid > 0 && f.options.SymFS == "" {
+		roots = append(roots, procPath(pid, "root"))
 	}
+	var paths []string
+	for _, root := range roots {
+		for _, name := range recorded {
+			paths = append(paths, under(root, name))
+		}
+	}
+	return paths
 }
-
-func procPath(pid int32, name string) string { return "/proc/" + strconv.Itoa(int(pid)) + "/" + name }
 
 // under places a recorded path below root, which no ".." can leave.
 func under(root, recorded string) string {
@@ -174,10 +210,34 @@ func openMatching(candidate string, ref Ref) (*elffile.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if found := file.BuildID(); ref.BuildID != nil && !sameBuild(ref.BuildID, found) {
-		return nil, errors.Join(&MismatchError{candidate, ref.BuildID, found}, file.Close())
+	if err := checkIdentity(file, candidate, ref); err != nil {
+		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
+}
+
+// checkIdentity goes by build ID. Lacking that, it can at least refuse another architecture's file.
+func checkIdentity(file *elffile.File, name string, ref Ref) error {
+	if ref.BuildID != nil {
+		if found := file.BuildID(); !sameBuild(ref.BuildID, found) {
+			return &MismatchError{name, ref.BuildID, found}
+		}
+		return nil
+	}
+	for prefix, machines := range machinesOf {
+		if strings.HasPrefix(ref.Arch, prefix) && !slices.Contains(machines, file.Machine) {
+			return fmt.Errorf("%s is not for %s, so it is %w", name, ref.Arch, ErrMismatch)
+		}
+	}
+	return nil
+}
+
+// machinesOf lists the code that a machine runs, by the start of its name.
+var machinesOf = map[string][]elf.Machine{
+	"x86": {elf.EM_X86_64, elf.EM_386}, "amd64": {elf.EM_X86_64, elf.EM_386}, "i386": {elf.EM_386}, "i686": {elf.EM_386},
+	"aarch64": {elf.EM_AARCH64, elf.EM_ARM}, "arm": {elf.EM_AARCH64, elf.EM_ARM},
+	"ppc": {elf.EM_PPC64, elf.EM_PPC}, "s390": {elf.EM_S390}, "riscv": {elf.EM_RISCV},
+	"mips": {elf.EM_MIPS}, "loong": {elf.EM_LOONGARCH},
 }
 
 // maxTextSize bounds a kallsyms file or a perf map.
@@ -200,6 +260,3 @@ func readText(name string) ([]byte, error) {
 	}
 	return text[:n], err
 }
-
-// Demangle spells a C++ or Rust symbol as perf does, and returns any other name as it is.
-func Demangle(name string) string { return elffile.Demangle(name) }

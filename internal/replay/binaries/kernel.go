@@ -68,10 +68,16 @@ func (f *Finder) Kernel(ref KernelRef) (*kallsyms.Table, error) {
 	return nil, cmp.Or(refusal, fmt.Errorf("the symbols of kernel %s: %w", ref.Release, ErrNotFound))
 }
 
+// runningKernelRelease returns "" on systems other than Linux.
+func runningKernelRelease() string {
+	release, _ := os.ReadFile(runningRelease)
+	return strings.TrimSpace(string(release))
+}
+
 // checkRunningKernel goes by build ID. Lacking that, the release must be the recorded one.
 func checkRunningKernel(ref KernelRef) error {
-	release, err := os.ReadFile(runningRelease)
-	if err != nil {
+	running := runningKernelRelease()
+	if running == "" {
 		return fmt.Errorf("the symbols of kernel %s: %w", ref.Release, ErrNotFound)
 	}
 	notes, _ := os.ReadFile(runningNotes) // a sandbox may hide them
@@ -81,7 +87,6 @@ func checkRunningKernel(ref KernelRef) error {
 		}
 		return nil
 	}
-	running := strings.TrimSpace(string(release))
 	if ref.Release != "" && ref.Release != running {
 		return fmt.Errorf("the running kernel is %s, not %s: %w", running, ref.Release, ErrMismatch)
 	}
@@ -101,7 +106,7 @@ func checkRunningKernel(ref KernelRef) error {
 func (f *Finder) vmlinuxCandidates(ref KernelRef) []string {
 	paths := f.cached(ref.BuildID, "elf")
 	if len(ref.BuildID) >= 2 {
-		paths = append(paths, under(f.options.SymFS, "/usr/lib/debug/"+buildIDPath(ref.BuildID)+".debug"))
+		paths = append(paths, under(f.options.SymFS, debugPathOf(ref.BuildID)))
 	}
 	if ref.Release != "" {
 		for _, pattern := range []string{

@@ -1,0 +1,169 @@
+package debuginfo
+
+import (
+	"fmt"
+	"math"
+)
+
+// Tags (DW_TAG_*).
+const (
+	tagInlinedSubroutine = 0x1d
+	tagSubprogram        = 0x2e
+)
+
+// inlinedCalls is the tree of a unit's inlined calls.
+type inlinedCalls struct {
+	all    []inlinedCall // callers before their callees
+	byAddr spans
+}
+
+type inlinedCall struct {
+	origin     value
+	file, line uint32
+	caller     int32 // -1 for a call from a real function
+}
+
+func (u *unit) readCalls() inlinedCalls {
+	calls, err := u.walkEntries()
+	if err != nil {
+		u.data.report(fmt.Errorf("DWARF unit at offset %#x: %w", u.unitOffset, err))
+	}
+	calls.byAddr = calls.byAddr.sorted()
+	return calls
+}
+
+func (u *unit) walkEntries() (calls inlinedCalls, err error) {
+	body := u.body()
+	r := u.data.reader(body.contents)
+	r.Bytes(u.firstEntry - u.unitOffset)
+	var e entry
+	enclosing := []int32{-1} // for each open entry, the innermost inlined call around its children
+	for r.Len() > 0 {
+		code := r.Uvarint()
+		if code == 0 {
+			enclosing = enclosing[:max(1, len(enclosing)-1)]
+			continue
+		}
+		shape := body.abbrevs.find(code)
+		if shape == nil {
+			return calls, errBadAbbrevs
+		}
+		if shape.tag == tagInlinedSubroutine {
+			e = entry{}
+		}
+		if err := u.readEntry(&r, len(body.contents), shape, &e); err != nil {
+			return calls, err
+		}
+		current := enclosing[len(enclosing)-1]
+		switch shape.tag {
+		case tagSubprogram:
+			current = -1
+		case tagInlinedSubroutine:
+			index, before := int32(len(calls.all)), len(calls.byAddr)
+			u.eachRange(&e, func(low, high uint64) { calls.byAddr = append(calls.byAddr, span{low: low, high: high, item: index}) })
+			if len(calls.byAddr) > before || shape.hasChildren && e[origin].class != absent {
+				calls.all = append(calls.all, inlinedCall{e[origin], uint32(e[callFile].number), uint32(e[callLine].number), current})
+				current = index
+			}
+		}
+		if shape.hasChildren {
+			enclosing = append(enclosing, current)
+		}
+	}
+	return calls, r.Err()
+}
+
+func (u *unit) inlinedAt(addr uint64) []InlinedCall {
+	calls := u.calls()
+	innermost := int32(-1)
+	for index := range calls.byAddr.covering(addr) {
+		innermost = max(innermost, index)
+	}
+	var chain []InlinedCall
+	for i := innermost; i >= 0 && len(chain) < maxNesting; i = calls.all[i].caller {
+		call := calls.all[i]
+		chain = append(chain, InlinedCall{u.nameOf(call.origin), Line{u.lineTable().file(call.file), int(call.line)}})
+	}
+	return chain
+}
+
+// eachRange calls add for each range of code that an entry covers.
+func (u *unit) eachRange(e *entry, add func(low, high uint64)) {
+	addLive := func(low, high uint64) {
+		if low >= u.data.lowestCode && low < high {
+			add(low, high)
+		}
+	}
+	switch list := e[rangeList]; {
+	case list.class == rangeListIndex:
+		base := u.root[rangeListsBase].number
+		r := u.data.rangeLists.from(base + list.number*uint64(u.offsetSize))
+		u.readRangeList(base+r.Uint(u.offsetSize), addLive)
+	case list.class != absent && u.version >= 5:
+		u.readRangeList(list.number, addLive)
+	case list.class != absent:
+		u.readOldRanges(list.number, addLive)
+	case e[highPC].class == constant:
+		low := u.address(e[lowPC])
+		addLive(low, low+e[highPC].number)
+	default:
+		addLive(u.address(e[lowPC]), u.address(e[highPC]))
+	}
+}
+
+// readOldRanges reads .debug_ranges, of DWARF 4 and before.
+func (u *unit) readOldRanges(offset uint64, add func(low, high uint64)) {
+	base, r := u.address(u.root[lowPC]), u.data.ranges.from(offset)
+	for u.data.spend(2 * u.addrSize) {
+		switch low, high := r.Uint(u.addrSize), r.Uint(u.addrSize); {
+		case low == 0 && high == 0:
+			return
+		case low == math.MaxUint64>>(64-8*u.addrSize):
+			base = high
+		default:
+			add(base+low, base+high)
+		}
+	}
+}
+
+// Kinds of range list entry (DW_RLE_*).
+const (
+	rangeBaseIndex = iota + 1
+	rangeIndexIndex
+	rangeIndexLength
+	rangeOffsets
+	rangeBase
+	rangeStartEnd
+	rangeStartLength
+)
+
+func (u *unit) readRangeList(offset uint64, add func(low, high uint64)) {
+	const cost = 8 // more than most entries' bytes, for each is kept as a span
+	base, r := u.address(u.root[lowPC]), u.data.rangeLists.from(offset)
+	for u.data.spend(cost) {
+		var low, high uint64
+		switch r.U8() {
+		case rangeBaseIndex:
+			base = u.indexedAddress(r.Uvarint())
+		case rangeBase:
+			base = r.Uint(u.addrSize)
+		case rangeIndexIndex:
+			low, high = u.indexedAddress(r.Uvarint()), u.indexedAddress(r.Uvarint())
+		case rangeIndexLength:
+			low = u.indexedAddress(r.Uvarint())
+			high = low + r.Uvarint()
+		case rangeOffsets:
+			low, high = base+r.Uvarint(), base+r.Uvarint()
+		case rangeStartEnd:
+			low, high = r.Uint(u.addrSize), r.Uint(u.addrSize)
+		case rangeStartLength:
+			low = r.Uint(u.addrSize)
+			high = low + r.Uvarint()
+		default:
+			return
+		}
+		if r.Err() == nil {
+			add(low, high)
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package binaries
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+
+	"hotbee/internal/format/elffile"
+)
+
+const (
+	vdsoPath      = "[vdso]"
+	deletedSuffix = " (deleted)"
+)
+
+func procPath(pid int32, name string) string { return "/proc/" + strconv.Itoa(int(pid)) + "/" + name }
+
+// findMapping returns where a live process maps a path, even if the file has been deleted since.
+func findMapping(mapsFile, path string) (start, end uint64, ok bool) {
+	maps, _ := os.ReadFile(mapsFile) // a process that has gone maps nothing
+	path = " " + strings.TrimSuffix(path, deletedSuffix)
+	for line := range strings.Lines(string(maps)) {
+		if strings.HasSuffix(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), deletedSuffix), path) {
+			if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err == nil {
+				return start, end, true
+			}
+		}
+	}
+	return 0, 0, false
+}
+
+// mappedFiles returns paths to the very file that a live process maps, whatever its mount namespace.
+// The first needs privileges.
+func mappedFiles(ref Ref) []string {
+	start, end, ok := findMapping(procPath(ref.Pid, "maps"), ref.Path)
+	if !ok {
+		return nil
+	}
+	paths := []string{procPath(ref.Pid, fmt.Sprintf("map_files/%x-%x", start, end))}
+	exe := procPath(ref.Pid, "exe")
+	if target, err := os.Readlink(exe); err == nil && strings.TrimSuffix(target, deletedSuffix) == strings.TrimSuffix(ref.Path, deletedSuffix) {
+		paths = append(paths, exe)
+	}
+	return append(paths, under(procPath(ref.Pid, "root"), ref.Path))
+}
+
+// openVDSO takes perf's copy, or else the one that the kernel gave this process, if that is the recorded one.
+func (f *Finder) openVDSO(ref Ref) (*Binary, error) {
+	for _, candidate := range f.cached(ref.BuildID, "vdso") {
+		if file, err := openMatching(candidate, ref); err == nil {
+			return f.newBinary(file, candidate, ref), nil
+		}
+	}
+	notFound := fmt.Errorf("%s: %w", ref.Path, ErrNotFound)
+	if ref.BuildID == nil {
+		is32Bit := ref.Addr != 0 && ref.Addr <= math.MaxUint32
+		if running := runningKernelRelease(); is32Bit || f.options.SymFS != "" || cmp.Or(ref.Release, running) != running {
+			return nil, notFound
+		}
+	}
+	file, ok := ownVDSO()
+	if !ok {
+		return nil, notFound
+	}
+	if err := checkIdentity(file, "this kernel's vDSO", ref); err != nil {
+		return nil, err
+	}
+	return f.newBinary(file, vdsoPath, ref), nil
+}
+
+func ownVDSO() (*elffile.File, bool) {
+	start, end, ok := findMapping("/proc/self/maps", vdsoPath)
+	if !ok {
+		return nil, false
+	}
+	memory, err := os.Open("/proc/self/mem")
+	if err != nil {
+		return nil, false
+	}
+	defer memory.Close()
+	image := make([]byte, end-start)
+	if _, err := memory.ReadAt(image, int64(start)); err != nil {
+		return nil, false
+	}
+	file, err := elffile.Parse(image)
+	return file, err == nil
+}
