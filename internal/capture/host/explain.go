@@ -158,6 +158,8 @@ func (s *State) grant(capabilities []Capability) string {
 	switch {
 	case s.UserNamespace:
 		return "run as the host's root user"
+	case !slices.ContainsFunc(capabilities, func(c Capability) bool { return s.Bounding&(1<<c) == 0 }):
+		// A container that was given them needs no restart.
 	case s.Container == "kubernetes":
 		return "run as root with " + joinCapabilities(capabilities, "", ", ") + " in securityContext.capabilities.add"
 	case s.Container == "docker" || s.Container == "podman":

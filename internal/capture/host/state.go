@@ -33,6 +33,7 @@ func (c Capability) String() string { return "CAP_" + capabilityNames[c] }
 type State struct {
 	Release       string // of the kernel
 	Effective     uint64 // the process's capabilities, a bit each
+	Bounding      uint64 // those that sudo would give it
 	UserNamespace bool   // capabilities held in one do not count for perf events or BPF
 	Seccomp       bool   // a filter may refuse system calls before the kernel sees them
 	Container     string // "docker", "podman", "kubernetes", another manager's name, or ""
@@ -52,6 +53,8 @@ func ReadState(root fs.FS) *State {
 		switch value = strings.TrimSpace(value); key {
 		case "CapEff":
 			s.Effective, _ = strconv.ParseUint(value, 16, 64)
+		case "CapBnd":
+			s.Bounding, _ = strconv.ParseUint(value, 16, 64)
 		case "Seccomp":
 			s.Seccomp = value != "0"
 		}
