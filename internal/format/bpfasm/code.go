@@ -1,7 +1,6 @@
 package bpfasm
 
 import (
-	"fmt"
 	"sort"
 	"strconv"
 	"sync"
@@ -67,7 +66,7 @@ func (c *Code) Native(f *bpfprog.Func) []isa.Line {
 			return ""
 		}
 		if target-f.Addr < uint64(f.Size) {
-			return withOffset(f.Label(), target-f.Addr)
+			return isa.WithOffset(f.Label(), target-f.Addr)
 		}
 		return c.describe(target)
 	})
@@ -76,12 +75,12 @@ func (c *Code) Native(f *bpfprog.Func) []isa.Line {
 func (c *Code) describe(addr uint64) string {
 	for _, f := range c.Program.Funcs {
 		if f.Addr != 0 && addr-f.Addr < uint64(f.Size) {
-			return withOffset(f.Label(), addr-f.Addr)
+			return isa.WithOffset(f.Label(), addr-f.Addr)
 		}
 	}
 	if c.symbols != nil {
 		if symbol, ok := c.symbols.Lookup(addr); ok {
-			return withOffset(symbol.Name, addr-symbol.Start)
+			return isa.WithOffset(symbol.Name, addr-symbol.Start)
 		}
 	}
 	return ""
@@ -99,13 +98,6 @@ func (c *Code) kernelFunction(addr uint64) string {
 		return symbol.Name
 	}
 	return ""
-}
-
-func withOffset(name string, offset uint64) string {
-	if offset == 0 {
-		return name
-	}
-	return fmt.Sprintf("%s+%#x", name, offset)
 }
 
 func (c *Code) mapName(id uint32) string {

@@ -55,6 +55,14 @@ func (a Arch) Disassemble(code []byte, addr uint64, name func(target uint64) str
 	return lines
 }
 
+// WithOffset names a place in a function as objdump does: main+0x1c.
+func WithOffset(name string, offset uint64) string {
+	if offset == 0 {
+		return name
+	}
+	return fmt.Sprintf("%s+%#x", name, offset)
+}
+
 // Text spells the instruction at the start of code in objdump's syntax, with one space after
 // the mnemonic. One that it does not know is spelled as data: ".byte 0x0f,0x0b" or ".inst 0x04a03000".
 func (a Arch) Text(code []byte, addr uint64) string {

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"hotbee/internal/analysis/annotate"
+	"hotbee/internal/replay"
+	"hotbee/internal/view/jsonview"
+	"hotbee/internal/view/term"
+	"hotbee/internal/view/text"
+)
+
+func init() { commands = append(commands, newAnnotateCommand) }
+
+type annotateFlags struct {
+	input         inputFlags
+	view          text.AnnotateOptions
+	symbol, event string
+	json          bool
+}
+
+func newAnnotateCommand(a *app) *cobra.Command {
+	var f annotateFlags
+	cmd := &cobra.Command{
+		Use:   "annotate [NAME]",
+		Short: "Show a program's or a function's source, with the cost of each line",
+		Example: `  hotbee annotate                         the hottest BPF program
+  hotbee annotate parse_headers --asm     one function, with its machine code
+  hotbee annotate 412 --bpf               program 412, with its BPF instructions
+  hotbee annotate bpf_prog_6deef7357e7b4530_filter+0x8a
+                                          the line behind an address in a crash log`,
+		Long: `NAME is a BPF program, its ID, one of its subprograms, or a user function that has
+samples. A program is shown with all its functions. Under each line stand the
+functions that it called. Total includes them, and Self does not.
+
+BPF code and source come from the recording alone. A user function needs its binary.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 && f.symbol != "" {
+				return usageError(errors.New("give the name once, with or without --symbol"))
+			}
+			return f.run(a, cmp.Or(append(args, f.symbol)...))
+		},
+	}
+	f.input.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVarP(&f.symbol, "symbol", "s", "", "the `name` to annotate, as perf takes it")
+	flags.StringVarP(&f.event, "event", "e", "", "count the samples of this `event` (default: the first that has any)")
+	flags.BoolVar(&f.view.BPF, "bpf", false, "show each line's BPF instructions")
+	flags.BoolVar(&f.view.Native, "asm", false, "show each line's machine code, with the cost of each instruction")
+	flags.BoolVar(&f.view.Raw, "asm-raw", false, "show the bytes of instructions too; implies --asm unless --bpf is given")
+	flags.BoolVar(&f.view.CodeOrder, "code-order", false, "follow the order of the code instead of the source")
+	flags.BoolVarP(&f.view.Counts, "show-nr-samples", "n", false, "show numbers of samples instead of shares")
+	flags.Bool("stdio", false, "print text, which is also the default")
+	flags.BoolVar(&f.json, "json", false, "print JSON, with all instructions")
+	return cmd
+}
+
+func (f *annotateFlags) run(a *app, name string) error {
+	recording, err := f.input.open(a)
+	if err != nil {
+		return err
+	}
+	defer recording.Close()
+	p, err := recording.Profile(replay.Query{Stacks: true})
+	if err != nil {
+		return err
+	}
+	a.warn(p.Warnings)
+	event, err := annotate.FindEvent(p, f.event)
+	if err != nil {
+		return err
+	}
+	f.view.Native = f.view.Native || f.view.Raw && !f.view.BPF
+	result, err := annotate.New(p, annotate.Options{
+		Event: event, Instructions: f.json || f.view.BPF || f.view.Native,
+		Files: annotate.Disk{Open: recording.Binary, SymFS: f.input.symbols.SymFS},
+	}).Name(name)
+	if err != nil {
+		return err
+	}
+	if f.json {
+		return jsonview.Annotate(a.stdout, result, p.Warnings)
+	}
+	return text.Annotate(a.stdout, term.StyleOf(a.stdout), result, f.view)
+}
