@@ -43,7 +43,9 @@ func Enable(fd int) error { return unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_ENAB
 func Disable(fd int) error { return unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_DISABLE, 0) }
 
 // Redirect sends an event's records to the ring of another on the same CPU.
-func Redirect(fd, ringFD int) error { return unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, ringFD) }
+func Redirect(fd, ringFD int) error {
+	return unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, ringFD)
+}
 
 // Lost counts the records of an event that found the ring full, announced by a LOST record or not.
 // It is 0 where the attr lacks ReadLost, which came with Linux 6.0.

@@ -1,0 +1,61 @@
+package record
+
+import (
+	"slices"
+
+	"hotbee/internal/capture/procfs"
+	"hotbee/internal/format/annex"
+	"hotbee/internal/format/kallsyms"
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/replay/harvest"
+)
+
+// names finds the symbols that a window's samples need. It belongs to the sink.
+type names struct {
+	*harvest.Harvester
+	// former is the kernel before the last change of modules, for the samples that waited meanwhile.
+	kernel, former *kallsyms.Table
+	departed       []procfs.Module
+	arrivedAt      map[string]uint64
+}
+
+func newNames(events []perfdata.Event, kernel *kallsyms.Table) *names {
+	n := &names{kernel: kernel, arrivedAt: map[string]uint64{}}
+	n.Harvester = harvest.New(perfdata.NewDecoder(events), n.lookup)
+	return n
+}
+
+func (n *names) lookup(addr uint64) (annex.Symbol, bool) {
+	table := n.kernel
+	if slices.ContainsFunc(n.departed, func(m procfs.Module) bool { return addr-m.Start < m.Size }) {
+		table = n.former
+	}
+	if table == nil {
+		return annex.Symbol{}, false
+	}
+	symbol, found := table.Lookup(addr)
+	symbol.Since = n.arrivedAt[symbol.Module]
+	return symbol, found
+}
+
+// modulesChanged reads the kernel's symbols anew.
+func (n *names) modulesChanged(change moduleChange) {
+	table, err := procfs.KernelSymbols()
+	if err != nil {
+		return
+	}
+	n.former, n.kernel, n.departed = n.kernel, table, change.departed
+	for _, module := range change.arrived {
+		n.arrivedAt[module.Name] = change.since
+	}
+	n.ForgetKernel()
+}
+
+// flush encodes the symbols that the window does not have yet.
+func (n *names) flush(final bool) (records []byte) {
+	for _, symbols := range n.Flush(final) {
+		records = annex.Append(records, symbols)
+	}
+	n.former, n.departed = nil, nil
+	return records
+}

@@ -1,0 +1,122 @@
+// Package record makes recordings: it samples a command, processes or the whole host, and
+// writes the samples with all that explains them to a file, a pipe or memory.
+//
+// One goroutine, the pump, empties the kernel's rings, copies BPF programs and runs the
+// extensions. It hands batches of records to a second, the sink, which names their addresses
+// and writes them. What lies between the two is bounded: when the sink falls behind, the pump
+// leaves the rings alone and the kernel counts what it drops.
+package record
+
+import (
+	"io"
+	"time"
+
+	"hotbee/internal/capture/launch"
+	"hotbee/internal/capture/perfevent"
+)
+
+// Command is a workload.
+type Command = launch.Command
+
+// Options describe a recording. The zero value of each field is its default.
+type Options struct {
+	Target Target
+	// Command is run while recording, and ends it. It is what gets sampled unless Target names something.
+	Command  Command
+	Duration time.Duration
+
+	Events    []string // each as one -e
+	Frequency uint64   // in Hz, or MaxFrequency
+	Period    uint64
+	CallGraph CallGraph
+	RingPages int // a power of two
+
+	// OnlyPrograms, if not nil, are the IDs of the only BPF programs to keep. No loads are watched then.
+	OnlyPrograms []uint32
+
+	// The recording goes to Path, or else to Pipe, or else into memory.
+	Path        string
+	Pipe        io.Writer
+	Compression int // a zstd level
+	Windows     Windows
+	CommandLine []string // for the header
+
+	Extensions []*Extension
+	// Notify gets what the user should know at once, and Verbose each attempt to open an event. Both may be nil.
+	Notify, Verbose func(message string)
+	// Kernel replaces perf_event_open in tests.
+	Kernel perfevent.OpenFunc
+}
+
+// Target is what to sample. Pids and Tids add up. With either, CPUs only narrows where they are sampled.
+type Target struct {
+	Pids    []int // with all their threads, and the children that they start
+	Tids    []int // these threads alone; they may be this process's own
+	AllCPUs bool
+	CPUs    []int
+	// NoInherit leaves out the threads and processes that are started later.
+	NoInherit bool
+	// PerThread gives each thread a ring in place of each CPU. It implies NoInherit.
+	PerThread bool
+}
+
+func (t *Target) namesTasks() bool { return len(t.Pids)+len(t.Tids) > 0 }
+func (t *Target) systemWide() bool { return !t.namesTasks() && (t.AllCPUs || len(t.CPUs) > 0) }
+
+// The rates that Options.Frequency has names for.
+const (
+	DefaultFrequency = 4000
+	MaxFrequency     = 1<<64 - 1
+)
+
+// CallGraph says how stacks are taken. The zero value follows frame pointers.
+type CallGraph struct {
+	Off bool
+	// StackBytes of the user stack are copied with each sample, to be unwound later from DWARF.
+	StackBytes uint32
+}
+
+// Windows cuts a recording into parts that each stand alone.
+type Windows struct {
+	Every time.Duration
+	// Bytes ends a window once it has gained that much, before compression.
+	Bytes int64
+	// OnRequest is needed if Session.Rotate is the only thing that ends windows.
+	OnRequest bool
+	// MaxFiles removes all but that many of the newest files.
+	MaxFiles int
+	// Done gets each finished window, the last one too. While it runs nothing is written,
+	// and after some 16 MB samples are lost.
+	Done func(Window)
+}
+
+func (w *Windows) enabled() bool { return w.Every > 0 || w.Bytes > 0 || w.OnRequest }
+
+// Window is a finished recording.
+type Window struct {
+	Path       string // of a file
+	Data       []byte // of a recording in memory; the receiver's to keep
+	Size       int64
+	Start, End uint64 // on the clock of Now
+}
+
+// Summary is the outcome of a recording, over all its windows.
+type Summary struct {
+	Last     Window
+	Windows  int
+	Bytes    int64
+	Duration time.Duration
+	Events   []string
+
+	Samples, Lost, Throttled uint64
+	// Programs were kept whole. Of MissedPrograms only the name is known, and LostProgramEvents were not seen at all.
+	Programs, MissedPrograms, LostProgramEvents uint64
+
+	Notes []string // what the recording lacks; Notify has had them
+	Lines []string // from extensions
+	// Status is the command's exit status, or 0 if the recording ended first.
+	Status int
+}
+
+// HasLoss reports whether any sample or program went missing.
+func (s *Summary) HasLoss() bool { return s.Lost+s.MissedPrograms+s.LostProgramEvents > 0 }

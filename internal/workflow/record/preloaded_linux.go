@@ -1,0 +1,132 @@
+package record
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"hotbee/internal/capture/bpfinfo"
+	"hotbee/internal/format/annex"
+	"hotbee/internal/format/bpfprog"
+	"hotbee/internal/format/perfdata"
+)
+
+// This file makes up the records of loads that the kernel did not report: those before the
+// recording, those whose records were lost, and on a kernel before 5.1 all of them.
+
+// keepPreloaded writes the code that is there already, with the time 0.
+func (k *programKeeper) keepPreloaded(inKallsyms []annex.Symbol) {
+	ids := k.session.options.OnlyPrograms
+	if ids == nil {
+		ids = k.loadedIDs()
+	}
+	k.keepUnannounced(ids, true)
+	covered := map[uint64]bool{}
+	for _, kept := range k.known {
+		for _, symbol := range kept.symbols {
+			covered[symbol.Addr] = true
+		}
+	}
+	// That leaves trampolines, dispatchers and classic filters, and without privileges the programs too.
+	for i, symbol := range inKallsyms {
+		_, _, isProgram := bpfprog.SplitSymbol(symbol.Name)
+		if covered[symbol.Start] || k.session.history.reportedAt(symbol.Start) || isProgram && k.session.options.OnlyPrograms != nil {
+			continue
+		}
+		// kallsyms has no sizes. A trampoline has at most a page, and a classic filter of 4,096 instructions some 64 kB.
+		length := uint64(4 << 10)
+		if isProgram {
+			length = 64 << 10
+		}
+		if i+1 < len(inKallsyms) {
+			length = min(length, inKallsyms[i+1].Start-symbol.Start)
+		}
+		made := perfdata.Ksymbol{Addr: symbol.Start, Length: uint32(length), Kind: perfdata.KsymbolBPF, Name: symbol.Name}
+		k.session.stream.Records(made.Append(nil, k.session.stream.Attr()))
+	}
+}
+
+func (k *programKeeper) loadedIDs() (ids []uint32) {
+	for id, err := range bpfinfo.Programs.IDs(0) {
+		if err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// reconcile makes the stream agree with the kernel's list of programs.
+func (k *programKeeper) reconcile() {
+	if !k.allowed || k.session.options.OnlyPrograms != nil {
+		return
+	}
+	var before []uint32
+	for id := range k.known {
+		before = append(before, id)
+	}
+	ids := k.loadedIDs()
+	k.keepUnannounced(ids, false)
+	stream := k.session.stream
+	for _, id := range before {
+		kept := k.known[id]
+		if _, loaded := slices.BinarySearch(ids, id); loaded || kept == nil || kept.withdrawn {
+			continue
+		}
+		unload := kept.madeUp
+		unload.Kind, unload.ID, unload.Origin.Time = perfdata.BPFUnload, id, k.session.now()
+		records := unload.Append(nil, stream.Attr())
+		// With reports from the kernel, the address may have a new owner by now, whose symbol must stay.
+		for _, symbol := range kept.symbols {
+			if symbol.Unregister, symbol.Origin = true, unload.Origin; !k.session.history.takenOver(&symbol) {
+				records = symbol.Append(records, stream.Attr())
+			}
+		}
+		stream.Records(records)
+	}
+}
+
+func (k *programKeeper) keepUnannounced(ids []uint32, preloaded bool) {
+	// What the kernel has reported by now needs no making up. It reports a load right after the ID appears.
+	k.session.drainLoads()
+	stream := k.session.stream
+	for _, id := range ids {
+		if kept := k.known[id]; kept != nil && kept.announced {
+			continue
+		}
+		program := k.keepByID(id, preloaded)
+		if program == nil {
+			continue
+		}
+		kept := k.known[id]
+		kept.announced, kept.madeUp = true, perfdata.BPFEvent{Kind: perfdata.BPFLoad, ID: id}
+		copy(kept.madeUp.Tag[:], program.Tag)
+		if !preloaded {
+			kept.madeUp.Origin.Time = k.session.now() - (readClock(unix.CLOCK_BOOTTIME) - program.LoadTime)
+		}
+		var records []byte
+		for _, symbol := range symbolsOf(program) {
+			symbol.Origin = kept.madeUp.Origin
+			kept.symbols, records = append(kept.symbols, symbol), symbol.Append(records, stream.Attr())
+		}
+		stream.Records(kept.madeUp.Append(records, stream.Attr()))
+	}
+}
+
+// symbolsOf names a program's functions as the kernel does.
+func symbolsOf(raw *annex.Program) []perfdata.Ksymbol {
+	var types *bpfprog.BTF
+	if object, err := bpfinfo.BTFByID(raw.BTFID); err == nil {
+		types, _ = bpfprog.ParseBTF(object.ID, object.Data)
+	}
+	program, err := bpfprog.Parse(raw, types, false)
+	if err != nil {
+		return nil
+	}
+	var symbols []perfdata.Ksymbol
+	for _, f := range program.Funcs {
+		if f.Addr != 0 && f.Size != 0 {
+			symbols = append(symbols, perfdata.Ksymbol{Addr: f.Addr, Length: f.Size, Kind: perfdata.KsymbolBPF, Name: f.Symbol()})
+		}
+	}
+	return symbols
+}

@@ -1,0 +1,238 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"hotbee/internal/capture/bpfinfo"
+	"hotbee/internal/capture/host"
+	"hotbee/internal/capture/watcher"
+	"hotbee/internal/format/annex"
+	"hotbee/internal/format/bpfasm"
+	"hotbee/internal/format/isa"
+	"hotbee/internal/format/perfdata"
+)
+
+// programKeeper copies each BPF program into the stream once, with its BTF and maps.
+// It remembers a program only while it is loaded.
+type programKeeper struct {
+	session  *Session
+	watcher  *watcher.Watcher
+	callBase uint64
+	allowed  bool // this process may open programs by ID
+
+	known      map[uint32]*keptProgram
+	btfs, maps map[uint32]*sharedObject
+}
+
+// keptProgram is a loaded program. One that was missed has no contents.
+type keptProgram struct {
+	btfID  uint32
+	mapIDs []uint32
+	// announced says that the stream has its load, and withdrawn its unload.
+	announced, withdrawn bool
+	// madeUp and symbols are set if the kernel did not report the load.
+	madeUp  perfdata.BPFEvent
+	symbols []perfdata.Ksymbol
+	// saved and targets are what a later window needs.
+	saved   savedAnnex
+	targets []uint64
+}
+
+// sharedObject is a BTF object or a map that loaded programs use.
+type sharedObject struct {
+	users int
+	saved savedAnnex
+}
+
+func newProgramKeeper(s *Session) *programKeeper {
+	return &programKeeper{session: s, known: map[uint32]*keptProgram{}, btfs: map[uint32]*sharedObject{}, maps: map[uint32]*sharedObject{}}
+}
+
+// start finds out what is allowed, and begins to catch new programs.
+func (k *programKeeper) start() {
+	for _, err := range bpfinfo.Programs.IDs(1<<31 - 2) {
+		if err != nil {
+			if k.session.samplesKernel() {
+				k.session.stream.Note("the code of BPF programs is not kept: " + host.Explain(err, host.ReadBPF).Error())
+			}
+			return
+		}
+	}
+	k.allowed = true
+	k.restartWatcher()
+}
+
+// restartWatcher watches the CPUs that are online now. The old watcher ends only once the new one runs.
+func (k *programKeeper) restartWatcher() {
+	if !k.allowed || !k.session.loads.active() {
+		return
+	}
+	cpus, _ := host.OnlineCPUs()
+	next, err := watcher.Start(cpus)
+	if err != nil {
+		k.session.stream.Note(fmt.Sprintf("short-lived BPF programs may be missed, since their watcher did not start: %v", err))
+		return
+	}
+	if !next.RealTime {
+		k.session.stream.Note("short-lived BPF programs may be missed: " + host.Explain(unix.EPERM, host.RunRealTime).Error())
+	}
+	k.takeCaught(true)
+	k.close()
+	k.watcher = next
+}
+
+// takeCaught releases the programs that the watcher holds, after copying them if there is room. It reports whether there were any.
+func (k *programKeeper) takeCaught(keep bool) (some bool) {
+	// The bound lets the pump see to its rings under a steady flow of programs.
+	for range 1024 {
+		if k.watcher == nil {
+			break
+		}
+		fd, err := k.watcher.Next()
+		if err != nil {
+			k.session.stream.Note(fmt.Sprintf("short-lived BPF programs may be missed: %v", err))
+			k.close()
+		}
+		if fd < 0 {
+			break
+		}
+		if some = true; keep {
+			k.keep(fd, false)
+		}
+		unix.Close(fd)
+	}
+	return some
+}
+
+func (k *programKeeper) reported(event perfdata.BPFEvent) {
+	if event.Kind == perfdata.BPFLoad {
+		k.loaded(event.ID)
+	} else if kept := k.known[event.ID]; kept != nil {
+		kept.withdrawn = true
+	}
+	for _, extension := range k.session.options.Extensions {
+		if extension.BPFEvent != nil {
+			k.session.fail(extension.BPFEvent(k.session.stream, event))
+		}
+	}
+}
+
+// loaded sees to a program whose load the kernel reported. If it is neither kept nor can be opened,
+// then nothing holds it any more, the watcher included, and it was missed.
+func (k *programKeeper) loaded(id uint32) {
+	if k.known[id] == nil && k.keepByID(id, false) == nil {
+		k.known[id] = &keptProgram{}
+		k.session.summary.MissedPrograms++
+	}
+	k.known[id].announced = true
+}
+
+func (k *programKeeper) keepByID(id uint32, preloaded bool) *annex.Program {
+	fd, err := bpfinfo.Programs.Open(id)
+	if err != nil {
+		return nil
+	}
+	defer unix.Close(fd)
+	return k.keep(fd, preloaded)
+}
+
+// keep returns nil if the program cannot be copied.
+func (k *programKeeper) keep(fd int, preloaded bool) *annex.Program {
+	s := k.session
+	program, err := bpfinfo.Program(fd)
+	if err != nil {
+		s.stream.Note(fmt.Sprintf("some BPF programs could not be copied: %v", errors.Unwrap(err)))
+		return nil
+	}
+	if k.known[program.ID] != nil {
+		return program
+	}
+	kept := &keptProgram{btfID: program.BTFID, mapIDs: program.MapIDs, targets: bpfasm.KernelTargets(program, isa.Host(), k.callBase)}
+	if program.BTFID != 0 {
+		use(k, k.btfs, program.BTFID, bpfinfo.BTFByID)
+	}
+	for _, id := range program.MapIDs {
+		use(k, k.maps, id, bpfinfo.MapByID)
+	}
+	kept.saved = k.write(program)
+	s.stream.KeepKernel(kept.targets...)
+	k.known[program.ID] = kept
+	s.summary.Programs++
+	s.noteWithheld(program)
+	for _, extension := range s.options.Extensions {
+		if extension.Program != nil {
+			s.fail(extension.Program(s.stream, program, fd, preloaded))
+		}
+	}
+	s.stream.sendIfLarge()
+	return program
+}
+
+// use writes a BTF object or a map when its first user appears.
+func use[A annex.Annex](k *programKeeper, objects map[uint32]*sharedObject, id uint32, fetch func(uint32) (A, error)) {
+	if objects[id] == nil {
+		objects[id] = &sharedObject{}
+		if object, err := fetch(id); err == nil {
+			objects[id].saved = k.write(object)
+		} else {
+			k.session.stream.Note(fmt.Sprintf("the source or the maps of some BPF programs could not be copied: %v", errors.Unwrap(err)))
+		}
+	}
+	objects[id].users++
+}
+
+func (k *programKeeper) write(a annex.Annex) savedAnnex {
+	stream := k.session.stream
+	start := len(stream.batch)
+	stream.Annex(a)
+	if k.session.options.Windows.enabled() {
+		return save(stream.batch[start:])
+	}
+	return nil
+}
+
+// forget drops a program whose unload lies safely in the past.
+func (k *programKeeper) forget(id uint32) {
+	release := func(objects map[uint32]*sharedObject, id uint32) {
+		if object := objects[id]; object != nil {
+			if object.users--; object.users == 0 {
+				delete(objects, id)
+			}
+		}
+	}
+	if kept := k.known[id]; kept != nil {
+		delete(k.known, id)
+		release(k.btfs, kept.btfID)
+		for _, id := range kept.mapIDs {
+			release(k.maps, id)
+		}
+	}
+}
+
+// repeat writes all that is remembered into a new window.
+func (k *programKeeper) repeat() {
+	stream := k.session.stream
+	for _, objects := range []map[uint32]*sharedObject{k.btfs, k.maps} {
+		for _, id := range slices.Sorted(maps.Keys(objects)) {
+			stream.batch = objects[id].saved.appendTo(stream.batch)
+			stream.sendIfLarge()
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(k.known)) {
+		stream.batch = k.known[id].saved.appendTo(stream.batch)
+		stream.KeepKernel(k.known[id].targets...)
+		stream.sendIfLarge()
+	}
+}
+
+func (k *programKeeper) close() {
+	if k.watcher != nil {
+		k.watcher.Close()
+		k.watcher = nil
+	}
+}

@@ -1,0 +1,252 @@
+package record
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"hotbee/internal/format/annex"
+	"hotbee/internal/format/kallsyms"
+	"hotbee/internal/format/perfdata"
+)
+
+// pressure is how far the sink is behind.
+type pressure int
+
+const (
+	room pressure = iota
+	noRoomForSamples
+	noRoom
+)
+
+const (
+	batchSize     = 1 << 20
+	sampleBacklog = 16 << 20
+	totalBacklog  = 24 << 20
+	queueLength   = 8192
+)
+
+// sink writes windows on a goroutine of its own. Its methods are the pump's, and queue the work.
+type sink struct {
+	options  *Options
+	events   []perfdata.Event
+	features perfdata.Features
+	bell     *bell
+
+	jobs     chan func() error
+	backlog  atomic.Int64
+	flushing atomic.Bool
+	failed   atomic.Bool
+	ended    chan struct{}
+
+	// The rest belongs to the goroutine.
+	stream    *os.File // a device or FIFO that was named as the path
+	pipe      io.Writer
+	names     *names
+	window    *window
+	published bool
+	files     []string
+	last      Window
+	windows   int
+	bytes     int64
+	err       error
+}
+
+func newSink(options *Options, events []perfdata.Event, features perfdata.Features, bell *bell) (*sink, error) {
+	k := &sink{
+		options: options, events: events, features: features, bell: bell, pipe: options.Pipe,
+		jobs: make(chan func() error, queueLength), ended: make(chan struct{}),
+	}
+	if options.Path != "" && isStream(options.Path) {
+		var err error
+		if k.stream, err = os.OpenFile(options.Path, os.O_WRONLY, 0); err != nil {
+			return nil, cannotWrite(options.Path, err)
+		}
+		k.pipe = k.stream
+	}
+	if k.pipe != nil && options.Windows.enabled() {
+		k.stream.Close()
+		return nil, errors.New("a pipe cannot be cut into several recordings; write to a file")
+	}
+	go k.work()
+	return k, nil
+}
+
+func (k *sink) work() {
+	for job := range k.jobs {
+		if k.err != nil {
+			continue
+		}
+		if k.err = job(); k.err != nil {
+			k.failed.Store(true)
+			k.bell.ring()
+		}
+	}
+	if k.window != nil {
+		k.last = k.window.outcome()
+		k.bytes += k.last.Size
+		k.window.close()
+	}
+	if k.names != nil {
+		k.names.Close()
+	}
+	if k.stream != nil {
+		k.stream.Close()
+	}
+	close(k.ended)
+}
+
+func (k *sink) pressure() pressure {
+	switch backlog, queued := k.backlog.Load(), len(k.jobs); {
+	case backlog > totalBacklog || queued > queueLength*3/4:
+		return noRoom
+	case backlog > sampleBacklog || queued > queueLength/2:
+		return noRoomForSamples
+	}
+	return room
+}
+
+func (k *sink) name() string { return cmp.Or(k.options.Path, "the recording") }
+
+// explain words a failure to write.
+func (k *sink) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case k.published && k.pipe == nil && (errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || errors.Is(err, unix.EFBIG)):
+		return fmt.Errorf("%w; the recording stops here, and what was written can be read", cannotWrite(k.name(), err))
+	}
+	return cannotWrite(k.name(), err)
+}
+
+func (k *sink) useKernel(kernel *kallsyms.Table) {
+	k.jobs <- func() error {
+		k.names = newNames(k.events, kernel)
+		return nil
+	}
+}
+
+func (k *sink) modulesChanged(change moduleChange) {
+	k.queue(0, func() { k.names.modulesChanged(change) })
+}
+
+func (k *sink) begin(start *annex.Start) {
+	k.jobs <- func() (err error) {
+		k.published = false
+		k.window, err = k.newWindow(start)
+		return err
+	}
+}
+
+// write copies a batch, so that a slow sink holds no more than it must, and returns the batch for reuse.
+// Repeated records were in an earlier window.
+func (k *sink) write(batch []byte, keepKernel []uint64, repeated bool) []byte {
+	records := append([]byte(nil), batch...)
+	k.queue(len(records), func() { k.window.write(records, keepKernel, repeated) })
+	if cap(batch) > 8*batchSize {
+		return nil
+	}
+	return batch[:0]
+}
+
+func (k *sink) writePlain(data []byte) {
+	k.queue(len(data), func() { k.window.writer.WritePlain(data) })
+}
+
+func (k *sink) queue(size int, write func()) {
+	k.backlog.Add(int64(size))
+	k.jobs <- func() error {
+		write()
+		k.backlog.Add(-int64(size))
+		return nil
+	}
+}
+
+// flush makes all that was written so far survive a kill.
+func (k *sink) flush() {
+	if !k.flushing.Swap(true) {
+		k.jobs <- func() error {
+			k.flushing.Store(false)
+			return k.explain(k.window.flush())
+		}
+	}
+}
+
+// ready waits until the start of the first window is in its file. A pipe's reader is not waited for.
+func (k *sink) ready() error {
+	if k.pipe != nil {
+		return nil
+	}
+	written := make(chan struct{})
+	k.flush()
+	k.jobs <- func() error { close(written); return nil }
+	for !k.failed.Load() {
+		select {
+		case <-written:
+			return nil
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	return k.err
+}
+
+// publish gives the window's file its name.
+func (k *sink) publish() {
+	k.jobs <- func() error {
+		if err := k.window.flush(); err != nil {
+			return k.explain(err)
+		}
+		if k.published = true; k.window.file != nil {
+			return k.window.file.publish()
+		}
+		return nil
+	}
+}
+
+func (k *sink) end(now uint64, delivered chan struct{}) {
+	k.jobs <- func() error {
+		w, windows := k.window, &k.options.Windows
+		if err := w.finish(now, k.features); err != nil {
+			return k.explain(err)
+		}
+		if w.file != nil && windows.enabled() {
+			if err := w.file.stamp(); err != nil {
+				return err
+			}
+			if k.files = append(k.files, w.file.path); windows.MaxFiles > 0 && len(k.files) > windows.MaxFiles {
+				_ = os.Remove(k.files[0]) // someone may have collected it
+				k.files = k.files[1:]
+			}
+		}
+		k.last, k.window = w.outcome(), nil
+		k.windows, k.bytes = k.windows+1, k.bytes+k.last.Size
+		if err := w.close(); err != nil {
+			return k.explain(err)
+		}
+		if windows.Done != nil {
+			windows.Done(k.last)
+		}
+		if delivered != nil {
+			close(delivered)
+		}
+		return nil
+	}
+}
+
+// finish waits for all work.
+func (k *sink) finish(summary *Summary) error {
+	k.abandon()
+	summary.Last, summary.Windows, summary.Bytes = k.last, k.windows, k.bytes
+	return k.err
+}
+
+func (k *sink) abandon() {
+	close(k.jobs)
+	<-k.ended
+}
