@@ -30,6 +30,7 @@ func (f *inputFlags) registerSymbols(cmd *cobra.Command) {
 	flags.StringVar(&f.symbols.SymFS, "symfs", "", "look for binaries under this `folder`")
 	flags.StringVar(&f.symbols.Kallsyms, "kallsyms", "", "a copy of the recorded kernel's /proc/kallsyms, in this `file`")
 	flags.StringVarP(&f.symbols.Vmlinux, "vmlinux", "k", "", "the recorded kernel's ELF `file`")
+	flags.StringVar(&f.symbols.BuildIDDir, "buildid-dir", "", "the `folder` of perf's build-ID cache (default ~/.debug)")
 	flags.BoolP("force", "f", false, "accepted for perf's sake: hotbee reads a recording whoever owns it")
 	// The flag exists, so this cannot fail.
 	_ = flags.MarkHidden("force")

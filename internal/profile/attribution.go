@@ -32,10 +32,14 @@ type Charge struct {
 // Charge attributes a sample. Time in kernel code that a program called belongs to
 // that program and to the calling line, unless an interrupt lies between the two.
 func (p *Profile) Charge(s *Sample) Charge {
-	function := func(i int) *Function { return p.Locations[s.Stack[i]].Function }
-	charge := ChargeStack(len(s.Stack), function)
-	charge.Deferred = function(0).Role.EnablesInterrupts && p.Events[s.Event].Maskable
+	charge := ChargeStack(len(s.Stack), func(i int) *Function { return p.Locations[s.Stack[i]].Function })
+	charge.Deferred = p.Deferred(s)
 	return charge
+}
+
+// Deferred reports whether a sample fell due while interrupts were off, and landed where they came back on.
+func (p *Profile) Deferred(s *Sample) bool {
+	return p.Events[s.Event].Maskable && p.Locations[s.Stack[0]].Function.Role.EnablesInterrupts
 }
 
 // ChargeStack is Charge, less Deferred, for a stack of any form, innermost frame first.

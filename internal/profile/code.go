@@ -13,7 +13,8 @@ type Location struct {
 	Function *Function // never nil
 	// Addr is in the function's own terms: a runtime address in the kernel and in BPF code, a
 	// file offset in a user binary. For a caller it is the return address minus one, inside the call.
-	Addr uint64
+	Addr   uint64
+	Caller bool
 	// Source is where the instruction came from. It is always filled in for BPF code that has
 	// line records, and for other code only on request.
 	Source SourceLine
@@ -57,6 +58,8 @@ type Function struct {
 	Program    *Program
 	Subprogram int
 	Role       Role
+	// Inlined is set only by WithInlinedFrames. All but the names then describe the function that it was inlined into.
+	Inlined bool
 }
 
 // Object is a binary, the kernel, a module or a piece of JIT code: what perf calls a dso.

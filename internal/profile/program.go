@@ -73,7 +73,7 @@ func joinDistinct(names []string) string {
 
 // Matches reports whether a user means this function, in either spelling.
 func (f *Function) Matches(name string) bool {
-	return name == f.Name || name != "" && name == f.Symbol || f.Code() != nil && name == f.Code().Symbol()
+	return name == f.Name || name != "" && name == f.Symbol || !f.Inlined && f.Code() != nil && name == f.Code().Symbol()
 }
 
 // Code returns a BPF function's code, or nil if it is no BPF function or its code was missed.

@@ -15,6 +15,8 @@ func (v *resolver) fullChain(s *perfdata.Sample) []uint64 {
 		v.chain = append(v.kernelHalf(chain[:n-2]), v.r.deferred[chain[n-1]]...)
 	case len(s.Branches) > 0 && v.r.File.Events[s.Event].Attr.BranchSampleType&perfdata.BranchCallStack != 0:
 		v.chain = v.appendBranchCalls(v.kernelHalf(chain), s)
+	case s.UserRegs.ABI != 0 && len(s.UserStack) > 0 && v.r.copies.unwinder != nil:
+		v.chain = v.appendUnwound(v.kernelHalf(chain), s)
 	default:
 		return chain
 	}

@@ -83,7 +83,7 @@ func (t *locationTable) locate(id sourceID, at place) *located {
 	if s.locations == nil {
 		s.locations, s.functions = map[place]*located{}, map[functionKey]*profile.Function{}
 	}
-	l := &located{Location: profile.Location{Addr: at.addr}}
+	l := &located{Location: profile.Location{Addr: at.addr, Caller: at.caller}}
 	switch firstFile := t.r.fileSource(0); {
 	case id >= firstFile:
 		t.inFile(s, t.r.symbols.files[id-firstFile], at, l)

@@ -3,7 +3,6 @@ package replay
 import (
 	"math"
 	"runtime"
-	"slices"
 	"sync"
 
 	"hotbee/internal/format/perfdata"
@@ -147,7 +146,10 @@ func (w *worker) take(s *perfdata.Sample, at timeline.Moment, count uint64) {
 			key.bucket = int32(min((s.Time-w.origin)/w.bucketWidth, uint64(w.query.Buckets-1)))
 		}
 	}
-	w.batch.add(w.sums, key, w.resolveStack(s, w.query.Stacks), profile.Weight{Count: count, Period: s.Period})
+	if w.query.CountOnly {
+		s.Misc, s.IP = perfdata.ModeHypervisor, 0
+	}
+	w.batch.add(w.sums, key, w.resolveStack(s, w.query.Stacks && !w.query.CountOnly), profile.Weight{Count: count, Period: s.Period})
 	if w.entries > w.sums.maxLocations {
 		w.sums.full.Store(true)
 	}
@@ -186,7 +188,7 @@ func (b *builder) finish() (*profile.Profile, error) {
 		p.Events[s.Event].Period += s.Period
 	}
 	p.Losses.Incomplete = p.Losses.Incomplete || malformed.count > 0
-	p.Warnings = slices.Concat(r.warnings, malformed.warnings(), r.symbols.warnings())
+	p.Warnings = r.passWarnings(&malformed)
 	return p, nil
 }
 

@@ -43,6 +43,7 @@ type Recording struct {
 	kernel   kernelSpace
 	programs programSet
 	symbols  symbolSources
+	copies   stackCopies
 	start    *annex.Start
 	// annexes keeps the kinds that only some commands decode.
 	annexes  []annex.Encoded
@@ -116,6 +117,14 @@ func (r *Recording) Warnings() []string { return r.warnings }
 
 // Losses counts what the recording should hold and does not.
 func (r *Recording) Losses() profile.Losses { return r.losses }
+
+// TypeName is perf's name for a record type, except that hotbee's own records go by its name.
+func (r *Recording) TypeName(kind perfdata.RecordType) string {
+	if kind == perfdata.RecordEventType && r.start != nil {
+		return "HOTBEE"
+	}
+	return kind.String()
+}
 
 // Annexes decodes the annexes of a kind that replay itself has no use for, in the order of the file.
 func Annexes[T any, P interface {

@@ -48,6 +48,7 @@ type windowCache struct {
 type window struct {
 	timeline.Window
 	source sourceID
+	data   bool
 	bias   uint64
 }
 
@@ -110,7 +111,7 @@ func (v *resolver) window(mode perfdata.Misc, addr uint64) *window {
 	}
 	mapping, same := v.task.Space.At(addr, v.at)
 	if *w = (window{Window: same, source: unmappedUser}); mapping != nil {
-		w.source, w.bias = v.r.fileSource(mapping.File.Index), mapping.Bias
+		w.source, w.data, w.bias = v.r.fileSource(mapping.File.Index), mapping.Data, mapping.Bias
 	}
 	return w
 }

@@ -72,6 +72,7 @@ func (r *Recording) scan() error {
 	r.tasks.Settle(r.timed, timeline.Forever)
 	r.nameTracepoints()
 	r.symbols.prepare(r)
+	r.copies.prepare(r)
 	problems := r.programs.settle(r)
 	r.kernel.settle(r)
 	s.countLosses()

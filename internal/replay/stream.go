@@ -119,7 +119,7 @@ func (r *Recording) Stream(w io.Writer, q Query, also []perfdata.RecordType, new
 	for _, v := range renderers {
 		malformed.merge(v.malformed)
 	}
-	return slices.Concat(r.warnings, malformed.warnings(), r.symbols.warnings()), errors.Join(err, writeErr)
+	return r.passWarnings(&malformed), errors.Join(err, writeErr)
 }
 
 const renderBatch = 512

@@ -115,17 +115,17 @@ func (s *symbolSources) prepare(r *Recording) {
 		if len(buildID) == 0 {
 			buildID = buildIDs[file.Path]
 		}
-		s.files = append(s.files, s.newUserFile(file, buildID, header.Arch))
+		s.files = append(s.files, s.newUserFile(file, buildID, header))
 	}
 }
 
-func (s *symbolSources) newUserFile(file *timeline.File, buildID []byte, arch string) *userFile {
+func (s *symbolSources) newUserFile(file *timeline.File, buildID []byte, header *perfdata.Header) *userFile {
 	embedded, recorded := s.embedded[embeddedKey{file.Path, string(file.BuildID)}]
 	return &userFile{
 		File: file, buildID: buildID, embedded: embedded,
 		perfMap: sync.OnceValues(func() (*binaries.PerfMap, error) { return s.finder.PerfMap(file.Pid) }),
 		binary: sync.OnceValues(func() (*binaries.Binary, error) {
-			binary, err := s.finder.Open(binaries.Ref{Path: file.Path, BuildID: buildID, Pid: file.Pid, Arch: arch})
+			binary, err := s.finder.Open(binaries.Ref{Path: file.Path, BuildID: buildID, Pid: file.Pid, Addr: file.Addr, Arch: header.Arch, Release: header.OSRelease})
 			s.mutex.Lock()
 			defer s.mutex.Unlock()
 			switch {
@@ -193,9 +193,14 @@ func (s *symbolSources) warnings() []string {
 	for _, problem := range s.problems {
 		warnings = append(warnings, problem.Error())
 	}
+	for _, binary := range s.opened {
+		for _, problem := range binary.Problems() {
+			warnings = append(warnings, problem.Error())
+		}
+	}
 	slices.Sort(warnings)
 	if warnings = slices.Compact(warnings); len(warnings) > shown+1 {
-		warnings = append(warnings[:shown], fmt.Sprintf("%d more binaries could not be used either", len(warnings)-shown))
+		warnings = append(warnings[:shown], fmt.Sprintf("%d more binaries have such faults", len(warnings)-shown))
 	}
 	if missing := slices.Compact(slices.Sorted(slices.Values(s.missing))); len(missing) > 0 {
 		names := strings.Join(missing[:min(shown, len(missing))], ", ")

@@ -51,6 +51,11 @@ func (s *scanner) describe(programProblems []error) []string {
 	return warnings
 }
 
+// passWarnings adds to opening's warnings what a pass over the samples found.
+func (r *Recording) passWarnings(malformed *faults) []string {
+	return slices.Concat(r.warnings, malformed.warnings(), r.symbols.warnings(), r.copies.warnings())
+}
+
 const maxWarnings = 50
 
 func (s *scanner) skipped() string {

@@ -244,6 +244,24 @@ func (c *Cgroup) Append(dst []byte, attr *Attr) []byte {
 	})
 }
 
+// Switch says that a task left a CPU or came onto it. Only a CPU-wide record names the other task.
+type Switch struct {
+	Origin             Origin
+	Out, Preempted     bool
+	OtherPid, OtherTid int32
+}
+
+// Switch decodes a SWITCH or a SWITCH_CPU_WIDE record.
+func (d *Decoder) Switch(record Record) (Switch, error) {
+	return decode(d, record, func(origin Origin, r *wire.Reader) Switch {
+		s := Switch{origin, record.Misc&MiscSwitchOut != 0, record.Misc&MiscSwitchPreempt != 0, -1, -1}
+		if record.Type == RecordSwitchCPUWide {
+			s.OtherPid, s.OtherTid = int32(r.U32()), int32(r.U32())
+		}
+		return s
+	})
+}
+
 // DeferredCallchain is the user half of the callchains that end in its cookie.
 type DeferredCallchain struct {
 	Cookie    uint64

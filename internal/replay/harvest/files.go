@@ -34,21 +34,21 @@ const (
 	maxHeld = 128
 )
 
-func (h *Harvester) file(path string, buildID []byte, pid int32) *file {
+func (h *Harvester) file(path string, buildID []byte, pid int32, addr uint64) *file {
 	key := fileKey{path, string(buildID)}
 	f := h.files[key]
 	if f == nil {
 		f = &file{ref: binaries.Ref{Path: path, BuildID: buildID}}
 		h.files[key] = f
 	}
-	f.ref.Pid, f.lastUsed = pid, h.flushes
+	f.ref.Pid, f.ref.Addr, f.lastUsed = pid, addr, h.flushes
 	return f
 }
 
 // hold opens a binary as soon as it is mapped, since a test may delete it before its samples are resolved.
 func (h *Harvester) hold(m *perfdata.Mmap) {
 	if m.Misc&perfdata.MiscMmapData == 0 && !binaries.IsAnonymous(m.Path) && h.open < maxHeld {
-		h.openBinary(h.file(m.Path, m.BuildID, m.Pid))
+		h.openBinary(h.file(m.Path, m.BuildID, m.Pid, m.Start))
 	}
 }
 
@@ -64,7 +64,7 @@ func (h *Harvester) openBinary(f *file) bool {
 }
 
 func (h *Harvester) keep(mapped *timeline.File, offset uint64) {
-	f := h.file(mapped.Path, mapped.BuildID, mapped.Pid)
+	f := h.file(mapped.Path, mapped.BuildID, mapped.Pid, mapped.Addr)
 	if f.jit = mapped.JIT; f.jit {
 		if f.jitAddrs == nil {
 			f.jitAddrs = map[uint64]struct{}{}

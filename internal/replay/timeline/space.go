@@ -2,9 +2,9 @@ package timeline
 
 import (
 	"strconv"
-	"strings"
 
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/replay/binaries"
 )
 
 // Space is one process's addresses over its life.
@@ -24,6 +24,7 @@ type Mapping struct {
 	File *File
 	// Bias turns a runtime address into a file offset when added to it.
 	Bias uint64
+	Data bool // it is not executable
 }
 
 // File is something that processes map, once for each distinct identity.
@@ -31,7 +32,9 @@ type File struct {
 	Index   int
 	Path    string
 	BuildID []byte
-	Pid     int32 // of the latest process to map it
+	// Pid and Addr say where it was last mapped.
+	Pid  int32
+	Addr uint64
 	// JIT marks a process's anonymous code. Its offsets are runtime addresses, and its path is that of perf's symbol map.
 	JIT bool
 }
@@ -68,7 +71,7 @@ func (t *Timeline) applyMmap(at Moment, m *perfdata.Mmap) {
 	identity := fileIdentity{m.Path, string(m.BuildID), m.Major, m.Minor, m.Inode}
 	bias, jit := m.FileOffset-m.Start, false
 	switch {
-	case isAnonymous(m.Path):
+	case binaries.IsAnonymous(m.Path):
 		if bias, jit = 0, m.Misc&perfdata.MiscMmapData == 0; jit {
 			identity = fileIdentity{path: "/tmp/perf-" + strconv.Itoa(int(m.Pid)) + ".map"}
 		}
@@ -80,15 +83,6 @@ func (t *Timeline) applyMmap(at Moment, m *perfdata.Mmap) {
 		file = &File{Index: len(t.Files), Path: identity.path, BuildID: m.BuildID, JIT: jit}
 		t.files[identity], t.Files = file, append(t.Files, file)
 	}
-	file.Pid = m.Pid
-	t.currentSpace(m.Pid).own.Place(m.Start, m.Start+min(m.Length, Forever-m.Start), at, &Mapping{file, bias})
-}
-
-func isAnonymous(path string) bool {
-	for _, prefix := range []string{"//anon", "/dev/zero", "/anon_hugepage", "[stack", "/SYSV", "[heap]", "[anon:"} {
-		if strings.HasPrefix(path, prefix) {
-			return true
-		}
-	}
-	return false
+	file.Pid, file.Addr = m.Pid, m.Start
+	t.currentSpace(m.Pid).own.Place(m.Start, m.Start+min(m.Length, Forever-m.Start), at, &Mapping{file, bias, m.Misc&perfdata.MiscMmapData != 0})
 }

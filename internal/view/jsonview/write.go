@@ -23,6 +23,15 @@ func Write[T any](w io.Writer, document T) error {
 	return err
 }
 
+// AppendLine appends a document as one line, for results that are streamed.
+func AppendLine[T any](out []byte, document T) ([]byte, error) {
+	line, err := json.Marshal(document)
+	if err != nil {
+		return out, err
+	}
+	return append(append(out, escapeControls(line)...), '\n'), nil
+}
+
 // escapeControls covers what JSON allows in strings but a terminal would act on.
 func escapeControls(document []byte) []byte {
 	if !bytes.ContainsFunc(document, actsOnTerminal) {
@@ -66,4 +75,13 @@ func List[T any](items []T) []T {
 		return []T{}
 	}
 	return items
+}
+
+// mapList converts each item. The result is never nil.
+func mapList[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
 }

@@ -1,0 +1,219 @@
+package report
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"hotbee/internal/profile"
+)
+
+// GraphOptions shape call graphs.
+type GraphOptions struct {
+	// FromCallee starts at the row and goes to its callers. Otherwise callers come first.
+	FromCallee bool
+	// MinPercent prunes branches below this share of the whole.
+	MinPercent float64
+	Style      GraphStyle
+}
+
+// GraphStyle is how a view draws a graph.
+type GraphStyle string
+
+// The styles, named as in perf.
+const (
+	GraphTree    GraphStyle = "graph"   // shares of the whole
+	GraphFractal GraphStyle = "fractal" // shares of the parent
+	GraphFolded  GraphStyle = "folded"  // one line for each path
+)
+
+// ParseGraph reads perf's -g: a style or none, a threshold in percent, and caller or callee, in any order.
+// It returns nil for none. Without an order, it is caller with children and callee without.
+func ParseGraph(spec string, children bool) (*GraphOptions, error) {
+	options := &GraphOptions{FromCallee: !children, MinPercent: 0.5, Style: GraphTree}
+	for word := range strings.SplitSeq(spec, ",") {
+		switch word {
+		case "none":
+			return nil, nil
+		case string(GraphTree), string(GraphFractal), string(GraphFolded):
+			options.Style = GraphStyle(word)
+		case "caller", "callee":
+			options.FromCallee = word == "callee"
+		case "", "function", "percent":
+		default:
+			percent, err := strconv.ParseFloat(strings.TrimSuffix(word, "%"), 64)
+			if err != nil || !(0 <= percent && percent <= 100) {
+				return nil, fmt.Errorf("-g %q: %w", word, errGraphWord)
+			}
+			options.MinPercent = percent
+		}
+	}
+	return options, nil
+}
+
+var errGraphWord = errors.New("expected graph, fractal, folded, none, caller, callee or a threshold in percent")
+
+// Node is a function on a path through a row's stacks.
+type Node struct {
+	Name     string
+	Weight   profile.Weight
+	Children []*Node // heaviest first
+}
+
+// path is what remains to be walked of one sample's stack.
+type path struct {
+	sample *profile.Sample
+	at     int32 // index in the stack
+}
+
+// addGraphs builds only what can be shown: a row below the threshold has no branch above it, and
+// a branch is split further only while it stays above. That keeps the work near the size of the output.
+func (t *tabulator) addGraphs(table *Table, counters []*counter) {
+	threshold := uint64(t.options.Graph.MinPercent / 100 * float64(table.Whole))
+	rowOf := map[rowKey]int{}
+	wanted := make([]bool, len(t.frames.values))
+	for i := range table.Rows {
+		if row := &table.Rows[i]; t.shown(row).Period >= threshold {
+			rowOf[row.key], wanted[uint32(row.key)] = i, true
+		}
+	}
+	paths := make([][][]path, len(counters))
+	var running sync.WaitGroup
+	for i, c := range counters {
+		running.Go(func() { paths[i] = c.collectPaths(rowOf, wanted) })
+	}
+	var names interned[string]
+	ofFunction, nameOf := make([]uint32, len(t.p.Functions)), make([]uint32, len(t.p.Locations))
+	for i, function := range t.p.Functions {
+		ofFunction[i] = names.id(functionName(function))
+	}
+	for id := range nameOf {
+		nameOf[id] = ofFunction[t.p.Locations[id].Function.Index]
+	}
+	running.Wait()
+
+	rows := make(chan int)
+	for range runtime.GOMAXPROCS(0) {
+		g := grower{nameOf: nameOf, names: names.values, threshold: threshold, step: -1, slots: make([]int32, len(names.values))}
+		if t.options.Graph.FromCallee {
+			g.step = 1
+		}
+		running.Go(func() {
+			var all []path
+			for row := range rows {
+				all = all[:0]
+				for _, share := range paths {
+					all, share[row] = append(all, share[row]...), nil
+				}
+				table.Rows[row].Graph = g.grow(all)
+			}
+		})
+	}
+	for row := range len(rowOf) {
+		rows <- row
+	}
+	close(rows)
+	running.Wait()
+}
+
+// collectPaths finds where each wanted row's graph starts in each sample. Those rows are the table's first.
+func (c *counter) collectPaths(rowOf map[rowKey]int, wanted []bool) [][]path {
+	paths := make([][]path, len(rowOf))
+	children, fromCallee := c.options.Children, c.options.Graph.FromCallee
+	for _, s := range c.samples {
+		group, frames := c.classify(s)
+		if !children {
+			frames = frames[:min(1, len(frames))]
+		}
+		for depth, frame := range frames {
+			if frame == excluded || !wanted[frame] {
+				continue
+			}
+			row, ok := rowOf[rowKey(group)<<32|rowKey(frame)]
+			if !ok {
+				continue
+			}
+			start := path{s, int32(depth)}
+			if !children && !fromCallee {
+				start.at = int32(len(s.Stack) - 1)
+			}
+			// Under recursion, a graph starts at the end from which it sees the most.
+			if last := len(paths[row]) - 1; last < 0 || paths[row][last].sample != s {
+				paths[row] = append(paths[row], start)
+			} else if !fromCallee {
+				paths[row][last] = start
+			}
+		}
+	}
+	return paths
+}
+
+// grower builds trees on one core.
+type grower struct {
+	nameOf    []uint32 // by location
+	names     []string
+	threshold uint64
+	step      int32
+	// slots maps a name to its branch, plus one, while one node is being split.
+	slots    []int32
+	branchOf []int32
+	scratch  []path
+}
+
+type branch struct {
+	name       uint32
+	weight     profile.Weight
+	start, end int
+}
+
+// grow splits paths by their next function. It reorders and advances them in place.
+func (g *grower) grow(paths []path) []*Node {
+	var branches []branch
+	g.branchOf = g.branchOf[:0]
+	for _, p := range paths {
+		name := g.nameOf[p.sample.Stack[p.at]]
+		if g.slots[name] == 0 {
+			branches = append(branches, branch{name: name})
+			g.slots[name] = int32(len(branches))
+		}
+		index := g.slots[name] - 1
+		branches[index].weight.Add(p.sample)
+		if next := p.at + g.step; next < 0 || int(next) == len(p.sample.Stack) {
+			index = -1
+		} else {
+			branches[index].end++
+		}
+		g.branchOf = append(g.branchOf, index)
+	}
+	kept := 0
+	for i := range branches {
+		b := &branches[i]
+		if g.slots[b.name] = 0; b.weight.Period >= g.threshold {
+			b.start, b.end, kept = kept, kept, kept+b.end
+		}
+	}
+	g.scratch = slices.Grow(g.scratch[:0], kept)[:kept]
+	for i, index := range g.branchOf {
+		if index >= 0 && branches[index].weight.Period >= g.threshold {
+			g.scratch[branches[index].end] = path{paths[i].sample, paths[i].at + g.step}
+			branches[index].end++
+		}
+	}
+	copy(paths, g.scratch)
+
+	var nodes []*Node
+	for _, b := range branches {
+		if b.weight.Period >= g.threshold {
+			nodes = append(nodes, &Node{g.names[b.name], b.weight, g.grow(paths[b.start:b.end])})
+		}
+	}
+	slices.SortFunc(nodes, func(a, b *Node) int {
+		return cmp.Or(cmp.Compare(b.Weight.Period, a.Weight.Period), cmp.Compare(a.Name, b.Name))
+	})
+	return nodes
+}

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/view/script"
+	"hotbee/internal/view/text"
+)
+
+func init() { commands = append(commands, newScriptCommand) }
+
+// shownRecords are the flags that add the kernel's records to the samples.
+var shownRecords = []struct {
+	flag, what string
+	types      []perfdata.RecordType
+}{
+	{"show-bpf-events", "each load and unload of a BPF program", []perfdata.RecordType{perfdata.RecordKsymbol, perfdata.RecordBPFEvent}},
+	{"show-task-events", "forks, execs and exits", []perfdata.RecordType{perfdata.RecordComm, perfdata.RecordFork, perfdata.RecordExit}},
+	{"show-mmap-events", "mappings", []perfdata.RecordType{perfdata.RecordMmap, perfdata.RecordMmap2}},
+	{"show-switch-events", "context switches", []perfdata.RecordType{perfdata.RecordSwitch, perfdata.RecordSwitchCPUWide}},
+	{"show-lost-events", "where records were lost", []perfdata.RecordType{perfdata.RecordLost}},
+}
+
+type scriptFlags struct {
+	input            inputFlags
+	selection        selectionFlags
+	options          script.Options
+	fields           []string
+	header, noInline bool
+}
+
+func newScriptCommand(a *app) *cobra.Command {
+	var f scriptFlags
+	cmd := &cobra.Command{
+		Use:   "script",
+		Short: "Print every event as text, as perf script does",
+		Example: `  hotbee script                            each sample with its stack
+  hotbee script -F time,ip,sym,srcline -G  the source line of each sample
+  hotbee script --show-bpf-events          with the loads and unloads of programs`,
+		Long: `Fields: comm, pid, tid, cpu, misc, time, period, event, prog, trace, addr, data_src, weight,
+ip, sym, symoff, dso, srcline, iregs, uregs, brstack, brstacksym, phys_addr.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(a, cmd) },
+	}
+	f.input.register(cmd)
+	f.selection.register(cmd)
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.fields, "fields", "F", nil, "the `fields` to print, or changes to the default such as +pid,-period")
+	flags.BoolVarP(&f.options.HideStacks, "hide-call-graph", "G", false, "print only the sampled instruction")
+	flags.IntVar(&f.options.MaxStack, "max-stack", 0, "print at most this many `frames`")
+	flags.BoolVar(&f.options.Inline, "inline", false, "give inlined functions frames of their own (the default for dwarf stacks)")
+	flags.BoolVar(&f.noInline, "no-inline", false, "never do that")
+	flags.BoolVar(&f.options.Nanoseconds, "ns", false, "print times to the nanosecond")
+	flags.BoolVar(&f.options.JSON, "json", false, "print one JSON object a line")
+	flags.BoolVar(&f.header, "header", false, "first describe the recording")
+	for _, shown := range shownRecords {
+		flags.Bool(shown.flag, false, "also show "+shown.what)
+	}
+	return cmd
+}
+
+func (f *scriptFlags) run(a *app, cmd *cobra.Command) (err error) {
+	options := f.options
+	if options.Fields, err = script.ParseFields(f.fields); err != nil {
+		return usageError(err)
+	}
+	if options.MaxStack < 0 {
+		return usageError(fmt.Errorf("--max-stack %d: expected a number of frames", options.MaxStack))
+	}
+	if options.Query, err = f.selection.query(); err != nil {
+		return err
+	}
+	for _, shown := range shownRecords {
+		if wanted, _ := cmd.Flags().GetBool(shown.flag); wanted {
+			options.Records = append(options.Records, shown.types...)
+		}
+	}
+	recording, err := f.input.open(a)
+	if err != nil {
+		return err
+	}
+	defer recording.Close()
+	if f.header && !options.JSON {
+		if err := text.Header(a.stdout, recording); err != nil {
+			return err
+		}
+	}
+	options.Filter, options.Inline = f.selection.filter, !f.noInline && (options.Inline || recording.CopiesStacks())
+	warnings, err := script.Write(a.stdout, recording, options)
+	a.warn(warnings)
+	return err
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"hotbee/internal/profile"
+	"hotbee/internal/replay"
+)
+
+// selectionFlags choose among a recording's samples.
+type selectionFlags struct {
+	filter      profile.Filter
+	cpus, times string
+}
+
+func (f *selectionFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.filter.Programs, "prog", nil, "only these BPF `programs`, by name or ID, with the helpers they call")
+	flags.StringSliceVarP(&f.filter.Symbols, "symbols", "S", nil, "only these `functions`")
+	flags.StringSliceVarP(&f.filter.Objects, "dsos", "d", nil, "only these shared `objects`")
+	flags.StringSliceVarP(&f.filter.Comms, "comms", "c", nil, "only threads of these `names`")
+	flags.Int32SliceVar(&f.filter.Pids, "pid", nil, "only these `processes`")
+	flags.Int32SliceVar(&f.filter.Tids, "tid", nil, "only these `threads`")
+	flags.StringVarP(&f.cpus, "cpu", "C", "", "only these `CPUs`, as in 0,2-3")
+	flags.StringVar(&f.times, "time", "", "only this `span`: START,STOP in seconds as script prints them, 10%-20%, or 10%/2")
+	for _, name := range []string{"pid", "tid"} {
+		flags.Lookup(name).DefValue = ""
+	}
+}
+
+// query returns a query for the chosen samples, which keeps what the filter needs.
+func (f *selectionFlags) query() (replay.Query, error) {
+	q := replay.Query{Stacks: len(f.filter.Programs) > 0, Threads: len(f.filter.Pids)+len(f.filter.Tids) > 0}
+	var err error
+	if q.OnlyTimes, err = replay.ParseTimes(f.times); err == nil {
+		q.OnlyCPUs, err = parseCPUs(f.cpus)
+	}
+	if err != nil {
+		return q, usageError(err)
+	}
+	return q, nil
+}
+
+func parseCPUs(list string) ([]int32, error) {
+	var cpus []int32
+	for item := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
+		from, to, isRange := strings.Cut(item, "-")
+		if !isRange {
+			to = from
+		}
+		first, firstErr := strconv.ParseUint(from, 10, 15)
+		last, lastErr := strconv.ParseUint(to, 10, 15)
+		if firstErr != nil || lastErr != nil || first > last {
+			return nil, fmt.Errorf("--cpu %q: expected a list such as 0,2-3", list)
+		}
+		for cpu := first; cpu <= last; cpu++ {
+			cpus = append(cpus, int32(cpu))
+		}
+	}
+	return cpus, nil
+}

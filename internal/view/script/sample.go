@@ -1,0 +1,192 @@
+package script
+
+import (
+	"fmt"
+	"math/bits"
+	"strconv"
+
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
+	"hotbee/internal/replay"
+	"hotbee/internal/view/term"
+)
+
+// appendStart prints what opens every line: who, where and when.
+func (p *printer) appendStart(out []byte, e *replay.Event, l *layout) []byte {
+	fields, origin := l.fields, &e.Origin
+	if fields&Comm != 0 {
+		width := 16
+		if l.stacks {
+			width = 0
+		}
+		out = append(appendRight(out, term.Clean(e.Comm), width), ' ')
+	}
+	switch fields & (Pid | Tid) {
+	case Pid | Tid:
+		out = append(appendNumber(out, int64(origin.Pid), 5, ' '), '/')
+		start := len(out)
+		out = strconv.AppendInt(out, int64(origin.Tid), 10)
+		out = appendRight(out, " ", 6-(len(out)-start))
+	case Pid:
+		out = append(appendNumber(out, int64(origin.Pid), 5, ' '), ' ')
+	case Tid:
+		out = append(appendNumber(out, int64(origin.Tid), 5, ' '), ' ')
+	}
+	if fields&CPU != 0 {
+		out = append(appendNumber(append(out, '['), int64(origin.CPU), 3, '0'), "] "...)
+	}
+	if fields&Misc != 0 {
+		out = fmt.Appendf(out, "%-6s", [8]string{1: "K", "U", "H", "G", "g"}[e.Record.Misc.Mode()])
+	}
+	if fields&Time != 0 {
+		out = append(appendNumber(out, int64(origin.Time/1e9), 5, ' '), '.')
+		if p.options.Nanoseconds {
+			out = appendNumber(out, int64(origin.Time%1e9), 9, '0')
+		} else {
+			out = appendNumber(out, int64(origin.Time%1e9/1e3), 6, '0')
+		}
+		out = append(out, ": "...)
+	}
+	return out
+}
+
+func (p *printer) appendSample(out []byte, e *replay.Event) []byte {
+	s, l := e.Sample, &p.layouts[e.Origin.Event]
+	fields := l.fields
+	out = p.appendStart(out, e, l)
+	if fields&Period != 0 {
+		out = append(appendUnsigned(out, s.Period, 10, 10), ' ')
+	}
+	if fields&Event != 0 {
+		out = append(append(out, l.name...), ": "...)
+	}
+	if fields&Program != 0 {
+		out = append(append(out, term.Clean(programName(e.Charge()))...), ' ')
+	}
+	if fields&Trace != 0 {
+		out = append(out, term.Clean(p.traceText(e, l))...)
+	}
+	if fields&Addr != 0 {
+		out = appendUnsigned(out, s.Addr, 16, 16)
+	}
+	if fields&DataSrc != 0 {
+		out = appendUnsigned(out, s.DataSrc, 16, 16)
+	}
+	if fields&Weight != 0 {
+		out = appendUnsigned(out, p.weight(s), 10, 16)
+	}
+	if l.stacks {
+		out = p.appendStack(append(out, '\n'), e, fields)
+	} else if fields&IP != 0 {
+		out = appendFrame(append(out, ' '), e.Leaf.Addr, e.Leaf.Location.Addr, e.Leaf.Location, fields)
+		out = appendSource(out, e.Leaf.Source, fields)
+	}
+	if fields&(IntrRegs|UserRegs|Branches|BranchSymbols|PhysAddr) != 0 {
+		out = p.appendRare(out, e, fields)
+	}
+	return append(out, '\n')
+}
+
+func programName(charge profile.Charge) string {
+	if charge.Program == nil {
+		return "-"
+	}
+	return charge.Program.Name
+}
+
+// weight leaves out the further measures that newer kernels pack above the first.
+func (p *printer) weight(s *perfdata.Sample) uint64 {
+	if p.recording.File.Events[s.Event].Attr.SampleType&perfdata.SampleWeightStruct != 0 {
+		return uint64(uint32(s.Weight))
+	}
+	return s.Weight
+}
+
+// traceText is a tracepoint's fields, not yet cleaned.
+func (p *printer) traceText(e *replay.Event, l *layout) string {
+	if l.format == nil || e.Sample.Raw == nil {
+		return ""
+	}
+	p.scratch = l.format.AppendText(p.scratch[:0], e.Sample.Raw, p.kernelSymbol)
+	return string(p.scratch)
+}
+
+func (p *printer) kernelSymbol(addr uint64) (name string, offset uint64) {
+	symbol, _ := p.recording.Kernel().Lookup(addr)
+	return symbol.Name, addr - symbol.Start
+}
+
+func (p *printer) appendRare(out []byte, e *replay.Event, fields Fields) []byte {
+	s, attr := e.Sample, &p.recording.File.Events[e.Origin.Event].Attr
+	if fields&IntrRegs != 0 {
+		out = p.appendRegs(out, s.IntrRegs, attr.RegsIntr)
+	}
+	if fields&UserRegs != 0 {
+		out = p.appendRegs(out, s.UserRegs, attr.RegsUser)
+	}
+	for _, branch := range s.Branches {
+		if fields&Branches != 0 {
+			out = appendBranchFlags(fmt.Appendf(out, " %#x/%#x", branch.From, branch.To), branch.Flags)
+		} else if fields&BranchSymbols != 0 {
+			from, to := e.Resolve(branch.From), e.Resolve(branch.To)
+			out = append(appendSymbol(out, from.Location.Addr, from.Location, SymbolOffset), '/')
+			out = appendBranchFlags(appendSymbol(out, to.Location.Addr, to.Location, SymbolOffset), branch.Flags)
+		}
+	}
+	if fields&PhysAddr != 0 {
+		out = appendUnsigned(out, s.PhysAddr, 16, 16)
+	}
+	return out
+}
+
+var branchKinds = [16]string{1: "COND", "UNCOND", "IND", "CALL", "IND_CALL", "RET", "SYSCALL", "SYSRET", "COND_CALL", "COND_RET", "ERET", "IRQ", "SERROR", "NO_TX"}
+
+func appendBranchFlags(out []byte, flags uint64) []byte {
+	return fmt.Appendf(out, "/%c/%c/%c/%d/%s ", "-MPP"[flags&3], "-X"[flags>>2&1], "-A"[flags>>3&1], flags>>4&0xffff, branchKinds[flags>>20&15])
+}
+
+var x86Registers = []string{"AX", "BX", "CX", "DX", "SI", "DI", "BP", "SP", "IP", "FLAGS", "CS", "SS", "DS", "ES", "FS", "GS", "R8", "R9", "R10", "R11", "R12", "R13", "R14", "R15"}
+
+func (p *printer) appendRegs(out []byte, regs perfdata.Regs, mask uint64) []byte {
+	if regs.ABI != 0 {
+		out = fmt.Appendf(out, " ABI:%d ", regs.ABI)
+	}
+	for _, value := range regs.Values {
+		number := bits.TrailingZeros64(mask)
+		mask &= mask - 1
+		name := "r" + strconv.Itoa(number)
+		switch arch := p.recording.File.Header.Arch; {
+		case (arch == "x86_64" || arch == "i686") && number < len(x86Registers):
+			name = x86Registers[number]
+		case arch == "aarch64" && number < 30:
+			name = "x" + strconv.Itoa(number)
+		case arch == "aarch64" && number < 33:
+			name = []string{"lr", "sp", "pc"}[number-30]
+		}
+		out = fmt.Appendf(out, "%5s:%#x ", name, value)
+	}
+	return out
+}
+
+func appendRight(out []byte, text string, width int) []byte {
+	return append(appendPadding(out, width-len(text), ' '), text...)
+}
+
+func appendPadding(out []byte, count int, pad byte) []byte {
+	for range count {
+		out = append(out, pad)
+	}
+	return out
+}
+
+func appendNumber(out []byte, n int64, width int, pad byte) []byte {
+	var buffer [20]byte
+	digits := strconv.AppendInt(buffer[:0], n, 10)
+	return append(appendPadding(out, width-len(digits), pad), digits...)
+}
+
+func appendUnsigned(out []byte, n uint64, base, width int) []byte {
+	var buffer [20]byte
+	digits := strconv.AppendUint(buffer[:0], n, base)
+	return append(appendPadding(out, width-len(digits), ' '), digits...)
+}

@@ -1,0 +1,93 @@
+package script
+
+import (
+	"io"
+
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/format/tracefmt"
+	"hotbee/internal/profile"
+	"hotbee/internal/replay"
+	"hotbee/internal/view/term"
+)
+
+// Options say what to print.
+type Options struct {
+	Fields Choice
+	Query  replay.Query
+	Filter profile.Filter
+	// Records are the kernel's records to show besides samples.
+	Records []perfdata.RecordType
+	// HideStacks prints only the sampled instruction, and MaxStack, if not 0, bounds the frames.
+	HideStacks  bool
+	MaxStack    int
+	Inline      bool
+	Nanoseconds bool
+	// JSON prints one object a line, with all that is known, in place of text.
+	JSON bool
+}
+
+// layout is how one event's samples are printed.
+type layout struct {
+	fields Fields
+	name   string // padded to the longest
+	stacks bool
+	format *tracefmt.Format
+}
+
+// Write prints a recording's events in the order of time, and returns the warnings that a reader must see.
+func Write(w io.Writer, r *replay.Recording, options Options) ([]string, error) {
+	events := r.File.Events
+	if err := options.Fields.check(events); err != nil {
+		return nil, err
+	}
+	if err := options.Filter.CheckPrograms(r.Programs()); err != nil {
+		return nil, err
+	}
+	width := 0
+	for i := range events {
+		width = max(width, len(term.Clean(events[i].Name)))
+	}
+	query := options.Query
+	query.Stacks = query.Stacks || options.JSON || options.Fields.Has(Program)
+	query.UserLines = options.Inline || options.Fields.Has(SourceLine)
+	layouts := make([]layout, len(events))
+	for i := range events {
+		attr := &events[i].Attr
+		layouts[i] = layout{
+			fields: options.Fields.of(attr), name: string(appendRight(nil, term.Clean(events[i].Name), width)), format: r.Format(i),
+			stacks: !options.HideStacks && attr.SampleType&perfdata.SampleCallchain != 0,
+		}
+		layouts[i].stacks = layouts[i].stacks && (layouts[i].fields&IP != 0 || options.JSON)
+		query.Stacks = query.Stacks || layouts[i].stacks
+	}
+	return r.Stream(w, query, options.Records, func() replay.Printer {
+		return &printer{recording: r, options: &options, layouts: layouts}
+	})
+}
+
+// printer renders events on one core.
+type printer struct {
+	recording *replay.Recording
+	options   *Options
+	layouts   []layout
+	// frames has the finished text of each location's line in a stack. It is emptied when it grows large.
+	frames    []textSpan
+	frameText []byte
+	scratch   []byte
+}
+
+// Append implements replay.Printer.
+func (p *printer) Append(out []byte, e *replay.Event) ([]byte, error) {
+	filter := &p.options.Filter
+	switch {
+	case !filter.KeepsThread(&profile.Thread{Pid: e.Origin.Pid, Tid: e.Origin.Tid, Comm: e.Comm}):
+		return out, nil
+	case e.Sample == nil:
+		return p.appendRecord(out, e)
+	case !filter.KeepsFunction(e.Leaf.Function), len(filter.Programs) > 0 && !filter.KeepsProgram(e.Charge().Program):
+		return out, nil
+	case p.options.JSON:
+		return p.appendJSONSample(out, e)
+	}
+	return p.appendSample(out, e), nil
+}

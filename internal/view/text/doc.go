@@ -1,0 +1,2 @@
+// Package text renders results for people, in a terminal or a pipe.
+package text
