@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/profile"
 )
 
@@ -97,13 +96,14 @@ func systemWide(p *profile.Profile) bool {
 	})
 }
 
-// isFeatureProbe recognises the stubs that loaders try out on the kernel and drop at once.
+// isFeatureProbe recognises the stubs with which loaders try out the kernel: tiny, and nameless or gone at once.
 func isFeatureProbe(program *profile.Program) bool {
-	const stubInsns, stubLife = 16, 50_000_000
-	if program.Unloaded == 0 || program.Unloaded-program.Loaded > stubLife {
-		return false
+	const stubSize, stubLife = 128, 50_000_000
+	brief := program.Unloaded != 0 && program.Unloaded-program.Loaded < stubLife
+	if program.Code == nil {
+		return brief
 	}
-	return program.Code == nil || lacksLines(program) && len(program.Code.Raw.Translated) <= stubInsns*bpfprog.InsnSize
+	return lacksLines(program) && len(program.Code.Raw.JIT) <= stubSize && (brief || program.Code.Name == "")
 }
 
 func runsWithInterruptsOff(program *profile.Program) bool {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"hotbee/internal/analysis/callsite"
 	"hotbee/internal/profile"
 )
 
@@ -16,6 +17,7 @@ type counter struct {
 	// recent remembers each frame's last row, which spares most lookups.
 	recent []recentRow
 
+	calls     *callsite.Index
 	groupIDs  map[group]uint32
 	moved     map[[2]uint32]uint32
 	stack     []uint32
@@ -39,6 +41,7 @@ type recentRow struct {
 func newCounter(t *tabulator, samples []*profile.Sample) *counter {
 	return &counter{
 		tabulator: t, samples: samples, rows: map[rowKey]int32{}, groupIDs: map[group]uint32{}, moved: map[[2]uint32]uint32{},
+		calls:     callsite.NewIndex(t.p),
 		byThread:  t.wants[Comm] || t.wants[Pid] || t.wants[Tid] || t.wants[Cgroup],
 		byCall:    t.wants[Helper] || t.wants[Map],
 		byProgram: slices.ContainsFunc(t.options.Keys, func(key Key) bool { return key.Attributes() && key != SourceLine }),

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"hotbee/internal/analysis/callsite"
 	"hotbee/internal/profile"
 )
 
@@ -76,7 +75,6 @@ type tabulator struct {
 	charges bool
 	// frameOf gives each location's frame, or excluded.
 	frameOf []uint32
-	calls   *callsite.Index
 
 	mutex  sync.Mutex
 	frames interned[frame]
@@ -86,7 +84,7 @@ type tabulator struct {
 const excluded = 1<<32 - 1
 
 func newTabulator(p *profile.Profile, options *Options) *tabulator {
-	t := &tabulator{p: p, options: options, wants: map[Key]bool{}, frameOf: make([]uint32, len(p.Locations)), calls: callsite.NewIndex(p)}
+	t := &tabulator{p: p, options: options, wants: map[Key]bool{}, frameOf: make([]uint32, len(p.Locations))}
 	for _, key := range options.Keys {
 		t.wants[key] = true
 	}
