@@ -67,7 +67,11 @@ func Fields(path string) map[string]string {
 }
 
 // Describer describes processes, and reads each binary's build ID once. Its zero value is ready.
-type Describer struct{ buildIDs map[fileKey][]byte }
+type Describer struct {
+	Data bool // also describe mappings that are not executable
+
+	buildIDs map[fileKey][]byte
+}
 
 type fileKey struct {
 	major, minor uint32
@@ -92,7 +96,7 @@ func (d *Describer) AppendProcess(dst []byte, pid int, attr *perfdata.Attr) ([]b
 			return dst, err
 		}
 		for line := range strings.Lines(string(maps)) {
-			if m, ok := parseMapping(line); ok && m.Prot&unix.PROT_EXEC != 0 {
+			if m, ok := parseMapping(line); ok && (d.Data || m.Misc&perfdata.MiscMmapData == 0) {
 				m.Pid, m.Tid, m.Origin.Pid, m.Origin.Tid = int32(pid), int32(pid), int32(pid), int32(pid)
 				m.BuildID = d.buildID(tid, &m)
 				dst = m.Append(dst, attr)
@@ -127,6 +131,9 @@ func parseMapping(line string) (m perfdata.Mmap, ok bool) {
 			m.Prot |= protection
 		}
 	}
+	if m.Prot&unix.PROT_EXEC == 0 {
+		m.Misc |= perfdata.MiscMmapData
+	}
 	if fields[1][3] == 's' {
 		m.Flags = unix.MAP_SHARED
 	}
@@ -139,7 +146,7 @@ func parseMapping(line string) (m perfdata.Mmap, ok bool) {
 // buildID reads the very file that is mapped, even if it was deleted or lies in another mount namespace.
 func (d *Describer) buildID(tid int, m *perfdata.Mmap) []byte {
 	key := fileKey{m.Major, m.Minor, m.Inode}
-	if id, ok := d.buildIDs[key]; ok || m.Inode == 0 {
+	if id, ok := d.buildIDs[key]; ok || m.Inode == 0 || m.Misc&perfdata.MiscMmapData != 0 {
 		return id
 	}
 	id, err := elffile.ReadBuildID(fmt.Sprintf("/proc/%d/map_files/%x-%x", tid, m.Start, m.Start+m.Length))

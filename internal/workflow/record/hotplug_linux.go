@@ -40,6 +40,7 @@ func (s *Session) followCPUs() {
 		}
 	}
 	s.programs.restartWatcher()
+	s.fail(s.loads.enable())
 	s.programs.reconcile()
 }
 

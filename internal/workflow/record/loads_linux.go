@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding/binary"
+	"fmt"
 	"os"
 	"slices"
 
@@ -40,7 +41,7 @@ func (f *loadFeed) open(p *Plan) error {
 	f.attr = perfdata.Attr{
 		Type: perfdata.PMUSoftware, Config: perfdata.SoftwareDummy, ReadFormat: perfdata.ReadTimeEnabled | perfdata.ReadLost,
 		SampleType: perfdata.SampleTID | perfdata.SampleTime | perfdata.SampleCPU,
-		Flags:      perfdata.FlagSampleIDAll | perfdata.FlagExcludeKernel | loadFlags,
+		Flags:      perfdata.FlagDisabled | perfdata.FlagSampleIDAll | perfdata.FlagExcludeKernel | loadFlags,
 	}
 	p.setClock(&f.attr)
 	f.decoder = perfdata.NewDecoder([]perfdata.Event{{Attr: f.attr}})
@@ -72,6 +73,16 @@ func (f *loadFeed) openCPU(cpu int) error {
 	f.fds, f.cpus[cpu] = append(f.fds, fd), &cpuWitness{fd: fd}
 	_, err = f.rings.join(fd, place{perfevent.Any, cpu})
 	return err
+}
+
+// enable starts the CPUs that were opened since the last call, and leaves the others as they are.
+func (f *loadFeed) enable() error {
+	for _, witness := range f.cpus {
+		if err := perfevent.Enable(witness.fd); err != nil {
+			return fmt.Errorf("cannot watch for BPF programs: %w", err)
+		}
+	}
+	return nil
 }
 
 // uncoveredCPUs are online, and have no event that ran since the last call.

@@ -240,6 +240,7 @@ func (p *Plan) setCallGraph(e *Event) error {
 		e.Attr.SampleType |= perfdata.SampleRegsUser | perfdata.SampleStackUser
 		e.Attr.Flags |= perfdata.FlagExcludeCallchainUser
 		e.Attr.StackUser = graph.StackBytes
+		p.Tracking |= perfdata.FlagMmapData // perf reads unwind tables through the mappings that hold them
 	}
 	return nil
 }

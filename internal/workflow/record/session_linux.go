@@ -121,10 +121,12 @@ func (s *Session) prepare() (err error) {
 
 // begin writes what was there before, starts the events and releases the workload.
 func (s *Session) begin() error {
-	var reading sync.WaitGroup
-	reading.Go(func() { s.kernel = readKernel(s.samplesKernel()) })
+	// Each of these covers what the next would miss while it starts.
 	s.programs.start()
-	reading.Wait()
+	if err := s.loads.enable(); err != nil {
+		return err
+	}
+	s.kernel = readKernel(s.samplesKernel())
 	s.programs.callBase, s.kernel.listedAt = s.kernel.callBase, s.now()
 	s.sink.useKernel(s.kernel.table)
 	s.noteLimits()
@@ -177,7 +179,7 @@ func (s *Session) describeProcesses() error {
 			return fmt.Errorf("cannot list the processes: %w", err)
 		}
 	}
-	var describer procfs.Describer
+	describer := procfs.Describer{Data: s.plan.Tracking&perfdata.FlagMmapData != 0}
 	var records []byte
 	for _, pid := range pids {
 		var err error
