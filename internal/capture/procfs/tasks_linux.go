@@ -146,7 +146,7 @@ func parseMapping(line string) (m perfdata.Mmap, ok bool) {
 // buildID reads the very file that is mapped, even if it was deleted or lies in another mount namespace.
 func (d *Describer) buildID(tid int, m *perfdata.Mmap) []byte {
 	key := fileKey{m.Major, m.Minor, m.Inode}
-	if id, ok := d.buildIDs[key]; ok || m.Inode == 0 || m.Misc&perfdata.MiscMmapData != 0 {
+	if id, ok := d.buildIDs[key]; ok || m.Inode == 0 {
 		return id
 	}
 	id, err := elffile.ReadBuildID(fmt.Sprintf("/proc/%d/map_files/%x-%x", tid, m.Start, m.Start+m.Length))
