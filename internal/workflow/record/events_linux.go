@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -221,9 +222,8 @@ func (set *eventSet) described() []perfdata.Event {
 	events := make([]perfdata.Event, len(set.plan.Events))
 	for i, e := range set.plan.Events {
 		events[i] = perfdata.Event{Attr: e.Attr, Name: e.Name, IDs: slices.Clone(e.IDs)}
-		// A reader refuses events that disagree about the clock, and the kernel may have declined ours.
-		if !set.tracker.Attr.Has(perfdata.FlagUseClockID) {
-			events[i].Attr.Flags &^= perfdata.FlagUseClockID
+		if e.Tracepoint != nil {
+			events[i].Attr.Type, events[i].Attr.Config = perfdata.PMUTracepoint, e.Tracepoint.ID
 		}
 	}
 	if set.tracker != set.plan.Events[0] {
@@ -245,6 +245,16 @@ func (set *eventSet) enable(events ...*Event) error {
 		}
 	}
 	return nil
+}
+
+// switchAll tells the events' owners.
+func (set *eventSet) switchAll(on bool) (err error) {
+	for _, e := range set.all {
+		if e.Switch != nil {
+			err = cmp.Or(err, e.Switch(on))
+		}
+	}
+	return err
 }
 
 func (set *eventSet) disable() {

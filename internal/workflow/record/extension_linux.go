@@ -67,7 +67,7 @@ type Plan struct {
 	session *Session
 }
 
-// Event is an event of the recording.
+// Event is an event of the recording. One that has a Tracepoint passes for that tracepoint in the file, whatever is opened.
 type Event struct {
 	event.Event
 	// Spec is the index in Options.Events of the -e that named it, or -1.
@@ -78,6 +78,8 @@ type Event struct {
 	External bool
 	// Prepare is called for each descriptor before it is enabled, also on a CPU that comes online later.
 	Prepare func(Descriptor) error
+	// Switch is called right after the descriptors are enabled, before the workload runs, and right before they are disabled.
+	Switch func(on bool) error
 
 	// Descriptors and IDs are set by the time of Opened.
 	Descriptors []Descriptor

@@ -47,6 +47,7 @@ func (s *Session) run() {
 			s.rotateIfDue()
 		}
 	}
+	s.fail(s.events.switchAll(false))
 	s.events.disable()
 	s.summary.Duration = time.Since(s.startedAt)
 	for s.programs.takeCaught(true) && time.Since(s.startedAt) < s.summary.Duration+tickInterval {

@@ -152,6 +152,9 @@ func (s *Session) begin() error {
 	if err := s.events.enable(s.events.all...); err != nil {
 		return err
 	}
+	if err := s.events.switchAll(true); err != nil {
+		return err
+	}
 	if s.workload != nil {
 		if err := s.workload.Release(); err != nil {
 			return err
@@ -271,7 +274,7 @@ func (s *Session) notify(message string) {
 
 func (s *Session) samplesKernel() bool {
 	for _, e := range s.plan.Events {
-		if !e.Attr.Has(perfdata.FlagExcludeKernel) || e.Attr.Type == perfdata.PMUTracepoint {
+		if !e.Attr.Has(perfdata.FlagExcludeKernel) || e.Tracepoint != nil {
 			return true
 		}
 	}

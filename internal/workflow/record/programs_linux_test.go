@@ -1,0 +1,189 @@
+package record
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
+	"hotbee/internal/testkit"
+)
+
+func recordChurn(t *testing.T, prefix []string, args ...string) (Window, []churned) {
+	t.Helper()
+	testkit.NeedRoot(t)
+	data := tempData(t)
+	line := slices.Concat(prefix, []string{testkit.Hotbee(t), "record", "-e", "cpu-clock", "-o", data, "--", testkit.Workload(t, "churn")}, args)
+	result := testkit.Succeed(t, exec.CommandContext(t.Context(), line[0], line[1:]...))
+	return Window{Path: data}, parseChurn(t, result.Stdout)
+}
+
+func TestGuestSMPEveryShortLivedProgramIsKept(t *testing.T) {
+	count, places := 1000, map[string][]string{"all CPUs": nil, "one CPU": {"taskset", "-c", "0"}}
+	if testkit.InGuest() {
+		count, places = 50, map[string][]string{"all CPUs": nil}
+	}
+	for name, prefix := range places {
+		recording, programs := recordChurn(t, prefix, "-n", fmt.Sprint(count))
+		p := profileOf(t, recording)
+		if len(programs) != count {
+			t.Fatalf("%s: churn loaded %d programs", name, len(programs))
+		}
+		for _, program := range programs {
+			if problem := program.check(p); problem != "" {
+				t.Fatalf("%s: %s; warnings: %q", name, problem, p.Warnings)
+			}
+		}
+	}
+}
+
+// Only one program runs at a time, so the order of time says whose each sample must be.
+func TestReusedAddressesNameTheProgramOfTheMoment(t *testing.T) {
+	s := startOnThisThread(t, Options{Frequency: 10000})
+	type span struct {
+		id         uint32
+		start, end uint64
+	}
+	var lives []span
+	for i := range 60 {
+		program := loadSpinner(t, fmt.Sprint("reused", i))
+		start := Now()
+		spin(t, program, programInterval)
+		lives = append(lives, span{idOf(t, program), start, Now()})
+		program.Close()
+	}
+	recording := openWindow(t, must(s.Stop())(t).Last)
+	overlaps, sampled := 0, 0
+	var earlier []*profile.Function
+	for _, life := range lives {
+		p := profileBetween(t, recording, life.start, life.end)
+		var own *profile.Function
+		for _, sample := range p.Samples {
+			if f := p.Locations[sample.Stack[0]].Function; f.Program != nil && f.Program.ID == life.id {
+				own = f
+			} else if f.Program != nil && slices.ContainsFunc(lives, func(other span) bool { return other.id == f.Program.ID }) {
+				t.Errorf("a sample of program %d went to %s", life.id, f.Name)
+			}
+		}
+		if own == nil {
+			continue
+		}
+		if sampled++; slices.ContainsFunc(earlier, func(f *profile.Function) bool { return f.Start < own.Start+own.Size && own.Start < f.Start+f.Size }) {
+			overlaps++
+		}
+		earlier = append(earlier, own)
+	}
+	if sampled < len(lives)*9/10 || overlaps == 0 {
+		t.Errorf("%d of %d programs have samples, and %d of them reuse addresses", sampled, len(lives), overlaps)
+	}
+}
+
+// With CAP_PERFMON alone the kernel reports loads, and refuses to open the programs.
+func TestMissedProgramsAreNamedAndCounted(t *testing.T) {
+	testkit.NeedRoot(t)
+	data := tempData(t)
+	cmd := exec.CommandContext(t.Context(), testkit.NeedTool(t, "setpriv"), "--bounding-set=-sys_admin",
+		testkit.Hotbee(t), "record", "--fail-on-loss", "-o", data, "--", testkit.Workload(t, "churn"), "-n", "5", "-repeat", "100000")
+	result := testkit.Run(t, cmd)
+	if lines := []string{result.Stderr}; result.Status != 3 || mentions(lines, "CAP_SYS_ADMIN")+mentions(lines, "missed the code of") != 2 {
+		t.Fatalf("status %d:\n%s", result.Status, result.Stderr)
+	}
+	p := profileOf(t, Window{Path: data})
+	for _, want := range parseChurn(t, result.Stdout) {
+		if got := programByID(p, want.ID); got == nil || got.Name != want.Name || got.Code != nil {
+			t.Errorf("%s is in the recording as %+v", want.Name, got)
+		}
+	}
+	if p.Losses.Programs < 5 || samplesUnder(p, "churn_00003") == 0 {
+		t.Errorf("losses %+v, and %d samples in one program", p.Losses, samplesUnder(p, "churn_00003"))
+	}
+}
+
+func TestUnloadedProgramsAreForgotten(t *testing.T) {
+	var s *Session
+	var ids []uint32
+	asked, remembered := make(chan struct{}, 1), make(chan bool)
+	s = startOnThisThread(t, Options{Windows: Windows{Bytes: 64 << 10}, Extensions: []*Extension{{Tick: func(*Stream) error {
+		if len(asked) > 0 {
+			<-asked
+			remembered <- slices.ContainsFunc(ids, func(id uint32) bool {
+				_, inHistory := s.history.programs[id]
+				return inHistory || s.programs.known[id] != nil
+			})
+		}
+		return nil
+	}}}})
+	for range 100 {
+		program := loadSpinner(t, "forgotten")
+		ids = append(ids, idOf(t, program))
+		program.Close()
+	}
+	await(t, "the programs to be forgotten", func() bool {
+		asked <- struct{}{}
+		return !<-remembered
+	})
+	if summary := must(s.Stop())(t); summary.Programs < 100 || summary.Windows < 2 {
+		t.Errorf("%d programs in %d windows", summary.Programs, summary.Windows)
+	}
+}
+
+func TestRecordingOutlivesItsWatcher(t *testing.T) {
+	noted := make(chan string, 16)
+	s := startOnThisThread(t, Options{Notify: func(line string) { noted <- line }})
+	watchers := watchersOf(os.Getpid())
+	if len(watchers) != 1 {
+		t.Fatalf("watchers: %v", watchers)
+	}
+	if err := unix.Kill(watchers[0], unix.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+	await(t, "a note", func() bool { return len(noted) > 0 && mentions([]string{<-noted}, "watcher process ended") == 1 })
+	spin(t, loadSpinner(t, "unwatched"), 20*time.Millisecond)
+	if p := profileOf(t, must(s.Stop())(t).Last); samplesOf(p, "unwatched") == 0 {
+		t.Error("a program that stayed loaded was not kept")
+	}
+}
+
+func TestHistoryTakesRecordsInAnyOrder(t *testing.T) {
+	attr := perfdata.Attr{Flags: perfdata.FlagSampleIDAll, SampleType: perfdata.SampleTID | perfdata.SampleTime}
+	decoder := perfdata.NewDecoder([]perfdata.Event{{Attr: attr}})
+	h := newHistory(decoder, func(uint32) {})
+	at := func(time uint64) perfdata.Origin { return perfdata.Origin{Time: time} }
+	var records []byte
+	for _, record := range []interface {
+		Append([]byte, *perfdata.Attr) []byte
+	}{
+		&perfdata.Task{Origin: at(9), Exit: true, Pid: 1, Tid: 1},
+		&perfdata.Ksymbol{Origin: at(8), Addr: 0x100, Name: "second"},
+		&perfdata.Ksymbol{Origin: at(7), Addr: 0x100, Unregister: true},
+		&perfdata.Ksymbol{Origin: at(6), Addr: 0x100, Name: "first"},
+		&perfdata.Mmap{Origin: at(5), Pid: 1, Start: 0x10, Length: 0x10, Path: "/after/the/fork"},
+		&perfdata.Task{Origin: at(4), Pid: 2, Tid: 2, ParentPid: 1, ParentTid: 1},
+		&perfdata.Mmap{Origin: at(3), Pid: 1, Start: 0x10, Length: 0x10, Path: "/new"},
+		&perfdata.Mmap{Origin: at(2), Pid: 1, Start: 0x18, Length: 0x8, Path: "/replaced"},
+		&perfdata.Comm{Origin: at(1), Pid: 1, Tid: 1, Name: "parent", Exec: true},
+	} {
+		records = record.Append(records, &attr)
+	}
+	for _, record := range perfdata.Records(records) {
+		h.add(record)
+	}
+	now := time.Now()
+	if h.settle(now); len(h.appendTo(nil)) != len(records) {
+		t.Error("recent changes are not repeated as they are")
+	}
+	h.settle(now.Add(settleTime))
+	child := perfdata.Origin{Pid: 2, Tid: 2}
+	want := (&perfdata.Comm{Origin: child, Pid: 2, Tid: 2, Name: "parent"}).Append(nil, &attr)
+	want = (&perfdata.Mmap{Origin: child, Pid: 2, Tid: 2, Start: 0x10, Length: 0x10, Path: "/new"}).Append(want, &attr)
+	want = (&perfdata.Ksymbol{Addr: 0x100, Name: "second"}).Append(want, &attr)
+	if got := h.appendTo(nil); !slices.Equal(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+}
