@@ -1,3 +1,5 @@
+//go:build ignore
+
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // The core of a load balancer, with a costly habit that is easy to read past.
 #include <linux/bpf.h>
@@ -14,13 +16,13 @@ struct flow {
 };
 
 struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1024);
-	__type(key, struct flow);
-	__type(value, __u64);
-} connections SEC(".maps");
+	__uint(type, BPF_MAP_TYPE_PERCPU_HASH);
+	__uint(max_entries, BACKENDS);
+	__type(key, __u32);
+	__type(value, struct flow);
+} last_flow SEC(".maps");
 
-static __noinline __u64 pick_backend(const struct flow *flow)
+static __noinline __u32 pick_backend(const struct flow *flow)
 {
 	__u64 hash = 0;
 
@@ -36,7 +38,7 @@ int balance(struct xdp_md *ctx)
 	void *packet = (void *)(long)ctx->data;
 	struct ethhdr *eth = packet;
 	struct flow flow;
-	__u64 backend;
+	__u32 backend;
 
 	if (packet + FLOW_OFFSET + sizeof(flow) > (void *)(long)ctx->data_end)
 		return XDP_DROP;
@@ -44,7 +46,7 @@ int balance(struct xdp_md *ctx)
 		return XDP_PASS;
 	__builtin_memcpy(&flow, packet + FLOW_OFFSET, sizeof(flow));
 	backend = pick_backend(&flow);
-	bpf_map_update_elem(&connections, &flow, &backend, BPF_ANY);
+	bpf_map_update_elem(&last_flow, &backend, &flow, BPF_ANY);
 	return XDP_TX;
 }
 

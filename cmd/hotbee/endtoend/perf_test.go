@@ -1,0 +1,79 @@
+package endtoend
+
+import (
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"hotbee/internal/testkit"
+)
+
+// perf runs perf with a home of its own, so that it neither reads nor fills a build-ID cache.
+func perf(t *testing.T, args ...string) testkit.Result {
+	t.Helper()
+	cmd := exec.Command(testkit.NeedTool(t, "perf"), args...)
+	cmd.Env = append(cmd.Environ(), "HOME="+t.TempDir())
+	return testkit.Succeed(t, cmd)
+}
+
+var (
+	bpfPrefix = regexp.MustCompile(`^bpf_prog_[0-9a-f]{16}_`)
+	perfRow   = regexp.MustCompile(`(?m)^ *(\d+) +\[.\] (\S+)`)
+)
+
+func checkPerfAgrees(t *testing.T, data string) {
+	ours, samples := map[string]int{}, 0
+	for _, r := range rowsOf(t, data, "sym", "--no-children") {
+		ours[r.Sym] += r.Self
+		samples += r.Self
+	}
+
+	result := perf(t, "report", "-i", data, "--stdio", "--no-children", "-g", "none", "-F", "sample,sym", "--sort", "sym")
+	if result.Stderr != "" {
+		t.Errorf("perf report complains: %s", result.Stderr)
+	}
+	theirs, theirSamples := map[string]int{}, 0
+	for _, match := range perfRow.FindAllStringSubmatch(result.Stdout, -1) {
+		count, _ := strconv.Atoi(match[1])
+		theirs[bpfPrefix.ReplaceAllString(match[2], "")] += count
+		theirSamples += count
+	}
+	if theirSamples != samples {
+		t.Errorf("perf report counts %d samples, hotbee %d", theirSamples, samples)
+	}
+	// Among a function's aliases each tool may pick its own, so only shared names compare.
+	compared := 0
+	for name, count := range theirs {
+		if own, shared := ours[name]; shared {
+			compared += count
+			if own != count {
+				t.Errorf("%s has %d samples for perf, %d for hotbee", name, count, own)
+			}
+		}
+	}
+	if compared < samples*98/100 {
+		t.Errorf("only %d of %d samples have the same name:\n%s", compared, samples, cmp.Diff(theirs, ours))
+	}
+
+	result = perf(t, "script", "-i", data, "-G", "-F", "tid,time,ip")
+	if result.Stderr != "" {
+		t.Errorf("perf script complains: %s", result.Stderr)
+	}
+	own := testkit.RunHotbee(t, "script", "-i", data, "-G", "-F", "tid,time,ip").Stdout
+	if diff := cmp.Diff(strings.Fields(result.Stdout), strings.Fields(own)); diff != "" {
+		t.Errorf("script (-perf +hotbee):\n%s", diff)
+	}
+}
+
+func TestPerfsRecordingIsAnnotated(t *testing.T) {
+	testkit.NeedRoot(t)
+	data := filepath.Join(t.TempDir(), "perf.data")
+	perf(t, append([]string{"record", "-g", "-o", data}, busy(t, "split.o", "split", 400_000)...)...)
+	checkShares(t, data, 4)
+	checkHotLines(t, data)
+}

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"hotbee/internal/analysis/annotate"
+	"hotbee/internal/analysis/report"
+	"hotbee/internal/profile"
+	"hotbee/internal/replay"
+	"hotbee/internal/view/jsonview"
+	"hotbee/internal/view/term"
+	"hotbee/internal/view/text"
+	"hotbee/internal/workflow/demo"
+	"hotbee/internal/workflow/record"
+)
+
+func init() { commands = append(commands, newDemoCommand) }
+
+type demoFlags struct {
+	options demo.Options
+	json    bool
+}
+
+func newDemoCommand(a *app) *cobra.Command {
+	var f demoFlags
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Profile a built-in BPF program, and show its hot lines",
+		Example: `  sudo hotbee demo                  see what hotbee does
+  sudo hotbee demo -o perf.data     and keep the recording, for report and annotate`,
+		Long: `Loads a small XDP load balancer and has the kernel run it on test packets. It is
+attached to nothing, so no real traffic passes through it.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if f.options.Path == "-" {
+				return usageError(errors.New("-o needs a file, since the result goes to standard output"))
+			}
+			if f.options.Busy <= 0 {
+				return usageError(errors.New("--duration must be above 0"))
+			}
+			f.options.Notify = a.note
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			summary, err := demo.Record(ctx, f.options)
+			stop()
+			if err != nil {
+				return err
+			}
+			return f.show(a, summary.Last)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&f.options.Path, "output", "o", "", "keep the recording in this `file`")
+	flags.DurationVar(&f.options.Busy, "duration", 1500*time.Millisecond, "how long the program runs")
+	flags.BoolVar(&f.json, "json", false, "print JSON, as 'report --sort prog,srcline --json' does")
+	return cmd
+}
+
+func (f *demoFlags) show(a *app, window record.Window) error {
+	open := func() (*replay.Recording, error) { return replay.OpenBytes("the demo", window.Data, replay.Options{}) }
+	if window.Path != "" {
+		open = func() (*replay.Recording, error) { return replay.Open(window.Path, replay.Options{}) }
+	}
+	recording, err := open()
+	if err != nil {
+		return err
+	}
+	defer recording.Close()
+	p, err := recording.Profile(replay.Query{Stacks: true})
+	if err != nil {
+		return err
+	}
+	if f.json {
+		options := report.Options{Keys: []report.Key{report.Program, report.SourceLine}}
+		summary := report.Summarize(p, p.MainEvent(), options.Filter)
+		return jsonview.Report(a.stdout, p, options.Keys, report.Tables(p, options), summary, report.Advice(p, summary))
+	}
+
+	style := term.StyleOf(a.stdout)
+	fmt.Fprintf(a.stdout, "\n%s\n", style.Dim("$ hotbee report"))
+	if err := printOverview(a, p, profile.Filter{}); err != nil {
+		return err
+	}
+	source, err := annotate.New(p, annotate.Options{Event: p.MainEvent()}).Name(demo.Program)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(a.stdout, "\n%s\n", style.Dim("$ hotbee annotate"))
+	if err := text.Annotate(a.stdout, style, source, text.AnnotateOptions{}); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(a.stdout, "\n%s\n\n%s\n%s", style.Wrap(demoLesson, ""), style.Bold("Try next"), f.nextSteps())
+	return err
+}
+
+const demoLesson = "The % in " + demo.HotFunction + " divides once for each of 36 bytes, where once after the loop would do."
+
+func (f *demoFlags) nextSteps() string {
+	steps := [][2]string{{"sudo hotbee demo -o perf.data", "keep this recording, to explore it"}}
+	if path := f.options.Path; path != "" {
+		input := ""
+		if path != defaultRecording {
+			input = " -i " + term.Clean(path)
+		}
+		steps = [][2]string{
+			{"hotbee annotate" + input + " --asm " + demo.HotFunction, "the cost of each instruction"},
+			{"hotbee report" + input + " --sort helper,map", "the time in helpers and maps"},
+		}
+	}
+	steps = append(steps,
+		[2]string{"sudo hotbee record -- ./your-test", "your own programs, then 'hotbee report'"},
+		[2]string{"sudo hotbee record -a --duration 10s", "all that BPF does on this host"})
+	width := max(len(steps[0][0]), len(steps[len(steps)-1][0]))
+	var lines string
+	for _, step := range steps {
+		lines += fmt.Sprintf("  %-*s  %s\n", width, step[0], step[1])
+	}
+	return lines
+}
