@@ -211,8 +211,13 @@ func (b *Binary) symbolsOfStripped() []elffile.Symbol {
 }
 
 func (b *Binary) loadStubs() *elffile.Table {
+	resolvers := sync.OnceValue(func() *elffile.Table {
+		exported, _ := b.file.DynamicSymbols() // Stubs reports the same damage
+		all := slices.AppendSeq(exported, b.symbols().All())
+		return elffile.NewTable(slices.DeleteFunc(all, func(s elffile.Symbol) bool { return s.Kind != elffile.Resolver }))
+	})
 	stubs, err := b.file.Stubs(func(addr uint64) string {
-		if resolver, ok := b.symbols().Lookup(addr); ok && resolver.Addr == addr {
+		if resolver, ok := resolvers().Lookup(addr); ok && resolver.Addr == addr {
 			return unversioned(resolver.Name)
 		}
 		return ""

@@ -1,0 +1,216 @@
+package unwind_test
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/replay/binaries"
+	"hotbee/internal/replay/unwind"
+	"hotbee/internal/testkit"
+)
+
+// process is a recording of one process that never unmaps code.
+type process struct {
+	mappings []mapping
+	samples  []*perfdata.Sample
+	mask     uint64
+}
+
+type mapping struct {
+	perfdata.Mmap
+	binary *binaries.Binary
+}
+
+func readProcess(t testing.TB, path string) *process {
+	file := must(perfdata.Open(path))(t)
+	defer file.Close()
+	p, finder := &process{}, binaries.NewFinder(binaries.Options{})
+	err := file.Scan(func(_ *perfdata.Block, _ int, record perfdata.Record) error {
+		switch record.Type {
+		case perfdata.RecordMmap2:
+			m := must(file.Mmap(record))(t)
+			b, err := finder.Open(binaries.Ref{Path: m.Path})
+			if err == nil {
+				t.Cleanup(func() { b.Close() })
+			}
+			p.mappings = append(p.mappings, mapping{m, b})
+		case perfdata.RecordSample:
+			sample := new(perfdata.Sample)
+			if err := file.Sample(record, sample); err != nil {
+				return err
+			}
+			sample.UserStack = slices.Clone(sample.UserStack)
+			p.samples, p.mask = append(p.samples, sample), file.Events[sample.Event].Attr.RegsUser
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func (p *process) locate(addr uint64) (*binaries.Binary, uint64, bool) {
+	for i := range p.mappings {
+		if m := &p.mappings[i]; addr-m.Start < m.Length {
+			return m.binary, addr - m.Start + m.FileOffset, true
+		}
+	}
+	return nil, 0, false
+}
+
+// ownFunctions names the frames of a stack that lie in the program, outermost first.
+func (p *process) ownFunctions(program string, stack []uint64) string {
+	var names []string
+	for i, addr := range slices.Backward(stack) {
+		if b, offset, _ := p.locate(addr - uint64(min(i, 1))); b != nil && b.Path() == program {
+			symbol, _ := b.Symbol(offset)
+			names = append(names, symbol.Name)
+		}
+	}
+	return strings.Join(names, " ")
+}
+
+func record(t testing.TB, callGraph string, command ...string) *process {
+	testkit.NeedRoot(t)
+	path := filepath.Join(t.TempDir(), "perf.data")
+	testkit.RunHotbee(t, append([]string{"record", "-o", path, "-e", "cpu-clock", "-F", "2000", "--call-graph", callGraph, "--"}, command...)...)
+	return readProcess(t, path)
+}
+
+// In a static program, libc's functions stand between the program's own.
+var knownChains = map[string]*regexp.Regexp{
+	"a signal":          regexp.MustCompile(`^_start .*main top signalled .*handler spin$`),
+	"qsort":             regexp.MustCompile(`^_start .*main top sorter .*compare spin$`),
+	"a realigned frame": regexp.MustCompile(`^_start .*main top realigned spin$`),
+	"the clock":         regexp.MustCompile(`^_start .*main top ask_time`),
+	"a stub":            regexp.MustCompile(`^_start .*main top through_stub`),
+}
+
+// checkChains wants every stack in the program's hot functions to be one of the known chains, and each chain to be seen.
+func checkChains(t *testing.T, p *process, program string) {
+	u, seen := must(unwind.New(runtime.GOARCH))(t), map[string]int{}
+	hot := regexp.MustCompile(`spin|ask_time|through_stub|strlen`)
+samples:
+	for _, sample := range p.samples {
+		stack, end := u.Append(nil, sample, p.mask, p.locate)
+		functions := p.ownFunctions(program, stack)
+		for name, chain := range knownChains {
+			if chain.MatchString(functions) && end == unwind.Whole {
+				seen[name]++
+				continue samples
+			}
+		}
+		if hot.MatchString(functions) {
+			t.Fatalf("the stack %x, with end %d, passes through %q", stack, end, functions)
+		}
+	}
+	if len(seen) != len(knownChains) {
+		t.Errorf("%d samples show only the chains through %v", len(p.samples), seen)
+	}
+}
+
+func TestGuestKnownChains(t *testing.T) {
+	program := testkit.CompileC(t, "testdata/chain.c")
+	checkChains(t, record(t, "dwarf", program, "500"), program)
+}
+
+func TestKnownChainsOfOtherBuilds(t *testing.T) {
+	for _, flags := range []string{"-static", "-fno-asynchronous-unwind-tables", "-fuse-ld=lld -no-pie"} {
+		t.Run(flags, func(t *testing.T) {
+			t.Parallel()
+			program := testkit.CompileC(t, "testdata/chain.c", strings.Fields(flags)...)
+			checkChains(t, record(t, "dwarf", program), program)
+		})
+	}
+}
+
+func TestGuestFramePointersBridgeCodeWithoutRules(t *testing.T) {
+	program := testkit.CompileC(t, "testdata/bare.c")
+	p, u, whole := record(t, "dwarf", program), must(unwind.New(runtime.GOARCH))(t), 0
+	want := regexp.MustCompile(`^_start .*main before bare_outer bare_inner spin$`)
+	for _, sample := range p.samples {
+		stack, end := u.Append(nil, sample, p.mask, p.locate)
+		if functions := p.ownFunctions(program, stack); strings.HasSuffix(functions, "spin") {
+			if whole++; !want.MatchString(functions) || end != unwind.Whole {
+				t.Fatalf("got %q with end %d", functions, end)
+			}
+		}
+	}
+	if whole == 0 {
+		t.Error("no sample is in spin")
+	}
+}
+
+func TestShortCopyCutsTheStack(t *testing.T) {
+	program := testkit.CompileC(t, "testdata/chain.c")
+	p, u, cut := record(t, "dwarf", program, "50"), must(unwind.New(runtime.GOARCH))(t), 0
+	for _, sample := range p.samples {
+		full, end := u.Append(nil, sample, p.mask, p.locate)
+		if end != unwind.Whole || !strings.Contains(p.ownFunctions(program, full), "main top") {
+			continue
+		}
+		sample.UserStack = sample.UserStack[:64]
+		short, end := u.Append(nil, sample, p.mask, p.locate)
+		if cut++; end != unwind.Cut || len(short) >= len(full) || !slices.Equal(short, full[:len(short)]) {
+			t.Fatalf("%x became %x with end %d", full, short, end)
+		}
+	}
+	if cut == 0 {
+		t.Error("no sample is under top")
+	}
+}
+
+// perf prints each caller as the file offset of its return address less one.
+func TestStacksMatchPerf(t *testing.T) {
+	testkit.NeedRoot(t)
+	perf, dir := testkit.NeedTool(t, "perf"), t.TempDir()
+	program, path := testkit.CompileC(t, "testdata/chain.c"), filepath.Join(dir, "perf.data")
+	testkit.Succeed(t, exec.Command(perf, "record", "-NB", "--no-bpf-event", "-o", path, "--per-thread", "-e", "cpu-clock:u", "-F", "2000", "--call-graph", "dwarf", program))
+	printed := testkit.Succeed(t, exec.Command(perf, "script", "-i", path, "--no-inline", "-F", "event,ip")).Stdout
+	want := strings.Split(printed, "cpu-clock:u:")[1:]
+	p, u := readProcess(t, path), must(unwind.New(runtime.GOARCH))(t)
+	if len(want) != len(p.samples) || len(want) < 100 {
+		t.Fatalf("perf printed %d of %d samples", len(want), len(p.samples))
+	}
+	var readers sync.WaitGroup
+	for range 2 {
+		readers.Go(func() {
+			for i, sample := range p.samples {
+				stack, _ := u.Append(nil, sample, p.mask, p.locate)
+				if !strings.Contains(p.ownFunctions(program, stack), "main") {
+					continue
+				}
+				var got []string
+				for depth, addr := range stack {
+					_, offset, _ := p.locate(addr - uint64(min(depth, 1)))
+					got = append(got, fmt.Sprintf("%x", offset))
+				}
+				if !slices.Equal(got, strings.Fields(want[i])) {
+					t.Errorf("sample %d: got %v, want %v", i, got, strings.Fields(want[i]))
+					return
+				}
+			}
+		})
+	}
+	readers.Wait()
+}
+
+func BenchmarkAppend(b *testing.B) {
+	p, u := record(b, "dwarf", testkit.CompileC(b, "testdata/chain.c")), must(unwind.New(runtime.GOARCH))(b)
+	var stack []uint64
+	frames := 0
+	for i := 0; b.Loop(); i++ {
+		stack, _ = u.Append(stack[:0], p.samples[i%len(p.samples)], p.mask, p.locate)
+		frames += len(stack)
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(frames), "ns/frame")
+}
