@@ -150,7 +150,7 @@ func TestExpressions(t *testing.T) {
 		var regs Registers
 		regs.Set(7, 0x7000, true)
 		regs.Set(16, test.pc, true)
-		stack := Stack{0x7000, binary.LittleEndian.AppendUint64(make([]byte, 8), 0x1122334455)}
+		stack := Stack{Addr: 0x7000, Data: binary.LittleEndian.AppendUint64(make([]byte, 8), 0x1122334455)}
 		row := Row{CFA: Rule{Kind: IsExpression, Expression: []byte(test.code)}}
 		if got, ok := row.FrameAddress(&regs, &stack); ok != test.ok || ok && got != test.want {
 			t.Errorf("%s: got %#x, %v", test.name, got, ok)

@@ -28,12 +28,18 @@ func (r *Registers) Set(number, value uint64, known bool) {
 type Stack struct {
 	Addr uint64
 	Data []byte
+	// Overran is set by a read of stack that lies beyond the copy.
+	Overran bool
 }
+
+// usualStackSize tells an address further up the stack from a stray one.
+const usualStackSize = 8 << 20
 
 // Word returns the 8 bytes at an address, if the copy holds them.
 func (s *Stack) Word(addr uint64) (uint64, bool) {
 	offset := addr - s.Addr
 	if len(s.Data) < 8 || offset > uint64(len(s.Data)-8) {
+		s.Overran = s.Overran || offset < usualStackSize
 		return 0, false
 	}
 	return binary.LittleEndian.Uint64(s.Data[offset:]), true

@@ -20,7 +20,7 @@ type End uint8
 
 // The ends of a stack.
 const (
-	// Whole is a stack that reaches a frame marked as the outermost.
+	// Whole is a stack that reaches a frame marked as the outermost, or a return address of 0.
 	Whole End = iota
 	// Cut is a stack deeper than the sample's copy of it, or than MaxFrames.
 	Cut
@@ -96,12 +96,14 @@ func (u *Unwinder) Append(dst []uint64, sample *perfdata.Sample, mask uint64, lo
 		if current.isOutermost {
 			return dst, Whole
 		}
-		callerSP, end, ok := m.step(&regs, &stack, current, sp)
-		if !ok {
-			return dst, end
+		if sp, ok = m.step(&regs, &stack, current, sp); !ok && stack.Overran {
+			return dst, Cut
+		} else if !ok {
+			return dst, Lost
 		}
-		sp = callerSP
-		pc, _ = regs.Get(m.pc)
+		if pc, _ = regs.Get(m.pc); pc == 0 {
+			return dst, Whole
+		}
 		addr := pc
 		if at.isReturn = !current.row.IsSignalFrame; at.isReturn {
 			addr--
@@ -119,7 +121,7 @@ func (u *Unwinder) Append(dst []uint64, sample *perfdata.Sample, mask uint64, lo
 }
 
 // step turns regs into the caller's. sp is the stack pointer, or where it is unknown a bound below it.
-func (m *machine) step(regs *cfi.Registers, stack *cfi.Stack, r *rule, sp uint64) (callerSP uint64, end End, ok bool) {
+func (m *machine) step(regs *cfi.Registers, stack *cfi.Stack, r *rule, sp uint64) (callerSP uint64, ok bool) {
 	row := r.row
 	cfa, ok := row.FrameAddress(regs, stack)
 	if _, spKnown := regs.Get(m.sp); !ok && !spKnown {
@@ -127,33 +129,27 @@ func (m *machine) step(regs *cfi.Registers, stack *cfi.Stack, r *rule, sp uint64
 	}
 	// Only a function that has called none can have an empty frame. That keeps every walk moving up the stack.
 	if !ok || cfa < sp && !row.IsSignalFrame || cfa == sp && r.isReturn && !row.IsSignalFrame {
-		return 0, Lost, false
+		return 0, false
 	}
 	byFramePointer := row == m.byFramePointer
 	if byFramePointer && (cfa-16 < sp || cfa%8 != 0) {
-		return 0, Lost, false
+		return 0, false
 	}
 
 	row.Restore(regs, cfa, stack)
 	pc, ok := regs.Get(row.ReturnColumn)
-	switch {
-	case !ok && byFramePointer: // it may never have been a frame pointer
-		return 0, Lost, false
-	case !ok:
-		return 0, Cut, false
-	case pc == 0:
-		return 0, Whole, false
+	if !ok {
+		return 0, false
 	}
 	if !row.IsSignalFrame {
 		regs.Set(m.link, 0, false) // the call overwrote it
 	}
 	regs.Set(m.pc, pc&m.codeMask, true)
 	if r.restoresSP {
-		callerSP, ok = regs.Get(m.sp)
-		return callerSP, Cut, ok
+		return regs.Get(m.sp)
 	}
 	regs.Set(m.sp, cfa, !byFramePointer || m.recordEndsFrame)
-	return cfa, Whole, true
+	return cfa, true
 }
 
 // frameAddressByRecord serves arm64, where a step by frame pointer loses the stack pointer: the frame

@@ -82,7 +82,11 @@ func (p *process) ownFunctions(program string, stack []uint64) string {
 func record(t testing.TB, callGraph string, command ...string) *process {
 	testkit.NeedRoot(t)
 	path := filepath.Join(t.TempDir(), "perf.data")
-	testkit.RunHotbee(t, append([]string{"record", "-o", path, "-e", "cpu-clock", "-F", "2000", "--call-graph", callGraph, "--"}, command...)...)
+	frequency := "4000"
+	if testkit.InGuest() {
+		frequency = "400"
+	}
+	testkit.RunHotbee(t, append([]string{"record", "-o", path, "-e", "cpu-clock", "-F", frequency, "--call-graph", callGraph, "--"}, command...)...)
 	return readProcess(t, path)
 }
 
@@ -120,7 +124,7 @@ samples:
 
 func TestGuestKnownChains(t *testing.T) {
 	program := testkit.CompileC(t, "testdata/chain.c")
-	checkChains(t, record(t, "dwarf", program, "500"), program)
+	checkChains(t, record(t, "dwarf", program, "300"), program)
 }
 
 func TestKnownChainsOfOtherBuilds(t *testing.T) {
@@ -152,7 +156,7 @@ func TestGuestFramePointersBridgeCodeWithoutRules(t *testing.T) {
 
 func TestShortCopyCutsTheStack(t *testing.T) {
 	program := testkit.CompileC(t, "testdata/chain.c")
-	p, u, cut := record(t, "dwarf", program, "50"), must(unwind.New(runtime.GOARCH))(t), 0
+	p, u, cut := record(t, "dwarf", program, "100"), must(unwind.New(runtime.GOARCH))(t), 0
 	for _, sample := range p.samples {
 		full, end := u.Append(nil, sample, p.mask, p.locate)
 		if end != unwind.Whole || !strings.Contains(p.ownFunctions(program, full), "main top") {
@@ -174,7 +178,7 @@ func TestStacksMatchPerf(t *testing.T) {
 	testkit.NeedRoot(t)
 	perf, dir := testkit.NeedTool(t, "perf"), t.TempDir()
 	program, path := testkit.CompileC(t, "testdata/chain.c"), filepath.Join(dir, "perf.data")
-	testkit.Succeed(t, exec.Command(perf, "record", "-NB", "--no-bpf-event", "-o", path, "--per-thread", "-e", "cpu-clock:u", "-F", "2000", "--call-graph", "dwarf", program))
+	testkit.Succeed(t, exec.Command(perf, "record", "-NB", "--no-bpf-event", "-o", path, "--per-thread", "-e", "cpu-clock:u", "-F", "4000", "--call-graph", "dwarf", program))
 	printed := testkit.Succeed(t, exec.Command(perf, "script", "-i", path, "--no-inline", "-F", "event,ip")).Stdout
 	want := strings.Split(printed, "cpu-clock:u:")[1:]
 	p, u := readProcess(t, path), must(unwind.New(runtime.GOARCH))(t)
@@ -191,7 +195,11 @@ func TestStacksMatchPerf(t *testing.T) {
 				}
 				var got []string
 				for depth, addr := range stack {
-					_, offset, _ := p.locate(addr - uint64(min(depth, 1)))
+					b, offset, _ := p.locate(addr - uint64(min(depth, 1)))
+					// It does so even for the signal trampoline, and lands in the padding before it.
+					if code, _ := b.Code(offset, 7); depth > 0 && string(code) == "\x48\xc7\xc0\x0f\x00\x00\x00" {
+						offset--
+					}
 					got = append(got, fmt.Sprintf("%x", offset))
 				}
 				if !slices.Equal(got, strings.Fields(want[i])) {

@@ -1,6 +1,4 @@
 /* Calls through two functions that keep frame pointers and have no call frame information, as a JIT compiler's would. */
-#include <time.h>
-
 static volatile long sink;
 void bare_outer(void);
 
@@ -28,7 +26,7 @@ __attribute__((noipa)) static void before(void)
 
 int main(void)
 {
-	while (clock() < CLOCKS_PER_SEC / 5)
+	for (int i = 0; i < 50; i++)
 		before();
 	return 0;
 }

@@ -17,7 +17,7 @@ NOINLINE static void spin(void)
 NOINLINE static void ask_time(void)
 {
 	struct timespec now;
-	for (int i = 0; i < 300; i++)
+	for (int i = 0; i < 2000; i++)
 		clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
@@ -75,7 +75,7 @@ NOINLINE static void top(void)
 int main(int argc, char **argv)
 {
 	signal(SIGUSR1, handler);
-	for (clock_t end = CLOCKS_PER_SEC / 1000 * (argc > 1 ? atoi(argv[1]) : 300); clock() < end;)
+	for (int rounds = argc > 1 ? atoi(argv[1]) : 500; rounds > 0; rounds--)
 		top();
 	return 0;
 }

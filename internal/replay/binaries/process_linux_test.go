@@ -1,0 +1,75 @@
+package binaries_test
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"hotbee/internal/format/elffile"
+	"hotbee/internal/replay/binaries"
+	"hotbee/internal/testkit"
+)
+
+// Opening a FIFO that has no writer would block, and so hang this test.
+func TestSpecialFilesAreNeverOpened(t *testing.T) {
+	root := t.TempDir()
+	fifo := filepath.Join(root, "tmp/perf-42.map")
+	if err := errors.Join(os.Mkdir(filepath.Dir(fifo), 0o755), syscall.Mkfifo(fifo, 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	for _, path := range []string{fifo, root, os.DevNull} {
+		_, asBinary := binaries.NewFinder(binaries.Options{}).Open(binaries.Ref{Path: path})
+		_, asKernel := binaries.NewFinder(binaries.Options{Vmlinux: path}).Kernel(binaries.KernelRef{})
+		if !errors.Is(asBinary, elffile.ErrNotRegular) || !errors.Is(asKernel, elffile.ErrNotRegular) {
+			t.Errorf("%s: got %v and %v", path, asBinary, asKernel)
+		}
+	}
+	if _, err := binaries.NewFinder(binaries.Options{SymFS: root}).PerfMap(42); !errors.Is(err, elffile.ErrNotRegular) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestGuestVDSO(t *testing.T) {
+	b := find(t, binaries.Options{}, binaries.Ref{Path: "[vdso]"})
+	clock := function(t, b, "__*_clock_gettime")
+	if got, _ := b.Symbol(clock.FileOffset); got.Name != clock.Symbol {
+		t.Errorf("got %+v, want %+v", got, clock)
+	}
+	for want, ref := range map[error]binaries.Ref{
+		binaries.ErrMismatch: {Path: "[vdso]", BuildID: []byte("another kernel's")},
+		binaries.ErrNotFound: {Path: "[vdso]", Release: "0.1-other"},
+	} {
+		if _, err := binaries.NewFinder(binaries.Options{}).Open(ref); !errors.Is(err, want) {
+			t.Errorf("%+v: got %v, want %v", ref, err, want)
+		}
+	}
+}
+
+func TestProcessInOtherNamespaces(t *testing.T) {
+	testkit.NeedRoot(t)
+	// At the same path, this namespace has another program.
+	dir := t.TempDir()
+	inner, path := testkit.CompileC(t, "testdata/contained.c"), filepath.Join(dir, "program")
+	place(t, library(t, "gcc", librarySource), path)
+	cmd := exec.Command("sh", "-c", `mount -t tmpfs none "$1" && cp "$2" "$1/program" && exec "$1/program"`, "sh", dir, inner)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS}
+	output := must(cmd.StdoutPipe())(t)
+	testkit.Start(t, cmd)
+	must(bufio.NewReader(output).ReadString('\n'))(t)
+	pid, id := int32(cmd.Process.Pid), buildID(t, inner)
+
+	for _, ref := range []binaries.Ref{{Path: path, Pid: pid}, {Path: path, Pid: pid, BuildID: id}, {Path: path + " (deleted)", Pid: pid}} {
+		if b := find(t, binaries.Options{}, ref); !bytes.Equal(b.BuildID(), id) {
+			t.Errorf("%+v: found %s", ref, b.Path())
+		}
+	}
+	m := must(binaries.NewFinder(binaries.Options{}).PerfMap(pid))(t)
+	if got, _ := m.Symbol(0x1000); got.Name != "jitted" {
+		t.Errorf("got %+v", got)
+	}
+}
