@@ -10,7 +10,9 @@ import (
 // Profile is a recording, resolved. Nothing in it changes once replay has returned it.
 type Profile struct {
 	Header perfdata.Header
-	// SystemWide says that all tasks were sampled. It is known only for hotbee's own recordings.
+	// ByHotbee says that hotbee made the recording. Only then are the next two fields known.
+	ByHotbee bool
+	// SystemWide says that all tasks were sampled.
 	SystemWide bool
 	// WorkloadPid is the process that hotbee started, or 0.
 	WorkloadPid int32

@@ -59,12 +59,27 @@ func (k *kernelSpace) addMmap(m *perfdata.Mmap, position uint64) {
 	}
 }
 
+// imageID finds the kernel's own entry among the header's build IDs.
+func imageID(header *perfdata.Header) (perfdata.BuildID, bool) {
+	for _, id := range header.BuildIDs {
+		if id.Mode == perfdata.ModeKernel && (id.Path == annex.KernelPath || strings.Contains(path.Base(id.Path), "vmlinu")) {
+			return id, true
+		}
+	}
+	return perfdata.BuildID{}, false
+}
+
 func (k *kernelSpace) settle(r *Recording) {
+	imageName, imagePath := annex.KernelPath, annex.KernelPath
+	if id, ok := imageID(&r.File.Header); ok && id.Path != annex.KernelPath {
+		// This is what perf calls a kernel whose ELF file the recorder found.
+		imageName, imagePath = "[kernel.vmlinux]", id.Path
+	}
 	for _, m := range k.mmaps {
 		placed := &region{
 			start: m.Start, end: m.Start + min(m.Length, timeline.Forever-m.Start),
 			since: timeline.MomentOf(r.timed, m.Origin.Time, m.position), until: timeline.Forever,
-			name: annex.KernelPath, path: annex.KernelPath,
+			name: imageName, path: imagePath,
 		}
 		switch {
 		case strings.HasPrefix(m.Path, annex.KernelPath):
@@ -73,7 +88,7 @@ func (k *kernelSpace) settle(r *Recording) {
 				placed.end = timeline.Forever
 			}
 		case strings.HasPrefix(m.Path, "/") || strings.HasPrefix(m.Path, "["):
-			placed.layer, placed.name, placed.path = layerModule, moduleName(m.Path), m.Path
+			placed.layer, placed.name, placed.path = layerModule, moduleName(m.Path), moduleName(m.Path)
 		}
 		k.regions = append(k.regions, placed)
 	}

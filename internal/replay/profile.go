@@ -163,7 +163,7 @@ func (b *builder) finish() (*profile.Profile, error) {
 		Start: math.MaxUint64, BucketWidth: b.bucketWidth,
 	}
 	if r.start != nil {
-		p.SystemWide, p.WorkloadPid = r.start.SystemWide, r.start.Pid
+		p.ByHotbee, p.SystemWide, p.WorkloadPid = true, r.start.SystemWide, r.start.Pid
 	}
 	var malformed faults
 	for _, w := range b.workers {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"sort"
@@ -31,10 +32,14 @@ type symbolSources struct {
 	// foreignKernel loads the kernel's symbols from outside the recording.
 	foreignKernel func() (*kallsyms.Table, error)
 
-	mutex    sync.Mutex
-	problems []error
-	missing  []string
-	opened   []*binaries.Binary
+	// fromElsewhere says that a binary at the recorded path need not be the recorded one.
+	fromElsewhere bool
+
+	mutex      sync.Mutex
+	unverified []string
+	problems   []error
+	missing    []string
+	opened     []*binaries.Binary
 }
 
 type embeddedKey struct{ path, buildID string }
@@ -86,16 +91,16 @@ func (s *symbolSources) prepare(r *Recording) {
 		slices.SortStableFunc(table, func(a, b annex.Symbol) int { return cmp.Compare(a.Start, b.Start) })
 	}
 	header := &r.File.Header
-	kernelRef := binaries.KernelRef{Release: header.OSRelease, RefSymbol: r.kernel.refSymbol, RefAddr: r.kernel.refAddr}
+	kernelRef := binaries.KernelRef{BuildID: r.kernel.buildID, Release: header.OSRelease, RefSymbol: r.kernel.refSymbol, RefAddr: r.kernel.refAddr}
 	buildIDs := map[string][]byte{}
 	for _, id := range header.BuildIDs {
 		buildIDs[id.Path] = id.ID
-		if id.Mode == perfdata.ModeKernel && (id.Path == annex.KernelPath || strings.Contains(path.Base(id.Path), "vmlinu")) {
-			kernelRef.BuildID = id.ID
-		}
 	}
-	if len(kernelRef.BuildID) == 0 {
-		kernelRef.BuildID = r.kernel.buildID
+	if id, ok := imageID(header); ok {
+		kernelRef.BuildID = id.ID
+	}
+	if here, err := os.Hostname(); err == nil && header.Hostname != "" && r.options.Symbols.SymFS == "" {
+		s.fromElsewhere = here != header.Hostname
 	}
 	s.finder = binaries.NewFinder(r.options.Symbols)
 	s.kernel = s.embedded[embeddedKey{path: annex.KernelPath}]
@@ -130,7 +135,9 @@ func (s *symbolSources) newUserFile(file *timeline.File, buildID []byte, header 
 			defer s.mutex.Unlock()
 			switch {
 			case err == nil:
-				s.opened = append(s.opened, binary)
+				if s.opened = append(s.opened, binary); s.fromElsewhere && len(buildID) == 0 {
+					s.unverified = append(s.unverified, path.Base(file.Path))
+				}
 			case recorded || errors.Is(err, binaries.ErrNoFile):
 			case errors.Is(err, binaries.ErrNotFound):
 				s.missing = append(s.missing, path.Base(file.Path))
@@ -202,14 +209,15 @@ func (s *symbolSources) warnings() []string {
 	if warnings = slices.Compact(warnings); len(warnings) > shown+1 {
 		warnings = append(warnings[:shown], fmt.Sprintf("%d more binaries have such faults", len(warnings)-shown))
 	}
-	if missing := slices.Compact(slices.Sorted(slices.Values(s.missing))); len(missing) > 0 {
-		names := strings.Join(missing[:min(shown, len(missing))], ", ")
-		if len(missing) > shown {
-			names += ", …"
+	list := func(paths []string, format string) {
+		if names := slices.Compact(slices.Sorted(slices.Values(paths))); len(names) > shown {
+			warnings = append(warnings, fmt.Sprintf(format, counted(len(names), "binary", "binaries"), strings.Join(names[:shown], ", ")+", …"))
+		} else if len(names) > 0 {
+			warnings = append(warnings, fmt.Sprintf(format, counted(len(names), "binary", "binaries"), strings.Join(names, ", ")))
 		}
-		warnings = append(warnings, fmt.Sprintf("%s not on this machine, so addresses are shown without names (%s); --symfs names a folder to look in",
-			counted(len(missing), "binary is", "binaries are"), names))
 	}
+	list(s.missing, "addresses are shown without names for %s not found on this machine (%s); --symfs names a folder to look in")
+	list(s.unverified, "names may be wrong for %s (%s): the recording is from another host and has no build ID to check this machine's copy against")
 	return warnings
 }
 

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -27,9 +28,12 @@ func (r *Recording) CopiesStacks() bool {
 }
 
 func (c *stackCopies) prepare(r *Recording) {
-	if r.CopiesStacks() {
-		c.unwinder, c.err = unwind.New(r.File.Header.Arch)
+	if !r.CopiesStacks() {
+		return
 	}
+	// A pipe from an old perf does not name its machine, but each machine has its own set of registers.
+	byRegisters := map[uint64]string{0xff0fff: "x86_64", 1<<33 - 1: "aarch64"}
+	c.unwinder, c.err = unwind.New(cmp.Or(r.File.Header.Arch, byRegisters[r.File.Events[0].Attr.RegsUser]))
 }
 
 // warnings describes the pass that has just ended.

@@ -61,7 +61,7 @@ const maxWarnings = 50
 func (s *scanner) skipped() string {
 	var records uint64
 	for kind, count := range s.Counts {
-		// simpleperf numbers its own records from here, and they are no news.
+		// simpleperf numbers its own records from here, and they hold no samples.
 		const vendorRecords perfdata.RecordType = 1 << 15
 		if !kind.Known() && kind < vendorRecords {
 			records += count

@@ -11,7 +11,7 @@ import (
 
 // Advice says, in sentences, where the overview's numbers would mislead and what to do about it.
 func Advice(p *profile.Profile, o *Overview) []string {
-	if o.Event.NoKernel {
+	if o.Event.NoKernel && (p.ByHotbee || len(p.Programs) > 0) {
 		return []string{fmt.Sprintf("%s samples user mode only, and BPF programs run in the kernel; to see them, record as root and without :u", o.Event.Name)}
 	}
 	var advice []string
@@ -76,7 +76,7 @@ func unsampled(p *profile.Profile, o *Overview) []string {
 			"that are deferred outside BPF. Use 'hotbee stat --prog', or record cycles on a host that has a PMU",
 			"programs on scheduler and interrupt hooks ("+nameList(unseen)+")", o.Event.Name, o.Deferred.Percent(o.Event.Period)))
 	}
-	if len(elsewhere) == 0 && len(o.Programs) == 0 {
+	if len(elsewhere) == 0 && len(o.Programs) == 0 && p.ByHotbee {
 		elsewhere = others
 	}
 	if len(elsewhere) > 0 {
@@ -91,7 +91,7 @@ func systemWide(p *profile.Profile) bool {
 	if end := slices.Index(options, "--"); end >= 0 {
 		options = options[:end]
 	}
-	return p.SystemWide || p.WorkloadPid == 0 && slices.ContainsFunc(options, func(option string) bool {
+	return p.SystemWide || !p.ByHotbee && slices.ContainsFunc(options, func(option string) bool {
 		return option == "-a" || option == "--all-cpus" || option == "-ag" || option == "-ga"
 	})
 }
