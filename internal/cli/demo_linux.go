@@ -99,7 +99,7 @@ func (f *demoFlags) show(a *app, window record.Window) error {
 	return err
 }
 
-const demoLesson = "The % in " + demo.HotFunction + " divides once for each of 36 bytes, where once after the loop would do."
+const demoLesson = "The % in " + demo.HotFunction + " runs for each of 36 bytes, where once after the loop would do."
 
 func (f *demoFlags) nextSteps() string {
 	steps := [][2]string{{"sudo hotbee demo -o perf.data", "keep this recording, to explore it"}}

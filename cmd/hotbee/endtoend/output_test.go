@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"hotbee/internal/testkit"
@@ -83,6 +84,15 @@ func rowsOf(t *testing.T, data, keys string, flags ...string) []row {
 	return rows
 }
 
+func selfBySymbol(t *testing.T, data string) map[string]int {
+	t.Helper()
+	self := map[string]int{}
+	for _, r := range rowsOf(t, data, "sym", "--no-children") {
+		self[r.Sym] += r.Self
+	}
+	return self
+}
+
 // annotate returns a program's functions by name.
 func annotate(t *testing.T, data, program string) map[string]function {
 	t.Helper()
@@ -103,4 +113,14 @@ func (f function) hottest() (hottest line) {
 		}
 	}
 	return hottest
+}
+
+// lineWith returns the first line that contains text.
+func (f function) lineWith(text string) line {
+	for _, l := range f.Lines {
+		if strings.Contains(l.Text, text) {
+			return l
+		}
+	}
+	return line{}
 }

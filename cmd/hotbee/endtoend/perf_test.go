@@ -27,10 +27,9 @@ var (
 )
 
 func checkPerfAgrees(t *testing.T, data string) {
-	ours, samples := map[string]int{}, 0
-	for _, r := range rowsOf(t, data, "sym", "--no-children") {
-		ours[r.Sym] += r.Self
-		samples += r.Self
+	ours, samples := selfBySymbol(t, data), 0
+	for _, count := range ours {
+		samples += count
 	}
 
 	result := perf(t, "report", "-i", data, "--stdio", "--no-children", "-g", "none", "-F", "sample,sym", "--sort", "sym")

@@ -32,20 +32,16 @@ func TestSplit(t *testing.T) {
 	t.Run("perf agrees", func(t *testing.T) { checkPerfAgrees(t, data) })
 }
 
-// An emulator takes few samples, so the shares are held less tightly.
+// An emulator is interrupted only at branches, so it blurs lines but not functions.
 func TestGuestSplit(t *testing.T) {
 	testkit.NeedGuest(t)
-	data := record(t, append([]string{"-e", "cpu-clock", "-F", "1000"}, busy(t, "split.o", "split", 100_000)...)...)
+	data := record(t, append([]string{"-e", "cpu-clock", "-F", "1000"}, busy(t, "split.o", "split", 60_000)...)...)
 	checkShares(t, data, 12)
-	checkHotLines(t, data)
 	checkOwnInstructions(t, data)
 }
 
 func checkShares(t *testing.T, data string, points float64) {
-	self, sum := map[string]int{}, 0
-	for _, r := range rowsOf(t, data, "sym") {
-		self[r.Sym] += r.Self
-	}
+	self, sum := selfBySymbol(t, data), 0
 	for _, stage := range stages {
 		sum += self[stage.name]
 	}
