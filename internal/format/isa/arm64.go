@@ -59,21 +59,21 @@ type constants struct {
 // step takes in one instruction, and returns its target if it branches to a register of known value.
 func (c *constants) step(word uint32) (target uint64, ok bool) {
 	if word&0xff9ffc1f == 0xd61f0000 { // br, blr, ret
-		register := field(word, 9, 5)
-		target, ok = c.values[register], c.known>>register&1 != 0
+		rn := field(word, 9, 5)
+		target, ok = c.values[rn], c.known>>rn&1 != 0
 	}
 	if word&0x1f800000 != 0x12800000 {
 		c.known = 0
 		return target, ok
 	}
-	register, shift := field(word, 4, 0), 16*field(word, 22, 21)
+	rd, shift := field(word, 4, 0), 16*field(word, 22, 21)
 	part := uint64(field(word, 20, 5)) << shift
-	value := &c.values[register]
+	value := &c.values[rd]
 	switch field(word, 30, 29) {
 	case 0:
-		*value, c.known = ^part, c.known|1<<register
+		*value, c.known = ^part, c.known|1<<rd
 	case 2:
-		*value, c.known = part, c.known|1<<register
+		*value, c.known = part, c.known|1<<rd
 	default:
 		*value = *value&^(0xffff<<shift) | part
 	}

@@ -22,7 +22,7 @@ const (
 		"BZBBmmmmmmmmmmmm" + "..........f....." + "aaaa....bz......" + "bbbbbbbbvvvvvvvv" +
 		"BBw.mmBZe.w..b.." + "mmmmbb..mmmmmmmm" + "jjjjbbbbJJfj...." + "p.pp..tT......mm"
 	twoByteShapes = "" +
-		"mmmmx.....x.xm.B" + "mmmmmmmmmmmmmmmm" + "rrrrxxxxmmmmmmmm" + "......x.pxpxxxxx" +
+		"mmmmx.....x.xm.B" + "mmmmmmmmmmmmmmmm" + "rrrrrxrxmmmmmmmm" + "......x.pxpxxxxx" +
 		"mmmmmmmmmmmmmmmm" + "mmmmmmmmmmmmmmmm" + "mmmmmmmmmmmmmmmm" + "BBBBmmm.mmxxmmmm" +
 		"JJJJJJJJJJJJJJJJ" + "mmmmmmmmmmmmmmmm" + "...mBmmm...mBmmm" + "mmmmmmmmmmBmmmmm" +
 		"mmBmBBBm........" + "mmmmmmmmmmmmmmmm" + "mmmmmmmmmmmmmmmm" + "mmmmmmmmmmmmmmmm"
@@ -356,7 +356,7 @@ func (f *x86Form) target(distance []byte, next uint64) uint64 {
 	switch {
 	case f.long:
 		return next
-	case f.operand16:
+	case len(distance) == 2:
 		return uint64(uint16(next))
 	}
 	return uint64(uint32(next))
