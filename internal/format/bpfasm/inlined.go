@@ -3,6 +3,8 @@ package bpfasm
 import (
 	"slices"
 	"strings"
+
+	"hotbee/internal/format/bpfprog"
 )
 
 // The verifier replaces some calls with a few instructions and leaves no mark. This file knows them by their shapes.
@@ -139,13 +141,5 @@ func lookupTail(callee string, after []insn) int {
 
 // mentions reports whether a line of source has a name as a whole word.
 func mentions(source, name string) bool {
-	words := strings.FieldsFuncSeq(source, func(r rune) bool {
-		return r != '_' && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
-	})
-	for word := range words {
-		if word == name {
-			return true
-		}
-	}
-	return false
+	return slices.Contains(strings.FieldsFunc(source, func(r rune) bool { return !bpfprog.IsIdentifier(r) }), name)
 }

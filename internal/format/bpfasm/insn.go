@@ -32,6 +32,7 @@ const (
 const (
 	opAdd  = 0x00
 	opSub  = 0x10
+	opMul  = 0x20
 	opDiv  = 0x30
 	opNeg  = 0x80
 	opMod  = 0x90

@@ -137,6 +137,10 @@ func (in insn) arithmeticText() string {
 		return fmt.Sprintf("%s = addr_space_cast(r%d, %d, %d)", dst, in.src, uint32(in.imm)>>16, uint16(in.imm))
 	case (operation == opDiv || operation == opMod) && in.offset == 1:
 		assign = "s" + assign
+	case operation == opMul && in.offset == 1: // the high half of the product
+		assign = "uh" + assign
+	case operation == opMul && in.offset == 2:
+		assign = "sh" + assign
 	}
 	switch {
 	case in.opcode&fromRegister == 0:

@@ -1,6 +1,7 @@
 package bpfprog
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -113,26 +114,49 @@ func (b *BTF) TypeName(id uint32) string {
 	return b.String(b.types[id-1].name)
 }
 
-// MapName restores a map's name that the kernel cut to 15 characters, if exactly one variable begins with it.
+// MapName restores a map's name that the kernel cut to 15 characters, if exactly one name begins with it.
+// libbpf keeps the variables that declare maps. Other loaders drop them, and then the source lines tell.
 func (b *BTF) MapName(short string) string {
 	const kernelLimit = 15
 	if b == nil || len(short) != kernelLimit {
 		return short
 	}
-	full := ""
+	names := map[string]bool{}
 	for _, t := range b.types {
 		if t.kind != btfKindVar {
 			continue
 		}
-		if name := b.String(t.name); len(name) >= kernelLimit && name[:kernelLimit] == short {
-			if full != "" {
-				return short
-			}
-			full = name
+		if name := b.String(t.name); strings.HasPrefix(name, short) {
+			names[name] = true
 		}
 	}
-	return max(full, short)
+	if len(names) == 0 {
+		names = b.addressesTaken(short)
+	}
+	if len(names) == 1 {
+		for name := range names {
+			return name
+		}
+	}
+	return short
 }
+
+// addressesTaken finds the names that begin with a prefix and follow an ampersand in a source line.
+func (b *BTF) addressesTaken(prefix string) map[string]bool {
+	names := map[string]bool{}
+	for rest := b.strings; len(names) < 2; {
+		_, after, found := bytes.Cut(rest, []byte("&"+prefix))
+		if !found {
+			break
+		}
+		rest = bytes.TrimLeftFunc(after, IsIdentifier)
+		names[prefix+string(after[:min(len(after)-len(rest), maxString)])] = true
+	}
+	return names
+}
+
+// IsIdentifier reports whether a character can be part of a name in C.
+func IsIdentifier(r rune) bool { return r == '_' || '0' <= r && r <= '9' || 'a' <= r|0x20 && r|0x20 <= 'z' }
 
 // Variable names the global at an offset in the map of a data section, such as "total" or "limits+8", or returns "".
 // Loaders name such a map after its section, some with the object's name in front.

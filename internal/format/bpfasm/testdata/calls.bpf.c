@@ -121,6 +121,31 @@ int jumper(struct xdp_md *ctx)
 	return XDP_PASS;
 }
 
+static long expire(void *map, __u32 *key, __u64 *value, void *unused)
+{
+	return bpf_map_delete_elem(map, key) != 0; /* site: bpf_map_delete_elem other */
+}
+
+static __noinline long store(void *map, __u32 key)
+{
+	__u64 value = key;
+
+	return bpf_map_update_elem(map, &key, &value, BPF_ANY); /* site: bpf_map_update_elem [unknown map] */
+}
+
+SEC("xdp")
+int indirect(struct xdp_md *ctx)
+{
+	void *volatile spilled = &recent;
+	__u32 key = choice;
+
+	bpf_for_each_map_elem(&other, expire, 0, 0); /* site: bpf_for_each_map_elem other */
+	store(&other, key);
+	store(&cpu_hash, key);
+	bpf_map_delete_elem(spilled, &key); /* site: bpf_map_delete_elem recent */
+	return XDP_PASS;
+}
+
 extern void bpf_rcu_read_lock(void) __ksym;
 extern void bpf_rcu_read_unlock(void) __ksym;
 
