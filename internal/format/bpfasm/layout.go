@@ -1,6 +1,7 @@
 package bpfasm
 
 import (
+	"bytes"
 	"slices"
 
 	"hotbee/internal/format/bpfprog"
@@ -111,9 +112,20 @@ func (c *Code) pairCalls(l *layout, s span) {
 			return
 		}
 		l.calls[index] = l.native[theirs[0]]
-		l.place(index+1, theirs[0]+1)
+		l.place(index+1, c.afterCall(l, theirs[0]))
 		theirs = theirs[1:]
 	}
+}
+
+// afterCall returns where the next BPF instruction starts. A JIT may end a call with one instruction
+// more: arm64 moves the result, and x86 restores the register of a private stack.
+func (c *Code) afterCall(l *layout, call int) int {
+	const moveResult, popR9 = "\x07\x00\x00\x91", "\x41\x59"
+	next := l.f.JIT[l.addr(call+1)-l.f.Addr:]
+	if c.Arch == isa.ARM64 && bytes.HasPrefix(next, []byte(moveResult)) || c.Arch == isa.AMD64 && bytes.HasPrefix(next, []byte(popR9)) {
+		return call + 2
+	}
+	return call + 1
 }
 
 // goesTo reports whether a call is known to go to an address.

@@ -10,6 +10,7 @@ import (
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfasm"
 	"hotbee/internal/format/isa"
+	"hotbee/internal/testkit/bpftest"
 )
 
 func written(site bpfasm.Site) string { return strings.TrimSpace(site.Helper + " " + site.Map) }
@@ -45,7 +46,7 @@ func TestGuestSitesAreAsWritten(t *testing.T) {
 
 func TestGuestSitesCoverTheirCalls(t *testing.T) {
 	code := capture(t, loadCalls(t)["calls"], nil)
-	callBase, _ := must(readKallsyms())(t).Address(bpfasm.CallBaseSymbol)
+	callBase, _ := bpftest.KernelSymbols(t).Address(bpfasm.CallBaseSymbol)
 	targets := bpfasm.KernelTargets(code.Program.Raw, isa.Host(), callBase)
 	calls := 0
 	for _, f := range code.Program.Funcs {

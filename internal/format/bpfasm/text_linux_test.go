@@ -19,6 +19,7 @@ import (
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/isa"
 	"hotbee/internal/testkit"
+	"hotbee/internal/testkit/bpftest"
 )
 
 var listedInsn = regexp.MustCompile(`(?m)^ *(\d+): \([0-9a-f]{2}\) (.*?) *(?:;.*)?$`)
@@ -142,9 +143,9 @@ func TestTextMatchesTheVerifier(t *testing.T) {
 		if fd < 0 {
 			continue
 		}
-		must(ebpf.NewProgramFromFD(fd))(t).Close()
+		bpftest.Must(ebpf.NewProgramFromFD(fd))(t).Close()
 		accepted++
-		program := must(bpfprog.Parse(&annex.Program{Translated: raw}, nil, false))(t)
+		program := bpftest.Must(bpfprog.Parse(&annex.Program{Translated: raw}, nil, false))(t)
 		got, want := bpfasm.New(program, nil, isa.Unknown, nil).Insns(program.Funcs[0])[tried].Text, parseListing(log)[tried]
 		if got != want {
 			t.Errorf("% x: got %q, and the verifier says %q", try, got, want)

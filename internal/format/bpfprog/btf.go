@@ -1,7 +1,6 @@
 package bpfprog
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,7 +14,7 @@ import (
 type BTF struct {
 	ID      uint32
 	Data    []byte
-	strings []byte
+	strings string    // shared by all names and lines, so that many records for one string cost nothing
 	types   []btfType // by type ID, less one
 	// sections has the variables of each data section: a type ID, an offset and a size for each.
 	sections []btfSection
@@ -65,7 +64,7 @@ func (b *BTF) index() error {
 		return whole.Sub(uint64(header.U32()))
 	}
 	types, names := section(), section()
-	b.strings = names.Rest()
+	b.strings = string(names.Rest())
 	for types.Len() > 0 {
 		name, info := types.U32(), types.U32()
 		types.U32()
@@ -95,7 +94,8 @@ func (b *BTF) String(offset uint32) string {
 		return ""
 	}
 	rest := b.strings[offset:]
-	return wire.Text(rest[:min(len(rest), maxString)])
+	text, _, _ := strings.Cut(rest[:min(len(rest), maxString)], "\x00")
+	return text
 }
 
 // TypeCount is the number of types.
@@ -145,18 +145,20 @@ func (b *BTF) MapName(short string) string {
 func (b *BTF) addressesTaken(prefix string) map[string]bool {
 	names := map[string]bool{}
 	for rest := b.strings; len(names) < 2; {
-		_, after, found := bytes.Cut(rest, []byte("&"+prefix))
+		_, after, found := strings.Cut(rest, "&"+prefix)
 		if !found {
 			break
 		}
-		rest = bytes.TrimLeftFunc(after, IsIdentifier)
-		names[prefix+string(after[:min(len(after)-len(rest), maxString)])] = true
+		rest = strings.TrimLeftFunc(after, IsIdentifier)
+		names[prefix+after[:min(len(after)-len(rest), maxString)]] = true
 	}
 	return names
 }
 
 // IsIdentifier reports whether a character can be part of a name in C.
-func IsIdentifier(r rune) bool { return r == '_' || '0' <= r && r <= '9' || 'a' <= r|0x20 && r|0x20 <= 'z' }
+func IsIdentifier(r rune) bool {
+	return r == '_' || '0' <= r && r <= '9' || 'a' <= r|0x20 && r|0x20 <= 'z'
+}
 
 // Variable names the global at an offset in the map of a data section, such as "total" or "limits+8", or returns "".
 // Loaders name such a map after its section, some with the object's name in front.

@@ -2,7 +2,6 @@ package bpfprog
 
 import (
 	"sort"
-	"sync"
 
 	"hotbee/internal/format/wire"
 )
@@ -18,39 +17,28 @@ type Line struct {
 	Text   string
 }
 
-type lazyLines struct {
-	once  sync.Once
-	lines []Line
-}
-
 // Lines returns the function's line records in the order of its code, or nil without BTF.
 func (f *Func) Lines() []Line {
-	f.lines.once.Do(func() { f.lines.lines = f.decodeLines() })
-	return f.lines.lines
+	f.Program.linesOnce.Do(f.Program.decodeLines)
+	return f.lines
 }
 
-func (f *Func) decodeLines() []Line {
-	p := f.Program
+func (p *Program) decodeLines() {
 	if p.BTF == nil || len(p.Raw.LineInfo) == 0 {
-		return nil
+		return
 	}
 	size := int(p.Raw.LineInfoSize)
-	var lines []Line
 	for i := range len(p.Raw.LineInfo) / size {
 		r := wire.NewReader(p.Raw.LineInfo[i*size:], p.BigEndian)
-		insn := int(r.U32())
-		if p.FuncOfInsn(insn) != f {
-			continue
-		}
-		line := Line{Insn: insn, File: p.BTF.String(r.U32()), Text: p.BTF.String(r.U32())}
+		line := Line{Insn: int(r.U32()), File: p.BTF.String(r.U32()), Text: p.BTF.String(r.U32())}
 		position := r.U32()
 		line.Number, line.Column = int(position>>10), int(position&0x3ff)
 		if i < len(p.Raw.LineAddrs) {
 			line.Addr = p.Raw.LineAddrs[i]
 		}
-		lines = append(lines, line)
+		f := p.FuncOfInsn(line.Insn)
+		f.lines = append(f.lines, line)
 	}
-	return lines
 }
 
 // LineAt returns the line record that covers a runtime address, or nil.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"sync"
 
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/wire"
@@ -26,6 +27,8 @@ type Program struct {
 	Funcs     []*Func // the entry function first; never empty
 	BTF       *BTF    // nil if the program has none, or the recording lacks it
 	BigEndian bool
+
+	linesOnce sync.Once
 }
 
 // Func is a program's entry function or one of its subprograms.
@@ -40,7 +43,7 @@ type Func struct {
 	// FirstInsn and EndInsn are indexes in the whole program's translated instructions.
 	FirstInsn, EndInsn int
 
-	lines lazyLines
+	lines []Line
 }
 
 // Parse checks a program's arrays against each other. Its BTF may be nil.
@@ -53,7 +56,8 @@ func Parse(raw *annex.Program, types *BTF, bigEndian bool) (*Program, error) {
 	jit := raw.JIT
 	for i := range max(1, len(raw.FuncSizes), p.funcInfoCount()) {
 		f := &Func{Program: p, Index: i, Tag: p.Tag()}
-		if len(raw.FuncTags) >= (i+1)*tagSize {
+		// The list of tags has one for the entry function too, but kallsyms and crash logs give it the program's.
+		if i > 0 && len(raw.FuncTags) >= (i+1)*tagSize {
 			f.Tag = hex.EncodeToString(raw.FuncTags[i*tagSize:][:tagSize])
 		}
 		if i < len(raw.FuncAddrs) {
@@ -122,7 +126,7 @@ func (p *Program) placeFuncs() error {
 		p.Funcs[i].Name = p.BTF.TypeName(r.U32())
 	}
 	count := len(p.Raw.Translated) / InsnSize
-	if !slices.IsSorted(starts) || count > 0 && starts[len(starts)-1] > count {
+	if starts[0] != 0 || !slices.IsSorted(starts) || count > 0 && starts[len(starts)-1] > count {
 		return errors.New("its functions start outside its instructions")
 	}
 	// perf leaves the instructions out, and then only the functions' starts are known.
@@ -154,7 +158,7 @@ func (p *Program) subprogramStarts() []int {
 		} else if opcode == loadWide && source == pseudoFunc {
 			target = i + 1 + int(imm)
 		}
-		if 0 < target && target < count {
+		if 0 < target && target < count && endsFunction(p.Raw.Translated[(target-1)*InsnSize]) {
 			starts = append(starts, target)
 		}
 	}
@@ -163,6 +167,12 @@ func (p *Program) subprogramStarts() []int {
 		return []int{0}
 	}
 	return starts
+}
+
+// endsFunction guards against a call's distance that was cut to 16 bits.
+func endsFunction(opcode uint8) bool {
+	const jump, longJump, indirectJump, exit = 0x05, 0x06, 0x0d, 0x95
+	return opcode == exit || opcode == jump || opcode == longJump || opcode == indirectJump
 }
 
 // Tag is the program's tag in hex.

@@ -46,8 +46,8 @@ func isSVEOrTags(r reference) bool {
 	return regexp.MustCompile(`\b[zp]\d+\b|^(cntb|ldg|gmi|irg|stz?2?g) `).MatchString(r.text)
 }
 
-// The files hold the machine code of calls.bpf.c and of a program with every kind of
-// BPF instruction, both from bpfasm's tests, as Linux 6.12 compiled them.
+// The files hold each distinct instruction that Linux 6.12 made of calls.bpf.c and of every
+// kind of BPF instruction, both from the tests of bpfasm.
 func TestJITCodeMatchesObjdump(t *testing.T) {
 	for arch, path := range map[isa.Arch]string{isa.AMD64: "testdata/jit_amd64.bin", isa.ARM64: "testdata/jit_arm64.bin"} {
 		compare(t, arch, testkit.ReadFile(t, path), 0x10000000000, never)

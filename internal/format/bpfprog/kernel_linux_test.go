@@ -1,0 +1,64 @@
+package bpfprog_test
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cilium/ebpf"
+
+	"hotbee/internal/format/bpfprog"
+	"hotbee/internal/format/isa"
+	"hotbee/internal/testkit"
+	"hotbee/internal/testkit/bpftest"
+)
+
+func TestInfoHasTheKernelsSize(t *testing.T) {
+	if size := binary.Size(bpfprog.Info{}); size != 232 {
+		t.Errorf("Info has %d bytes", size)
+	}
+}
+
+func TestGuestProgramAgreesWithTheKernel(t *testing.T) {
+	testkit.NeedRoot(t)
+	collection := bpftest.Must(ebpf.LoadCollection(testkit.Workload(t, "split.o")))(t)
+	defer collection.Close()
+	raw, types, _ := bpftest.Copy(t, collection.Programs["split"].FD())
+	p := bpftest.Must(bpfprog.Parse(raw, types, false))(t)
+	source := strings.Split(string(testkit.ReadFile(t, testkit.Workload(t, "c/split.bpf.c"))), "\n")
+	kallsyms := string(testkit.ReadFile(t, "/proc/kallsyms"))
+
+	var names []string
+	for _, f := range p.Funcs {
+		names = append(names, f.Name)
+		if entry := fmt.Sprintf("%x t %s\t", f.Addr, f.Symbol()); !strings.Contains(kallsyms, entry) {
+			t.Errorf("kallsyms has no %q", entry)
+		}
+		var starts []uint64
+		for addr := range isa.Host().Walk(f.JIT, f.Addr) {
+			starts = append(starts, addr)
+		}
+		lines := f.Lines()
+		if len(lines) < 4 || lines[0].Addr != f.Addr || lines[0].Insn != f.FirstInsn || !strings.Contains(lines[0].Text, f.Name+"(") {
+			t.Fatalf("%s at %#x has the lines %+v", f.Name, f.Addr, lines)
+		}
+		for _, line := range lines {
+			if !slices.Contains(starts, line.Addr) || line.Insn >= f.EndInsn || line.Number > 0 && line.Text != source[line.Number-1] {
+				t.Errorf("%s has the line %+v", f.Name, line)
+			}
+		}
+	}
+	if slices.Sort(names); strings.Join(names, " ") != "heavy_stage_with_a_long_name light_stage medium_stage split" {
+		t.Errorf("the functions are %q", names)
+	}
+
+	// Without BTF, calls tell where the functions start.
+	raw.FuncInfo, raw.LineInfo = nil, nil
+	for i, f := range bpftest.Must(bpfprog.Parse(raw, nil, false))(t).Funcs {
+		if want := p.Funcs[i]; f.FirstInsn != want.FirstInsn || f.EndInsn != want.EndInsn {
+			t.Errorf("without BTF, %s has the instructions %d to %d, want %d to %d", want.Name, f.FirstInsn, f.EndInsn, want.FirstInsn, want.EndInsn)
+		}
+	}
+}
