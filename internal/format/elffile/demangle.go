@@ -25,9 +25,12 @@ func demangleWith(name string, options ...demangle.Option) string {
 		return name
 	}
 	mangled, _, _ := strings.Cut(name, "@")
-	plain, err := demangle.ToString(mangled, options...)
-	if err != nil {
-		return name
+	plain, isRust := demangleLegacyRust(mangled)
+	if !isRust {
+		var err error
+		if plain, err = demangle.ToString(mangled, options...); err != nil {
+			return name
+		}
 	}
 	if strings.HasSuffix(name, "@plt") {
 		return plain + "@plt"

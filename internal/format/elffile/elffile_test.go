@@ -111,12 +111,13 @@ func TestBuildIDFromNotes(t *testing.T) {
 
 func TestDemangle(t *testing.T) {
 	for mangled, want := range map[string]string{
-		"main":                               "main",
-		"_ZN4shop5priceEi":                   "shop::price",
-		"_ZN4shop5priceEi.cold":              "shop::price",
-		"_ZN4shop5priceEi@plt":               "shop::price@plt",
-		"_ZNSo5flushEv@@GLIBCXX_3.4":         "std::ostream::flush",
-		"_Z3maxIiET_S0_S0_":                  "max<int>",
+		"main":                       "main",
+		"_ZN4shop5priceEi":           "shop::price",
+		"_ZN4shop5priceEi.cold":      "shop::price",
+		"_ZN4shop5priceEi@plt":       "shop::price@plt",
+		"_ZNSo5flushEv@@GLIBCXX_3.4": "std::ostream::flush",
+		"_Z3maxIiET_S0_S0_":          "max<int>",
+		"_ZN3std12__rust_begin28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE.llvm.42": "std::__rust_begin::{{closure}}",
 		"_Zbroken":                           "_Zbroken",
 		"_RNvCs15kBYyAo9fc_7mycrate7example": "mycrate::example",
 		"_ZN4core3ptr13drop_in_place17h0123456789abcdefE":                         "core::ptr::drop_in_place",
