@@ -86,6 +86,8 @@ func Parse(section Section) (*Table, error) {
 	return t, err
 }
 
+const maxEntries = 2 << 20
+
 func (t *Table) index() error {
 	if uint64(len(t.section.Data)) > math.MaxInt32 {
 		return errors.New("call frame information of over 2 GB")
@@ -95,6 +97,8 @@ func (t *Table) index() error {
 		body, commonAt, isCommon, err := t.section.entry(offset)
 		switch {
 		case err != nil:
+		case len(t.functions)+len(t.commons) == maxEntries:
+			err = fmt.Errorf("it is over the limit of %d entries", maxEntries)
 		case body.Err() != nil && t.section.DebugFrame: // padding
 		case body.Err() != nil: // the terminator
 			return nil

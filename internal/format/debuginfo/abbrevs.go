@@ -144,7 +144,7 @@ func (d *Data) abbrevTable(offset uint64) abbrevTable {
 	r := d.abbrevs.from(offset)
 	for before := r.Len(); ; before = r.Len() {
 		a, err := readAbbrev(&r, nil)
-		if err != nil || a.code == 0 || !d.spend(before-r.Len()) {
+		if err != nil || a.code == 0 || !d.spend(before-r.Len()) || !d.keep(abbrevCost+itemCost*len(a.fields)) {
 			break
 		}
 		table = append(table, a)

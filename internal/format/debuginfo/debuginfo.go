@@ -50,6 +50,7 @@ type Data struct {
 
 	// budget is the bytes that may still be decoded. Entries can point at the same bytes without end.
 	budget  atomic.Int64
+	kept    atomic.Int64 // bytes of memory
 	problem atomic.Pointer[error]
 }
 
@@ -98,6 +99,25 @@ func (d *Data) spend(n int) bool {
 	return true
 }
 
+// maxKept bounds the memory of what is decoded, where one byte of input can become dozens.
+const maxKept = 256 << 20
+
+// The memory that each decoded thing takes, roughly.
+const (
+	unitCost   = 1024
+	abbrevCost = 64
+	itemCost   = 24 // a row, a file, a field, a span or a call
+)
+
+// keep accounts for n more bytes of memory, and says whether that was within the limit.
+func (d *Data) keep(n int) bool {
+	if d.kept.Add(int64(n)) > maxKept {
+		d.report(fmt.Errorf("its decoded DWARF is over the limit of %d MB", maxKept>>20))
+		return false
+	}
+	return true
+}
+
 // Lookup returns the line of the instruction at an address, and the inlined calls that it is inside, innermost first.
 func (d *Data) Lookup(addr uint64) (line Line, inlined []InlinedCall, ok bool) {
 	for index := range d.unitsByAddr().covering(addr) {
@@ -126,7 +146,7 @@ func (d *Data) InlinedFunctions() iter.Seq[string] {
 
 func (d *Data) readUnits() []*unit {
 	var units []*unit
-	for offset := uint64(0); offset < d.info.size(); {
+	for offset := uint64(0); offset < d.info.size() && d.keep(unitCost); {
 		u, err := d.readUnit(offset)
 		if err != nil {
 			d.report(fmt.Errorf("DWARF unit at offset %#x: %w", offset, err))

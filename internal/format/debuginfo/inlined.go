@@ -1,6 +1,7 @@
 package debuginfo
 
 import (
+	"errors"
 	"fmt"
 	"math"
 )
@@ -61,10 +62,13 @@ func (u *unit) walkEntries() (calls inlinedCalls, err error) {
 		case tagInlinedSubroutine:
 			index, before := int32(len(calls.all)), len(calls.byAddr)
 			u.eachRange(&e, func(low, high uint64) { calls.byAddr = append(calls.byAddr, span{low: low, high: high, item: index}) })
-			if len(calls.byAddr) > before || shape.hasChildren && e[origin].class != absent {
+			if len(calls.byAddr) > before || shape.hasChildren && u.data.keep(itemCost) {
 				calls.all = append(calls.all, inlinedCall{e[origin], uint32(e[callFile].number), uint32(e[callLine].number), current})
 				current = index
 			}
+		}
+		if len(enclosing) > 4*maxNesting {
+			return calls, errors.New("its entries nest too deeply")
 		}
 		if shape.hasChildren {
 			enclosing = append(enclosing, current)
@@ -90,7 +94,7 @@ func (u *unit) inlinedAt(addr uint64) []InlinedCall {
 // eachRange calls add for each range of code that an entry covers.
 func (u *unit) eachRange(e *entry, add func(low, high uint64)) {
 	addLive := func(low, high uint64) {
-		if low >= u.data.lowestCode && low < high {
+		if low >= u.data.lowestCode && low < high && u.data.keep(itemCost) {
 			add(low, high)
 		}
 	}

@@ -110,7 +110,11 @@ func (t *lineTable) readFileList(r *wire.Reader, e *encoding) []sourceFile {
 		columns[i] = column{r.Uvarint(), r.Uvarint()}
 	}
 	var files []sourceFile
-	for range r.Count(r.Uvarint(), max(1, len(columns))) {
+	count := r.Count(r.Uvarint(), max(1, len(columns)))
+	if !t.unit.data.keep(count * itemCost) {
+		return nil
+	}
+	for range count {
 		var file sourceFile
 		for _, c := range columns {
 			switch v := e.read(r, c.form, len(t.contents)); {
@@ -133,7 +137,7 @@ func (t *lineTable) readOldFileLists(r *wire.Reader, e *encoding) {
 	nextName := func() (value, bool) {
 		before := r.Len()
 		name := e.read(r, formString, len(t.contents))
-		return name, before-r.Len() > 1
+		return name, before-r.Len() > 1 && t.unit.data.keep(itemCost)
 	}
 	t.dirs, t.files = []value{{}}, []sourceFile{{}}
 	for dir, ok := nextName(); ok; dir, ok = nextName() {
@@ -164,16 +168,18 @@ func (t *lineTable) run(r wire.Reader, rules *lineRules) error {
 	start := lineRow{file: 1, line: 1}
 	state, step := start, uint64(rules.addrStep)
 	var rows []lineRow
+	hasRoom := true
 	emit := func() {
 		// Of several rows at one address the last holds, and a row that changes nothing is not worth keeping.
 		if n := len(rows); n > 0 && rows[n-1].addr == state.addr {
 			rows = rows[:n-1]
 		}
 		if n := len(rows); n == 0 || rows[n-1].file != state.file || rows[n-1].line != state.line {
+			hasRoom = t.unit.data.keep(itemCost)
 			rows = append(rows, state)
 		}
 	}
-	for r.Len() > 0 {
+	for r.Len() > 0 && hasRoom {
 		op := r.U8()
 		if op >= rules.firstSpecial {
 			op -= rules.firstSpecial
@@ -213,7 +219,7 @@ func (t *lineTable) run(r wire.Reader, rules *lineRules) error {
 }
 
 func (t *lineTable) addSequence(rows []lineRow, end uint64) {
-	if len(rows) > 0 && rows[0].addr >= t.unit.data.lowestCode && rows[0].addr < end {
+	if len(rows) > 0 && rows[0].addr >= t.unit.data.lowestCode && rows[0].addr < end && t.unit.data.keep(2*itemCost) {
 		t.byAddr = append(t.byAddr, span{low: rows[0].addr, high: end, item: int32(len(t.sequences))})
 		t.sequences = append(t.sequences, rows)
 	}

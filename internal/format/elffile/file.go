@@ -13,6 +13,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"hotbee/internal/format/wire"
@@ -24,8 +25,8 @@ var (
 	ErrNotELF     = errors.New("not an ELF file")
 )
 
-// MaxSectionSize bounds what is loaded as one piece, after decompression.
-const MaxSectionSize = 768 << 20
+// MaxSectionSize bounds what is loaded as one piece, and all that one file's sections may decompress to.
+const MaxSectionSize = 512 << 20
 
 // File is an open ELF file. Goroutines may share it.
 type File struct {
@@ -35,10 +36,11 @@ type File struct {
 	BigEndian bool
 	Segments  []Segment
 
-	source   io.ReaderAt
-	size     uint64
-	closer   io.Closer
-	sections func() ([]Section, error)
+	source       io.ReaderAt
+	size         uint64
+	closer       io.Closer
+	sections     func() ([]Section, error)
+	decompressed atomic.Uint64
 }
 
 // Segment is a program header.

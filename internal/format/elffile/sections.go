@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unsafe"
 
 	"github.com/klauspost/compress/zlib"
-	"github.com/klauspost/compress/zstd"
 )
 
 // Section is a section header.
@@ -101,7 +101,7 @@ func (f *File) readSections(t table, namesIndex uint32) ([]Section, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := stringTable(names)
+	text := asStringTable(names)
 	for i := range sections {
 		s := &sections[i]
 		s.Name = text.at(s.nameOffset)
@@ -135,6 +135,11 @@ func (f *File) readSectionHeaders(t table) ([]Section, error) {
 
 // stringTable holds names that end in NUL. Being a string, it gives them out without copying.
 type stringTable string
+
+// asStringTable takes over bytes that nothing else refers to.
+func asStringTable(owned []byte) stringTable {
+	return stringTable(unsafe.String(unsafe.SliceData(owned), len(owned)))
+}
 
 // maxNameLength bounds the search for a name's end. Longer names are cut.
 const maxNameLength = 16 << 10
@@ -189,6 +194,9 @@ func (f *File) decompress(s *Section, data []byte) ([]byte, error) {
 	if limit := expansionLimit(len(data)); size > limit {
 		return nil, fmt.Errorf("%d compressed bytes claim to hold %d, over the limit of %d", len(data), size, limit)
 	}
+	if f.decompressed.Add(size) > MaxSectionSize {
+		return nil, fmt.Errorf("the file's compressed sections hold over the limit of %d MB", MaxSectionSize>>20)
+	}
 
 	var stream io.Reader
 	switch method {
@@ -199,7 +207,7 @@ func (f *File) decompress(s *Section, data []byte) ([]byte, error) {
 		}
 		stream = inflater
 	case elf.COMPRESS_ZSTD:
-		decoder, err := zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
+		decoder, err := newZstdReader(data)
 		if err != nil {
 			return nil, err
 		}

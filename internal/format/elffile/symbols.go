@@ -34,8 +34,8 @@ const (
 	Variable
 )
 
-// maxSymbols bounds the memory of one table. The largest browsers have about two million.
-const maxSymbols = 8 << 20
+// maxSymbols bounds the memory of one table.
+const maxSymbols = 4 << 20
 
 // rawSymbol is an entry of a symbol table.
 type rawSymbol struct {
@@ -65,7 +65,7 @@ func (f *File) readRawTable(s *Section) (rawTable, error) {
 		return rawTable{}, fmt.Errorf("section %q: %w", s.Name, err)
 	}
 	names, err := f.Data(namesSection)
-	return rawTable{f, entries, stringTable(names)}, err
+	return rawTable{f, entries, asStringTable(names)}, err
 }
 
 func (t rawTable) len() uint64 {

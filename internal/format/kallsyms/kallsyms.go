@@ -14,13 +14,16 @@ var ErrHidden = errors.New("the kernel hid its symbols' addresses (see kernel.kp
 // ErrEmpty is the failure to parse a list that names no function.
 var ErrEmpty = errors.New("no kernel function is listed")
 
+const maxLines = 4 << 20
+
 // Parse reads lines of the form "ADDRESS TYPE NAME [MODULE]". The table keeps text, which must not change.
 func Parse(text []byte) (*Table, error) {
-	if uint64(len(text)) > math.MaxUint32 {
-		return nil, errors.New("the kernel symbol list is larger than 4 GB")
+	lines := bytes.Count(text, []byte{'\n'}) + 1
+	if uint64(len(text)) > math.MaxUint32 || lines > maxLines {
+		return nil, fmt.Errorf("the kernel symbol list is over the limit of %d lines", maxLines)
 	}
 	p := parser{table: &Table{text: text, modules: []string{""}}, moduleIndex: map[string]uint16{"": 0}}
-	p.table.entries = make([]entry, 0, min(bytes.Count(text, []byte{'\n'}), len(text)/len("ffffffff T f\n"))+1)
+	p.table.entries = make([]entry, 0, lines)
 	for start, number := 0, 1; start < len(text); number++ {
 		length := bytes.IndexByte(text[start:], '\n')
 		if length < 0 {

@@ -20,6 +20,8 @@ const (
 	go1_20 = 0xfffffff1
 )
 
+const maxFunctions = 2 << 20
+
 // Table is a parsed pclntab.
 type Table struct {
 	magic     uint32
@@ -76,6 +78,9 @@ func Parse(data []byte, bigEndian bool, textStart uint64) (*Table, error) {
 	// Each function has an address and an offset, and one more address ends the last.
 	if r.Err() != nil || count >= uint64(len(t.index)+t.fieldSize)/uint64(2*t.fieldSize) {
 		return nil, errors.New("the Go function table is cut short")
+	}
+	if count > maxFunctions {
+		return nil, fmt.Errorf("the Go function table is over the limit of %d functions", maxFunctions)
 	}
 	t.count = int(count)
 	return t, nil

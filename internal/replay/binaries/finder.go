@@ -29,6 +29,8 @@ type Options struct {
 	Kallsyms, Vmlinux string
 	// BuildIDDir is perf's build-ID cache. The default is $PERF_BUILDID_DIR, then ~/.debug.
 	BuildIDDir string
+	// Live says that the recording is being made on this machine now.
+	Live bool
 }
 
 // Finder opens binaries. Goroutines may share it. It keeps none open: callers cache and close them.
@@ -240,18 +242,18 @@ var machinesOf = map[string][]elf.Machine{
 	"mips": {elf.EM_MIPS}, "loong": {elf.EM_LOONGARCH},
 }
 
-// maxTextSize bounds a kallsyms file or a perf map.
-const maxTextSize = 256 << 20
+// maxWholeSize bounds a kallsyms file, a perf map or a module.
+const maxWholeSize = 256 << 20
 
-// readText reads a regular file up to the size that it states, which keeps it from waiting on the likes of /proc/kmsg.
-func readText(name string) ([]byte, error) {
+// readWhole reads a regular file up to the size that it states, which keeps it from waiting on the likes of /proc/kmsg.
+func readWhole(name string) ([]byte, error) {
 	file, size, err := elffile.OpenRegular(name)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	if size > maxTextSize {
-		return nil, fmt.Errorf("%s is over the limit of %d MB", name, maxTextSize>>20)
+	if size > maxWholeSize {
+		return nil, fmt.Errorf("%s is over the limit of %d MB", name, maxWholeSize>>20)
 	}
 	text := make([]byte, size)
 	n, err := io.ReadFull(file, text)

@@ -217,3 +217,25 @@ func benchmarkFirst(b *testing.B, lookup func(*binaries.Binary, uint64)) {
 		})
 	}
 }
+
+func TestModuleByItsFile(t *testing.T) {
+	module := filepath.Join(t.TempDir(), "example.ko")
+	tool(t, "gcc -O2 -r -nostdlib -Wl,--build-id -o", module, librarySource)
+	object, id := open(t, module), buildID(t, module)
+	text, _ := object.SectionOffset(".text")
+	const loadedAt = 0xffffffffc0001000
+	want := loadedAt + function(t, object, "outer").FileOffset - text
+	tool(t, "xz -k", module)
+	tool(t, "gzip -k", module)
+	tool(t, "zstd -q", module)
+	finder := binaries.NewFinder(binaries.Options{BuildIDDir: t.TempDir()})
+	for _, suffix := range []string{"", ".xz", ".gz", ".zst"} {
+		table := must(finder.Module(binaries.Ref{Path: module + suffix, BuildID: id, Addr: loadedAt}))(t)
+		if got, _ := table.Lookup(want + 4); got.Name != "outer" || got.Start != want {
+			t.Errorf("example.ko%s: got %+v", suffix, got)
+		}
+		if _, err := finder.Module(binaries.Ref{Path: module + suffix, BuildID: []byte("other")}); !errors.Is(err, binaries.ErrMismatch) {
+			t.Errorf("example.ko%s of another build: got %v", suffix, err)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"hotbee/internal/format/annex"
@@ -20,6 +21,8 @@ type KernelRef struct {
 	// RefSymbol, usually _text, lay at RefAddr. That tells where this boot placed the kernel.
 	RefSymbol string
 	RefAddr   uint64
+	// End is the end of the kernel's mapping.
+	End uint64
 }
 
 // The running kernel's files.
@@ -90,17 +93,28 @@ func checkRunningKernel(ref KernelRef) error {
 	if ref.Release != "" && ref.Release != running {
 		return fmt.Errorf("the running kernel is %s, not %s: %w", running, ref.Release, ErrMismatch)
 	}
-	if ref.Release == "" {
-		// Nothing names the kernel, but its random placement all but identifies this boot.
-		table, err := readKallsyms(runningSymbols, KernelRef{})
-		if err != nil {
-			return err
-		}
-		if addr, ok := table.Address(ref.RefSymbol); !ok || addr != ref.RefAddr {
-			return fmt.Errorf("the recording does not identify its kernel, whose symbols are %w", ErrNotFound)
-		}
+	if ref.Release == "" && !spansRunningKernel(ref) {
+		return fmt.Errorf("the recording does not say which kernel it is from, so its symbols are %w; "+
+			"if it is the running one, add --kallsyms /proc/kallsyms", ErrNotFound)
 	}
 	return nil
+}
+
+// spansRunningKernel serves the file of a killed perf, which lacks a header. The start alone
+// proves nothing, since without KASLR all kernels share it.
+func spansRunningKernel(ref KernelRef) bool {
+	if ref.End == 0 {
+		return false
+	}
+	table, err := readKallsyms(runningSymbols, KernelRef{})
+	if err != nil {
+		return false
+	}
+	at := func(name string, want uint64) bool {
+		addr, ok := table.Address(name)
+		return ok && addr == want
+	}
+	return at(ref.RefSymbol, ref.RefAddr) && (at("_etext", ref.End) || at("_edata", ref.End))
 }
 
 func (f *Finder) vmlinuxCandidates(ref KernelRef) []string {
@@ -120,7 +134,7 @@ func (f *Finder) vmlinuxCandidates(ref KernelRef) []string {
 }
 
 func readKallsyms(name string, ref KernelRef) (*kallsyms.Table, error) {
-	read := readText
+	read := readWhole
 	if name == runningSymbols {
 		read = os.ReadFile // it states no size
 	}
@@ -154,6 +168,11 @@ func readVmlinux(name string, ref KernelRef) (*kallsyms.Table, error) {
 			shift = ref.RefAddr - s.Addr
 		}
 	}
+	return kernelTable(name, symbols, shift)
+}
+
+// kernelTable keeps one name for each function.
+func kernelTable(fileName string, symbols []elffile.Symbol, shift uint64) (*kallsyms.Table, error) {
 	table := elffile.NewTable(symbols)
 	var functions []annex.Symbol
 	for s := range table.All() {
@@ -162,7 +181,48 @@ func readVmlinux(name string, ref KernelRef) (*kallsyms.Table, error) {
 		}
 	}
 	if len(functions) == 0 {
-		return nil, fmt.Errorf("%s: %w", name, kallsyms.ErrEmpty)
+		return nil, fmt.Errorf("%s: %w", fileName, kallsyms.ErrEmpty)
 	}
 	return kallsyms.New(functions), nil
+}
+
+// Module returns the functions of a kernel module that was loaded at ref.Addr, from its file. It serves
+// where Kernel knows no modules: after a reboot, or on another machine. The build ID must be known.
+func (f *Finder) Module(ref Ref) (*kallsyms.Table, error) {
+	refusal := fmt.Errorf("%s: %w", ref.Path, ErrNotFound)
+	if isZero(ref.BuildID) {
+		return nil, refusal
+	}
+	for _, candidate := range slices.Concat(f.underRoots(0, ref.Path, debugPathOf(ref.BuildID)), f.cached(ref.BuildID, "elf")) {
+		table, err := readModule(candidate, ref)
+		if err == nil {
+			return table, nil
+		}
+		if errors.Is(err, ErrMismatch) {
+			refusal = err
+		}
+	}
+	return nil, refusal
+}
+
+// readModule covers .text, which the kernel puts first. Where it puts other sections is not recorded.
+func readModule(name string, ref Ref) (*kallsyms.Table, error) {
+	contents, err := readWhole(name)
+	if err != nil {
+		return nil, err
+	}
+	file, err := elffile.ParseCompressed(contents)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkIdentity(file, name, ref); err != nil {
+		return nil, err
+	}
+	symbols, err := file.Symbols()
+	text := file.Section(".text")
+	if err != nil || text == nil {
+		return nil, cmp.Or(err, kallsyms.ErrEmpty)
+	}
+	symbols = slices.DeleteFunc(symbols, func(s elffile.Symbol) bool { return s.Addr-text.Addr >= text.Size })
+	return kernelTable(name, symbols, ref.Addr-text.Addr)
 }

@@ -17,10 +17,15 @@ import (
 // PerfMap names the code that a JIT compiler listed in /tmp/perf-PID.map. Goroutines may share it.
 type PerfMap struct {
 	// Path is the map's name as perf shows it.
-	Path    string
-	symbols []annex.Symbol // by address; lines of one address in the order of the file
-	lines   []int          // the place of each symbol in the file
-	reach   []uint64       // the highest end among the symbols up to each one
+	Path  string
+	lines []mapLine // by address
+}
+
+type mapLine struct {
+	start, end uint64
+	reach      uint64 // the highest end among the lines up to this one
+	number     int
+	name       string
 }
 
 // PerfMap reads a process's map. A process in a container writes it in its own /tmp, under the ID it has there.
@@ -33,8 +38,8 @@ func (f *Finder) PerfMap(pid int32) (*PerfMap, error) {
 	var err error
 	for _, candidate := range candidates {
 		var text []byte
-		if text, err = readText(candidate); err == nil {
-			return parsePerfMap(name(pid), string(text)), nil
+		if text, err = readWhole(candidate); err == nil {
+			return parsePerfMap(name(pid), string(text))
 		}
 	}
 	if errors.Is(err, fs.ErrNotExist) {
@@ -56,27 +61,29 @@ func innermostPid(pid int32) int32 {
 	return pid
 }
 
+const maxMapLines = 4 << 20
+
 // parsePerfMap passes over lines that are not "START SIZE NAME", since the writer may have been killed in one.
-func parsePerfMap(path, text string) *PerfMap {
-	var listed []annex.Symbol
+func parsePerfMap(path, text string) (*PerfMap, error) {
+	count := strings.Count(text, "\n") + 1
+	if count > maxMapLines {
+		return nil, fmt.Errorf("%s is over the limit of %d lines", path, maxMapLines)
+	}
+	lines := make([]mapLine, 0, count)
 	for line := range strings.Lines(text) {
 		start, rest, startOK := cutHex(line)
 		size, rest, sizeOK := cutHex(rest)
 		if name := strings.TrimSpace(rest); startOK && sizeOK && name != "" && start+size > start {
-			listed = append(listed, annex.Symbol{Start: start, Size: size, Name: name})
+			lines = append(lines, mapLine{start: start, end: start + size, number: len(lines), name: name})
 		}
 	}
-	m := &PerfMap{Path: path, lines: make([]int, len(listed))}
-	for i := range m.lines {
-		m.lines[i] = i
-	}
-	slices.SortFunc(m.lines, func(a, b int) int { return cmp.Or(cmp.Compare(listed[a].Start, listed[b].Start), a-b) })
+	slices.SortFunc(lines, func(a, b mapLine) int { return cmp.Or(cmp.Compare(a.start, b.start), a.number-b.number) })
 	var reach uint64
-	for _, line := range m.lines {
-		reach = max(reach, listed[line].Start+listed[line].Size)
-		m.symbols, m.reach = append(m.symbols, listed[line]), append(m.reach, reach)
+	for i := range lines {
+		reach = max(reach, lines[i].end)
+		lines[i].reach = reach
 	}
-	return m
+	return &PerfMap{path, lines}, nil
 }
 
 func cutHex(text string) (value uint64, rest string, ok bool) {
@@ -91,15 +98,12 @@ const maxOverlap = 4096
 // Symbol returns the function at a runtime address. The map has no times, so where code
 // was replaced the latest line wins.
 func (m *PerfMap) Symbol(addr uint64) (annex.Symbol, bool) {
-	next := sort.Search(len(m.symbols), func(i int) bool { return m.symbols[i].Start > addr })
-	best := -1
-	for i := next - 1; i >= max(0, next-maxOverlap) && m.reach[i] > addr; i-- {
-		if s := m.symbols[i]; addr-s.Start < s.Size && (best < 0 || m.lines[i] > m.lines[best]) {
-			best = i
+	next := sort.Search(len(m.lines), func(i int) bool { return m.lines[i].start > addr })
+	best := mapLine{number: -1}
+	for i := next - 1; i >= max(0, next-maxOverlap) && m.lines[i].reach > addr; i-- {
+		if line := m.lines[i]; addr < line.end && line.number > best.number {
+			best = line
 		}
 	}
-	if best < 0 {
-		return annex.Symbol{}, false
-	}
-	return m.symbols[best], true
+	return annex.Symbol{Start: best.start, Size: best.end - best.start, Name: best.name}, best.number >= 0
 }

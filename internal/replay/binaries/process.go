@@ -1,7 +1,6 @@
 package binaries
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -57,7 +56,8 @@ func (f *Finder) openVDSO(ref Ref) (*Binary, error) {
 	notFound := fmt.Errorf("%s: %w", ref.Path, ErrNotFound)
 	if ref.BuildID == nil {
 		is32Bit := ref.Addr != 0 && ref.Addr <= math.MaxUint32
-		if running := runningKernelRelease(); is32Bit || f.options.SymFS != "" || cmp.Or(ref.Release, running) != running {
+		sameKernel := f.options.Live || ref.Release != "" && ref.Release == runningKernelRelease()
+		if is32Bit || f.options.SymFS != "" || !sameKernel {
 			return nil, notFound
 		}
 	}

@@ -35,14 +35,14 @@ func TestSpecialFilesAreNeverOpened(t *testing.T) {
 }
 
 func TestGuestVDSO(t *testing.T) {
-	b := find(t, binaries.Options{}, binaries.Ref{Path: "[vdso]"})
+	b := find(t, binaries.Options{Live: true}, binaries.Ref{Path: "[vdso]"})
 	clock := function(t, b, "__*_clock_gettime")
 	if got, _ := b.Symbol(clock.FileOffset); got.Name != clock.Symbol {
 		t.Errorf("got %+v, want %+v", got, clock)
 	}
 	for want, ref := range map[error]binaries.Ref{
 		binaries.ErrMismatch: {Path: "[vdso]", BuildID: []byte("another kernel's")},
-		binaries.ErrNotFound: {Path: "[vdso]", Release: "0.1-other"},
+		binaries.ErrNotFound: {Path: "[vdso]"},
 	} {
 		if _, err := binaries.NewFinder(binaries.Options{}).Open(ref); !errors.Is(err, want) {
 			t.Errorf("%+v: got %v, want %v", ref, err, want)
@@ -71,5 +71,19 @@ func TestProcessInOtherNamespaces(t *testing.T) {
 	m := must(binaries.NewFinder(binaries.Options{}).PerfMap(pid))(t)
 	if got, _ := m.Symbol(0x1000); got.Name != "jitted" {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestRunningKernelMustBeIdentified(t *testing.T) {
+	testkit.NeedRoot(t)
+	finder := binaries.NewFinder(binaries.Options{BuildIDDir: t.TempDir()})
+	table := must(finder.Kernel(binaries.KernelRef{BuildID: elffile.BuildIDFromNotes(testkit.ReadFile(t, "/sys/kernel/notes"))}))(t)
+	ref := binaries.KernelRef{RefSymbol: "_stext"}
+	ref.RefAddr, _ = table.Address("_stext")
+	ref.End, _ = table.Address("_etext")
+	must(finder.Kernel(ref))(t)
+	ref.End += 16
+	if _, err := finder.Kernel(ref); !errors.Is(err, binaries.ErrNotFound) {
+		t.Errorf("a kernel that only starts at the same address: got %v", err)
 	}
 }

@@ -4,6 +4,8 @@ package unwind
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	"hotbee/internal/format/cfi"
@@ -186,8 +188,24 @@ func (u *Unwinder) ruleAt(at place) *rule {
 		r.isOutermost = r.isOutermost || column == r.row.ReturnColumn && saved.Kind == cfi.Undefined
 		r.restoresSP = r.restoresSP || column == u.machine.sp && saved.Kind != cfi.Undefined
 	}
+	r.isOutermost = r.isOutermost || startsGoStack(at)
 	slot.Store(r)
 	return r
+}
+
+// goStackBases are where Go's runtime starts a stack or moves to another. Its call frame
+// information does not say so, and above them lie only stale return addresses.
+var goStackBases = []string{
+	"runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.clone", "runtime.morestack", "runtime.mcall",
+	"runtime.systemstack", "runtime.asmcgocall", "runtime.cgocallback", "runtime.nanotime1", "runtime.walltime", "time.now",
+}
+
+func startsGoStack(at place) bool {
+	if at.binary == nil || !at.isReturn || !at.binary.IsGo() {
+		return false
+	}
+	symbol, _ := at.binary.Symbol(at.fileOffset)
+	return slices.Contains(goStackBases, strings.TrimSuffix(symbol.Name, ".abi0"))
 }
 
 func (m *machine) rowAt(at place) *cfi.Row {

@@ -32,7 +32,7 @@ type mapping struct {
 func readProcess(t testing.TB, path string) *process {
 	file := must(perfdata.Open(path))(t)
 	defer file.Close()
-	p, finder := &process{}, binaries.NewFinder(binaries.Options{})
+	p, finder := &process{}, binaries.NewFinder(binaries.Options{Live: true})
 	err := file.Scan(func(_ *perfdata.Block, _ int, record perfdata.Record) error {
 		switch record.Type {
 		case perfdata.RecordMmap2:
@@ -151,6 +151,25 @@ func TestGuestFramePointersBridgeCodeWithoutRules(t *testing.T) {
 	}
 	if whole == 0 {
 		t.Error("no sample is in spin")
+	}
+}
+
+func TestGoStacksEndWhereTheRuntimeSwitches(t *testing.T) {
+	program := testkit.Workload(t, "gocalls")
+	p, u, whole := record(t, "dwarf", program), must(unwind.New(runtime.GOARCH))(t), 0
+	stale := regexp.MustCompile(`. runtime\.(morestack|goexit|systemstack|mcall)(\.abi0)? `)
+	for _, sample := range p.samples {
+		stack, end := u.Append(nil, sample, p.mask, p.locate)
+		functions := p.ownFunctions(program, stack)
+		if stale.MatchString(functions) {
+			t.Fatalf("got %s", functions)
+		}
+		if end == unwind.Whole && strings.HasPrefix(functions, "runtime.") {
+			whole++
+		}
+	}
+	if whole == 0 {
+		t.Errorf("none of %d stacks is whole", len(p.samples))
 	}
 }
 
