@@ -20,6 +20,8 @@ const (
 	unmappedUser sourceID = iota
 	unmappedKernel
 	unmappedGuest
+	// classicFilters has one address for each entry of classicKinds.
+	classicFilters
 	firstRegion
 )
 
@@ -57,10 +59,20 @@ type functionKey struct {
 
 type located struct {
 	profile.Location
-	id profile.LocationID
-	// trapEntry says that the next frame of a stack is an interrupted instruction.
-	trapEntry bool
+	id     profile.LocationID
+	traits traits
 }
+
+// traits are what a frame says about its neighbours in a stack.
+type traits uint32
+
+const (
+	// trapEntry says that the next frame is an interrupted instruction.
+	trapEntry traits = 1 << iota
+	// runsClassic says that an unknown address in the frame before is a classic filter.
+	runsClassic
+	traitBits = iota
+)
 
 func newLocationTable(r *Recording, userLines bool) *locationTable {
 	return &locationTable{
@@ -89,10 +101,14 @@ func (t *locationTable) locate(id sourceID, at place) *located {
 		t.inFile(s, t.r.symbols.files[id-firstFile], at, l)
 	case id >= firstRegion:
 		t.inRegion(s, t.r.kernel.regions[id-firstRegion], at, l)
+	case id == classicFilters:
+		t.classic(s, at, l)
 	default:
 		t.unmapped(s, id, at, l)
 	}
-	l.trapEntry = l.Function.Object.Kind == profile.KindKernel && listed(trapEntries, l.Function.Symbol)
+	if l.Function.Object.Kind == profile.KindKernel {
+		l.traits = traitsOf(l.Function.Symbol)
+	}
 	s.locations[at] = l
 
 	t.mutex.Lock()
@@ -149,10 +165,8 @@ func (t *locationTable) inFile(s *source, file *userFile, at place, l *located) 
 	}
 	symbol, named := file.symbol(at.addr)
 	l.Function = t.function(s, s.object, at, symbol, named)
-	if t.userLines && !file.JIT {
-		if binary, err := file.binary(); err == nil {
-			l.Source, l.Inlined = binary.Source(at.addr)
-		}
+	if t.userLines && file.contents() != nil {
+		l.Source, l.Inlined = file.contents().Source(at.addr)
 	}
 }
 
@@ -196,6 +210,13 @@ func bpfFunctionName(f *profile.Function) string {
 		return f.Program.Name + "#" + strconv.Itoa(f.Subprogram)
 	}
 	return f.Program.Name
+}
+
+// classic stands for all classic filters of one kind, since the kernel tells nothing about any of them.
+func (t *locationTable) classic(s *source, at place, l *located) {
+	kind := classicKinds[at.addr]
+	l.Function = t.function(s, t.kernelObject(kind.name, kind.name, profile.KindBPF), at, annex.Symbol{Start: at.addr, Name: kind.name}, true)
+	l.Function.Program = &profile.Program{Name: kind.name, Type: "classic", Attachments: []annex.Attachment{{Hook: kind.hook}}}
 }
 
 func (t *locationTable) unmapped(s *source, id sourceID, at place, l *located) {

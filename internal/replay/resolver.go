@@ -56,7 +56,7 @@ type window struct {
 type cachedLocation struct {
 	addr uint64
 	tag  uint32 // the source and whether the place is a caller, plus one
-	id   uint32 // the LocationID and whether it is a trap entry
+	id   uint32 // the LocationID above its traits
 }
 
 // maxCachedTasks keeps memory flat on a host with endless short tasks.
@@ -117,7 +117,7 @@ func (v *resolver) window(mode perfdata.Misc, addr uint64) *window {
 }
 
 // locate resolves a runtime address. A caller's is a return address, which belongs to the instruction before it.
-func (v *resolver) locate(mode perfdata.Misc, addr uint64, caller bool) (id profile.LocationID, trapEntry bool) {
+func (v *resolver) locate(mode perfdata.Misc, addr uint64, caller bool) (profile.LocationID, traits) {
 	tag := uint32(1)
 	if caller && addr != 0 {
 		addr, tag = addr-1, 2
@@ -127,12 +127,17 @@ func (v *resolver) locate(mode perfdata.Misc, addr uint64, caller bool) (id prof
 		w := v.window(mode, addr)
 		source, addr = w.source, addr+w.bias
 	}
+	return v.locateIn(source, addr, tag)
+}
+
+// locateIn takes an address in the source's own terms, and the tag 2 for a caller or else 1.
+func (v *resolver) locateIn(source sourceID, addr uint64, tag uint32) (profile.LocationID, traits) {
 	tag += uint32(source) << 1
 	slot := findSlot(v.cache, addr, tag)
 	if slot.tag == 0 {
 		slot = v.remember(source, place{addr, tag&1 == 0}, tag)
 	}
-	return profile.LocationID(slot.id >> 1), slot.id&1 != 0
+	return profile.LocationID(slot.id >> traitBits), traits(slot.id & (1<<traitBits - 1))
 }
 
 func findSlot(cache []cachedLocation, addr uint64, tag uint32) *cachedLocation {
@@ -160,9 +165,7 @@ func (v *resolver) remember(source sourceID, at place, tag uint32) *cachedLocati
 	}
 	v.located[l.id] = l
 	slot := findSlot(v.cache, at.addr, tag)
-	if *slot = (cachedLocation{at.addr, tag, uint32(l.id) << 1}); l.trapEntry {
-		slot.id |= 1
-	}
+	*slot = cachedLocation{at.addr, tag, uint32(l.id)<<traitBits | uint32(l.traits)}
 	return slot
 }
 
@@ -178,8 +181,19 @@ func (v *resolver) resolveChain(s *perfdata.Sample) {
 		if len(v.frames) == 0 {
 			v.chainMode = mode
 		}
-		id, trapEntry := v.locate(mode, addr, caller)
-		v.frames, v.addrs, caller = append(v.frames, id), append(v.addrs, addr), !trapEntry
+		id, found := v.locate(mode, addr, caller)
+		if found&runsClassic != 0 && len(v.frames) > 0 {
+			v.nameClassic(id)
+		}
+		v.frames, v.addrs, caller = append(v.frames, id), append(v.addrs, addr), found&trapEntry == 0
+	}
+}
+
+// nameClassic names the last frame after its caller, if nothing else is known of it.
+func (v *resolver) nameClassic(caller profile.LocationID) {
+	last := len(v.frames) - 1
+	if v.located[v.frames[last]].Function.Symbol == "" && v.window(perfdata.ModeKernel, v.addrs[last]).source == unmappedKernel {
+		v.frames[last], _ = v.locateIn(classicFilters, uint64(classicKindOf(v.located[caller].Function.Symbol)), 1)
 	}
 }
 

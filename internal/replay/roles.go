@@ -31,6 +31,35 @@ var interruptEnablers = []string{
 	"native_restore_fl", "native_irq_enable", "pv_native_irq_enable",
 }
 
+// classicKinds are the callers of classic BPF, whose compiled code has no ID, symbol or record.
+var classicKinds = []struct {
+	name, hook string
+	callers    []string
+}{
+	{"[seccomp filter]", "seccomp", []string{"__seccomp_filter", "seccomp_run_filters", "__secure_computing"}},
+	{"[classic socket filter]", "socket", []string{"sk_filter_trim_cap", "run_filter", "packet_rcv", "tpacket_rcv", "run_bpf_filter"}},
+}
+
+// classicKindOf returns the index in classicKinds of what a function calls, or -1.
+func classicKindOf(symbol string) int {
+	for i, kind := range classicKinds {
+		if listed(kind.callers, symbol) {
+			return i
+		}
+	}
+	return -1
+}
+
+func traitsOf(symbol string) (found traits) {
+	if listed(trapEntries, symbol) {
+		found |= trapEntry
+	}
+	if classicKindOf(symbol) >= 0 {
+		found |= runsClassic
+	}
+	return found
+}
+
 // hook is a way of reaching programs.
 type hook struct {
 	name     string

@@ -64,6 +64,8 @@ type userFile struct {
 	buildID  []byte
 	embedded symbolTable
 	binary   func() (*binaries.Binary, error)
+	// contents is binary for those who need more than names, which the recording cannot stand in for. It may return nil.
+	contents func() *binaries.Binary
 	perfMap  func() (*binaries.PerfMap, error)
 }
 
@@ -126,7 +128,7 @@ func (s *symbolSources) prepare(r *Recording) {
 
 func (s *symbolSources) newUserFile(file *timeline.File, buildID []byte, header *perfdata.Header) *userFile {
 	embedded, recorded := s.embedded[embeddedKey{file.Path, string(file.BuildID)}]
-	return &userFile{
+	f := &userFile{
 		File: file, buildID: buildID, embedded: embedded,
 		perfMap: sync.OnceValues(func() (*binaries.PerfMap, error) { return s.finder.PerfMap(file.Pid) }),
 		binary: sync.OnceValues(func() (*binaries.Binary, error) {
@@ -147,6 +149,17 @@ func (s *symbolSources) newUserFile(file *timeline.File, buildID []byte, header 
 			return binary, err
 		}),
 	}
+	f.contents = sync.OnceValue(func() *binaries.Binary {
+		if file.JIT {
+			return nil
+		}
+		binary, err := f.binary()
+		if err != nil && recorded && !errors.Is(err, binaries.ErrNoFile) {
+			s.note(fmt.Errorf("source lines and dwarf stacks in %s need the binary itself, which --symfs can supply: %w", path.Base(file.Path), err))
+		}
+		return binary
+	})
+	return f
 }
 
 func (s *symbolSources) note(problem error) {

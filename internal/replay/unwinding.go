@@ -43,7 +43,7 @@ func (c *stackCopies) warnings() []string {
 	}
 	if unwound, cut := c.unwound.Swap(0), c.cut.Swap(0); 20*cut > unwound {
 		return []string{fmt.Sprintf("%d%% of the stacks are deeper than the copy that was recorded, and lack their outer callers; "+
-			"record with --call-graph dwarf,32768", 100*cut/unwound)}
+			"--call-graph dwarf,SIZE copies up to 65528 bytes", 100*cut/unwound)}
 	}
 	return nil
 }
@@ -63,9 +63,5 @@ func (v *resolver) binaryAt(addr uint64) (binary *binaries.Binary, fileOffset ui
 	if w.source == unmappedUser || w.data {
 		return nil, 0, false
 	}
-	if file := v.r.symbols.files[w.source-v.r.fileSource(0)]; !file.JIT {
-		// Opening has noted why a binary is missing.
-		binary, _ = file.binary()
-	}
-	return binary, addr + w.bias, true
+	return v.r.symbols.files[w.source-v.r.fileSource(0)].contents(), addr + w.bias, true
 }

@@ -45,7 +45,6 @@ const (
 	OwnCode      = "[own code]"
 	NoMap        = "[no map]"
 	Unknown      = "[unknown]"
-	UnknownLine  = "??:0"
 )
 
 // ParseKey reads a key, also in perf's longer spelling.

@@ -119,7 +119,8 @@ func (t *tabulator) withLine(id uint32, at profile.LocationID) uint32 {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	f := t.frames.values[id]
-	f.line = cmp.Or(t.p.Locations[at].Source.String(), UnknownLine)
+	// Code without lines goes by its function, as in perf.
+	f.line = cmp.Or(t.p.Locations[at].Source.String(), t.p.Locations[at].Function.Name)
 	return t.frames.id(f)
 }
 

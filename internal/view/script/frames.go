@@ -46,7 +46,8 @@ func (p *printer) appendStack(out []byte, e *replay.Event, fields Fields) []byte
 // appendStackFrame prints a frame's lines. In a stack, perf shows user code by file offset.
 func (p *printer) appendStackFrame(out []byte, frame *replay.Frame, fields Fields) []byte {
 	addr, source := frame.Location.Addr, frame.Source
-	if frame.Caller {
+	// perf prints the return addresses that the kernel found as they are, and those that it unwinds less one.
+	if frame.Caller && (frame.Function.Object.Kind != profile.KindUser || !p.recording.CopiesStacks()) {
 		addr++
 	}
 	if p.options.Inline {

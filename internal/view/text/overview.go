@@ -161,7 +161,7 @@ func addLine(t *shareTable, line *report.LineCost) {
 	} else if len(line.Helpers) > 0 && 10*line.Helpers[0].Weight.Period >= line.Weight.Period {
 		note = fmt.Sprintf("└ %s in %s", term.Percent(line.Helpers[0].Weight.Percent(t.whole)), line.Helpers[0].Name)
 	}
-	if t.add(line.Weight, cmp.Or(line.Source.String(), report.UnknownLine), source); note != "" {
+	if t.add(line.Weight, cmp.Or(line.Source.String(), line.Function), source); note != "" {
 		t.shares = append(t.shares, 0)
 		t.Add("", "", note)
 	}

@@ -1,0 +1,194 @@
+package replay_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/klauspost/compress/zstd"
+
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/replay"
+	"hotbee/internal/replay/binaries"
+	"hotbee/internal/testkit/story"
+)
+
+// smallStory has a bit of everything, and ends with ten samples of equal size.
+func smallStory() (s *story.Story, sampleSize int) {
+	s = story.New()
+	prog := program(1, "prog", 0)
+	s.Exec(7, 1, "test")
+	s.Map(7, 2, 0x400000, "/no/such/binary", "main")
+	s.Load(prog, 7, 3)
+	helper := s.Kernel("helper")
+	before := len(s.Records)
+	for i := range uint64(10) {
+		s.Sample(7, 10+i, helper, prog.Line(2), 0x400010)
+	}
+	return s, (len(s.Records) - before) / 10
+}
+
+func warned(warnings []string, text string) bool {
+	return slices.ContainsFunc(warnings, func(w string) bool { return strings.Contains(w, text) })
+}
+
+func TestEveryTruncationKeepsWhatCameBefore(t *testing.T) {
+	s, size := smallStory()
+	whole := s.Bytes(t)
+	firstSample := bytes.Index(whole, s.Records) + len(s.Records) - 10*size
+	for length := range len(whole) {
+		r, err := replay.OpenBytes("test", whole[:length], replay.Options{})
+		if err != nil {
+			if length >= firstSample || strings.Contains(err.Error(), "\n") {
+				t.Fatalf("cut at %d: %v", length, err)
+			}
+			continue
+		}
+		p := profileOf(t, r, replay.Query{Stacks: true})
+		want := uint64(min(10, max(0, length-firstSample)/size))
+		if p.Events[0].Samples != want || !p.Losses.Incomplete || !warned(p.Warnings, "offset") {
+			t.Fatalf("cut at %d: %d samples, want %d; warnings %q", length, p.Events[0].Samples, want, p.Warnings)
+		}
+	}
+}
+
+func TestDamageIsReportedWithItsOffset(t *testing.T) {
+	s, size := smallStory()
+	fifth := bytes.Index(s.Bytes(t), s.Records) + len(s.Records) - 6*size
+	const chainLength = perfdata.HeaderSize + 5*8
+	for name, c := range map[string]struct {
+		at      int
+		bytes   string
+		samples uint64
+	}{
+		"a size of zero":       {6, "\x00\x00", 4},
+		"a size beyond":        {6, "\xff\xff", 4},
+		"noise for a type":     {0, "text", 4},
+		"a false chain length": {chainLength, "\xff\xff\xff\xff\xff\xff\xff\x7f", 9},
+	} {
+		data := s.Bytes(t)
+		copy(data[fifth+c.at:], c.bytes)
+		p := profileOf(t, open(t, data), replay.Query{Stacks: true})
+		if p.Events[0].Samples != c.samples || !p.Losses.Incomplete || !warned(p.Warnings, fmt.Sprintf("offset %d", fifth)) {
+			t.Errorf("%s: %d samples, want %d; warnings %q", name, p.Events[0].Samples, c.samples, p.Warnings)
+		}
+	}
+}
+
+func TestNewerRecordsAreSkippedAndCounted(t *testing.T) {
+	s, size := smallStory()
+	last := slices.Clone(s.Records[len(s.Records)-size:])
+	s.Records = perfdata.Record{Type: 50, Body: make([]byte, 13)}.Append(s.Records)
+	s.Records = append(perfdata.Record{Type: 200}.Append(s.Records), last...)
+	p := profileOf(t, open(t, s.Bytes(t)), replay.Query{})
+	if p.Events[0].Samples != 11 || p.Losses.Incomplete || !warned(p.Warnings, "2 records") {
+		t.Errorf("%d samples, warnings %q", p.Events[0].Samples, p.Warnings)
+	}
+}
+
+// compressed replaces a story's records with one zstd stream of what fill writes, cut into small records.
+func compressed(t testing.TB, s *story.Story, kind perfdata.RecordType, fill func(io.Writer)) []byte {
+	var stream bytes.Buffer
+	z, err := zstd.NewWriter(&stream, zstd.WithEncoderLevel(zstd.SpeedFastest))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if fill(z); z.Flush() != nil {
+		t.Fatal("cannot compress")
+	}
+	packed := *s
+	packed.Records = nil
+	for chunk := range slices.Chunk(stream.Bytes(), 101) {
+		if kind == perfdata.RecordCompressed2 {
+			chunk = append(append(binary.LittleEndian.AppendUint64(nil, uint64(len(chunk))), chunk...), 0, 0, 0)
+		}
+		packed.Records = perfdata.Record{Type: kind, Body: chunk}.Append(packed.Records)
+		packed.Records = perfdata.Record{Type: perfdata.RecordFinishedRound}.Append(packed.Records)
+	}
+	return packed.Bytes(t)
+}
+
+func TestRecordsCrossTheBordersOfCompressedOnes(t *testing.T) {
+	s, _ := smallStory()
+	for _, kind := range []perfdata.RecordType{perfdata.RecordCompressed, perfdata.RecordCompressed2} {
+		p := profileOf(t, open(t, compressed(t, s, kind, func(w io.Writer) { w.Write(s.Records) })), replay.Query{})
+		if p.Events[0].Samples != 10 || len(p.Warnings) > 0 || p.Programs[0].Code == nil {
+			t.Errorf("%v: %d samples, warnings %q", kind, p.Events[0].Samples, p.Warnings)
+		}
+	}
+}
+
+func TestCompressionBombsAreRefused(t *testing.T) {
+	s, _ := smallStory()
+	huge := perfdata.Record{Type: 50, Body: make([]byte, 65520)}.Append(nil)
+	comm := (&perfdata.Comm{Pid: 1, Tid: 1, Name: "x"}).Append(nil, &s.Attr)
+	for name, c := range map[string]struct {
+		records []byte
+		times   int
+	}{"of bytes": {huge, 4000}, "of tasks": {bytes.Repeat(comm, 1000), 1000}} {
+		data := compressed(t, s, perfdata.RecordCompressed, func(w io.Writer) {
+			for range c.times {
+				w.Write(c.records)
+			}
+		})
+		if _, err := replay.OpenBytes("test", data, replay.Options{}); err == nil || !strings.Contains(err.Error(), "expand") {
+			t.Errorf("a bomb %s, in %d bytes: %v", name, len(data), err)
+		}
+	}
+}
+
+type chainPrinter struct{}
+
+func (chainPrinter) Append(out []byte, e *replay.Event) ([]byte, error) {
+	e.Charge()
+	return append(out, 1), nil
+}
+
+func FuzzRecording(f *testing.F) {
+	s, _ := smallStory()
+	f.Add(s.Bytes(f))
+	f.Add(compressed(f, s, perfdata.RecordCompressed2, func(w io.Writer) { w.Write(s.Records) }))
+	f.Add(foreignFile(binary.BigEndian))
+	var pipe bytes.Buffer
+	events := []perfdata.Event{{Attr: s.Attr, IDs: []uint64{1}}}
+	w, err := perfdata.NewPipeWriter(&pipe, events, s.Header.Features(events))
+	if err != nil {
+		f.Fatal(err)
+	}
+	if w.Write(s.Records); w.Flush() != nil {
+		f.Fatal("cannot write the pipe")
+	}
+	f.Add(pipe.Bytes())
+	// Made-up paths must lead nowhere.
+	nowhere := f.TempDir()
+	options := replay.Options{Symbols: binaries.Options{SymFS: nowhere, BuildIDDir: nowhere, Kallsyms: nowhere + "/none"}}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		r, err := replay.OpenBytes("test", data, options)
+		if err != nil {
+			return
+		}
+		defer r.Close()
+		p, err := r.Profile(replay.Query{Stacks: true, Threads: true, Buckets: 3})
+		if err != nil {
+			return
+		}
+		var summed uint64
+		for i := range p.Samples {
+			p.Charge(&p.Samples[i])
+			summed += p.Samples[i].Count
+		}
+		var streamed bytes.Buffer
+		if _, err := r.Stream(&streamed, replay.Query{Stacks: true}, nil, func() replay.Printer { return chainPrinter{} }); err != nil {
+			t.Fatal(err)
+		}
+		// Running totals make samples only where they move, which depends on the order.
+		readsCounters := slices.ContainsFunc(r.File.Events, func(e perfdata.Event) bool { return e.Attr.SampleType&perfdata.SampleRead != 0 })
+		if uint64(streamed.Len()) != summed && !readsCounters {
+			t.Errorf("the profile has %d samples and the stream %d", summed, streamed.Len())
+		}
+	})
+}

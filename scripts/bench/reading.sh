@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Reads a recording of a Go build, with a million samples or more, beside perf.
+# RECORDING names a file to use in place of a new one.
+set -euo pipefail
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+samples() { "$HOTBEE" report --stats --json -i "$1" | jq .samples; }
+
+recording=${RECORDING:-$scratch/build.data}
+for rate in 20000 40000 80000; do
+	[[ -z ${RECORDING:-} ]] || break
+	rm -rf "$scratch/cache"
+	GOCACHE=$scratch/cache perf record -q -N -g -F "$rate" -m 2048 -o "$recording" -- go build -o /dev/null ./cmd/hotbee
+	(($(samples "$recording") < 1000000)) || break
+done
+echo "$(samples "$recording") samples in $(($(stat -c %s "$recording") / 1000000)) MB"
+
+# Prints the seconds and the peak megabytes of the fastest of some runs.
+measure() {
+	local runs=$1
+	shift
+	for _ in $(seq "$runs"); do
+		command time -o "$scratch/time" -f '%e %M' "$@" -i "$recording" >/dev/null 2>&1 || true
+		tail -n 1 "$scratch/time"
+	done | sort -n | awk 'NR == 1 { printf "%s %d", $1, $2 / 1000 }'
+}
+
+compare() {
+	local target=$1 perf_runs=$2 ours perfs
+	shift 2
+	"$HOTBEE" "$@" -i "$recording" >/dev/null 2>&1
+	ours=$(measure 3 "$HOTBEE" "$@")
+	perfs=$(measure "$perf_runs" perf "$@")
+	echo "$ours $perfs" | awk -v name="$*" -v target="$target" \
+		'{ printf "%-52s %6.2f s %5d MB %7.2f s %6d MB %6.1fx (target %dx)\n", name, $1, $2, $3, $4, $3 / $1, target }'
+}
+
+printf '%-52s %17s %19s %7s\n' command hotbee perf ratio
+compare 3 3 report --stdio --no-children -g none --sort dso,sym
+compare 15 1 report --stdio --children -g none
+compare 30 1 report --stdio -g
+compare 5 1 script
