@@ -245,20 +245,28 @@ var machinesOf = map[string][]elf.Machine{
 // maxWholeSize bounds a kallsyms file, a perf map or a module.
 const maxWholeSize = 256 << 20
 
-// readWhole reads a regular file up to the size that it states, which keeps it from waiting on the likes of /proc/kmsg.
 func readWhole(name string) ([]byte, error) {
-	file, size, err := elffile.OpenRegular(name)
+	file, _, err := elffile.OpenRegular(name)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	if size > maxWholeSize {
-		return nil, fmt.Errorf("%s is over the limit of %d MB", name, maxWholeSize>>20)
+	return readOpen(file)
+}
+
+// readOpen reads a regular file up to the size that it states, which keeps it from waiting on the likes of /proc/kmsg.
+func readOpen(file *os.File) ([]byte, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
 	}
-	text := make([]byte, size)
-	n, err := io.ReadFull(file, text)
-	if errors.Is(err, io.ErrUnexpectedEOF) {
+	if info.Size() > maxWholeSize {
+		return nil, fmt.Errorf("%s is over the limit of %d MB", file.Name(), maxWholeSize>>20)
+	}
+	contents := make([]byte, info.Size())
+	n, err := file.ReadAt(contents, 0)
+	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	return text[:n], err
+	return contents[:n], err
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"hotbee/internal/format/annex"
+	"hotbee/internal/format/elffile"
 )
 
 // PerfMap names the code that a JIT compiler listed in /tmp/perf-PID.map. Goroutines may share it.
@@ -28,8 +29,24 @@ type mapLine struct {
 	name       string
 }
 
-// PerfMap reads a process's map. A process in a container writes it in its own /tmp, under the ID it has there.
+// PerfMap reads a process's map.
 func (f *Finder) PerfMap(pid int32) (*PerfMap, error) {
+	file, err := f.OpenPerfMap(pid)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return file.Read()
+}
+
+// PerfMapFile is an open map, which stays readable after its process and that one's container are gone.
+type PerfMapFile struct {
+	path string
+	file *os.File
+}
+
+// OpenPerfMap finds a process's map. One in a container writes it in its own /tmp, under the ID it has there.
+func (f *Finder) OpenPerfMap(pid int32) (*PerfMapFile, error) {
 	name := func(pid int32) string { return fmt.Sprintf("/tmp/perf-%d.map", pid) }
 	candidates := []string{under(f.options.SymFS, name(pid))}
 	if f.options.SymFS == "" {
@@ -37,9 +54,9 @@ func (f *Finder) PerfMap(pid int32) (*PerfMap, error) {
 	}
 	var err error
 	for _, candidate := range candidates {
-		var text []byte
-		if text, err = readWhole(candidate); err == nil {
-			return parsePerfMap(name(pid), string(text))
+		var file *os.File
+		if file, _, err = elffile.OpenRegular(candidate); err == nil {
+			return &PerfMapFile{name(pid), file}, nil
 		}
 	}
 	if errors.Is(err, fs.ErrNotExist) {
@@ -47,6 +64,18 @@ func (f *Finder) PerfMap(pid int32) (*PerfMap, error) {
 	}
 	return nil, err
 }
+
+// Read parses all that has been written so far.
+func (m *PerfMapFile) Read() (*PerfMap, error) {
+	text, err := readOpen(m.file)
+	if err != nil {
+		return nil, err
+	}
+	return parsePerfMap(m.path, string(text))
+}
+
+// Close releases the file.
+func (m *PerfMapFile) Close() error { return m.file.Close() }
 
 // innermostPid returns the ID that a process has in its own PID namespace.
 func innermostPid(pid int32) int32 {
