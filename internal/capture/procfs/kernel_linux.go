@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"hotbee/internal/capture/host"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/elffile"
 	"hotbee/internal/format/kallsyms"
@@ -14,6 +15,9 @@ import (
 
 // KernelSymbols reads /proc/kallsyms.
 func KernelSymbols() (*kallsyms.Table, error) {
+	if restriction, _ := host.Sysctl("kernel.kptr_restrict"); restriction >= 2 {
+		return nil, kallsyms.ErrHidden
+	}
 	file, err := os.Open("/proc/kallsyms")
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -36,7 +37,9 @@ const externalIDs = 1 << 62
 func (set *eventSet) open() error {
 	p, first := set.plan, set.plan.Events[0]
 	set.all, set.tracker = slices.Clone(p.Events), first
-	if p.SystemWide || first.External || first.EveryTask || first.NoInherit || first.CPUs != nil || len(p.Options.Target.CPUs) > 0 {
+	coversTarget := !first.External && !first.EveryTask && !first.NoInherit && first.CPUs == nil && len(p.Options.Target.CPUs) == 0
+	// Tracking starts first. Samples from then on would show the recorder's own start where it is among the target.
+	if !coversTarget || p.SystemWide || slices.Contains(p.Pids, os.Getpid()) {
 		set.tracker = &Event{Event: event.Event{Name: "dummy", LevelsSet: true, Attr: perfdata.Attr{
 			Type: perfdata.PMUSoftware, Config: perfdata.SoftwareDummy, SampleType: first.Attr.SampleType & originFields,
 			Flags: perfdata.FlagSampleIDAll | perfdata.FlagExcludeKernel, ReadFormat: perfdata.ReadLost,

@@ -102,8 +102,10 @@ func idOf(t *testing.T, program *ebpf.Program) uint32 {
 }
 
 // busy repeats work until the calling thread, which must be locked, has had that much of a CPU.
+// A guest's clock also runs while the guest does not, so it does the work once for each millisecond at least.
 func busy(cpuTime time.Duration, work func()) {
-	for start := readClock(unix.CLOCK_THREAD_CPUTIME_ID); readClock(unix.CLOCK_THREAD_CPUTIME_ID)-start < uint64(cpuTime); {
+	start := readClock(unix.CLOCK_THREAD_CPUTIME_ID)
+	for rounds := cpuTime.Milliseconds(); rounds > 0 || readClock(unix.CLOCK_THREAD_CPUTIME_ID)-start < uint64(cpuTime); rounds-- {
 		work()
 	}
 }

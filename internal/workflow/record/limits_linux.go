@@ -3,6 +3,7 @@ package record
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +19,9 @@ func (s *Session) noteLimits() {
 		if feature.Without != "" {
 			note(fmt.Sprintf("this kernel lacks %s (Linux %s), so %s", feature.Name, feature.Since, feature.Without))
 		}
+	}
+	if s.plan.SystemWide && inPIDNamespace() {
+		note("hotbee runs in a PID namespace, so tasks outside it have the pid 0 and their user code is not named; run it in the host's (--pid=host, hostPID)")
 	}
 	if !s.samplesKernel() {
 		return
@@ -37,6 +41,12 @@ func (s *Session) noteLimits() {
 		note("net.core.bpf_jit_kallsyms is 0, which hides BPF code from the kernel's unwinder: " +
 			"time in helpers may not reach the program that called them")
 	}
+}
+
+func inPIDNamespace() bool {
+	const initial = "pid:[4026531836]" // PROC_PID_INIT_INO
+	namespace, err := os.Readlink("/proc/self/ns/pid")
+	return err == nil && namespace != initial
 }
 
 // noteWithheld says why a program came without its native code.

@@ -10,6 +10,7 @@ import (
 
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/perfevent"
+	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/perfdata"
 )
 
@@ -23,6 +24,8 @@ type loadFeed struct {
 	fds     []int
 	cpus    map[int]*cpuWitness
 	raw     []byte
+	// skipPrograms leaves only the code that is no program, such as trampolines.
+	skipPrograms bool
 	// reportedLost is how many lost records are accounted for.
 	reportedLost uint64
 	toldLost     uint64
@@ -44,6 +47,7 @@ func (f *loadFeed) open(p *Plan) error {
 		Flags:      perfdata.FlagDisabled | perfdata.FlagSampleIDAll | perfdata.FlagExcludeKernel | loadFlags,
 	}
 	p.setClock(&f.attr)
+	f.skipPrograms = p.Options.OnlyPrograms != nil
 	f.decoder = perfdata.NewDecoder([]perfdata.Event{{Attr: f.attr}})
 	// Without CAP_IPC_LOCK these rings must leave room for the samples'.
 	f.rings = ringSet{pages: 8, shrink: true}
@@ -122,11 +126,12 @@ func (f *loadFeed) drain(dst []byte, attr *perfdata.Attr) (records []byte, lost 
 	for _, record := range perfdata.Records(f.raw) {
 		switch record.Type {
 		case perfdata.RecordKsymbol:
-			if symbol, err := f.decoder.Ksymbol(record); err == nil {
+			symbol, err := f.decoder.Ksymbol(record)
+			if _, _, isProgram := bpfprog.SplitSymbol(symbol.Name); err == nil && (!isProgram || !f.skipPrograms) {
 				dst = symbol.Append(dst, attr)
 			}
 		case perfdata.RecordBPFEvent:
-			if event, err := f.decoder.BPFEvent(record); err == nil {
+			if event, err := f.decoder.BPFEvent(record); err == nil && !f.skipPrograms {
 				dst = event.Append(dst, attr)
 			}
 		case perfdata.RecordLost:

@@ -31,7 +31,7 @@ type Options struct {
 	CallGraph CallGraph
 	RingPages int // a power of two
 
-	// OnlyPrograms, if not nil, are the IDs of the only BPF programs to keep. No loads are watched then.
+	// OnlyPrograms, if not nil, are the IDs of the only BPF programs to keep. No watcher is started then.
 	OnlyPrograms []uint32
 
 	// The recording goes to Path, or else to Pipe, or else into memory.

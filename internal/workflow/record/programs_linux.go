@@ -69,7 +69,7 @@ func (k *programKeeper) start() {
 
 // restartWatcher watches the CPUs that are online now. The old watcher ends only once the new one runs.
 func (k *programKeeper) restartWatcher() {
-	if !k.allowed || !k.session.loads.active() {
+	if !k.allowed || !k.session.loads.active() || k.session.options.OnlyPrograms != nil {
 		return
 	}
 	cpus, _ := host.OnlineCPUs()

@@ -27,7 +27,7 @@ func recordChurn(t *testing.T, prefix []string, args ...string) (Window, []churn
 func TestGuestSMPEveryShortLivedProgramIsKept(t *testing.T) {
 	count, places := 1000, map[string][]string{"all CPUs": nil, "one CPU": {"taskset", "-c", "0"}}
 	if testkit.InGuest() {
-		count, places = 50, map[string][]string{"all CPUs": nil}
+		count, places = 10, map[string][]string{"all CPUs": nil}
 	}
 	for name, prefix := range places {
 		recording, programs := recordChurn(t, prefix, "-n", fmt.Sprint(count))

@@ -98,7 +98,7 @@ func (s *Session) prepare() (err error) {
 	if err := p.chooseEvents(); err != nil {
 		return err
 	}
-	if s.options.OnlyPrograms == nil && s.loads.open(p) != nil {
+	if s.loads.open(p) != nil && s.options.OnlyPrograms == nil {
 		p.Tracking |= loadFlags // at least what the target itself loads
 	}
 	s.events = &eventSet{plan: p, opener: s.opener, rings: newRingSet(p)}
@@ -131,12 +131,12 @@ func (s *Session) begin() error {
 	s.sink.useKernel(s.kernel.table)
 	s.noteLimits()
 
+	s.beginWindow()
+	s.programs.keepPreloaded(s.kernel.bpfSymbols())
 	// Mappings are tracked from before they are listed, so that none falls in between.
 	if err := s.events.enable(s.events.tracker); err != nil {
 		return err
 	}
-	s.beginWindow()
-	s.programs.keepPreloaded(s.kernel.bpfSymbols())
 	if err := s.describeProcesses(); err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ import (
 	"hotbee/internal/testkit"
 )
 
-func TestGuestProgramsFromBeforeAndDuringAreKept(t *testing.T) {
+func TestProgramsFromBeforeAndDuringAreKept(t *testing.T) {
 	before := loadSpinner(t, "before")
 	s := startOnThisThread(t, Options{})
 	during := loadSpinner(t, "during")
