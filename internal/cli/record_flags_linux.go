@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/bits"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -44,6 +45,7 @@ func addRecordFlags(cmd *cobra.Command) *recordFlags {
 	flags.StringVarP(&f.output, "output", "o", "perf.data", "write to this `FILE`, or to standard output if it is -")
 	flags.IntVarP(&f.compression, "compression-level", "z", 0, "compress with zstd, at a `LEVEL` from 1 to 22")
 	flags.Lookup("compression-level").NoOptDefVal = "1"
+	acceptJoinedLevel(cmd, &f.compression)
 	flags.StringVar(&f.switchOutput, "switch-output", "", "start a new file on SIGUSR2, and at each size (100M) or time (30s) in `WHEN`")
 	flags.Lookup("switch-output").NoOptDefVal = "signal"
 	flags.IntVar(&f.maxFiles, "switch-max-files", 0, "keep only the newest `N` of those files")
@@ -52,6 +54,23 @@ func addRecordFlags(cmd *cobra.Command) *recordFlags {
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print nothing but errors")
 	flags.CountVarP(&f.verbose, "verbose", "v", "show each attempt to open an event")
 	return f
+}
+
+// acceptJoinedLevel makes perf's -z19 work, which the flag parser reads as -z -1 -9.
+func acceptJoinedLevel(cmd *cobra.Command, level *int) {
+	digits := 0
+	for digit := range 10 {
+		name := "level-digit-" + strconv.Itoa(digit)
+		cmd.Flags().BoolFuncP(name, strconv.Itoa(digit), "", func(string) error {
+			if *level == 0 {
+				return errors.New("a digit can only follow -z")
+			}
+			digits = min(10*digits+digit, 1000)
+			*level = digits
+			return nil
+		})
+		cmd.Flags().Lookup(name).Hidden = true
+	}
 }
 
 func (f *recordFlags) options(command []string) (record.Options, error) {
@@ -73,8 +92,19 @@ func (f *recordFlags) options(command []string) (record.Options, error) {
 	return options, nil
 }
 
-func (f *recordFlags) check(*record.Options) error {
+var looksLikeValue = regexp.MustCompile(`^[0-9]+(ms|[BKMGsmhd])?$`)
+
+func (f *recordFlags) check(options *record.Options) error {
+	// A flag whose value is optional does not take the next word, which then passes for the command.
+	stray := ""
+	if args := options.Command.Args; len(args) > 0 && looksLikeValue.MatchString(args[0]) {
+		stray = args[0]
+	}
 	switch {
+	case stray != "" && f.switchOutput == "signal":
+		return fmt.Errorf("%s is no command; write --switch-output=%[1]s", stray)
+	case stray != "" && f.compression == 1:
+		return fmt.Errorf("%s is no command; write -z%[1]s", stray)
 	case f.output == "":
 		return errors.New("-o needs a file name")
 	case f.output == "-" && f.json:

@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	xterm "golang.org/x/term"
@@ -93,7 +94,10 @@ func runRecord(a *app, flags *recordFlags, options record.Options) error {
 	if !flags.quiet && len(options.Command.Args) == 0 && options.Duration == 0 {
 		a.note("recording; Ctrl-C ends it")
 	}
-	interrupted := awaitRecording(session, signals)
+	interrupted, err := awaitRecording(session, signals)
+	if err != nil {
+		return err
+	}
 	signal.Stop(signals)
 	summary, err := session.Wait()
 	if err != nil {
@@ -118,18 +122,25 @@ func runRecord(a *app, flags *recordFlags, options record.Options) error {
 }
 
 // awaitRecording serves signals until the recording is complete, and reports whether one ended it.
-func awaitRecording(session *record.Session, signals <-chan os.Signal) (interrupted bool) {
+func awaitRecording(session *record.Session, signals <-chan os.Signal) (interrupted bool, err error) {
+	// sudo and timeout deliver one signal twice, so only a much later one means that the user has lost patience.
+	const patience = 2 * time.Second
+	var first time.Time
 	for {
 		select {
 		case <-session.Done():
-			return interrupted || len(signals) > 0
+			return interrupted || len(signals) > 0, nil
 		case received := <-signals:
 			switch received {
 			case syscall.SIGUSR2:
 				go func() { _ = session.Rotate() }() // Wait reports a failure
 			case syscall.SIGPIPE:
 			default:
-				interrupted = true
+				if !interrupted {
+					interrupted, first = true, time.Now()
+				} else if time.Since(first) > patience {
+					return true, errors.New("interrupted again while writing, so the recording is unfinished")
+				}
 				session.Interrupt()
 			}
 		}

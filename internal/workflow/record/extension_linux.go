@@ -167,7 +167,7 @@ func (s *Stream) send() {
 
 // sendIfLarge keeps batches small enough to be reused.
 func (s *Stream) sendIfLarge() {
-	if len(s.batch) >= batchSize/2 {
+	if len(s.batch) >= batchSize/4 {
 		s.send()
 	}
 }

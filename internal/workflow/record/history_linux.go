@@ -130,25 +130,19 @@ func (h *history) dropEnded() {
 	maps.DeleteFunc(h.processes, func(pid int32, _ *process) bool { return pid > 0 && errors.Is(unix.Kill(int(pid), 0), unix.ESRCH) })
 }
 
-// symbolsAt lists what was reported about an address.
-func (h *history) symbolsAt(addr uint64) (symbols []perfdata.Ksymbol) {
-	if symbol, ok := h.symbols[addr]; ok {
-		symbols = append(symbols, symbol)
+// symbolNames gives the name that was last reported at each address. It may have been withdrawn just now.
+func (h *history) symbolNames() map[uint64]string {
+	names := map[uint64]string{}
+	for addr, symbol := range h.symbols {
+		names[addr] = symbol.Name
 	}
 	for _, c := range h.recent {
 		if c.record.Type == perfdata.RecordKsymbol {
-			if symbol, _ := h.decoder.Ksymbol(c.record); symbol.Addr == addr {
-				symbols = append(symbols, symbol)
-			}
+			symbol, _ := h.decoder.Ksymbol(c.record)
+			names[symbol.Addr] = symbol.Name
 		}
 	}
-	return symbols
-}
-
-func (h *history) reportedAt(addr uint64) bool { return len(h.symbolsAt(addr)) > 0 }
-
-func (h *history) takenOver(symbol *perfdata.Ksymbol) bool {
-	return slices.ContainsFunc(h.symbolsAt(symbol.Addr), func(other perfdata.Ksymbol) bool { return other.Name != symbol.Name })
+	return names
 }
 
 // appendTo encodes all that exists, as having been there from the time 0, and then the recent changes.

@@ -28,6 +28,7 @@ func (s *Session) followCPUs() {
 	if len(cpus) == 0 {
 		return
 	}
+	s.programs.restartWatcher()
 	for _, cpu := range cpus {
 		err := s.loads.openCPU(cpu)
 		if err == nil {
@@ -36,11 +37,9 @@ func (s *Session) followCPUs() {
 		if err != nil {
 			s.stream.Note(fmt.Sprintf("CPU %d came online during the recording and is not covered: %v", cpu, err))
 		} else if s.plan.SystemWide {
-			s.stream.Note(fmt.Sprintf("CPU %d came online during the recording, and up to a second of its samples is missing", cpu))
+			s.stream.Note(fmt.Sprintf("CPU %d came online during the recording, and up to two seconds of its samples are missing", cpu))
 		}
 	}
-	s.programs.restartWatcher()
-	s.fail(s.loads.enable())
 	s.programs.reconcile()
 }
 

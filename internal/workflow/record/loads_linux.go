@@ -79,8 +79,9 @@ func (f *loadFeed) openCPU(cpu int) error {
 	return err
 }
 
-// enable starts the CPUs that were opened since the last call, and leaves the others as they are.
+// enable starts the feed. A CPU that is opened later starts at once: enabling a dead event would restart its time.
 func (f *loadFeed) enable() error {
+	f.attr.Flags &^= perfdata.FlagDisabled
 	for _, witness := range f.cpus {
 		if err := perfevent.Enable(witness.fd); err != nil {
 			return fmt.Errorf("cannot watch for BPF programs: %w", err)
@@ -102,19 +103,13 @@ func (f *loadFeed) uncoveredCPUs() []int {
 }
 
 func (w *cpuWitness) running() bool {
-	var times [2]uint64
-	for i := range times {
-		var reading [3 * 8]byte
-		if n, _ := unix.Read(w.fd, reading[:]); n < 16 {
-			return false
-		}
-		// A clock that has moved since the last call may have stopped since, so look twice.
-		times[i] = binary.NativeEndian.Uint64(reading[8:])
+	var reading [3 * 8]byte
+	if n, _ := unix.Read(w.fd, reading[:]); n < 16 {
+		return false
 	}
-	// Some clocks are too coarse to move between two readings. A later call then decides.
-	moved := times[1] > times[0] || times[0] > w.enabled
-	w.enabled = times[1]
-	return moved
+	before := w.enabled
+	w.enabled = binary.NativeEndian.Uint64(reading[8:])
+	return w.enabled > before
 }
 
 // drain appends the waiting records in the layout of attr, and counts those that were lost.

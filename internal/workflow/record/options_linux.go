@@ -97,7 +97,7 @@ type Window struct {
 	Path       string // of a file
 	Data       []byte // of a recording in memory; the receiver's to keep
 	Size       int64
-	Start, End uint64 // on the clock of Now
+	Start, End uint64 // on the events' clock
 }
 
 // Summary is the outcome of a recording, over all its windows.

@@ -252,13 +252,4 @@ func (p *Plan) setClock(attr *perfdata.Attr) {
 	}
 }
 
-// Now is the time on CLOCK_MONOTONIC, which is the events' clock unless a hardware trace needs perf's own.
-func Now() uint64 { return readClock(unix.CLOCK_MONOTONIC) }
-
-func readClock(id int32) uint64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(id, &now)
-	return uint64(now.Nano())
-}
-
 func denied(err error) bool { return errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM) }

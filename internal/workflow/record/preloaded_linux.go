@@ -1,7 +1,9 @@
 package record
 
 import (
+	"maps"
 	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -21,19 +23,14 @@ func (k *programKeeper) keepPreloaded(inKallsyms []annex.Symbol) {
 		ids = k.loadedIDs()
 	}
 	k.keepUnannounced(ids, true)
-	covered := map[uint64]bool{}
-	for _, kept := range k.known {
-		for _, symbol := range kept.symbols {
-			covered[symbol.Addr] = true
-		}
-	}
-	// That leaves trampolines, dispatchers and classic filters, and without privileges the programs too.
+	named := k.session.history.symbolNames()
+	// That leaves trampolines and dispatchers, and without privileges the programs too.
 	for i, symbol := range inKallsyms {
 		_, _, isProgram := bpfprog.SplitSymbol(symbol.Name)
-		if covered[symbol.Start] || k.session.history.reportedAt(symbol.Start) || isProgram && k.session.options.OnlyPrograms != nil {
+		if _, done := named[symbol.Start]; done || isProgram && k.session.options.OnlyPrograms != nil {
 			continue
 		}
-		// kallsyms has no sizes. A trampoline has at most a page, and a classic filter of 4,096 instructions some 64 kB.
+		// kallsyms has no sizes. A trampoline has at most a page, and few functions have more than 64 kB.
 		length := uint64(4 << 10)
 		if isProgram {
 			length = 64 << 10
@@ -60,13 +57,10 @@ func (k *programKeeper) reconcile() {
 	if !k.allowed || k.session.options.OnlyPrograms != nil {
 		return
 	}
-	var before []uint32
-	for id := range k.known {
-		before = append(before, id)
-	}
+	before := slices.Sorted(maps.Keys(k.known))
 	ids := k.loadedIDs()
 	k.keepUnannounced(ids, false)
-	stream := k.session.stream
+	stream, names := k.session.stream, sync.OnceValue(k.session.history.symbolNames)
 	for _, id := range before {
 		kept := k.known[id]
 		if _, loaded := slices.BinarySearch(ids, id); loaded || kept == nil || kept.withdrawn {
@@ -75,9 +69,9 @@ func (k *programKeeper) reconcile() {
 		unload := kept.madeUp
 		unload.Kind, unload.ID, unload.Origin.Time = perfdata.BPFUnload, id, k.session.now()
 		records := unload.Append(nil, stream.Attr())
-		// With reports from the kernel, the address may have a new owner by now, whose symbol must stay.
+		// The address may have a new owner by now, whose symbol must stay.
 		for _, symbol := range kept.symbols {
-			if symbol.Unregister, symbol.Origin = true, unload.Origin; !k.session.history.takenOver(&symbol) {
+			if symbol.Unregister, symbol.Origin = true, unload.Origin; names()[symbol.Addr] == symbol.Name {
 				records = symbol.Append(records, stream.Attr())
 			}
 		}

@@ -54,7 +54,7 @@ func TestReusedAddressesNameTheProgramOfTheMoment(t *testing.T) {
 	for i := range 60 {
 		program := loadSpinner(t, fmt.Sprint("reused", i))
 		start := Now()
-		spin(t, program, programInterval)
+		spin(t, program, 5*time.Millisecond)
 		lives = append(lives, span{idOf(t, program), start, Now()})
 		program.Close()
 	}

@@ -14,7 +14,7 @@ const (
 	tickInterval = 250 * time.Millisecond
 	// programInterval is how long new programs gather before they are copied. It spares a
 	// workload that loads thousands a second as many wake-ups, and delays an unload by as much.
-	programInterval = 5 * time.Millisecond
+	programInterval = 10 * time.Millisecond
 	// shortestRound is far longer than a record takes from its timestamp to its ring.
 	shortestRound = 20 * time.Millisecond
 )
@@ -31,8 +31,6 @@ type pump struct {
 	// clockOffset turns CLOCK_MONOTONIC into the events' clock.
 	clockOffset uint64
 }
-
-func (s *Session) now() uint64 { return Now() + s.clockOffset }
 
 func (s *Session) run() {
 	s.windowAt, s.tickAt, s.secondAt = s.startedAt, s.startedAt, s.startedAt
@@ -141,7 +139,7 @@ func (s *Session) pass(pressure pressure) {
 			s.inRound, s.roundAt = false, now
 		}
 	}
-	stream.send()
+	stream.sendIfLarge()
 }
 
 // drainLoads reports whether any record was lost.
@@ -213,7 +211,7 @@ func (s *Session) rotateIfDue() {
 		}
 		s.pass(room) // the request may have come after the last pass
 	default:
-		if (windows.Every == 0 || time.Since(s.windowAt) < windows.Every) && (windows.Bytes == 0 || s.stream.gained < windows.Bytes) {
+		if (windows.Every == 0 || time.Since(s.windowAt) < windows.Every) && (windows.Bytes == 0 || s.stream.gained+int64(len(s.stream.batch)) < windows.Bytes) {
 			return
 		}
 	}

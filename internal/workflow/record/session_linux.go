@@ -110,6 +110,9 @@ func (s *Session) prepare() (err error) {
 	}
 	described := s.events.described()
 	s.decoder = perfdata.NewDecoder(described)
+	if !s.stream.Attr().Has(perfdata.FlagUseClockID) {
+		s.clockOffset = perfClockOffset()
+	}
 	s.history = newHistory(s.decoder, s.programs.forget)
 	features, err := s.describe(described)
 	if err != nil {

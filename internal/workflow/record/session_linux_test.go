@@ -192,6 +192,18 @@ func TestExtensionHooksRunInOrder(t *testing.T) {
 	}
 }
 
+func TestWindowBoundsAreOnPerfsClockWhenAskedFor(t *testing.T) {
+	s := startOnThisThread(t, Options{Extensions: []*Extension{{Plan: func(plan *Plan) error {
+		plan.PerfClock = true
+		return nil
+	}}}})
+	spin(t, loadSpinner(t, "timed"), 20*time.Millisecond)
+	window := must(s.Stop())(t).Last
+	if p := profileOf(t, window); s.clockOffset == 0 || p.Header.Clock != nil || p.Start < window.Start || p.Start >= p.End || samplesOf(p, "timed") == 0 {
+		t.Errorf("samples from %d to %d in a window from %d to %d", p.Start, p.End, window.Start, window.End)
+	}
+}
+
 func TestFailedStartLeavesNothing(t *testing.T) {
 	testkit.NeedRoot(t)
 	dir, refusal := t.TempDir(), errors.New("refused")

@@ -1,0 +1,50 @@
+package record
+
+import (
+	"runtime"
+
+	"golang.org/x/sys/unix"
+
+	"hotbee/internal/capture/perfevent"
+	"hotbee/internal/format/perfdata"
+)
+
+// Now is the time on CLOCK_MONOTONIC, which is the events' clock unless a hardware trace needs perf's own.
+func Now() uint64 { return readClock(unix.CLOCK_MONOTONIC) }
+
+func readClock(id int32) uint64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(id, &now)
+	return uint64(now.Nano())
+}
+
+// now is the time on the events' clock.
+func (s *Session) now() uint64 { return Now() + s.clockOffset }
+
+// perfClockOffset is what turns CLOCK_MONOTONIC into perf's own clock, or 0 if that cannot be told.
+// No system call reads that clock, so this has the kernel stamp a record: that of the ring's own mapping.
+func perfClockOffset() uint64 {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	attr := perfdata.Attr{
+		Type: perfdata.PMUSoftware, Config: perfdata.SoftwareDummy, SampleType: perfdata.SampleTime,
+		Flags: perfdata.FlagMmap | perfdata.FlagMmapData | perfdata.FlagSampleIDAll | perfdata.FlagExcludeKernel,
+	}
+	fd, err := perfevent.Open(&attr, 0, perfevent.Any, perfevent.Any)
+	if err != nil {
+		return 0
+	}
+	defer unix.Close(fd)
+	ring, err := perfevent.MapRing(fd, 1)
+	if err != nil {
+		return 0
+	}
+	defer ring.Close()
+	now, decoder := Now(), perfdata.NewDecoder([]perfdata.Event{{Attr: attr}})
+	for _, record := range perfdata.Records(ring.Drain(nil)) {
+		if origin, err := decoder.Origin(record); err == nil {
+			return origin.Time - now
+		}
+	}
+	return 0
+}

@@ -1,0 +1,172 @@
+package record
+
+import (
+	"crypto/sha256"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"hotbee/internal/profile"
+	"hotbee/internal/testkit"
+)
+
+// setInGuest changes a file of /proc or /sys until the test ends.
+func setInGuest(t *testing.T, path, value string) {
+	t.Helper()
+	testkit.NeedGuest(t)
+	old := testkit.ReadFile(t, path)
+	if err := os.WriteFile(path, []byte(value), 0); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.WriteFile(path, old, 0) })
+}
+
+func pinTo(t *testing.T, cpu int) {
+	t.Helper()
+	runtime.LockOSThread()
+	var set unix.CPUSet
+	set.Set(cpu)
+	if err := unix.SchedSetaffinity(0, &set); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func sampledCPUs(p *profile.Profile, program string) (cpus []int32) {
+	for i, sample := range p.Samples {
+		if charged := p.Charge(&p.Samples[i]).Program; program == "" || charged != nil && charged.Name == program {
+			cpus = append(cpus, sample.CPU)
+		}
+	}
+	slices.Sort(cpus)
+	return slices.Compact(cpus)
+}
+
+func TestGuestSettingsThatHideThingsAreNamed(t *testing.T) {
+	testkit.NeedGuest(t)
+	for setting, value := range map[string]string{"kernel.kptr_restrict": "2", "net.core.bpf_jit_harden": "2", "net.core.bpf_jit_enable": "0"} {
+		t.Run(setting, func(t *testing.T) {
+			path := "/proc/sys/" + strings.ReplaceAll(setting, ".", "/")
+			if value == "0" && os.WriteFile(path, []byte("0"), 0) != nil {
+				t.Skip("this kernel has no interpreter")
+			} else if value == "0" {
+				_ = os.WriteFile(path, []byte("1"), 0)
+			}
+			setInGuest(t, path, value)
+			s := startOnThisThread(t, Options{Frequency: 1000})
+			program := loadSpinner(t, "hidden")
+			spin(t, program, 100*time.Millisecond)
+			summary := must(s.Stop())(t)
+			p := profileOf(t, summary.Last)
+			if mentions(summary.Notes, setting) == 0 || mentions(p.Warnings, setting) == 0 {
+				t.Errorf("notes %q, warnings %q", summary.Notes, p.Warnings)
+			}
+			if kept := programByID(p, idOf(t, program)); kept == nil || kept.Name != "hidden" || value != "0" && samplesOf(p, "hidden") == 0 {
+				t.Errorf("%d samples in %+v", samplesOf(p, "hidden"), kept)
+			}
+		})
+	}
+}
+
+func TestGuestSMPChosenCPUsSampleEveryTask(t *testing.T) {
+	testkit.NeedGuest(t)
+	program := loadSpinner(t, "pinned")
+	s := must(Start(Options{Target: Target{CPUs: []int{1, 5}}, Events: []string{"cpu-clock"}, Frequency: 500}))(t)
+	for cpu := range 2 {
+		pinTo(t, cpu)
+		spin(t, program, 100*time.Millisecond)
+	}
+	p := profileOf(t, must(s.Stop())(t).Last)
+	if cpus := sampledCPUs(p, ""); !slices.Equal(cpus, []int32{1}) || !p.SystemWide || samplesOf(p, "pinned") == 0 || samplesUnder(p, "record.spin") == 0 {
+		t.Errorf("CPUs %v, %d samples in the program and %d in its caller", cpus, samplesOf(p, "pinned"), samplesUnder(p, "record.spin"))
+	}
+}
+
+func TestGuestSMPCPUsComeAndGo(t *testing.T) {
+	const switchOfCPU = "/sys/devices/system/cpu/cpu1/online"
+	setInGuest(t, switchOfCPU, "0")
+	reopened := make(chan struct{}, 8)
+	whole := must(Start(Options{Target: Target{AllCPUs: true}, Events: []string{"page-faults", "cpu-clock"}, Frequency: 500, Notify: func(line string) { t.Log(line) }, Extensions: []*Extension{{
+		Plan: func(plan *Plan) error {
+			plan.Events[1].Prepare = func(d Descriptor) error {
+				if d.CPU == 1 {
+					reopened <- struct{}{}
+				}
+				return nil
+			}
+			return nil
+		},
+	}}}))(t)
+	task := startOnThisThread(t, Options{Events: []string{"cpu-clock:u"}, Frequency: 500, OnlyPrograms: []uint32{}})
+	for _, name := range []string{"new", "back"} {
+		setInGuest(t, switchOfCPU, "1")
+		await(t, "the CPU to be covered", func() bool { return len(reopened) > 0 })
+		<-reopened
+		pinTo(t, 1)
+		spin(t, loadSpinner(t, name), 200*time.Millisecond)
+		busy(50*time.Millisecond, func() { sha256.Sum256(make([]byte, 64<<10)) })
+		pinTo(t, 0)
+		setInGuest(t, switchOfCPU, "0")
+	}
+	p := profileOf(t, must(whole.Stop())(t).Last)
+	for _, name := range []string{"new", "back"} {
+		if cpus := sampledCPUs(p, name); !slices.Equal(cpus, []int32{1}) {
+			t.Errorf("%s was sampled on CPUs %v; warnings %q", name, cpus, p.Warnings)
+		}
+	}
+	if cpus := sampledCPUs(profileOf(t, must(task.Stop())(t).Last), ""); !slices.Contains(cpus, 1) {
+		t.Errorf("the thread was sampled on CPUs %v", cpus)
+	}
+}
+
+func TestGuestContainerSeesWhatItCan(t *testing.T) {
+	testkit.NeedGuest(t)
+	data, outside := tempData(t), idOf(t, loadSpinner(t, "outside"))
+	testkit.Succeed(t, exec.CommandContext(t.Context(), "unshare", "-p", "-f", "-m", "--mount-proc", testkit.Hotbee(t), "record", "-a", "-F", "500", "-e", "cpu-clock",
+		"-o", data, "--", "sh", "-c", "for i in $(seq 5000); do :; done"))
+	p := profileOf(t, Window{Path: data})
+	inside := slices.ContainsFunc(p.Threads, func(thread profile.Thread) bool { return thread.Comm == "sh" && thread.Pid == p.WorkloadPid })
+	if kept := programByID(p, outside); kept == nil || kept.Code == nil || !inside || mentions(p.Warnings, "PID namespace") != 1 {
+		t.Errorf("a program from outside is %+v; threads %v; warnings %q", kept, p.Threads, p.Warnings)
+	}
+}
+
+func TestGuestUnprivilegedUsersGetWhatTheHostAllows(t *testing.T) {
+	testkit.NeedGuest(t)
+	dir := testkit.OpenDir(t)
+	record := func(args ...string) testkit.Result {
+		cmd := testkit.Command(t, append([]string{"record", "-e", "cpu-clock", "-o", dir + "/perf.data"}, args...)...)
+		return testkit.Run(t, testkit.Unprivileged(cmd))
+	}
+	refused := func(cause string, args ...string) {
+		if got := record(args...); got.Status != 1 || strings.Count(got.Stderr, "\n") != 1 || !strings.Contains(got.Stderr, cause) || !strings.Contains(got.Stderr, "CAP_") {
+			t.Errorf("%q: %+v", args, got)
+		}
+	}
+	setInGuest(t, "/proc/sys/kernel/perf_event_paranoid", "3")
+	refused("kernel.perf_event_paranoid is 3", "true")
+	setInGuest(t, "/proc/sys/kernel/perf_event_paranoid", "2")
+	refused("whole CPUs", "-a", "true")
+	refused("another user's process", "-p", "1")
+	got := record("sh", "-c", "for i in $(seq 5000); do :; done")
+	if got.Status != 0 || !strings.Contains(got.Stderr, "only user space is sampled") {
+		t.Fatalf("%+v", got)
+	}
+	if p := profileOf(t, Window{Path: dir + "/perf.data"}); p.Events[0].Name != "cpu-clock:u" || p.SampleRecords == 0 {
+		t.Errorf("events %+v", p.Events)
+	}
+}
+
+func TestGuestPMUDefaultEventIsCycles(t *testing.T) {
+	testkit.NeedGuest(t)
+	s := startOnThisThread(t, Options{Events: []string{}, Period: 100_000})
+	spin(t, loadSpinner(t, "counted"), 20*time.Millisecond)
+	if p := profileOf(t, must(s.Stop())(t).Last); !strings.Contains(p.Events[0].Name, "cycles") || samplesOf(p, "counted") == 0 {
+		t.Errorf("events %+v, %d samples in the program", p.Events, samplesOf(p, "counted"))
+	}
+}
