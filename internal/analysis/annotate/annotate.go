@@ -107,7 +107,7 @@ func (a *Annotator) hottest() (*Result, error) {
 		best := targets[max(slices.IndexFunc(targets, target.hasCode), 0)]
 		result, err := a.annotateBPF(best.loads[0].Name, []target{best})
 		if err == nil && !targets[0].hasCode() {
-			result.note(targets[0].loads[0].Name + " is hotter, but the recording lacks its code.")
+			result.note(targets[0].loads[0].Name + " is hotter, but the recording lacks its code")
 		}
 		return result, err
 	}
@@ -116,7 +116,7 @@ func (a *Annotator) hottest() (*Result, error) {
 		if err != nil {
 			return nil, fmt.Errorf("no BPF program has samples, and %w", err)
 		}
-		result.note("No BPF program has samples, so this is the hottest user function.")
+		result.note("no BPF program has samples, so this is the hottest user function")
 		return result, nil
 	}
 	if len(a.profile.Programs) > 0 {

@@ -187,7 +187,7 @@ func TestOffsetsFromCrashLogs(t *testing.T) {
 		if caller := result.Position.Caller; caller != nil {
 			got += fmt.Sprint(" from ", caller.Number)
 		}
-		if strings.Contains(strings.Join(result.Notes, ""), "No instruction starts") {
+		if strings.Contains(strings.Join(result.Notes, ""), "no instruction starts") {
 			got += " and a note"
 		}
 		if got != want {

@@ -16,7 +16,7 @@ func (a *Annotator) annotateBPF(name string, targets []target) (*Result, error) 
 	for _, t := range targets {
 		switch {
 		case !t.hasCode() && t.weight.Count > 0:
-			result.note(fmt.Sprintf("Program %d also has this name and has samples, but the recording lacks its code.", t.loads[0].ID))
+			result.note(fmt.Sprintf("program %d also has this name and has samples, but the recording lacks its code", t.loads[0].ID))
 		case !t.hasCode():
 		case t.weight.Count == 0 && len(result.Functions) > 0:
 			passedOver = append(passedOver, t.loads...)
@@ -28,7 +28,7 @@ func (a *Annotator) annotateBPF(name string, targets []target) (*Result, error) 
 		return nil, missingCode(targets[0].loads[0])
 	}
 	if result.Name = result.Functions[0].Name; len(passedOver) > 0 {
-		result.note(fmt.Sprintf("Other programs with this name have no samples. To see one, give its ID: %s.", listIDs(passedOver)))
+		result.note(fmt.Sprintf("other programs with this name have no samples. To see one, give its ID: %s", listIDs(passedOver)))
 	}
 	a.explainSamples(result)
 	return result, nil
@@ -68,7 +68,7 @@ func (a *Annotator) addTarget(result *Result, t target) {
 		result.Functions = append(result.Functions, l.finish())
 	}
 	if len(t.loads) > 1 {
-		result.note(fmt.Sprintf("The same code was loaded %d times, and its samples are summed. To see one load, give its ID: %s.",
+		result.note(fmt.Sprintf("the same code was loaded %d times, and its samples are summed. To see one load, give its ID: %s",
 			len(t.loads), listIDs(t.loads)))
 	}
 	a.explainCode(result, code)
@@ -177,21 +177,21 @@ func (a *Annotator) explainCode(result *Result, code *bpfasm.Code) {
 	entry := program.Funcs[0]
 	switch {
 	case len(program.Raw.LineInfo) > 0 && program.BTF == nil:
-		result.note("The recording lacks this program's BTF, and so its source.")
+		result.note("the recording lacks this program's BTF, and so its source")
 	case len(entry.Lines()) == 0:
-		result.note("This program was loaded without line information. Build it with 'clang -g', and keep its .BTF and .BTF.ext sections, to see its source.")
+		result.note("this program was loaded without line information. Build it with 'clang -g', and keep its .BTF and .BTF.ext sections, to see its source")
 	}
 	if !a.options.Instructions && len(entry.Lines()) > 0 {
 		return
 	}
 	if len(program.Raw.Translated) == 0 {
-		result.note("The recording has no BPF instructions, which perf leaves out and 'hotbee record' keeps.")
+		result.note("the recording has no BPF instructions, which perf leaves out and 'hotbee record' keeps")
 	}
 	switch {
 	case len(entry.JIT) == 0:
-		result.note("The recording has no native code for this program: it ran in the interpreter, or kptr_restrict or bpf_jit_harden hid the code.")
+		result.note("the recording has no native code for this program: it ran in the interpreter, or kptr_restrict or bpf_jit_harden hid the code")
 	case code.Arch == isa.Unknown:
-		result.note(fmt.Sprintf("Native code is shown for x86-64 and arm64, and this recording is from %q.", a.profile.Header.Arch))
+		result.note(fmt.Sprintf("native code is shown for x86-64 and arm64, and this recording is from %q", a.profile.Header.Arch))
 	}
 }
 
@@ -199,18 +199,18 @@ func (a *Annotator) explainSamples(result *Result) {
 	event := result.Event
 	switch {
 	case result.Total.Count > 0 && !event.HasStacks:
-		result.note("The recording has no stacks, so time in helpers and subprograms is missing from the lines that called them. Record with -g.")
+		result.note("the recording has no stacks, so time in helpers and subprograms is missing from the lines that called them. Record with -g")
 	case result.Total.Count > 0:
 	case event.NoKernel:
-		result.note(result.Name + " has no samples: " + event.Name + " leaves out the kernel, where BPF runs. Record as root.")
+		result.note(result.Name + " has no samples: " + event.Name + " leaves out the kernel, where BPF runs. Record as root")
 	case a.weights[result.Functions[0].Program].Count > 0:
-		result.note(result.Name + " has no samples, though its program has.")
+		result.note(result.Name + " has no samples, though its program has")
 	case !a.profile.SystemWide:
-		result.note(result.Name + " has no samples. It may run in the context of other tasks, which 'hotbee record -a' samples too.")
+		result.note(result.Name + " has no samples. It may run in the context of other tasks, which 'hotbee record -a' samples too")
 	default:
-		result.note(result.Name + " has no samples.")
+		result.note(result.Name + " has no samples")
 	}
 	if result.Total.Count == 0 && event.Maskable && !event.NoKernel {
-		result.note(event.Name + " cannot sample a program that runs with interrupts off, as on most scheduler hooks.")
+		result.note(event.Name + " cannot sample a program that runs with interrupts off, as on most scheduler hooks")
 	}
 }

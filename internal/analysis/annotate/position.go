@@ -13,7 +13,7 @@ func locate(result *Result, wanted place) error {
 			result.Name, result.Functions[0].Size, wanted.size)
 	}
 	if len(result.Functions) > 1 {
-		result.note(fmt.Sprintf("%d different functions have this name. Give a tag or a program ID to choose another.", len(result.Functions)))
+		result.note(fmt.Sprintf("%d different functions have this name. Give a tag or a program ID to choose another", len(result.Functions)))
 	}
 	f := result.Functions[i]
 	result.Functions, result.Total = []*Function{f}, f.Total
@@ -28,7 +28,7 @@ func locate(result *Result, wanted place) error {
 	result.Position = &Position{Offset: wanted.offset, Line: block.Line, Addr: addr}
 	if native := block.nativeAt(addr); native != nil && native.Addr != addr {
 		result.Position.Addr = native.Addr
-		result.note(fmt.Sprintf("No instruction starts at offset %#x. If it came from a crash log, that kernel made other code.", wanted.offset))
+		result.note(fmt.Sprintf("no instruction starts at offset %#x. If it came from a crash log, that kernel made other code", wanted.offset))
 	} else if before := f.blockAt(addr - 1); before != nil {
 		if call := before.nativeAt(addr - 1); call != nil && call.Class.IsCall() {
 			result.Position.Caller = before.Line

@@ -18,7 +18,7 @@ type Result struct {
 	Functions []*Function
 	// Position is set if the name had an offset.
 	Position *Position
-	// Notes are sentences about this result. The profile's warnings are not among them.
+	// Notes are sentences about this result, without a full stop. The profile's warnings are not among them.
 	Notes []string
 }
 

@@ -56,7 +56,7 @@ func (a *Annotator) annotateUser(functions []*profile.Function) (*Result, error)
 		l, err := a.listUser(result, f)
 		if err != nil {
 			failure = cmp.Or(failure, err)
-			result.note("Another function has this name, but " + err.Error() + ".")
+			result.note("another function has this name, but " + err.Error())
 			continue
 		}
 		listings[f] = l
@@ -117,7 +117,7 @@ func (a *Annotator) listUser(result *Result, f *profile.Function) (*listing, err
 		l.addNative(native)
 	}
 	if !l.HasSource {
-		result.note(f.Object.Name + " has no line information. Build it with -g, or install its debug symbols, to see its source.")
+		result.note(f.Object.Name + " has no line information. Build it with -g, or install its debug symbols, to see its source")
 	}
 	a.readSource(result, l, binary)
 	return l, nil
@@ -135,7 +135,7 @@ func (a *Annotator) readSource(result *Result, l *listing, binary Binary) {
 			if text, stale, err = a.options.Files.Source(binary, line.File); err != nil {
 				missing = append(missing, line.File)
 			} else if stale {
-				result.note(line.File + " changed after " + l.Object.Name + " was built, so its text may not match these lines.")
+				result.note(line.File + " changed after " + l.Object.Name + " was built, so its text may not match these lines")
 			}
 			texts[line.File] = text
 		}
@@ -148,7 +148,7 @@ func (a *Annotator) readSource(result *Result, l *listing, binary Binary) {
 		if len(missing) > 1 {
 			others = " and " + strconv.Itoa(len(missing)-1) + " more"
 		}
-		result.note("Lines have no text where the source cannot be read: " + missing[0] + others + ".")
+		result.note("lines have no text where the source cannot be read: " + missing[0] + others)
 	}
 }
 

@@ -42,11 +42,8 @@ func Annotate(w io.Writer, style term.Style, result *annotate.Result, options An
 	for _, f := range result.Functions {
 		a.function(f)
 	}
-	for i, note := range result.Notes {
-		if i == 0 {
-			a.out.WriteByte('\n')
-		}
-		fmt.Fprintln(a.out, style.Wrap(term.Clean(note), ""))
+	if err := Notes(a.out, style, "Note", result.Notes); err != nil {
+		return err
 	}
 	return a.out.Flush()
 }
@@ -155,7 +152,7 @@ func (a *annotationWriter) line(line *annotate.Line, cost annotate.Cost) {
 	case annotate.InterruptsOff:
 		a.row(cost, "", '|', a.style.Warn, term.Clean(line.Text))
 		a.row(annotate.Cost{}, "", '|', a.style.Dim, "This is the time of the lines marked |, not of the unlock.")
-		a.row(annotate.Cost{}, "", '|', a.style.Dim, term.Clean(a.result.Event.Name)+" cannot tell them apart; cycles can, given a PMU.")
+		a.row(annotate.Cost{}, "", '|', a.style.Dim, term.Clean(a.result.Event.Name)+" cannot tell them apart; cycles can, on x86 with a PMU.")
 	}
 }
 

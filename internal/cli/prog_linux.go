@@ -1,0 +1,5 @@
+package cli
+
+import "hotbee/internal/workflow/inspect"
+
+func init() { loadedPrograms = inspect.Programs }
