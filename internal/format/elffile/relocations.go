@@ -102,9 +102,16 @@ func (f *File) put(field []byte, value uint64) {
 	}
 }
 
-// RelocatedPointer returns the address that the dynamic linker will store at addr, or 0.
-// Some linkers leave such a pointer 0 in the file.
-func (f *File) RelocatedPointer(addr uint64) uint64 {
+// Pointer returns the address that is stored at addr once the file is loaded, or 0.
+func (f *File) Pointer(addr uint64) uint64 {
+	if offset, ok := f.Offset(addr); ok {
+		field, _ := f.Read(offset, uint64(f.AddrSize())) // unreadable, it gives 0
+		r := f.reader(field)
+		if stored := f.word(&r); stored != 0 {
+			return stored
+		}
+	}
+	// Some linkers leave all of it to the dynamic linker.
 	relocations, _ := f.relocations(f.Section(".rela.dyn")) // unreadable, it has none
 	for r := range relocations {
 		if r.offset == addr && r.symbol == 0 {

@@ -174,7 +174,8 @@ func (s *Section) IsCompressed() bool {
 }
 
 func (f *File) decompress(s *Section, data []byte) ([]byte, error) {
-	method, size := elf.COMPRESS_ZLIB, uint64(0)
+	var size uint64
+	method := elf.COMPRESS_ZLIB
 	if s.Flags&elf.SHF_COMPRESSED != 0 {
 		r := f.reader(data)
 		method = elf.CompressionType(r.U32())

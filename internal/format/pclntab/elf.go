@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 
 	"hotbee/internal/format/elffile"
-	"hotbee/internal/format/wire"
 )
 
 // Read finds the table of a Go binary. It returns nil for any other file.
@@ -20,21 +19,22 @@ func Read(file *elffile.File) (*Table, error) {
 			if err != nil {
 				return nil, err
 			}
-			return Parse(data, file.BigEndian, textStart(file, text))
+			return Parse(data, file.BigEndian, textStart(file, text, section.Addr))
 		}
 	}
 	if file.Section(".go.buildinfo") == nil {
 		return nil, nil
 	}
 	// Before Go 1.26, the system's linker merged a position-independent binary's table into this section.
-	data, err := file.Data(file.Section(".data.rel.ro"))
+	section := file.Section(".data.rel.ro")
+	data, err := file.Data(section)
 	if err != nil {
 		return nil, err
 	}
 	for _, magic := range []uint32{go1_20, go1_18, go1_16} {
 		header := append(binary.LittleEndian.AppendUint32(nil, magic), 0, 0)
 		if start := bytes.Index(data, header); start >= 0 {
-			if table, err := Parse(data[start:], false, textStart(file, text)); err == nil {
+			if table, err := Parse(data[start:], false, textStart(file, text, section.Addr+uint64(start))); err == nil {
 				return table, nil
 			}
 		}
@@ -42,23 +42,16 @@ func Read(file *elffile.File) (*Table, error) {
 	return nil, nil
 }
 
-// textStart returns the address of runtime.text. With cgo, C code comes before it in .text.
-// Since Go 1.26 only runtime.moduledata holds it, in a section of its own.
-func textStart(file *elffile.File, text *elffile.Section) uint64 {
+// textStart returns the address of runtime.text, before which cgo puts C code in .text. Up to Go 1.25 the
+// table's header points to it, and since then runtime.moduledata, which has a section of its own.
+func textStart(file *elffile.File, text *elffile.Section, tableAddr uint64) uint64 {
 	const wordsBeforeText = 22
-	module := file.Section(".go.module")
-	if module == nil {
-		return text.Addr
+	size := uint64(file.AddrSize())
+	pointer := tableAddr + 8 + 2*size
+	if module := file.Section(".go.module"); module != nil {
+		pointer = module.Addr + wordsBeforeText*size
 	}
-	offset := uint64(wordsBeforeText * file.AddrSize())
-	data, _ := file.Data(module) // unreadable, it gives an address of 0
-	r := wire.NewReader(data, file.BigEndian)
-	r.Bytes(offset)
-	addr := r.Uint(file.AddrSize())
-	if addr == 0 {
-		addr = file.RelocatedPointer(module.Addr + offset)
-	}
-	if addr-text.Addr < text.Size {
+	if addr := file.Pointer(pointer); addr-text.Addr < text.Size {
 		return addr
 	}
 	return text.Addr

@@ -239,3 +239,12 @@ func TestModuleByItsFile(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkLines looks up 10,000 addresses, spread over all units of a binary that has just been opened.
+func BenchmarkLines(b *testing.B) {
+	benchmarkFirst(b, func(binary *binaries.Binary, _ uint64) {
+		for _, offset := range textOffsets(binary, 10000) {
+			binary.Source(offset)
+		}
+	})
+}

@@ -88,7 +88,7 @@ func TestNamesMatchPerf(t *testing.T) {
 					addrs = append(addrs, base+f.FileOffset, base+f.FileOffset+f.Size-1)
 				}
 			}
-			mapping := perfdata.Mmap{Misc: perfdata.Misc(perfdata.ModeUser), Pid: noProcess, Tid: noProcess, Start: base, Length: b.Size(), Prot: 5, Path: b.Path()}
+			mapping := perfdata.Mmap{Misc: perfdata.ModeUser, Pid: noProcess, Tid: noProcess, Start: base, Length: b.Size(), Prot: 5, Path: b.Path()}
 			compareNames(t, addrs, namesByPerf(t, mapping, addrs), func(i int) string {
 				symbol, _ := b.Symbol(addrs[i] - base)
 				return binaries.Demangle(symbol.Name)
@@ -114,7 +114,7 @@ func TestKernelNamesMatchPerf(t *testing.T) {
 		}
 		addrs, addr = append(addrs, addr), symbol.Start+symbol.Size
 	}
-	mapping := perfdata.Mmap{Misc: perfdata.Misc(perfdata.ModeKernel), Pid: -1, Start: start, Length: end - start, FileOffset: start, Prot: 5, Path: "[kernel.kallsyms]_stext"}
+	mapping := perfdata.Mmap{Misc: perfdata.ModeKernel, Pid: -1, Start: start, Length: end - start, FileOffset: start, Prot: 5, Path: "[kernel.kallsyms]_stext"}
 	want := namesByPerf(t, mapping, addrs, "--kallsyms", write(t, filepath.Join(t.TempDir(), "kallsyms"), text))
 	compareNames(t, addrs, want, func(i int) string {
 		symbol, _ := table.Lookup(addrs[i])

@@ -193,3 +193,22 @@ func TestStrippedGoKeepsNamesAndLines(t *testing.T) {
 		})
 	}
 }
+
+func TestDamagedDWARFIsReported(t *testing.T) {
+	full := library(t, x86GCC+" -gdwarf-4", librarySource)
+	const emptyUnit = "\x08\x00\x00\x00\x04\x00\x00\x00\x00\x00\x08\x00"
+	for _, test := range []struct{ section, contents, want string }{
+		{".debug_info", "\xff\xff\xff\x7f\x04\x00", "runs past the end"},
+		{".debug_info", emptyUnit, "abbreviations are damaged"},
+		{".debug_line", "\x02\x00\x00\x00\x09\x00", "unknown version 9"},
+	} {
+		dir := t.TempDir()
+		damaged := filepath.Join(dir, "lib.so")
+		tool(t, "objcopy --update-section", test.section+"="+write(t, filepath.Join(dir, "section"), []byte(test.contents)), full, damaged)
+		b := open(t, damaged)
+		line, _ := b.Source(function(t, b, "outer").FileOffset)
+		if problems := fmt.Sprint(b.Problems()); line.Line != 0 || !strings.Contains(problems, test.want) {
+			t.Errorf("got line %v and problems %s, want %q", line, problems, test.want)
+		}
+	}
+}
