@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"hotbee/internal/format/annex"
+	"hotbee/internal/format/kallsyms"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay/timeline"
@@ -20,6 +21,7 @@ type kernelSpace struct {
 	// refSymbol lay at refAddr, which tells where this boot placed the kernel.
 	refSymbol string
 	refAddr   uint64
+	end       uint64 // of the image
 	buildID   []byte
 }
 
@@ -36,6 +38,7 @@ type region struct {
 	layer        layer
 	// name and path are those of the image or a module.
 	name, path string
+	moduleFile func() *kallsyms.Table // nil for all but modules
 	// symbol is set for a region that is one function: JIT code, or part of a module that came or went.
 	symbol     string
 	program    *profile.Program
@@ -55,7 +58,7 @@ const (
 func (k *kernelSpace) addMmap(m *perfdata.Mmap, position uint64) {
 	k.mmaps = append(k.mmaps, kernelMmap{m, position})
 	if symbol, isImage := strings.CutPrefix(m.Path, annex.KernelPath); isImage {
-		k.refSymbol, k.refAddr, k.buildID = symbol, m.FileOffset, m.BuildID
+		k.refSymbol, k.refAddr, k.end, k.buildID = symbol, m.FileOffset, m.Start+m.Length, m.BuildID
 	}
 }
 
@@ -89,6 +92,7 @@ func (k *kernelSpace) settle(r *Recording) {
 			}
 		case strings.HasPrefix(m.Path, "/") || strings.HasPrefix(m.Path, "["):
 			placed.layer, placed.name, placed.path = layerModule, moduleName(m.Path), moduleName(m.Path)
+			placed.moduleFile = r.symbols.moduleFile(m.Mmap, &r.File.Header)
 		}
 		k.regions = append(k.regions, placed)
 	}

@@ -179,7 +179,7 @@ func (t *locationTable) inRegion(s *source, in *region, at place, l *located) {
 		s.object = t.kernelObject(cmp.Or(in.name, in.symbol), cmp.Or(in.path, in.symbol), kind)
 	}
 	if in.symbol == "" {
-		symbol, named := t.r.symbols.Lookup(at.addr)
+		symbol, named := t.r.symbols.inKernel(in, at.addr)
 		l.Function = t.function(s, s.object, at, symbol, named)
 		return
 	}

@@ -93,7 +93,9 @@ func (s *symbolSources) prepare(r *Recording) {
 		slices.SortStableFunc(table, func(a, b annex.Symbol) int { return cmp.Compare(a.Start, b.Start) })
 	}
 	header := &r.File.Header
-	kernelRef := binaries.KernelRef{BuildID: r.kernel.buildID, Release: header.OSRelease, RefSymbol: r.kernel.refSymbol, RefAddr: r.kernel.refAddr}
+	kernelRef := binaries.KernelRef{
+		BuildID: r.kernel.buildID, Release: header.OSRelease, RefSymbol: r.kernel.refSymbol, RefAddr: r.kernel.refAddr, End: r.kernel.end,
+	}
 	buildIDs := map[string][]byte{}
 	for _, id := range header.BuildIDs {
 		buildIDs[id.Path] = id.ID

@@ -164,6 +164,9 @@ const (
 	lineSetAddress  = 2
 )
 
+// maxSequenceRows splits a long sequence, whose slice would leave much garbage as it grew.
+const maxSequenceRows = 1 << 16
+
 func (t *lineTable) run(r wire.Reader, rules *lineRules) error {
 	start := lineRow{file: 1, line: 1}
 	state, step := start, uint64(rules.addrStep)
@@ -175,7 +178,10 @@ func (t *lineTable) run(r wire.Reader, rules *lineRules) error {
 			rows = rows[:n-1]
 		}
 		if n := len(rows); n == 0 || rows[n-1].file != state.file || rows[n-1].line != state.line {
-			hasRoom = t.unit.data.keep(itemCost)
+			if hasRoom = t.unit.data.keep(itemCost); n == maxSequenceRows {
+				t.addSequence(rows, state.addr)
+				rows = nil
+			}
 			rows = append(rows, state)
 		}
 	}

@@ -16,9 +16,14 @@ type fileKey struct{ path, buildID string }
 type file struct {
 	ref      binaries.Ref
 	jit      bool
-	binary   *binaries.Binary // nil while closed
+	binary   *binaries.Binary      // nil while closed
+	perfMap  *binaries.PerfMapFile // nil until it is found
+	lastUsed int                   // the number of the flush
+	// failedIn is the process through which the binary could not be found, at flush failedAt.
+	// A later one may be luckier, since a container's files are reached only through a live process.
 	failed   bool
-	lastUsed int // the number of the flush
+	failedIn int32
+	failedAt int
 
 	kept      map[uint64]struct{} // the starts of the symbols that were returned
 	found     []annex.Symbol
@@ -53,9 +58,9 @@ func (h *Harvester) hold(m *perfdata.Mmap) {
 }
 
 func (h *Harvester) openBinary(f *file) bool {
-	if f.binary == nil && !f.failed {
+	if f.binary == nil && (!f.failed || f.failedIn != f.ref.Pid && f.failedAt != h.flushes) {
 		binary, err := h.finder.Open(f.ref)
-		if f.failed = err != nil; !f.failed {
+		if f.failed, f.failedIn, f.failedAt = err != nil, f.ref.Pid, h.flushes; !f.failed {
 			f.binary = binary
 			h.open++
 		}
@@ -90,8 +95,12 @@ func (h *Harvester) collect(final bool) []*annex.Symbols {
 	var all []*annex.Symbols
 	for key, f := range h.files {
 		idle := h.flushes-f.lastUsed > idleFlushes
-		if f.jit && (final || idle) {
-			h.readPerfMap(f)
+		if f.jit && f.perfMap == nil {
+			// Held open, a container's map outlives the container. Many programs write none.
+			f.perfMap, _ = h.finder.OpenPerfMap(f.ref.Pid)
+		}
+		if f.perfMap != nil && (final || idle) {
+			f.readPerfMap()
 		}
 		// An empty annex tells readers that the binary had nothing more to give.
 		if len(f.found) > 0 || f.wanted && !f.announced {
@@ -109,11 +118,11 @@ func (h *Harvester) collect(final bool) []*annex.Symbols {
 }
 
 // readPerfMap comes late, because a JIT compiler writes its map as it goes.
-func (h *Harvester) readPerfMap(f *file) {
+func (f *file) readPerfMap() {
 	if len(f.jitAddrs) == 0 {
 		return
 	}
-	if symbols, err := h.finder.PerfMap(f.ref.Pid); err == nil {
+	if symbols, err := f.perfMap.Read(); err == nil {
 		for addr := range f.jitAddrs {
 			f.add(symbols.Symbol(addr))
 		}
@@ -138,8 +147,12 @@ func (h *Harvester) BuildIDs() []perfdata.BuildID {
 }
 
 func (h *Harvester) closeBinary(f *file) {
+	// Nothing was written, so closing cannot lose anything.
+	if f.perfMap != nil {
+		_ = f.perfMap.Close()
+		f.perfMap = nil
+	}
 	if f.binary != nil {
-		// Nothing was written, so closing cannot lose anything.
 		_ = f.binary.Close()
 		f.binary = nil
 		h.open--

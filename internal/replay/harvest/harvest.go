@@ -51,7 +51,7 @@ type userAddr struct {
 
 // New returns a harvester for records of the decoder's events.
 func New(decoder *perfdata.Decoder, kernel KernelLookup) *Harvester {
-	h := &Harvester{decoder: decoder, lookup: kernel, finder: binaries.NewFinder(binaries.Options{}), tasks: timeline.New()}
+	h := &Harvester{decoder: decoder, lookup: kernel, finder: binaries.NewFinder(binaries.Options{Live: true}), tasks: timeline.New()}
 	h.files, h.fresh.addrs = map[fileKey]*file{}, map[userAddr][2]timeline.Moment{}
 	h.Restart()
 	return h
