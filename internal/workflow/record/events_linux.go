@@ -156,7 +156,7 @@ func (set *eventSet) openWithFallbacks(index int, at place) (int, error) {
 	fd, err := set.opener.Open(request)
 	if denied(err) && isFirst && !e.LevelsSet && !set.onWholeCPUs(e) && e.Attr.Type != perfdata.PMUTracepoint {
 		userOnly := e.Attr
-		userOnly.Flags |= perfdata.FlagExcludeKernel | perfdata.FlagExcludeHV
+		userOnly.Flags |= perfdata.FlagExcludeKernel | perfdata.FlagExcludeHV | perfdata.FlagExcludeCallchainKernel
 		request.Attr = &userOnly
 		refusal := host.Explain(err, host.SampleKernel)
 		if fd, err = set.opener.Open(request); err == nil {

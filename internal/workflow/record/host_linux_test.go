@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/capture/host"
 	"hotbee/internal/profile"
 	"hotbee/internal/testkit"
 )
@@ -137,7 +138,6 @@ func TestGuestContainerSeesWhatItCan(t *testing.T) {
 }
 
 func TestGuestUnprivilegedUsersGetWhatTheHostAllows(t *testing.T) {
-	testkit.NeedGuest(t)
 	dir := testkit.OpenDir(t)
 	record := func(args ...string) testkit.Result {
 		cmd := testkit.Command(t, append([]string{"record", "-e", "cpu-clock", "-o", dir + "/perf.data"}, args...)...)
@@ -148,16 +148,20 @@ func TestGuestUnprivilegedUsersGetWhatTheHostAllows(t *testing.T) {
 			t.Errorf("%q: %+v", args, got)
 		}
 	}
-	setInGuest(t, "/proc/sys/kernel/perf_event_paranoid", "3")
-	refused("kernel.perf_event_paranoid is 3", "true")
-	setInGuest(t, "/proc/sys/kernel/perf_event_paranoid", "2")
-	refused("whole CPUs", "-a", "true")
-	refused("another user's process", "-p", "1")
-	got := record("sh", "-c", "for i in $(seq 5000); do :; done")
+	if testkit.InGuest() {
+		setInGuest(t, "/proc/sys/kernel/perf_event_paranoid", "3")
+		refused("kernel.perf_event_paranoid is 3", "true")
+		setInGuest(t, "/proc/sys/kernel/perf_event_paranoid", "2")
+		refused("whole CPUs", "-a", "true")
+		refused("another user's process", "-p", "1")
+	} else if paranoid, _ := host.Sysctl("kernel.perf_event_paranoid"); paranoid != 2 {
+		t.Skipf("kernel.perf_event_paranoid is %d here; a guest tests each level", paranoid)
+	}
+	got := record("-e", "task-clock:u", "sh", "-c", "i=0; while [ $i -lt 5000 ]; do i=$((i+1)); done")
 	if got.Status != 0 || !strings.Contains(got.Stderr, "only user space is sampled") {
 		t.Fatalf("%+v", got)
 	}
-	if p := profileOf(t, Window{Path: dir + "/perf.data"}); p.Events[0].Name != "cpu-clock:u" || p.SampleRecords == 0 {
+	if p := profileOf(t, Window{Path: dir + "/perf.data"}); p.Events[0].Name != "cpu-clock:u" || p.Events[0].Samples == 0 || p.Events[1].Samples == 0 {
 		t.Errorf("events %+v", p.Events)
 	}
 }

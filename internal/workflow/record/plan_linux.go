@@ -233,6 +233,10 @@ func (p *Plan) setCallGraph(e *Event) error {
 		return nil
 	}
 	e.Attr.SampleType |= perfdata.SampleCallchain
+	if e.Attr.Has(perfdata.FlagExcludeKernel) {
+		// Recent kernels want a privilege for kernel frames even where no sample could have any.
+		e.Attr.Flags |= perfdata.FlagExcludeCallchainKernel
+	}
 	if graph.StackBytes > 0 {
 		if e.Attr.RegsUser = userRegisters[runtime.GOARCH]; e.Attr.RegsUser == 0 {
 			return fmt.Errorf("call graphs by dwarf cannot be recorded on %s; use fp", runtime.GOARCH)
