@@ -1,0 +1,52 @@
+package record
+
+import (
+	"time"
+
+	"hotbee/internal/capture/holders"
+	"hotbee/internal/format/annex"
+	"hotbee/internal/format/perfdata"
+)
+
+// Holders returns an extension that records who holds each program, and what it is attached to.
+func Holders() *Extension {
+	var (
+		watch   *holders.Watch
+		started time.Time
+	)
+	write := func(s *Stream, list []*annex.Holders) error {
+		for _, h := range list {
+			s.Annex(h)
+			s.sendIfLarge()
+		}
+		return nil
+	}
+	return &Extension{
+		Opened: func(*Plan) error {
+			watch, started = holders.StartWatch(), time.Now()
+			return nil
+		},
+		Begin: func(s *Stream) error { return write(s, watch.Known()) },
+		BPFEvent: func(_ *Stream, event perfdata.BPFEvent) error {
+			if event.Kind == perfdata.BPFUnload {
+				watch.Unloaded(event.ID)
+			} else if event.Origin.Time != 0 {
+				watch.Loaded(event.ID, int(event.Origin.Pid))
+			}
+			return nil
+		},
+		Tick: func(s *Stream) error { return write(s, watch.News()) },
+		End: func(s *Stream, last bool) error {
+			// A short recording is not kept waiting, nor is its user told that it was too short.
+			if took := time.Since(started); last && !watch.Stop(min(took/10, time.Second)) && took > time.Second {
+				s.Note("some owners and attachments of BPF programs are missing: the recording ended before every process had been looked at")
+			}
+			return write(s, watch.News())
+		},
+		Close: func() {
+			if watch != nil {
+				watch.Stop(0)
+			}
+		},
+	}
+}
