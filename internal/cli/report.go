@@ -90,6 +90,7 @@ func (f *reportFlags) run(a *app, cmd *cobra.Command, args []string) error {
 	query.Threads = query.Threads || needs(report.Pid, report.Tid)
 	inline := !f.noInline && (f.inline || !overview && query.Stacks && options.Children && recording.CopiesStacks())
 	query.CPUs, query.UserLines = needs(report.CPU), inline || needs(report.SourceLine)
+	query.WholeFunctions = true
 	p, err := recording.Profile(query)
 	if err != nil {
 		return err

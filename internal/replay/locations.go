@@ -30,7 +30,9 @@ type locationTable struct {
 	r         *Recording
 	roles     roles
 	userLines bool
-	sources   []source // by sourceID
+	// wholeFunctions gives all addresses of a function outside BPF one location.
+	wholeFunctions bool
+	sources        []source // by sourceID
 
 	mutex     sync.Mutex
 	locations []*located
@@ -61,6 +63,7 @@ type located struct {
 	profile.Location
 	id     profile.LocationID
 	traits traits
+	whole  bool // it stands for all of its function
 }
 
 // traits are what a frame says about its neighbours in a stack.
@@ -74,9 +77,9 @@ const (
 	traitBits = iota
 )
 
-func newLocationTable(r *Recording, userLines bool) *locationTable {
+func newLocationTable(r *Recording, q *Query) *locationTable {
 	return &locationTable{
-		r: r, roles: newRoles(r), userLines: userLines, objects: map[string]*profile.Object{},
+		r: r, roles: newRoles(r), userLines: q.UserLines, wholeFunctions: q.WholeFunctions && !q.UserLines, objects: map[string]*profile.Object{},
 		sources: make([]source, int(r.fileSource(len(r.symbols.files)))),
 	}
 }
@@ -89,11 +92,11 @@ func (t *locationTable) locate(id sourceID, at place) *located {
 	s := &t.sources[id]
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if known := s.locations[at]; known != nil {
-		return known
-	}
 	if s.locations == nil {
 		s.locations, s.functions = map[place]*located{}, map[functionKey]*profile.Function{}
+	}
+	if known := s.locations[at]; known != nil {
+		return known
 	}
 	l := &located{Location: profile.Location{Addr: at.addr, Caller: at.caller}}
 	switch firstFile := t.r.fileSource(0); {
@@ -106,9 +109,20 @@ func (t *locationTable) locate(id sourceID, at place) *located {
 	default:
 		t.unmapped(s, id, at, l)
 	}
+	if f := l.Function; t.wholeFunctions && f.Symbol != "" && f.Program == nil {
+		if at = (place{addr: f.Start}); s.locations[at] != nil {
+			return s.locations[at]
+		}
+		l.Addr, l.Caller, l.whole = f.Start, false, true
+	}
 	if l.Function.Object.Kind == profile.KindKernel {
 		l.traits = traitsOf(l.Function.Symbol)
 	}
+	kept := *l
+	return t.keep(s, at, &kept)
+}
+
+func (t *locationTable) keep(s *source, at place, l *located) *located {
 	s.locations[at] = l
 
 	t.mutex.Lock()

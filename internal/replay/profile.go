@@ -66,7 +66,7 @@ func (r *Recording) newBuilder(q *Query) (*builder, error) {
 		return nil, err
 	}
 	b := &builder{
-		r: r, query: q, selection: chosen, locations: newLocationTable(r, q.UserLines),
+		r: r, query: q, selection: chosen, locations: newLocationTable(r, q),
 		sums: newSumTable(r.memoryBudget()), threadIDs: map[profile.Thread]profile.ThreadID{},
 	}
 	if q.Buckets > 0 && r.samplesHave(perfdata.SampleTime) {

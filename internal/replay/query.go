@@ -20,6 +20,8 @@ type Query struct {
 	Buckets int
 	// UserLines reads the source lines and inlined calls of user code from its binaries.
 	UserLines bool
+	// WholeFunctions gives each function outside BPF one location, which is much faster. UserLines overrides it.
+	WholeFunctions bool
 	// CountOnly resolves no address at all: every sample is at one unknown location.
 	CountOnly bool
 

@@ -8,24 +8,28 @@ import (
 
 // resolver turns one goroutine's samples into locations. Its caches make the common case a few comparisons.
 type resolver struct {
-	r     *Recording
-	table *locationTable
+	r *Recording
 
-	at      timeline.Moment
-	task    *taskState
-	tasks   map[[2]int32]*taskState
-	kernel  windowCache
-	cache   []cachedLocation
-	entries int
-	// located is indexed by LocationID, and has the locations that this resolver has met.
-	located []*located
+	at     timeline.Moment
+	task   *taskState
+	tasks  map[[2]int32]*taskState
+	kernel windowCache
+	locationCache
+	// place is that of the address last located.
+	place place
 
-	// frames is the stack last resolved, and addrs its runtime addresses as recorded.
+	// frames is the stack last resolved, and spots has the exact address of each frame.
 	frames []profile.LocationID
-	addrs  []uint64
+	spots  []spot
 	// chainMode is the mode of the first frame.
 	chainMode perfdata.Misc
 	chain     []uint64
+}
+
+// spot is a runtime address as it was recorded, and its place.
+type spot struct {
+	runtimeAddr uint64
+	place
 }
 
 // taskState is a thread as it is during a span of moments.
@@ -52,18 +56,11 @@ type window struct {
 	bias   uint64
 }
 
-// cachedLocation is a slot of an open-addressed table. A slot is free while its tag is 0.
-type cachedLocation struct {
-	addr uint64
-	tag  uint32 // the source and whether the place is a caller, plus one
-	id   uint32 // the LocationID above its traits
-}
-
 // maxCachedTasks keeps memory flat on a host with endless short tasks.
 const maxCachedTasks = 1 << 14
 
 func newResolver(table *locationTable) *resolver {
-	return &resolver{r: table.r, table: table, tasks: map[[2]int32]*taskState{}, cache: make([]cachedLocation, 1<<10)}
+	return &resolver{r: table.r, tasks: map[[2]int32]*taskState{}, locationCache: newLocationCache(table)}
 }
 
 // enter makes a task at a moment the context of the lookups that follow.
@@ -118,60 +115,21 @@ func (v *resolver) window(mode perfdata.Misc, addr uint64) *window {
 
 // locate resolves a runtime address. A caller's is a return address, which belongs to the instruction before it.
 func (v *resolver) locate(mode perfdata.Misc, addr uint64, caller bool) (profile.LocationID, traits) {
-	tag := uint32(1)
-	if caller && addr != 0 {
-		addr, tag = addr-1, 2
+	if caller = caller && addr != 0; caller {
+		addr--
 	}
 	source := unmappedGuest
 	if mode == perfdata.ModeKernel || mode == perfdata.ModeUser {
 		w := v.window(mode, addr)
 		source, addr = w.source, addr+w.bias
 	}
-	return v.locateIn(source, addr, tag)
+	v.place = place{addr, caller}
+	return v.locateIn(source, v.place)
 }
 
-// locateIn takes an address in the source's own terms, and the tag 2 for a caller or else 1.
-func (v *resolver) locateIn(source sourceID, addr uint64, tag uint32) (profile.LocationID, traits) {
-	tag += uint32(source) << 1
-	slot := findSlot(v.cache, addr, tag)
-	if slot.tag == 0 {
-		slot = v.remember(source, place{addr, tag&1 == 0}, tag)
-	}
-	return profile.LocationID(slot.id >> traitBits), traits(slot.id & (1<<traitBits - 1))
-}
-
-func findSlot(cache []cachedLocation, addr uint64, tag uint32) *cachedLocation {
-	const golden = 0x9e3779b97f4a7c15
-	for i := (addr + uint64(tag)<<40) * golden >> 32; ; i++ {
-		if slot := &cache[i&uint64(len(cache)-1)]; slot.tag == tag && slot.addr == addr || slot.tag == 0 {
-			return slot
-		}
-	}
-}
-
-func (v *resolver) remember(source sourceID, at place, tag uint32) *cachedLocation {
-	if v.entries++; 2*v.entries > len(v.cache) {
-		old := v.cache
-		v.cache = make([]cachedLocation, 2*len(old))
-		for _, slot := range old {
-			if slot.tag != 0 {
-				*findSlot(v.cache, slot.addr, slot.tag) = slot
-			}
-		}
-	}
-	l := v.table.locate(source, at)
-	if missing := int(l.id) + 1 - len(v.located); missing > 0 {
-		v.located = append(v.located, make([]*located, missing)...)
-	}
-	v.located[l.id] = l
-	slot := findSlot(v.cache, at.addr, tag)
-	*slot = cachedLocation{at.addr, tag, uint32(l.id)<<traitBits | uint32(l.traits)}
-	return slot
-}
-
-// resolveChain resolves a sample's callchain into frames and addrs.
+// resolveChain resolves a sample's callchain into frames and spots.
 func (v *resolver) resolveChain(s *perfdata.Sample) {
-	v.frames, v.addrs, v.chainMode = v.frames[:0], v.addrs[:0], 0
+	v.frames, v.spots, v.chainMode = v.frames[:0], v.spots[:0], 0
 	mode, caller := perfdata.ModeUser, false
 	for _, addr := range v.fullChain(s) {
 		if addr >= perfdata.ContextMax {
@@ -185,15 +143,16 @@ func (v *resolver) resolveChain(s *perfdata.Sample) {
 		if found&runsClassic != 0 && len(v.frames) > 0 {
 			v.nameClassic(id)
 		}
-		v.frames, v.addrs, caller = append(v.frames, id), append(v.addrs, addr), found&trapEntry == 0
+		v.frames, v.spots, caller = append(v.frames, id), append(v.spots, spot{addr, v.place}), found&trapEntry == 0
 	}
 }
 
 // nameClassic names the last frame after its caller, if nothing else is known of it.
 func (v *resolver) nameClassic(caller profile.LocationID) {
 	last := len(v.frames) - 1
-	if v.located[v.frames[last]].Function.Symbol == "" && v.window(perfdata.ModeKernel, v.addrs[last]).source == unmappedKernel {
-		v.frames[last], _ = v.locateIn(classicFilters, uint64(classicKindOf(v.located[caller].Function.Symbol)), 1)
+	if v.located[v.frames[last]].Function.Symbol == "" && v.window(perfdata.ModeKernel, v.spots[last].runtimeAddr).source == unmappedKernel {
+		v.frames[last], _ = v.locateIn(classicFilters, place{addr: uint64(classicKindOf(v.located[caller].Function.Symbol))})
+		v.spots[last].addr = v.located[v.frames[last]].Addr
 	}
 }
 
@@ -214,7 +173,7 @@ func (v *resolver) resolveStack(s *perfdata.Sample, withCallers bool) []profile.
 	}
 	mode := s.Misc.Mode()
 	startsAtLeaf := len(v.frames) > 0 && v.chainMode == mode
-	if startsAtLeaf && (v.addrs[0] == s.IP || s.IP == 0) {
+	if startsAtLeaf && (v.spots[0].runtimeAddr == s.IP || s.IP == 0) {
 		return v.frames
 	}
 	leaf, _ := v.locate(mode, s.IP, false)

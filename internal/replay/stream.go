@@ -29,6 +29,10 @@ type Event struct {
 // Frame is a runtime address and what it means.
 type Frame struct {
 	Addr uint64
+	// Exact is the address in the function's own terms, and IsCaller says that it is a return address less one.
+	// They differ from the location's where the query asks for whole functions.
+	Exact uint64
+	IsCaller bool
 	ID   profile.LocationID
 	*profile.Location
 }
@@ -52,7 +56,7 @@ func (e *Event) Charge() profile.Charge {
 
 func (v *resolver) frame(mode perfdata.Misc, addr uint64) Frame {
 	id, _ := v.locate(mode, addr, false)
-	return Frame{addr, id, &v.located[id].Location}
+	return Frame{addr, v.place.addr, false, id, &v.located[id].Location}
 }
 
 // Printer renders events. Each core has its own.
@@ -72,7 +76,7 @@ func (r *Recording) Stream(w io.Writer, q Query, also []perfdata.RecordType, new
 		cores = 1
 	}
 	var (
-		locations = newLocationTable(r, q.UserLines)
+		locations = newLocationTable(r, &q)
 		jobs      = make(chan *renderJob, cores)
 		inOrder   = make(chan *renderJob, 2*cores)
 		idle      = make(chan *renderJob, 2*cores+2)
@@ -176,7 +180,8 @@ func (v *renderer) print(out []byte, record *timedRecord, origin *perfdata.Origi
 		if v.stacks {
 			v.resolveChain(sample)
 			for i, id := range v.frames {
-				e.Chain = append(e.Chain, Frame{v.addrs[i], id, &v.located[id].Location})
+				at := &v.spots[i]
+				e.Chain = append(e.Chain, Frame{at.runtimeAddr, at.addr, at.caller, id, &v.located[id].Location})
 			}
 		}
 	}

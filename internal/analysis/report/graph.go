@@ -65,10 +65,16 @@ type Node struct {
 	Children []*Node // heaviest first
 }
 
+// origin is where a row's graph enters one sample's stack. There are many, so it is small.
+type origin struct {
+	sample uint32 // index in a counter's samples
+	at     uint32 // index in the stack
+}
+
 // path is what remains to be walked of one sample's stack.
 type path struct {
-	sample *profile.Sample
-	at     int32 // index in the stack
+	stack  []profile.LocationID
+	weight profile.Weight
 }
 
 // addGraphs builds only what can be shown: a row below the threshold has no branch above it, and
@@ -82,10 +88,10 @@ func (t *tabulator) addGraphs(table *Table, counters []*counter) {
 			rowOf[row.key], wanted[uint32(row.key)] = i, true
 		}
 	}
-	paths := make([][][]path, len(counters))
+	origins := make([][][]origin, len(counters))
 	var running sync.WaitGroup
 	for i, c := range counters {
-		running.Go(func() { paths[i] = c.collectPaths(rowOf, wanted) })
+		running.Go(func() { origins[i] = c.collectOrigins(rowOf, wanted) })
 	}
 	var names interned[string]
 	ofFunction, nameOf := make([]uint32, len(t.p.Functions)), make([]uint32, len(t.p.Locations))
@@ -99,16 +105,13 @@ func (t *tabulator) addGraphs(table *Table, counters []*counter) {
 
 	rows := make(chan int)
 	for range runtime.GOMAXPROCS(0) {
-		g := grower{nameOf: nameOf, names: names.values, threshold: threshold, step: -1, slots: make([]int32, len(names.values))}
-		if t.options.Graph.FromCallee {
-			g.step = 1
-		}
+		g := grower{nameOf: nameOf, names: names.values, threshold: threshold, outwards: t.options.Graph.FromCallee, slots: make([]int32, len(names.values))}
 		running.Go(func() {
 			var all []path
 			for row := range rows {
 				all = all[:0]
-				for _, share := range paths {
-					all, share[row] = append(all, share[row]...), nil
+				for i, c := range counters {
+					all, origins[i][row] = g.appendPaths(all, c.samples, origins[i][row]), nil
 				}
 				table.Rows[row].Graph = g.grow(all)
 			}
@@ -121,11 +124,11 @@ func (t *tabulator) addGraphs(table *Table, counters []*counter) {
 	running.Wait()
 }
 
-// collectPaths finds where each wanted row's graph starts in each sample. Those rows are the table's first.
-func (c *counter) collectPaths(rowOf map[rowKey]int, wanted []bool) [][]path {
-	paths := make([][]path, len(rowOf))
+// collectOrigins finds where each wanted row's graph starts in each sample. Those rows are the table's first.
+func (c *counter) collectOrigins(rowOf map[rowKey]int, wanted []bool) [][]origin {
+	origins := make([][]origin, len(rowOf))
 	children, fromCallee := c.options.Children, c.options.Graph.FromCallee
-	for _, s := range c.samples {
+	for i, s := range c.samples {
 		group, frames := c.classify(s)
 		if !children {
 			frames = frames[:min(1, len(frames))]
@@ -138,19 +141,19 @@ func (c *counter) collectPaths(rowOf map[rowKey]int, wanted []bool) [][]path {
 			if !ok {
 				continue
 			}
-			start := path{s, int32(depth)}
+			start := origin{uint32(i), uint32(depth)}
 			if !children && !fromCallee {
-				start.at = int32(len(s.Stack) - 1)
+				start.at = uint32(len(s.Stack) - 1)
 			}
 			// Under recursion, a graph starts at the end from which it sees the most.
-			if last := len(paths[row]) - 1; last < 0 || paths[row][last].sample != s {
-				paths[row] = append(paths[row], start)
+			if last := len(origins[row]) - 1; last < 0 || origins[row][last].sample != start.sample {
+				origins[row] = append(origins[row], start)
 			} else if !fromCallee {
-				paths[row][last] = start
+				origins[row][last] = start
 			}
 		}
 	}
-	return paths
+	return origins
 }
 
 // grower builds trees on one core.
@@ -158,7 +161,7 @@ type grower struct {
 	nameOf    []uint32 // by location
 	names     []string
 	threshold uint64
-	step      int32
+	outwards  bool
 	// slots maps a name to its branch, plus one, while one node is being split.
 	slots    []int32
 	branchOf []int32
@@ -171,19 +174,42 @@ type branch struct {
 	start, end int
 }
 
+func (g *grower) appendPaths(paths []path, samples []*profile.Sample, origins []origin) []path {
+	paths = slices.Grow(paths, len(origins))
+	for _, from := range origins {
+		s := samples[from.sample]
+		stack := s.Stack[:from.at+1]
+		if g.outwards {
+			stack = s.Stack[from.at:]
+		}
+		paths = append(paths, path{stack, profile.Weight{Count: s.Count, Period: s.Period}})
+	}
+	return paths
+}
+
+// step takes a path's next frame.
+func (g *grower) step(p *path) (next profile.LocationID) {
+	if last := len(p.stack) - 1; g.outwards {
+		next, p.stack = p.stack[0], p.stack[1:]
+	} else {
+		next, p.stack = p.stack[last], p.stack[:last]
+	}
+	return next
+}
+
 // grow splits paths by their next function. It reorders and advances them in place.
 func (g *grower) grow(paths []path) []*Node {
 	var branches []branch
 	g.branchOf = g.branchOf[:0]
-	for _, p := range paths {
-		name := g.nameOf[p.sample.Stack[p.at]]
+	for i := range paths {
+		p := &paths[i]
+		name := g.nameOf[g.step(p)]
 		if g.slots[name] == 0 {
 			branches = append(branches, branch{name: name})
 			g.slots[name] = int32(len(branches))
 		}
 		index := g.slots[name] - 1
-		branches[index].weight.Add(p.sample)
-		if next := p.at + g.step; next < 0 || int(next) == len(p.sample.Stack) {
+		if branches[index].weight = branches[index].weight.Plus(p.weight); len(p.stack) == 0 {
 			index = -1
 		} else {
 			branches[index].end++
@@ -200,7 +226,7 @@ func (g *grower) grow(paths []path) []*Node {
 	g.scratch = slices.Grow(g.scratch[:0], kept)[:kept]
 	for i, index := range g.branchOf {
 		if index >= 0 && branches[index].weight.Period >= g.threshold {
-			g.scratch[branches[index].end] = path{paths[i].sample, paths[i].at + g.step}
+			g.scratch[branches[index].end] = paths[i]
 			branches[index].end++
 		}
 	}

@@ -55,7 +55,7 @@ func (p *printer) appendSample(out []byte, e *replay.Event) []byte {
 	fields := l.fields
 	out = p.appendStart(out, e, l)
 	if fields&Period != 0 {
-		out = append(appendUnsigned(out, s.Period, 10, 10), ' ')
+		out = append(appendDecimal(out, s.Period, 10), ' ')
 	}
 	if fields&Event != 0 {
 		out = append(append(out, l.name...), ": "...)
@@ -67,19 +67,19 @@ func (p *printer) appendSample(out []byte, e *replay.Event) []byte {
 		out = append(out, term.Clean(p.traceText(e, l))...)
 	}
 	if fields&Addr != 0 {
-		out = appendUnsigned(out, s.Addr, 16, 16)
+		out = appendAddress(out, s.Addr)
 	}
 	if fields&DataSrc != 0 {
-		out = appendUnsigned(out, s.DataSrc, 16, 16)
+		out = appendAddress(out, s.DataSrc)
 	}
 	if fields&Weight != 0 {
-		out = appendUnsigned(out, p.weight(s), 10, 16)
+		out = appendDecimal(out, p.weight(s), 16)
 	}
 	if l.stacks {
 		out = p.appendStack(append(out, '\n'), e, fields)
 	} else if fields&IP != 0 {
-		out = appendFrame(append(out, ' '), e.Leaf.Addr, e.Leaf.Location.Addr, e.Leaf.Location, fields)
-		out = appendSource(out, e.Leaf.Source, fields)
+		out = p.appendFrame(append(out, ' '), e.Leaf.Addr, e.Leaf.Exact, e.Leaf.Function, fields)
+		out = appendSource(out, &e.Leaf.Source, fields)
 	}
 	if fields&(IntrRegs|UserRegs|Branches|BranchSymbols|PhysAddr) != 0 {
 		out = p.appendRare(out, e, fields)
@@ -129,12 +129,12 @@ func (p *printer) appendRare(out []byte, e *replay.Event, fields Fields) []byte 
 			out = appendBranchFlags(fmt.Appendf(out, " %#x/%#x", branch.From, branch.To), branch.Flags)
 		} else if fields&BranchSymbols != 0 {
 			from, to := e.Resolve(branch.From), e.Resolve(branch.To)
-			out = append(appendSymbol(out, from.Location.Addr, from.Location, SymbolOffset), '/')
-			out = appendBranchFlags(appendSymbol(out, to.Location.Addr, to.Location, SymbolOffset), branch.Flags)
+			out = append(p.appendSymbol(out, from.Exact, from.Function, SymbolOffset), '/')
+			out = appendBranchFlags(p.appendSymbol(out, to.Exact, to.Function, SymbolOffset), branch.Flags)
 		}
 	}
 	if fields&PhysAddr != 0 {
-		out = appendUnsigned(out, s.PhysAddr, 16, 16)
+		out = appendAddress(out, s.PhysAddr)
 	}
 	return out
 }
@@ -166,27 +166,4 @@ func (p *printer) appendRegs(out []byte, regs perfdata.Regs, mask uint64) []byte
 		out = fmt.Appendf(out, "%5s:%#x ", name, value)
 	}
 	return out
-}
-
-func appendRight(out []byte, text string, width int) []byte {
-	return append(appendPadding(out, width-len(text), ' '), text...)
-}
-
-func appendPadding(out []byte, count int, pad byte) []byte {
-	for range count {
-		out = append(out, pad)
-	}
-	return out
-}
-
-func appendNumber(out []byte, n int64, width int, pad byte) []byte {
-	var buffer [20]byte
-	digits := strconv.AppendInt(buffer[:0], n, 10)
-	return append(appendPadding(out, width-len(digits), pad), digits...)
-}
-
-func appendUnsigned(out []byte, n uint64, base, width int) []byte {
-	var buffer [20]byte
-	digits := strconv.AppendUint(buffer[:0], n, base)
-	return append(appendPadding(out, width-len(digits), ' '), digits...)
 }

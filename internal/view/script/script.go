@@ -50,6 +50,7 @@ func Write(w io.Writer, r *replay.Recording, options Options) ([]string, error) 
 	query := options.Query
 	query.Stacks = query.Stacks || options.JSON || options.Fields.Has(Program)
 	query.UserLines = options.Inline || options.Fields.Has(SourceLine)
+	query.WholeFunctions = true
 	layouts := make([]layout, len(events))
 	for i := range events {
 		attr := &events[i].Attr
@@ -61,7 +62,7 @@ func Write(w io.Writer, r *replay.Recording, options Options) ([]string, error) 
 		query.Stacks = query.Stacks || layouts[i].stacks
 	}
 	return r.Stream(w, query, options.Records, func() replay.Printer {
-		return &printer{recording: r, options: &options, layouts: layouts}
+		return &printer{recording: r, options: &options, layouts: layouts, unwound: r.CopiesStacks()}
 	})
 }
 
@@ -70,10 +71,10 @@ type printer struct {
 	recording *replay.Recording
 	options   *Options
 	layouts   []layout
-	// frames has the finished text of each location's line in a stack. It is emptied when it grows large.
-	frames    []textSpan
-	frameText []byte
-	scratch   []byte
+	// texts has each function's names, cleaned, by Function.Index.
+	texts   []functionText
+	unwound bool
+	scratch []byte
 }
 
 // Append implements replay.Printer.
