@@ -49,7 +49,7 @@ func checkLayouts(t *testing.T, spec *btf.Spec) int {
 	}
 	object := filepath.Join(t.TempDir(), "all.o")
 	compile := exec.Command(clang, "-target", "bpf", "-g", "-Werror", "-x", "c", "-c", "-", "-o", object)
-	compile.Stdin = bytes.NewReader(append(source, "} all;\n"...))
+	compile.Stdin = bytes.NewReader(append(source, "} instances;\n"...))
 	testkit.Succeed(t, compile)
 	compiled, err := btf.LoadSpec(object)
 	if err != nil {
