@@ -42,6 +42,10 @@ type Event struct {
 	Unit  string
 
 	Tracepoint *tracefmt.Format
+
+	// Only ParseWithFilters gives these two. Their Attr has no type yet.
+	Probe *Probe
+	File  string // a .c or .o of filters, whose sections name the real events
 }
 
 // HasTerm reports whether a PMU's term was set, so that a default must not replace it.

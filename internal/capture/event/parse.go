@@ -15,6 +15,15 @@ import (
 // Parse reads one -e argument: a list of events and groups. One name can give several
 // events: a glob of tracepoints, or a hardware event on each kind of core of a hybrid CPU.
 func Parse(list string, catalog *Catalog) ([]Event, error) {
+	events, err := ParseWithFilters(list, catalog)
+	if i := slices.IndexFunc(events, func(e Event) bool { return e.Probe != nil || e.File != "" }); i >= 0 {
+		return nil, fmt.Errorf("event %q: probes and filters cannot be used here", events[i].Name)
+	}
+	return events, err
+}
+
+// ParseWithFilters also accepts probes and files of filters, which the caller must turn into events that can be opened.
+func ParseWithFilters(list string, catalog *Catalog) ([]Event, error) {
 	groups, err := splitList(list)
 	if err != nil {
 		return nil, fmt.Errorf("event %q: %w", list, err)
@@ -89,6 +98,15 @@ func splitByPMU(members []unfinished) [][]unfinished {
 
 // resolve finds the events that one spelling stands for.
 func (c *Catalog) resolve(s spelled) ([]unfinished, error) {
+	if isProbe(s.head) {
+		probe, err := parseProbe(s.head)
+		e := Event{Name: s.head, Probe: probe}
+		err = cmp.Or(err, e.applyTerms(splitTerms(s.terms)))
+		return []unfinished{{e, s.modifiers}}, err
+	}
+	if isFile(s.head) {
+		return []unfinished{{Event: Event{Name: s.head, File: s.head}}}, nil
+	}
 	if isBreakpoint(s.head) {
 		attr, modifiers, err := breakpoint(s.head)
 		return []unfinished{{Event{Name: s.text, Attr: attr}, modifiers}}, err

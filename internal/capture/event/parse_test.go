@@ -117,7 +117,27 @@ func TestHybridCPUsCountOnEachKindOfCore(t *testing.T) {
 	})
 }
 
+func TestProbesAndFiles(t *testing.T) {
+	events, err := ParseWithFilters("../f/a.c,uprobe:/bin/app:ns::f(int, char)+0x10/call-graph=no/,kretprobe:tcp_sendmsg,"+
+		"uretprobe:./app:net/http.(*Server).Serve,uprobe:libc:0x1f0,cs", catalogOf(server))
+	if err != nil || len(events) != 6 || events[0].File != "../f/a.c" || events[1].CallGraph != "no" {
+		t.Fatalf("got %s, %v", describe(events), err)
+	}
+	for i, want := range []Probe{
+		{User: true, Path: "/bin/app", Function: "ns::f(int, char)", Offset: 16}, {Return: true, Function: "tcp_sendmsg"},
+		{User: true, Return: true, Path: "./app", Function: "net/http.(*Server).Serve"}, {User: true, Path: "libc", Offset: 0x1f0},
+	} {
+		if got := *events[i+1].Probe; got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+}
+
 var mistakes = map[string]string{
+	"uprobe:./app":         "uprobe:FILE:FUNCTION",
+	"kprobe:":              "kprobe:FUNCTION",
+	"kretprobe:f+4":        "takes no offset",
+	"kprobe:f":             "cannot be used here",
 	"cylces":               `event "cylces": no such event; did you mean "cycles"?`,
 	"L1-icache-stores":     "no such event",
 	"sched_switch":         `did you mean "sched:sched_switch"?`,
@@ -160,7 +180,7 @@ func FuzzParse(f *testing.F) {
 	catalogs := []*Catalog{catalogOf(server), catalogOf(hybrid)}
 	f.Fuzz(func(t *testing.T, list string) {
 		for _, catalog := range catalogs {
-			if events, err := Parse(list, catalog); err == nil && (len(events) == 0 || events[0].Member) {
+			if events, err := ParseWithFilters(list, catalog); err == nil && (len(events) == 0 || events[0].Member) {
 				t.Errorf("%q gave %s", list, describe(events))
 			}
 		}

@@ -71,7 +71,15 @@ func cutEvent(text string) (event spelled, rest string, err error) {
 	end := indexUnquoted(text, ",{}/")
 	event.head = strings.TrimSpace(text[:end])
 	switch {
-	case isBreakpoint(text):
+	case isProbe(text):
+		// Its path has slashes, so terms can start only after the function.
+		if end = probeEnd(text); end < len(text) && text[end] == '/' {
+			event, rest, err = cutEvent("probe" + text[end:])
+			event.head, event.text = text[:end], strings.TrimSpace(text[:len(text)-len(rest)])
+			return event, rest, err
+		}
+		event.head = strings.TrimSpace(text[:end])
+	case isBreakpoint(text) || isFile(text[:indexUnquoted(text, ",{}")]):
 		end = indexUnquoted(text, ",{}")
 		event.head = strings.TrimSpace(text[:end])
 	case end < len(text) && text[end] == '/':

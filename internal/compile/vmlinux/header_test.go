@@ -30,23 +30,44 @@ func fields(t btf.Type, base btf.Bits) (list []string) {
 	return list
 }
 
-// checkLayouts has clang lay out every named struct and union of the header, and compares its BTF with the original.
-func checkLayouts(t *testing.T, spec *btf.Spec) int {
+// assertOffsets appends a static assertion for each member that is not a bit field, and reports whether any is.
+func assertOffsets(source *[]byte, name string, t btf.Type, base btf.Bits) (hasBits bool) {
+	_, members, _ := composite(btf.UnderlyingType(t))
+	for _, member := range members {
+		switch {
+		case member.BitfieldSize > 0:
+			hasBits = true
+		case member.Name == "":
+			hasBits = assertOffsets(source, name, member.Type, base+member.Offset) || hasBits
+		default:
+			*source = fmt.Appendf(*source, "_Static_assert(__builtin_offsetof(%s, %s) == %d, \"\");\n", name, member.Name, (base + member.Offset).Bytes())
+		}
+	}
+	return hasBits
+}
+
+// checkLayouts has clang lay out every named struct and union of the header. Bit fields have no
+// offsetof, so for the small types that have some, it compares clang's BTF, which is slow to make, with the original.
+func checkLayouts(t *testing.T, spec *btf.Spec) (checked int) {
 	clang := testkit.NeedTool(t, "clang")
 	source, err := Header(spec)
 	if err != nil {
 		t.Fatal(err)
 	}
 	var originals []btf.Type
-	source = append(source, "union all {\n"...)
-	seen := map[string]int{}
+	instances, seen := "union all {\n", map[string]int{}
 	for original := range spec.All() {
 		if keyword, _, ok := composite(original); ok && original.TypeName() != "" {
-			name := (&generator{}).unique(seen, original.TypeName())
-			source = fmt.Appendf(source, "%s %s instance%d;\n", keyword, name, len(originals))
-			originals = append(originals, original)
+			name := keyword + " " + (&generator{}).unique(seen, original.TypeName())
+			size, _ := btf.Sizeof(original)
+			source = fmt.Appendf(source, "_Static_assert(sizeof(%s) == %d, \"\");\n", name, size)
+			if checked++; assertOffsets(&source, name, original, 0) && size <= 128 {
+				instances += fmt.Sprintf("%s instance%d;\n", name, len(originals))
+				originals = append(originals, original)
+			}
 		}
 	}
+	source = append(source, instances...)
 	object := filepath.Join(t.TempDir(), "all.o")
 	compile := exec.Command(clang, "-target", "bpf", "-g", "-Werror", "-x", "c", "-c", "-", "-o", object)
 	compile.Stdin = bytes.NewReader(append(source, "} instances;\n"...))
@@ -67,7 +88,7 @@ func checkLayouts(t *testing.T, spec *btf.Spec) int {
 			t.Errorf("%s has %d bytes, not %d, or other fields:\n got %q\nwant %q", original.TypeName(), gotSize, wantSize, got, want)
 		}
 	}
-	return len(originals)
+	return checked
 }
 
 func TestEveryKernelStructKeepsItsLayout(t *testing.T) {

@@ -172,3 +172,18 @@ func integerType(name string, longSize int) (cType, bool) {
 	}
 	return t, len(words) > 0
 }
+
+// IntegerType gives the size and sign of a C or kernel type such as "unsigned int" or "s16" on a 64-bit machine.
+func IntegerType(name string) (size int, signed, ok bool) {
+	t, ok := integerType(name, HostLongSize)
+	return t.size, t.signed, ok
+}
+
+// UserSource returns the argument of a system call that a dynamic field copies from user memory
+// (recent kernels add "__filename_val" for "filename"), or nil for any other field.
+func (f *Format) UserSource(field *Field) *Field {
+	if f.System != "syscalls" || field.Layout != Dynamic {
+		return nil
+	}
+	return f.Field(strings.TrimSuffix(strings.TrimPrefix(field.Name, "__"), "_val"))
+}
