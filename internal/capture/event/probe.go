@@ -90,3 +90,11 @@ func parseProbe(text string) (*Probe, error) {
 	}
 	return p, nil
 }
+
+// NamesFilters reports whether a list has a probe or a file, without looking any name up.
+func NamesFilters(list string) bool {
+	groups, _ := splitList(list)
+	return slices.ContainsFunc(groups, func(group spelledGroup) bool {
+		return slices.ContainsFunc(group.events, func(s spelled) bool { return isProbe(s.head) || isFile(s.head) })
+	})
+}

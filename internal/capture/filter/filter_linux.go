@@ -1,0 +1,165 @@
+// Package filter runs BPF programs that decide which events to keep.
+//
+// On a sampling event, a program's verdict concerns that event alone, so it is simply attached.
+// On a tracepoint the verdict is global: 0 would hide the hit from every other tracer.
+// So a wrapper calls the user's program, always returns 1, and writes the kept hits itself
+// through a bpf-output event. Such events cannot be inherited, so the wrapper also picks out
+// the target's tasks. Probes take the same way: one probe then serves all CPUs and tasks.
+package filter
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"hotbee/internal/compile/assembler"
+	"hotbee/internal/compile/object"
+	"hotbee/internal/format/tracefmt"
+)
+
+// Filter is an event with the tests that it must pass. With no test, every hit is kept.
+type Filter struct {
+	Event string // its name
+
+	// Format is that of a tracepoint, or from ProbeFormat. It is nil for a sampling event.
+	Format *tracefmt.Format
+	Probe  *Probe
+
+	Expressions []string
+	Object      *object.Object // nil without a program
+	Program     *ebpf.ProgramSpec
+
+	// Period, if above 1, makes only every Nth kept hit on each CPU a sample.
+	Period uint64
+
+	counters, outputs, record *ebpf.Map
+	loaded                    *ebpf.Program
+	attachments               []*attachment
+}
+
+// Probe is a place in code.
+type Probe struct {
+	User, Return bool
+	Function     string   // of the kernel
+	Path         string   // of a user probe
+	Offsets      []uint64 // in that file, or one from the kernel function's start
+	Registers    *assembler.Registers
+}
+
+// IsHook reports whether the filter sits on a tracepoint or probe. It then needs no event to count,
+// and to record it needs a bpf-output event on each CPU.
+func (f *Filter) IsHook() bool { return f.Format != nil }
+
+// HasTest reports whether anything can drop a hit.
+func (f *Filter) HasTest() bool { return f.Program != nil || len(f.Expressions) > 0 }
+
+// Prepare connects a perf event before it is enabled: a sampling event to be filtered, or a hook's output on a CPU.
+func (f *Filter) Prepare(fd, cpu int) error {
+	var err error
+	if f.IsHook() {
+		err = f.outputs.Put(uint32(cpu), uint32(fd))
+	} else {
+		err = unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_BPF, f.loaded.FD())
+	}
+	if err != nil {
+		return fmt.Errorf("cannot attach the filter to %s: %w", f.Event, err)
+	}
+	return nil
+}
+
+// Counts are a filter's totals so far.
+type Counts struct {
+	Seen, Kept uint64
+	// Missed hits, by any task, were skipped because a BPF program was already running on the CPU.
+	// Kernels before 6.7 do not count them, and none does for sampling events.
+	Missed uint64
+}
+
+// counters is the value of a filter's per-CPU map.
+type counters struct{ Seen, Kept uint64 }
+
+const seenOffset, keptOffset, countersSize = 0, 8, 16
+
+// Counts may be called at any time between Load and Close.
+func (f *Filter) Counts() (Counts, error) {
+	var perCPU []counters
+	if err := f.counters.Lookup(uint32(0), &perCPU); err != nil {
+		return Counts{}, fmt.Errorf("cannot read the counts of %s: %w", f.Event, err)
+	}
+	var total Counts
+	for _, one := range perCPU {
+		total.Seen, total.Kept = total.Seen+one.Seen, total.Kept+one.Kept
+	}
+	if stats, err := f.loaded.Stats(); err == nil {
+		total.Missed = stats.RecursionMisses
+	}
+	for _, a := range f.attachments {
+		total.Missed += a.missedKprobes()
+	}
+	return total, nil
+}
+
+// ProbeFormat describes a probe's samples as a tracepoint's, so that every reader of perf.data can print them.
+// The kernel numbers tracepoints upwards, so these count down by their index in a recording.
+func ProbeFormat(kind, function string, probe *Probe, index int) (*tracefmt.Format, error) {
+	const highestID = 0xffff
+	var text strings.Builder
+	fmt.Fprintf(&text, "name: %s\nID: %d\nformat:\n", identifier(function), highestID-index)
+	offset := 0
+	field := func(declaration string, size, signed int) {
+		fmt.Fprintf(&text, "\tfield:%s;\toffset:%d;\tsize:%d;\tsigned:%d;\n", declaration, offset, size, signed)
+		offset += size
+	}
+	field("unsigned short common_type", 2, 0)
+	field("unsigned char common_flags", 1, 0)
+	field("unsigned char common_preempt_count", 1, 0)
+	field("int common_pid", 4, 1)
+	text.WriteString("\n")
+	var conversions, arguments []string
+	for i := range probe.recorded() {
+		name := fmt.Sprint("arg", i)
+		if probe.Return {
+			name = "retval"
+		}
+		field("u64 "+name, 8, 0)
+		conversions, arguments = append(conversions, name+"=0x%llx"), append(arguments, "REC->"+name)
+	}
+	fmt.Fprintf(&text, "\nprint fmt: \"%s\", %s\n", strings.Join(conversions, " "), strings.Join(arguments, ", "))
+	return tracefmt.ParseFormat(kind, text.String())
+}
+
+// recorded lists the registers that become a sample's fields: the same number on every machine.
+func (p *Probe) recorded() []int16 {
+	if p.Return {
+		return []int16{p.Registers.Return}
+	}
+	return p.Registers.Arguments[:6]
+}
+
+// identifier makes a name that C and BTF accept.
+func identifier(name string) string {
+	const longest = 100
+	return strings.Map(func(r rune) rune {
+		if '0' <= r && r <= '9' || 'a' <= r|0x20 && r|0x20 <= 'z' {
+			return r
+		}
+		return '_'
+	}, name[:min(len(name), longest)])
+}
+
+// closeAll closes side by side, since each detach waits for the kernel's grace periods.
+func closeAll(closers []io.Closer) error {
+	results := make(chan error)
+	for _, closer := range closers {
+		go func() { results <- closer.Close() }()
+	}
+	var err error
+	for range closers {
+		err = errors.Join(err, <-results)
+	}
+	return err
+}

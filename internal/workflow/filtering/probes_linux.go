@@ -1,0 +1,168 @@
+package filtering
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"hotbee/internal/capture/event"
+	"hotbee/internal/capture/filter"
+	"hotbee/internal/compile/assembler"
+	"hotbee/internal/format/isa"
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/format/spelling"
+	"hotbee/internal/replay/binaries"
+)
+
+// maxFunctions bounds what a glob may match, since each function is an event with a program of its own.
+const maxFunctions = 256
+
+func (r *resolver) addProbe(e event.Event, spec int) error {
+	if e.Probe.User {
+		return r.addUserProbes(e, spec)
+	}
+	if r.catalog.PMU("kprobe") == nil {
+		return errors.New("this kernel was built without kprobes (CONFIG_KPROBE_EVENTS); use a tracepoint")
+	}
+	if err := checkKernelFunction(e.Probe.Function); err != nil {
+		return err
+	}
+	return r.addPlace(e, spec, e.Probe.Function, &filter.Probe{Function: e.Probe.Function, Offsets: []uint64{e.Probe.Offset}}, false)
+}
+
+// checkKernelFunction leaves the verdict to the kernel if its symbols cannot be read.
+func checkKernelFunction(name string) error {
+	text, _ := os.ReadFile("/proc/kallsyms")
+	var names []string
+	for line := range strings.Lines(string(text)) {
+		if _, rest, _ := strings.Cut(line, " "); len(rest) > 2 && strings.ContainsAny(rest[:1], "tTwW") {
+			function, _, _ := strings.Cut(strings.TrimSpace(rest[2:]), "\t")
+			if names = append(names, function); function == name {
+				return nil
+			}
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	if hint := spelling.Hint(name, names); hint != "" {
+		return fmt.Errorf("the kernel has no function %s%s", name, hint)
+	}
+	return fmt.Errorf("the kernel has no function %s; it may be inlined, or in a module that is not loaded", name)
+}
+
+func (r *resolver) addPlace(e event.Event, spec int, function string, probe *filter.Probe, isGo bool) (err error) {
+	probe.User, probe.Return = e.Probe.User, e.Probe.Return
+	if probe.Registers, err = assembler.RegistersOf(runtime.GOARCH, isGo); err != nil {
+		return err
+	}
+	if e.Tracepoint, err = filter.ProbeFormat(e.Probe.Kind(), function, probe, r.probes); err != nil {
+		return err
+	}
+	r.probes++
+	e.Attr.Type, e.Attr.Config = perfdata.PMUTracepoint, e.Tracepoint.ID
+	r.events = append(r.events, Event{e, spec, &filter.Filter{Event: e.Name, Format: e.Tracepoint, Probe: probe}})
+	return nil
+}
+
+// addUserProbes adds an event for each name that matches. Functions of one name share an event.
+func (r *resolver) addUserProbes(e event.Event, spec int) error {
+	path, err := binaries.Locate(e.Probe.Path, r.Scope)
+	if err != nil {
+		return err
+	}
+	binary, err := binaries.OpenFile(path)
+	if err != nil {
+		return err
+	}
+	defer binary.Close()
+	functions, err := findFunctions(binary, e.Probe)
+	if err != nil {
+		return err
+	}
+	var names []string
+	offsets := map[string][]uint64{}
+	for _, function := range functions {
+		if offsets[function.Name] == nil {
+			names = append(names, function.Name)
+		}
+		offsets[function.Name] = append(offsets[function.Name], function.FileOffset)
+	}
+	if len(names) > maxFunctions {
+		return fmt.Errorf("it matches %d functions, and the most is %d", len(names), maxFunctions)
+	}
+	for _, name := range names {
+		one := e
+		if len(names) > 1 {
+			one.Name = e.Probe.Kind() + ":" + e.Probe.Path + ":" + name
+		}
+		// cgo's functions have no package in their names, and C's calling convention.
+		isGo := binary.IsGo() && strings.Contains(name, ".")
+		if err := r.addPlace(one, spec, name, &filter.Probe{Path: path, Offsets: offsets[name]}, isGo); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findFunctions returns the functions that a probe names, with FileOffset at the probe's own place.
+func findFunctions(binary *binaries.Binary, probe *event.Probe) ([]binaries.Function, error) {
+	if probe.Return && binary.IsGo() {
+		return nil, errors.New("a return probe would crash this Go program when a stack grows; 'hotbee stat --func' measures its calls safely")
+	}
+	if probe.Function == "" {
+		offset, ok := binary.Offset(probe.Offset)
+		if !ok {
+			return nil, fmt.Errorf("%s has no code at address %#x", probe.Path, probe.Offset)
+		}
+		function := binaries.Function{Name: fmt.Sprintf("at_%x", probe.Offset), FileOffset: offset}
+		if symbol, ok := binary.Symbol(offset); ok && probe.Return && symbol.Start != offset {
+			return nil, errors.New("a return probe must be at a function's first instruction")
+		} else if ok {
+			return []binaries.Function{function}, checkBoundary(binary, symbol.Start, offset-symbol.Start)
+		}
+		return []binaries.Function{function}, nil
+	}
+	functions := binary.Functions(probe.Function)
+	switch {
+	case len(functions) > 0:
+	case binary.IsInlined(probe.Function):
+		return nil, fmt.Errorf("%s is inlined everywhere in %s, so it has no entry to probe; mark it noinline", probe.Function, probe.Path)
+	default:
+		return nil, fmt.Errorf("%s has no function %s%s", probe.Path, probe.Function, spelling.Hint(probe.Function, binary.FunctionNames()))
+	}
+	if functions = slices.DeleteFunc(functions, func(f binaries.Function) bool { return f.IsResolver }); len(functions) == 0 {
+		return nil, fmt.Errorf("%s only picks an implementation when the program starts, so no call would be seen; probe the implementation", probe.Function)
+	}
+	for i, function := range functions {
+		if probe.Offset > 0 && probe.Offset >= function.Size {
+			return nil, fmt.Errorf("%s has only %d bytes", function.Name, function.Size)
+		}
+		if err := checkBoundary(binary, function.FileOffset, probe.Offset); err != nil {
+			return nil, err
+		}
+		functions[i].FileOffset += probe.Offset
+	}
+	return functions, nil
+}
+
+// checkBoundary keeps a breakpoint out of the middle of an instruction, where it would corrupt the program.
+func checkBoundary(binary *binaries.Binary, start, offset uint64) error {
+	if offset == 0 {
+		return nil
+	}
+	code, err := binary.Code(start, offset)
+	for err == nil && len(code) > 0 {
+		var instruction isa.Inst
+		if instruction, err = isa.Host().Decode(code, 0); err == nil {
+			code = code[instruction.Len:]
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("no instruction starts at offset %#x of the function", offset)
+	}
+	return nil
+}
