@@ -13,10 +13,10 @@ EACH_MODULE = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 LINTER_VERSION := v2.15.0
 LINTER := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hotbee-tools/golangci-lint-$(LINTER_VERSION)/golangci-lint
 
-.PHONY: build demo test test-kernels lint cross bpf check-bpf docs bench setup clean help
+.PHONY: build demo test test-kernels lint cross bpf check-bpf docs bench dist check-install setup clean help
 
 build: ## Build the static binary bin/hotbee
-	go build -trimpath -o bin/hotbee ./cmd/hotbee
+	go build -trimpath -ldflags "-X hotbee/internal/format/release.stamp=$$(scripts/version.sh)" -o bin/hotbee ./cmd/hotbee
 
 demo: build ## Profile a built-in BPF program
 	$(SUDO) bin/hotbee demo
@@ -59,8 +59,15 @@ bench: build ## Measure against perf and other peers; BENCH=NAME runs scripts/be
 	set -e; for name in $(BENCH); do echo "== $$name"; \
 		$(or $(AS_ROOT),env) HOTBEE=$(CURDIR)/bin/hotbee WORKLOADS=$(CURDIR)/bin/workloads bash scripts/bench/$$name.sh; done
 
+dist: ## Build binaries for Linux, macOS and Windows, and Debian packages, in dist/
+	scripts/dist.sh
+
+check-install: dist ## Install the package, and a fresh clone with go install, and run the demo from each
+	@scripts/setup.sh install
+	scripts/check-install.sh
+
 setup: ## Install every Debian package that the other targets use
-	@scripts/setup.sh bpf test kernels bench
+	@scripts/setup.sh bpf test kernels install bench
 
 clean: ## Remove what was built
 	rm -rf bin dist

@@ -77,7 +77,7 @@ func TestGuestWhichAgentSlowsTheHost(t *testing.T) {
 func slowProgram(t *testing.T, name string) *ebpf.Program {
 	t.Helper()
 	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{Name: name, Type: ebpf.RawTracepoint, License: "Dual MIT/GPL", Instructions: asm.Instructions{
-		asm.Mov.Imm(asm.R0, 3000),
+		asm.Mov.Imm(asm.R0, 10_000),
 		asm.Sub.Imm(asm.R0, 1).WithSymbol("again"),
 		asm.JNE.Imm(asm.R0, 0, "again"),
 		asm.Return(),
