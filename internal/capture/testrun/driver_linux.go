@@ -1,0 +1,236 @@
+package testrun
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"hotbee/internal/format/annex"
+)
+
+// Driver feeds one program its inputs, in order and round and round. Use it on one locked thread.
+type Driver struct {
+	kind    *Kind
+	program *ebpf.Program
+	inputs  []Input
+	next    int
+	attr    testAttr
+	// scratch is the copy of a context that a syscall program may write to.
+	scratch []byte
+	// batch is the number of runs between two looks at the clock.
+	batch    int
+	verdicts []tally
+	// Fed says that every input has been run at least once.
+	Fed bool
+}
+
+// testAttr is the test member of union bpf_attr, as far as it is used.
+type testAttr struct {
+	fd, returned, dataSize, _ uint32
+	data, _                   unsafe.Pointer
+	_, duration               uint32
+	contextSize, _            uint32
+	context, _                unsafe.Pointer
+}
+
+type tally struct {
+	verdict        int32
+	runs           uint64
+	timed, pending annex.Timing
+}
+
+const (
+	// maxVerdicts are told apart. The tally after them takes all the rest.
+	maxVerdicts = 12
+	// batchTime is short against the scheduler's time slice, so that most batches go undisturbed even on a busy CPU.
+	batchTime = 200 * time.Microsecond
+	// maxAbsence is more than the two clocks disagree by, and less than being switched out costs.
+	maxAbsence = 4 * time.Microsecond
+)
+
+// NewDriver does not run the program yet, and never closes it.
+func NewDriver(program *ebpf.Program, inputs []Input) *Driver {
+	return &Driver{kind: KindOf(program.Type()), program: program, inputs: slices.Clone(inputs), batch: 1, attr: testAttr{fd: uint32(program.FD())}}
+}
+
+// Inputs are those that the driver goes through.
+func (d *Driver) Inputs() []Input { return d.inputs }
+
+func (d *Driver) call(input *Input) (nanoseconds uint64, err error) {
+	context := input.Context
+	if d.kind.context == syscallContext {
+		d.scratch = append(d.scratch[:0], context...)
+		context = d.scratch
+	}
+	a := &d.attr
+	a.data, a.dataSize, a.context, a.contextSize, a.duration = pointerTo(input.Data), uint32(len(input.Data)), pointerTo(context), uint32(len(context)), 0
+	var start time.Duration
+	if d.kind.untimed {
+		start = sinceStart()
+	}
+	// The call is too short to be worth telling Go's scheduler of.
+	if _, _, errno := unix.RawSyscall(unix.SYS_BPF, unix.BPF_PROG_TEST_RUN, uintptr(unsafe.Pointer(a)), unsafe.Sizeof(*a)); errno != 0 {
+		return 0, errno
+	}
+	if d.kind.untimed {
+		return uint64(sinceStart() - start), nil
+	}
+	return uint64(a.duration), nil
+}
+
+func pointerTo(data []byte) unsafe.Pointer {
+	if len(data) == 0 {
+		return nil
+	}
+	return unsafe.Pointer(&data[0])
+}
+
+// run makes some runs, and adds their times to what is pending.
+func (d *Driver) run(count int) error {
+	for range count {
+		nanoseconds, err := d.call(&d.inputs[d.next])
+		if err != nil {
+			return d.refused(err)
+		}
+		t := d.tallyOf(d.kind.verdictOf(int32(d.attr.returned)))
+		t.runs++
+		t.pending.Add(annex.Timing{Runs: 1, Time: nanoseconds})
+		if d.next++; d.next == len(d.inputs) {
+			d.next, d.Fed = 0, true
+		}
+	}
+	return nil
+}
+
+func (d *Driver) tallyOf(verdict int32) *tally {
+	for i := range d.verdicts {
+		if d.verdicts[i].verdict == verdict || i == maxVerdicts {
+			return &d.verdicts[i]
+		}
+	}
+	d.verdicts = append(d.verdicts, tally{verdict: verdict})
+	return &d.verdicts[len(d.verdicts)-1]
+}
+
+func (d *Driver) refused(err error) error {
+	// The kernel's own ENOTSUPP leaks out of this call.
+	const notSupported = unix.Errno(524)
+	input := d.inputs[d.next]
+	switch {
+	case errors.Is(err, notSupported):
+		return fmt.Errorf("this kernel has no test run for %s programs", d.kind.Name)
+	case errors.Is(err, unix.ENODEV):
+		return errors.New("the context names a network interface that does not exist")
+	case errors.Is(err, unix.EINVAL) && input.Data == nil:
+		return fmt.Errorf("the kernel refuses the context of %d bytes: it is shorter than what the program reads, or not a valid %s", len(input.Context), d.kind.context.name)
+	case errors.Is(err, unix.EINVAL) && input.Context != nil:
+		return fmt.Errorf("the kernel refuses the context: a test run takes only some fields and values of %s, and the rest must be 0", d.kind.context.name)
+	}
+	return fmt.Errorf("the kernel refuses to run the program on packet %d, of %d bytes: %w", d.next+1, len(input.Data), err)
+}
+
+// Screen drops the inputs that the kernel refuses, such as an IP packet without a whole header, and counts them.
+// It runs the program on each, so it is for the empty one.
+func (d *Driver) Screen() (dropped int, err error) {
+	var accepted []Input
+	for d.next = range d.inputs {
+		if _, refusal := d.call(&d.inputs[d.next]); refusal == nil {
+			accepted = append(accepted, d.inputs[d.next])
+		} else if err == nil {
+			err = d.refused(refusal)
+		}
+	}
+	if d.next = 0; len(accepted) == 0 {
+		return 0, err
+	}
+	dropped, d.inputs = len(d.inputs)-len(accepted), accepted
+	return dropped, nil
+}
+
+// Turn is the outcome of Driver.Time.
+type Turn struct {
+	annex.Timing
+	// Calls is the time of the whole system calls.
+	Calls time.Duration
+}
+
+// Time runs the program until it has been timed for a while. The time that the thread was kept off its CPU is
+// left out, by dropping the batch: a limit on the time of a run would also drop a program's own slow path.
+func (d *Driver) Time(length time.Duration) (turn Turn, err error) {
+	for dropped := 0; turn.Calls < length; {
+		for i := range d.verdicts {
+			d.verdicts[i].pending = annex.Timing{}
+		}
+		busy, start := threadTime(), sinceStart()
+		if err := d.run(d.batch); err != nil {
+			return turn, err
+		}
+		wall := sinceStart() - start
+		busy = threadTime() - busy
+		runs, absence := d.batch, wall-busy
+		d.batch = max(1, min(2*runs, int(int64(runs)*int64(batchTime)/int64(max(busy, 1)))))
+		// Where no batch goes undisturbed, as with a run that outlasts a time slice, the absence is taken off instead.
+		const patience = 8
+		if absence <= maxAbsence {
+			absence = 0
+		} else if dropped++; runs > 1 && dropped < patience {
+			continue
+		}
+		dropped = 0
+		turn.Calls += max(wall-absence, 1)
+		for i := range d.verdicts {
+			t := &d.verdicts[i]
+			if t.pending.Time > uint64(absence) {
+				t.pending.Time, absence = t.pending.Time-uint64(absence), 0
+			}
+			t.timed.Add(t.pending)
+			turn.Add(t.pending)
+		}
+	}
+	return turn, nil
+}
+
+// Spin runs the program for a while, at least once, and keeps no times.
+func (d *Driver) Spin(length time.Duration) error {
+	for end := sinceStart() + length; ; {
+		if err := d.run(d.batch); err != nil || sinceStart() >= end {
+			return err
+		}
+	}
+}
+
+// ForgetTimes ends a warm-up. The verdicts so far still count.
+func (d *Driver) ForgetTimes() {
+	for i := range d.verdicts {
+		d.verdicts[i].timed = annex.Timing{}
+	}
+}
+
+// Verdicts counts all runs so far, with the commonest verdict first.
+func (d *Driver) Verdicts() []annex.Verdict {
+	verdicts := make([]annex.Verdict, len(d.verdicts))
+	for i, t := range d.verdicts {
+		if verdicts[i] = (annex.Verdict{Name: d.kind.verdictName(t.verdict), Runs: t.runs, Timed: t.timed}); i == maxVerdicts {
+			verdicts[i].Name = "other values"
+		}
+	}
+	slices.SortStableFunc(verdicts, func(a, b annex.Verdict) int { return cmp.Compare(b.Runs, a.Runs) })
+	return verdicts
+}
+
+var processStart = time.Now()
+
+// sinceStart reads the monotonic clock without a system call.
+func sinceStart() time.Duration { return time.Since(processStart) }
+
+func threadTime() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now) // this clock always exists
+	return time.Duration(now.Nano())
+}

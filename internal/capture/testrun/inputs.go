@@ -1,0 +1,111 @@
+package testrun
+
+import (
+	"errors"
+	"fmt"
+
+	"hotbee/internal/format/pcap"
+)
+
+// Material is what the user offers a program. All of it may be empty.
+type Material struct {
+	Frames  [][]byte
+	Context []byte
+	// Fields are assignments to the context, such as mark=7.
+	Fields []string
+}
+
+// Input is what one run gets.
+type Input struct{ Data, Context []byte }
+
+// maxLinear is the longest packet that every test run takes: a page of 4 kB, less XDP's headroom and struct skb_shared_info.
+const maxLinear = 4096 - 256 - 320
+
+// maxFragmented is the longest packet for an XDP program that takes fragments.
+const maxFragmented = 64 << 10
+
+// TakesPackets reports whether the kind's inputs are made from frames, given this material.
+func (k *Kind) TakesPackets(m Material) bool {
+	return k.feed != feedContext && (k.feed != feedFlows || m.Context == nil)
+}
+
+// Inputs turns material into what the kind's hook would see of it. The notes say what had to change.
+func (k *Kind) Inputs(m Material, takesFragments bool) (inputs []Input, notes []string, err error) {
+	if k.context.size > 0 && len(m.Context) > k.context.size {
+		return nil, nil, fmt.Errorf("the context has %d bytes, and %s has %d", len(m.Context), k.context.name, k.context.size)
+	}
+	if !k.TakesPackets(m) {
+		return k.contextOnly(m)
+	}
+	frames, limit := m.Frames, maxLinear
+	if len(frames) == 0 {
+		frames = [][]byte{pcap.SampleFrame()}
+	}
+	if takesFragments {
+		limit = maxFragmented
+	}
+	var untagged, unfit, cut int
+	for _, frame := range frames {
+		seen := k.untag(frame)
+		input, ok := k.inputOf(seen[:min(len(seen), limit)], m.Context)
+		if !ok {
+			unfit++
+			continue
+		}
+		if len(seen) < len(frame) {
+			untagged++
+		}
+		if len(seen) > limit && input.Data != nil {
+			cut++
+		}
+		if input.Context, err = k.context.apply(input.Context, m.Fields); err != nil {
+			return nil, nil, err
+		}
+		if k.context == xdpContext && input.Context != nil {
+			input.Context = withDataEnd(input.Context, len(input.Data))
+		}
+		inputs = append(inputs, input)
+	}
+	wanted := map[feed]string{feedIP: "IP", feedFlows: "TCP or UDP"}[k.feed]
+	if len(inputs) == 0 {
+		return nil, nil, fmt.Errorf("%s programs see only %s packets, and the input has none", k.Name, wanted)
+	}
+	note := func(count int, text string) {
+		if count > 0 {
+			notes = append(notes, fmt.Sprintf("%d of %d packets %s", count, len(frames), text))
+		}
+	}
+	note(unfit, fmt.Sprintf("are left out, since %s programs see only %s", k.Name, wanted))
+	note(untagged, fmt.Sprintf("lost a VLAN tag, which the kernel takes off before %s programs run", k.Name))
+	note(cut, fmt.Sprintf("are cut to %d bytes, the most that a test run takes", limit))
+	return inputs, notes, nil
+}
+
+func (k *Kind) contextOnly(m Material) ([]Input, []string, error) {
+	if len(m.Frames) > 0 && k.feed == feedFlows {
+		return nil, nil, errors.New("an sk_lookup program takes its context from packets or from a file, and not from both")
+	} else if len(m.Frames) > 0 {
+		return nil, nil, fmt.Errorf("%s programs take no packets; give their input with --ctx", k.Name)
+	}
+	context, err := k.context.apply(m.Context, m.Fields)
+	context = append(context[:len(context):len(context)], make([]byte, max(k.context.size-len(context), 0))...)
+	return []Input{{Context: context}}, nil, err
+}
+
+func (k *Kind) untag(frame []byte) []byte {
+	for more := k.feed != feedFrames; more; more = more && k.feed != feedOuterUntagged {
+		frame, more = pcap.Untag(frame)
+	}
+	return frame
+}
+
+func (k *Kind) inputOf(frame, context []byte) (Input, bool) {
+	if k.feed != feedFlows {
+		return Input{frame, context}, k.feed != feedIP || pcap.IsIP(frame)
+	}
+	flow, ok := pcap.FlowOf(frame)
+	if !ok {
+		return Input{}, false
+	}
+	return Input{Context: lookupOf(flow)}, true
+}

@@ -1,0 +1,86 @@
+// Package testrun drives BPF programs through BPF_PROG_TEST_RUN, and times them.
+//
+// Every run is a system call of its own. The kernel's repeat count would be cheaper, but it runs
+// on one buffer: the program would see its own rewrites, and the branch predictor a single packet.
+package testrun
+
+import (
+	"strconv"
+
+	"github.com/cilium/ebpf"
+)
+
+// Kind is what sets a type of program apart in a test run.
+type Kind struct {
+	// Name is for messages.
+	Name string
+	// feed says what the program is given.
+	feed feed
+	// untimed says that the kernel does not time the run, so that the whole call must be.
+	untimed bool
+	context *contextLayout
+	// verdicts names return values. otherwise, if set, names all the rest.
+	verdicts  map[int32]string
+	otherwise string
+}
+
+type feed uint8
+
+const (
+	feedFrames        feed = iota // as they were on the wire
+	feedOuterUntagged             // as tc gets them: the kernel has moved the outer VLAN tag to the skb
+	feedUntagged                  // the kernel skips 14 bytes, and the network header must follow
+	feedIP                        // the same, for hooks in the IP stack
+	feedFlows                     // a context made from each packet
+	feedContext                   // no packet at all
+)
+
+var (
+	xdpVerdicts = map[int32]string{0: "XDP_ABORTED", 1: "XDP_DROP", 2: "XDP_PASS", 3: "XDP_TX", 4: "XDP_REDIRECT"}
+	tcVerdicts  = map[int32]string{
+		-1: "TC_ACT_UNSPEC", 0: "TC_ACT_OK", 1: "TC_ACT_RECLASSIFY", 2: "TC_ACT_SHOT", 3: "TC_ACT_PIPE",
+		4: "TC_ACT_STOLEN", 5: "TC_ACT_QUEUED", 6: "TC_ACT_REPEAT", 7: "TC_ACT_REDIRECT", 8: "TC_ACT_TRAP",
+	}
+	retCodes = map[int32]string{0: "BPF_OK", 2: "BPF_DROP", 7: "BPF_REDIRECT", 128: "BPF_LWT_REROUTE", 129: "BPF_FLOW_DISSECTOR_CONTINUE"}
+
+	tc  = &Kind{Name: "tc", feed: feedOuterUntagged, context: skbContext, verdicts: tcVerdicts}
+	lwt = &Kind{Name: "LWT", feed: feedIP, context: skbContext, verdicts: retCodes}
+)
+
+var kinds = map[ebpf.ProgramType]*Kind{
+	ebpf.XDP:      {Name: "XDP", feed: feedFrames, context: xdpContext, verdicts: xdpVerdicts},
+	ebpf.SchedCLS: tc, ebpf.SchedACT: tc,
+	ebpf.LWTIn: lwt, ebpf.LWTOut: lwt, ebpf.LWTXmit: lwt, ebpf.LWTSeg6Local: lwt,
+	ebpf.SocketFilter: {Name: "socket filter", feed: feedUntagged, context: skbContext, verdicts: map[int32]string{0: "drop"}, otherwise: "accept"},
+	ebpf.CGroupSKB: {
+		Name: "cgroup skb", feed: feedIP, context: skbContext,
+		verdicts: map[int32]string{0: "drop", 1: "allow", 2: "drop, congested", 3: "allow, congested"},
+	},
+	ebpf.FlowDissector: {Name: "flow dissector", feed: feedFrames, context: flowKeysContext, verdicts: retCodes},
+	ebpf.SkLookup:      {Name: "sk_lookup", feed: feedFlows, context: lookupContext, verdicts: map[int32]string{0: "SK_DROP", 1: "SK_PASS"}},
+	ebpf.RawTracepoint: {Name: "raw tracepoint", feed: feedContext, untimed: true, context: argumentsContext},
+	ebpf.Syscall:       {Name: "syscall", feed: feedContext, untimed: true, context: syscallContext},
+}
+
+// KindNames lists the kinds for a message.
+const KindNames = "XDP, tc, socket filter, cgroup skb, flow dissector, LWT, sk_lookup, raw tracepoint and syscall"
+
+// KindOf returns nil for a type that has no test run.
+func KindOf(programType ebpf.ProgramType) *Kind { return kinds[programType] }
+
+// verdictOf gives all return values that mean the same one number.
+func (k *Kind) verdictOf(returned int32) int32 {
+	if k.otherwise != "" && returned != 0 {
+		return 1
+	}
+	return returned
+}
+
+func (k *Kind) verdictName(verdict int32) string {
+	if name := k.verdicts[verdict]; name != "" {
+		return name
+	} else if k.otherwise != "" {
+		return k.otherwise
+	}
+	return "return " + strconv.Itoa(int(verdict))
+}

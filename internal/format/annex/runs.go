@@ -1,0 +1,66 @@
+package annex
+
+// RunStats is what the kernel counted, under BPF_ENABLE_STATS, in one interval on the events' clock.
+// A program without an entry did not run, or its counts for the interval were lost.
+type RunStats struct {
+	Start    uint64        `annex:"1"`
+	End      uint64        `annex:"2"`
+	Programs []ProgramRuns `annex:"3"`
+}
+
+// ProgramRuns is one program's share of a RunStats. A tail call's time counts for the program that was entered.
+type ProgramRuns struct {
+	ID   uint32 `annex:"1"`
+	Runs uint64 `annex:"2"`
+	Time uint64 `annex:"3"` // nanoseconds, by the wall clock
+	// Since replaces the interval's Start for a program that was loaded in an earlier one and noticed late.
+	Since uint64 `annex:"4"`
+}
+
+// TestRun is how 'hotbee run' drove one version of a program. The versions in a recording share their rounds.
+type TestRun struct {
+	Name      string `annex:"1"` // the file, as the user typed it
+	ProgramID uint32 `annex:"2"`
+	// TailCallIDs are the programs that it may reach, whose cost is part of its own.
+	TailCallIDs []uint32 `annex:"3"`
+	// Input says in words what the program was fed, and InputDigest is the SHA-256 of that.
+	Input       string    `annex:"4"`
+	InputDigest []byte    `annex:"5"`
+	Verdicts    []Verdict `annex:"6"`
+	Rounds      []Round   `annex:"7"`
+}
+
+// Verdict counts the runs that ended in one way.
+type Verdict struct {
+	Name  string `annex:"1"` // such as XDP_DROP
+	Runs  uint64 `annex:"2"`
+	Timed Timing `annex:"3"` // those of the runs that were timed
+}
+
+// Round is a spell of timing with sampling off, and then one of sampling that lasts until End.
+type Round struct {
+	End     uint64 `annex:"1"`
+	Program Timing `annex:"2"`
+	// Empty is a program of the same type that returns at once, timed in the same way.
+	Empty Timing `annex:"3"`
+	// EmptyCalls is the time that Empty's system calls took as a whole.
+	EmptyCalls uint64 `annex:"4"`
+}
+
+// Timing is the nanoseconds that some runs took, with the reading of the clock.
+type Timing struct {
+	Runs uint64 `annex:"1"`
+	Time uint64 `annex:"2"`
+}
+
+// Add counts more runs in.
+func (t *Timing) Add(more Timing) { t.Runs, t.Time = t.Runs+more.Runs, t.Time+more.Time }
+
+// Mean is the time per run, or 0 without runs.
+func (t Timing) Mean() float64 { return float64(t.Time) / float64(max(t.Runs, 1)) }
+
+// Kind implements Annex.
+func (*RunStats) Kind() Kind { return KindRunStats }
+
+// Kind implements Annex.
+func (*TestRun) Kind() Kind { return KindTestRun }
