@@ -1,0 +1,73 @@
+package bpfobject
+
+import (
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"hotbee/internal/format/annex"
+	"hotbee/internal/format/elffile"
+)
+
+// maxFileSize keeps generated headers such as vmlinux.h out of the recording.
+const maxFileSize = 1 << 20
+
+// findFiles keeps a file only if it has the text of every line record that names it.
+// That also keeps an object from pulling an unrelated file into a recording.
+func (o *Object) findFiles(objectPath string) {
+	known := map[string]map[int]string{}
+	for _, records := range o.functions {
+		for _, r := range records {
+			if text := strings.TrimSpace(r.text); text != "" && r.line > 0 {
+				if known[r.file] == nil {
+					known[r.file] = map[int]string{}
+				}
+				known[r.file][r.line] = text
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		stale := ""
+		for _, candidate := range []string{name, filepath.Join(filepath.Dir(objectPath), name), filepath.Join(filepath.Dir(objectPath), filepath.Base(name))} {
+			text, ok := readText(candidate)
+			if ok && agrees(SplitLines(text), known[name]) {
+				o.Files, stale = append(o.Files, annex.SourceFile{Path: name, Text: text}), ""
+				break
+			} else if ok && stale == "" {
+				stale = candidate
+			}
+		}
+		if stale != "" {
+			o.Stale = append(o.Stale, stale)
+		}
+	}
+}
+
+func readText(path string) (string, bool) {
+	file, size, err := elffile.OpenRegular(path)
+	if err != nil {
+		return "", false
+	}
+	defer file.Close()
+	if size > maxFileSize {
+		return "", false
+	}
+	text, err := io.ReadAll(io.LimitReader(file, size))
+	return string(text), err == nil
+}
+
+func agrees(lines []string, known map[int]string) bool {
+	for number, text := range known {
+		if number > len(lines) || strings.TrimSpace(lines[number-1]) != text {
+			return false
+		}
+	}
+	return true
+}
+
+// SplitLines cuts a source file as a compiler counts its lines.
+func SplitLines(text string) []string {
+	return strings.Split(strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\n"), "\n")
+}
