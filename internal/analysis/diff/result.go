@@ -1,0 +1,144 @@
+// Package diff sets versions of programs side by side. Programs and functions match by name, and lines by text and order.
+package diff
+
+import (
+	"hotbee/internal/analysis/estimate"
+	"hotbee/internal/analysis/runcost"
+	"hotbee/internal/profile"
+)
+
+// Result compares each later version with the first. Its text is as recorded: views must clean or escape it.
+type Result struct {
+	Versions []runcost.Version
+	// Interleaved says that the versions took turns on one machine, so that its noise fell on all alike.
+	Interleaved bool
+	Programs    []*Program // the costliest first
+	// Notes are sentences about the comparison, and Warnings those of the recordings, each after its name.
+	Notes, Warnings []string
+}
+
+// Row is one thing in every version.
+type Row struct {
+	// Costs has one for each version, or nil where the version lacks the thing.
+	Costs []*runcost.Cost
+	// Changes has one for each version after the first. A function or line that is absent counts as costing 0.
+	// A change is nil where the version, or the first, lacks the whole program.
+	Changes []*estimate.Change
+}
+
+// Program is a BPF program with those that it reaches by tail calls.
+type Program struct {
+	Row
+	Name string
+	// PerRun says that costs are per run. Otherwise they are totals, and equal work is assumed.
+	PerRun bool
+	// Unit is Nanoseconds, or the name of the event that was counted.
+	Unit string
+	// Measured has each version's program, or nil. Its Loads tell which of the version's samples
+	// are the program's, and its Of what they cost.
+	Measured  []*runcost.Program
+	Functions []*Function // the costliest first
+}
+
+// Nanoseconds is the Unit of times.
+const Nanoseconds = "ns"
+
+// Function is a BPF function with the kernel code that it called, and without other BPF functions.
+type Function struct {
+	Row
+	Name string
+	// Lines are all that have code in any version, in the first version's order, with added ones where they belong.
+	Lines []*Line
+}
+
+// Line is a line of source, followed through the versions.
+type Line struct {
+	Row
+	// Sources has one for each version. It is zero where the line is absent, and for code that has no line.
+	Sources []profile.SourceLine
+	// Marks has one for each version after the first.
+	Marks []Mark
+}
+
+// Mark says what became of a line's text.
+type Mark uint8
+
+// The marks. A line that a version and the first both lack is Same.
+const (
+	Same Mark = iota
+	Moved
+	Edited
+	Added
+	Removed
+)
+
+func (m Mark) String() string { return [...]string{"same", "moved", "edited", "added", "removed"}[m] }
+
+// Latest is the line in the last version that has it.
+func (l *Line) Latest() profile.SourceLine {
+	for i := len(l.Sources) - 1; i > 0; i-- {
+		if l.Costs[i] != nil {
+			return l.Sources[i]
+		}
+	}
+	return l.Sources[0]
+}
+
+// Peak is the largest of the costs.
+func (r *Row) Peak() (peak float64) {
+	for _, cost := range r.Costs {
+		if cost != nil {
+			peak = max(peak, cost.Value)
+		}
+	}
+	return peak
+}
+
+// IsSignificant reports whether any version differs from the first by more than noise.
+func (r *Row) IsSignificant() bool {
+	for _, change := range r.Changes {
+		if change != nil && change.Significant {
+			return true
+		}
+	}
+	return false
+}
+
+// Regression is a program that got significantly costlier in a version.
+type Regression struct {
+	Program *Program
+	Version int // an index in Result.Versions
+	Change  *estimate.Change
+}
+
+// Regressions lists the significant rises of whole programs by more than a percentage.
+func (r *Result) Regressions(percent float64) []Regression {
+	var found []Regression
+	for _, program := range r.Programs {
+		for i, change := range program.Changes {
+			if change != nil && change.Exceeds(percent) {
+				found = append(found, Regression{program, i + 1, change})
+			}
+		}
+	}
+	return found
+}
+
+// AssumesEqualWork reports whether any change is one of totals.
+func (r *Result) AssumesEqualWork() bool {
+	for _, program := range r.Programs {
+		if !program.PerRun && program.isCompared() {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Program) isCompared() bool {
+	for _, change := range p.Changes {
+		if change != nil {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,65 @@
+package estimate
+
+import "math"
+
+// Change is how a cost differs from an earlier one.
+type Change struct {
+	// Delta is the later cost less the earlier, give or take Margin.
+	Delta, Margin float64
+	// Percent is Delta as a share of the earlier cost. It is NaN if that was 0.
+	Percent float64
+	// Low and High bound Percent. They are NaN if the earlier cost cannot be told from 0.
+	Low, High float64
+	// Significant says that the interval does not hold 0. Any other change is noise.
+	Significant bool
+}
+
+// What no slice can show, as a margin on each of the two costs.
+const (
+	// placementMargin covers where the code and the maps happened to land in memory.
+	placementMargin = 0.005
+	// occasionMargin also covers how the machine differs from one recording to the next.
+	occasionMargin = 0.02
+)
+
+// Compare takes costs that were measured one after the other.
+func Compare(before, after Estimate) Change {
+	return changeOf(before.Value, math.Hypot(before.Margin(), occasionMargin*before.Value),
+		after.Value, math.Hypot(after.Margin(), occasionMargin*after.Value))
+}
+
+// CompareInterleaved takes costs whose slices were measured together, so that drift which they share cancels.
+func CompareInterleaved(before, after Estimate) Change {
+	if before.Value <= 0 || len(before.Deviations) != len(after.Deviations) {
+		return Compare(before, after)
+	}
+	own := func(e Estimate) float64 {
+		return math.Hypot(math.Hypot(normalQuantile*e.CountingError, e.Resolution), placementMargin*e.Value)
+	}
+	ratio := after.Value / before.Value
+	unshared := driftMargin(after.combine(0, 1, before, -ratio).Deviations)
+	// The later cost bears whatever disagreement the two's own errors leave unexplained.
+	unexplained := math.Sqrt(max(square(unshared)-square(normalQuantile*math.Hypot(after.CountingError, ratio*before.CountingError)), 0))
+	return changeOf(before.Value, own(before), after.Value, math.Hypot(own(after), unexplained))
+}
+
+// changeOf bounds the ratio by Fieller's theorem, whose interval leaves out 1 exactly when the difference is significant.
+func changeOf(before, beforeMargin, after, afterMargin float64) Change {
+	c := Change{Delta: after - before, Margin: math.Hypot(beforeMargin, afterMargin), Percent: math.NaN(), Low: math.NaN(), High: math.NaN()}
+	c.Significant = math.Abs(c.Delta) > c.Margin
+	if before > 0 {
+		c.Percent = 100 * c.Delta / before
+	}
+	if clear := square(before) - square(beforeMargin); clear > 0 && !math.IsInf(afterMargin, 0) {
+		spread := math.Sqrt(square(afterMargin)*clear + square(after*beforeMargin))
+		c.Low, c.High = max(100*((before*after-spread)/clear-1), -100), 100*((before*after+spread)/clear-1)
+	}
+	return c
+}
+
+// Exceeds reports whether the cost rose significantly, and by more than a percentage.
+func (c Change) Exceeds(percent float64) bool {
+	return c.Significant && c.Delta > 0 && (math.IsNaN(c.Percent) || c.Percent > percent)
+}
+
+func square(x float64) float64 { return x * x }

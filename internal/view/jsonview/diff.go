@@ -1,0 +1,118 @@
+package jsonview
+
+import (
+	"slices"
+
+	"hotbee/internal/analysis/diff"
+	"hotbee/internal/analysis/estimate"
+	"hotbee/internal/analysis/runcost"
+)
+
+// DiffResult is what 'hotbee diff' prints.
+type DiffResult struct {
+	Versions         []string       `json:"versions"`
+	Confidence       int            `json:"confidence"`
+	Interleaved      bool           `json:"interleaved"`
+	AssumesEqualWork bool           `json:"assumes_equal_work"`
+	Programs         []diffProgram  `json:"programs"`
+	Functions        []diffFunction `json:"functions"`
+	// Results has each version's own, for 'hotbee run'.
+	Results  []RunResult `json:"results,omitempty"`
+	Warnings []string    `json:"warnings"`
+}
+
+type diffRow struct {
+	Costs   []*diffCost  `json:"costs"`
+	Changes []diffChange `json:"changes"`
+}
+
+type diffCost struct {
+	Value   *float64 `json:"value"`
+	Margin  *float64 `json:"margin"`
+	Samples uint64   `json:"samples"`
+}
+
+type diffChange struct {
+	Percent     *float64 `json:"percent"`
+	Low         *float64 `json:"low"`
+	High        *float64 `json:"high"`
+	Delta       *float64 `json:"delta"`
+	Significant bool     `json:"significant"`
+}
+
+type diffProgram struct {
+	Name   string `json:"name"`
+	Unit   string `json:"unit"`
+	PerRun bool   `json:"per_run"`
+	diffRow
+	Counts []*diffCounts `json:"counts"`
+}
+
+type diffCounts struct {
+	Basis       string  `json:"basis"`
+	Runs        *uint64 `json:"runs"`
+	CountedTime *uint64 `json:"counted_time"`
+	Disagrees   bool    `json:"disagrees"`
+}
+
+type diffFunction struct {
+	Name string `json:"name"`
+	Prog string `json:"prog"`
+	diffRow
+	Lines []diffLine `json:"lines"`
+}
+
+type diffLine struct {
+	Sources []*sourcePlace `json:"sources"`
+	Marks   []string       `json:"marks"`
+	diffRow
+}
+
+// NewDiffResult has every function and line.
+func NewDiffResult(r *diff.Result) DiffResult {
+	document := DiffResult{
+		Versions: mapList(r.Versions, func(v runcost.Version) string { return v.Name }), Confidence: estimate.Confidence,
+		Interleaved: r.Interleaved, AssumesEqualWork: r.AssumesEqualWork(), Functions: []diffFunction{}, Warnings: List(slices.Concat(r.Warnings, r.Notes)),
+	}
+	for _, p := range r.Programs {
+		document.Programs = append(document.Programs, diffProgram{p.Name, p.Unit, p.PerRun, newDiffRow(&p.Row), mapList(p.Measured, newDiffCounts)})
+		for _, f := range p.Functions {
+			document.Functions = append(document.Functions, diffFunction{f.Name, p.Name, newDiffRow(&f.Row), mapList(f.Lines, newDiffLine)})
+		}
+	}
+	return document
+}
+
+func newDiffCounts(p *runcost.Program) *diffCounts {
+	if p == nil {
+		return nil
+	}
+	return &diffCounts{p.Basis.String(), Known(p.Runs), Known(p.CountedTime), p.Disagrees}
+}
+
+func newDiffLine(line *diff.Line) diffLine {
+	sources := make([]*sourcePlace, len(line.Sources))
+	for i, source := range line.Sources {
+		if line.Costs[i] != nil {
+			sources[i] = new(newSourcePlace(source))
+		}
+	}
+	return diffLine{sources, mapList(line.Marks, diff.Mark.String), newDiffRow(&line.Row)}
+}
+
+func newDiffRow(row *diff.Row) diffRow {
+	return diffRow{
+		Costs: mapList(row.Costs, func(c *runcost.Cost) *diffCost {
+			if c == nil {
+				return nil
+			}
+			return &diffCost{measured(c.Value), measured(c.Margin()), c.Weight.Count}
+		}),
+		Changes: mapList(row.Changes, func(c *estimate.Change) diffChange {
+			if c == nil {
+				return diffChange{}
+			}
+			return diffChange{measured(c.Percent), measured(c.Low), measured(c.High), measured(c.Delta), c.Significant}
+		}),
+	}
+}

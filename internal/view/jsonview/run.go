@@ -1,0 +1,114 @@
+package jsonview
+
+import (
+	"math"
+
+	"hotbee/internal/analysis/estimate"
+	"hotbee/internal/analysis/runcost"
+	"hotbee/internal/profile"
+)
+
+// RunResult is what 'hotbee run' prints for one version.
+type RunResult struct {
+	File       string        `json:"file"`
+	Prog       string        `json:"prog"`
+	Type       string        `json:"type"`
+	Input      string        `json:"input"`
+	Runs       uint64        `json:"runs"`
+	NsPerRun   *float64      `json:"ns_per_run"`
+	Low        *float64      `json:"ns_per_run_low"`
+	High       *float64      `json:"ns_per_run_high"`
+	Confidence int           `json:"confidence"`
+	Harness    *float64      `json:"harness_ns_per_run"`
+	Samples    uint64        `json:"samples"`
+	Verdicts   []runVerdict  `json:"verdicts"`
+	Functions  []runFunction `json:"functions"`
+	Lines      []runLine     `json:"lines"`
+	Warnings   []string      `json:"warnings"`
+}
+
+type runVerdict struct {
+	Name     string   `json:"name"`
+	Runs     uint64   `json:"runs"`
+	Percent  *float64 `json:"percent"`
+	NsPerRun *float64 `json:"ns_per_run"`
+}
+
+type runShare struct {
+	Samples  uint64   `json:"samples"`
+	NsPerRun *float64 `json:"ns_per_run"`
+}
+
+type runFunction struct {
+	Name string `json:"name"`
+	runShare
+}
+
+type runLine struct {
+	Function string `json:"function"`
+	sourcePlace
+	runShare
+	Inlined []runInlined `json:"inlined"`
+	Calls   []runCall    `json:"calls"`
+}
+
+type sourcePlace struct {
+	File *string `json:"file"`
+	Line *int    `json:"line"`
+	Text *string `json:"text"`
+}
+
+type runInlined struct {
+	Name   string      `json:"name"`
+	Caller sourcePlace `json:"caller"`
+}
+
+type runCall struct {
+	Helper string  `json:"helper"`
+	Map    *string `json:"map"`
+	runShare
+}
+
+// NewRunResult takes the recording's warnings along with the result's own notes.
+func NewRunResult(r *runcost.TestRun) RunResult {
+	p := r.Program
+	share := func(weight profile.Weight) runShare {
+		if p.Weight.Count == 0 {
+			return runShare{}
+		}
+		return runShare{weight.Count, measured(p.Of(weight))}
+	}
+	return RunResult{
+		File: r.TestRun.Name, Prog: p.Name, Type: p.Loads[0].Type, Input: r.TestRun.Input, Runs: p.Runs,
+		NsPerRun: measured(p.Value), Low: measured(max(p.Value-p.Margin(), 0)), High: measured(p.Value + p.Margin()),
+		Confidence: estimate.Confidence, Harness: measured(r.Harness), Samples: p.Weight.Count,
+		Verdicts: mapList(r.Verdicts, func(v runcost.Verdict) runVerdict {
+			verdict := runVerdict{Name: v.Name, Runs: v.Runs, Percent: measured(v.Percent)}
+			if v.IsTimed {
+				verdict.NsPerRun = measured(v.Time)
+			}
+			return verdict
+		}),
+		Functions: mapList(p.Functions, func(f *runcost.Function) runFunction { return runFunction{f.Name, share(f.Weight)} }),
+		Lines: mapList(p.HotLines(), func(line runcost.HotLine) runLine {
+			return runLine{
+				line.Function, newSourcePlace(line.Source), share(line.Weight),
+				mapList(line.Inlined, func(c profile.InlinedCall) runInlined { return runInlined{c.Name, newSourcePlace(c.Caller)} }),
+				mapList(line.Calls, func(c runcost.Call) runCall { return runCall{c.Helper, Known(c.Map), share(c.Weight)} }),
+			}
+		}),
+		Warnings: append(append([]string{}, r.Profile.Warnings...), r.Notes...),
+	}
+}
+
+func newSourcePlace(source profile.SourceLine) sourcePlace {
+	return sourcePlace{Known(source.File), Known(source.Line), Known(source.Text)}
+}
+
+// measured drops digits that mean nothing, and is nil for what is not a number.
+func measured(value float64) *float64 {
+	if math.IsNaN(value) || math.IsInf(value, 0) {
+		return nil
+	}
+	return new(math.Round(value*1000) / 1000)
+}

@@ -1,0 +1,73 @@
+package text
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"hotbee/internal/analysis/diff"
+	"hotbee/internal/analysis/estimate"
+	"hotbee/internal/profile"
+	"hotbee/internal/view/term"
+)
+
+// amount prints a cost in its unit.
+func amount(value float64, unit string) string {
+	switch {
+	case math.IsInf(value, 0):
+		return "?"
+	case unit == diff.Nanoseconds:
+		return term.Duration(value)
+	case math.Abs(value) < 100:
+		return fmt.Sprintf("%.2f", value)
+	}
+	return term.Count(int64(math.Round(value)))
+}
+
+func signedPercent(percent float64) string {
+	if math.Abs(percent) >= 99.95 {
+		return fmt.Sprintf("%+.0f%%", percent)
+	}
+	return fmt.Sprintf("%+.1f%%", percent)
+}
+
+// changeCells are a change, its interval and what to make of it.
+func changeCells(row *diff.Row, version int, unit string) (change, interval, verdict string) {
+	c := row.Changes[version-1]
+	if c == nil || row.Costs[0] == nil && row.Costs[version] == nil {
+		return "", "", ""
+	}
+	if math.IsNaN(c.Low) || row.Costs[version] == nil {
+		change, interval = amount(c.Delta, unit), "± "+amount(c.Margin, unit)
+		if c.Delta >= 0 {
+			change = "+" + change
+		}
+	} else {
+		change, interval = signedPercent(c.Percent), signedPercent(c.Low)+" to "+signedPercent(c.High)
+	}
+	return change, interval, verdictOf(c)
+}
+
+const (
+	verdictFaster = "faster"
+	verdictSlower = "slower"
+	verdictNoise  = "noise"
+)
+
+func verdictOf(c *estimate.Change) string {
+	switch {
+	case !c.Significant:
+		return verdictNoise
+	case c.Delta < 0:
+		return verdictFaster
+	}
+	return verdictSlower
+}
+
+// sourceText is a line's text, or says that there is none.
+func sourceText(source profile.SourceLine, function string) string {
+	if source.Line == 0 {
+		return "(code of " + function + " that has no line)"
+	}
+	return strings.Join(strings.Fields(source.Text), " ")
+}

@@ -1,0 +1,203 @@
+package text
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"hotbee/internal/analysis/diff"
+	"hotbee/internal/analysis/estimate"
+	"hotbee/internal/view/term"
+)
+
+// DiffOptions say how much of a diff to print.
+type DiffOptions struct {
+	// All prints every function and line, and not only those that changed or cost much.
+	All bool
+}
+
+// notableShare is the part of its program that a line or function must cost to be shown though it did not change.
+const notableShare = 0.02
+
+// Diff prints, for each program, its functions side by side and then its lines.
+func Diff(w io.Writer, style term.Style, r *diff.Result, options DiffOptions) error {
+	// Writing to a buffer cannot fail.
+	var out bytes.Buffer
+	for i, p := range r.Programs {
+		if i > 0 {
+			out.WriteString("\n")
+		}
+		for _, sentence := range diffHeadlines(r, p) {
+			out.WriteString(style.Bold(style.Wrap(term.Clean(sentence), "  ")) + "\n")
+		}
+		out.WriteString("\n")
+		_ = functionsGrid(r, p, options).table(style).Write(&out, style)
+		if lines := linesGrid(r, p, options); len(lines.rows) > 0 {
+			out.WriteString("\n")
+			_ = lines.table(style).Write(&out, style)
+		}
+	}
+	out.WriteString("\n" + style.Dim(style.Wrap(diffLegend(r), "")) + "\n")
+	_ = Notes(&out, style, "Note", r.Notes)
+	_, err := w.Write(out.Bytes())
+	return err
+}
+
+func diffLegend(r *diff.Result) string {
+	legend := fmt.Sprintf("Intervals are at %d%% confidence. Lines: ~ edited, + added, - removed, > moved.", estimate.Confidence)
+	if r.Interleaved {
+		legend = "The versions took turns on " + term.Clean(r.Versions[0].TestRun.Input) + ". " + legend
+	}
+	return legend
+}
+
+// diffHeadlines has a sentence for each later version.
+func diffHeadlines(r *diff.Result, p *diff.Program) (sentences []string) {
+	per := "in total"
+	if p.PerRun {
+		per = "per run"
+	}
+	if p.Unit != diff.Nanoseconds {
+		per = p.Unit + " " + per
+	}
+	for version := 1; version < len(r.Versions); version++ {
+		name := r.Versions[version].Name
+		change, interval, verdict := changeCells(&p.Row, version, p.Unit)
+		switch {
+		case p.Costs[version] == nil:
+			sentences = append(sentences, fmt.Sprintf("%s: not seen in %s", p.Name, name))
+		case p.Costs[0] == nil:
+			sentences = append(sentences, fmt.Sprintf("%s: new in %s, at %s %s", p.Name, name, amount(p.Costs[version].Value, p.Unit), per))
+		default:
+			if verdict == verdictNoise {
+				verdict = "within noise"
+			}
+			sentences = append(sentences, fmt.Sprintf("%s: %s in %s, %s → %s %s, %s (%s)", p.Name, verdict, name,
+				amount(p.Costs[0].Value, p.Unit), amount(p.Costs[version].Value, p.Unit), per, change, interval))
+		}
+	}
+	return sentences
+}
+
+// grid is a table of a diff, before it is text or Markdown.
+type grid struct {
+	columns []term.Column
+	rows    [][]string
+	// verdicts has, for each cell, that of the change which it describes.
+	verdicts [][]string
+	// intervals says whether changes come with their interval, for which lines have no room.
+	intervals bool
+}
+
+func newGrid(r *diff.Result, intervals bool, labels ...string) *grid {
+	g := &grid{intervals: intervals}
+	for i, name := range shortNames(r) {
+		if g.columns = append(g.columns, term.Column{Title: name, Right: true}); i > 0 {
+			g.columns = append(g.columns, term.Column{Title: "Change", Right: true})
+			if intervals {
+				g.columns = append(g.columns, term.Column{Title: "Interval"})
+			}
+			g.columns = append(g.columns, term.Column{})
+		}
+	}
+	for _, label := range labels {
+		g.columns = append(g.columns, term.Column{Title: label})
+	}
+	return g
+}
+
+// shortNames drops the folders that all the versions' names start with.
+func shortNames(r *diff.Result) []string {
+	var names []string
+	for _, version := range r.Versions {
+		names = append(names, version.Name)
+	}
+	for {
+		folder, _, nested := strings.Cut(names[0], "/")
+		if !nested || slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(name, folder+"/") }) {
+			return names
+		}
+		for i := range names {
+			names[i] = names[i][len(folder)+1:]
+		}
+	}
+}
+
+func (g *grid) add(row *diff.Row, unit string, labels ...string) {
+	var cells, verdicts []string
+	for version, cost := range row.Costs {
+		cell := "-"
+		if cost != nil {
+			cell = amount(cost.Value, unit)
+		}
+		if cells, verdicts = append(cells, cell), append(verdicts, ""); version == 0 {
+			continue
+		}
+		change, interval, verdict := changeCells(row, version, unit)
+		if cells = append(cells, change); g.intervals {
+			cells = append(cells, interval)
+		}
+		cells = append(cells, verdict)
+		verdicts = append(verdicts, slices.Repeat([]string{verdict}, len(cells)-len(verdicts))...)
+	}
+	g.rows, g.verdicts = append(g.rows, append(cells, labels...)), append(g.verdicts, append(verdicts, make([]string, len(labels))...))
+}
+
+func (g *grid) table(style term.Style) *term.Table {
+	t := &term.Table{Columns: g.columns, Indent: "  ", Paint: func(row, column int, cell string) string {
+		switch g.verdicts[row][column] {
+		case verdictFaster:
+			return style.Good(cell)
+		case verdictSlower:
+			return style.Heat(100, cell)
+		case verdictNoise:
+			return style.Dim(cell)
+		}
+		return cell
+	}}
+	for _, row := range g.rows {
+		t.Add(row...)
+	}
+	return t
+}
+
+func functionsGrid(r *diff.Result, p *diff.Program, options DiffOptions) *grid {
+	const alwaysShown = 8
+	g := newGrid(r, true, "Function")
+	for i, function := range p.Functions {
+		if options.All || i < alwaysShown || function.IsSignificant() || function.Peak() >= notableShare*p.Peak() {
+			g.add(&function.Row, p.Unit, function.Name)
+		}
+	}
+	return g
+}
+
+var markSigns = [...]string{diff.Same: " ", diff.Moved: ">", diff.Edited: "~", diff.Added: "+", diff.Removed: "-"}
+
+func linesGrid(r *diff.Result, p *diff.Program, options DiffOptions) *grid {
+	g := newGrid(r, false, "Line", "Source")
+	for _, function := range p.Functions {
+		for _, line := range function.Lines {
+			signs, latest := "", line.Latest()
+			for _, mark := range line.Marks {
+				signs += markSigns[mark]
+			}
+			notable := line.Peak() >= notableShare*p.Peak() || line.IsSignificant() && line.Peak() >= notableShare/4*p.Peak()
+			if !options.All && !notable && strings.TrimSpace(signs) == "" || len(function.Lines) == 1 && latest.Line == 0 {
+				continue
+			}
+			g.add(&line.Row, p.Unit, latest.String(), signs+" "+sourceText(latest, function.Name))
+			if slices.Contains(line.Marks, diff.Edited) && line.Costs[0] != nil {
+				g.addRemark(strings.Repeat(" ", len(signs)) + " was: " + sourceText(line.Sources[0], function.Name))
+			}
+		}
+	}
+	return g
+}
+
+func (g *grid) addRemark(text string) {
+	g.rows = append(g.rows, append(make([]string, len(g.columns)-1), text))
+	g.verdicts = append(g.verdicts, append(make([]string, len(g.columns)-1), verdictNoise))
+}

@@ -1,0 +1,297 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"hotbee/internal/capture/testrun"
+	"hotbee/internal/format/annex"
+	"hotbee/internal/replay"
+	"hotbee/internal/workflow/objects"
+	"hotbee/internal/workflow/record"
+)
+
+// A sample interrupts the program for microseconds, so timing and sampling take turns. Each round has both.
+const (
+	rounds = 20
+	// timedShare is the part of a round that is spent timing.
+	timedShare = 0.4
+	// turn is how long a version runs before the next one does. Noise that lasts longer falls on all alike.
+	turn = time.Millisecond
+)
+
+// bench drives the subjects from one thread, which is the only one that is sampled.
+type bench struct {
+	options  *Options
+	subjects []*subject
+	results  chan *annex.TestRun
+	// events is emptied before the recorder closes their descriptors.
+	events     []*record.Event
+	eventsLock sync.Mutex
+}
+
+// Run builds and measures the versions that the options name. The caller closes the recording.
+// If ctx ends early, it has the rounds so far.
+func Run(ctx context.Context, options Options) (*replay.Recording, error) {
+	in, err := readInput(&options)
+	if err != nil {
+		return nil, err
+	}
+	versions, _, err := build(&options)
+	if err != nil {
+		return nil, err
+	}
+	return measure(ctx, &options, in, versions)
+}
+
+func measure(ctx context.Context, options *Options, in *input, versions []*Version) (*replay.Recording, error) {
+	b := &bench{options: options, results: make(chan *annex.TestRun, len(versions))}
+	type outcome struct {
+		window record.Window
+		err    error
+	}
+	done := make(chan outcome)
+	go func() {
+		// The thread stays locked, and so ends with this goroutine: it may have left the host's network.
+		runtime.LockOSThread()
+		window, err := b.run(ctx, in, versions)
+		for _, s := range b.subjects {
+			s.close()
+		}
+		done <- outcome{window, err}
+	}()
+	finished := <-done
+	if finished.err != nil {
+		return nil, finished.err
+	} else if finished.window.Path != "" {
+		return replay.Open(finished.window.Path, replay.Options{})
+	}
+	return replay.OpenBytes(versions[0].Name, finished.window.Data, replay.Options{})
+}
+
+func (b *bench) run(ctx context.Context, in *input, versions []*Version) (record.Window, error) {
+	if err := b.load(in, versions); err != nil {
+		return record.Window{}, err
+	}
+	frequency, err := b.warmUp(ctx)
+	if err != nil {
+		return record.Window{}, err
+	}
+	options, err := b.recordOptions(frequency)
+	if err != nil {
+		return record.Window{}, err
+	}
+	session, err := record.Start(options)
+	if err != nil {
+		return record.Window{}, err
+	}
+	err = b.rounds(ctx, session)
+	summary, stopErr := session.Stop()
+	for _, line := range summary.Lines {
+		b.options.Notify(line)
+	}
+	return summary.Last, cmp.Or(stopErr, err)
+}
+
+func (b *bench) load(in *input, versions []*Version) error {
+	var said []string
+	notifyOnce := func(message string) {
+		if !slices.Contains(said, message) {
+			said = append(said, message)
+			b.options.Notify(message)
+		}
+	}
+	for _, version := range versions {
+		s := &subject{Version: version}
+		b.subjects = append(b.subjects, s)
+		if err := s.load(in, notifyOnce); err != nil {
+			return err
+		}
+	}
+	if slices.ContainsFunc(b.subjects, (*subject).transmits) {
+		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+			return fmt.Errorf("bpf_clone_redirect really sends packets, so the program needs a network namespace of its own, which cannot be made: %w", err)
+		}
+		b.options.Notify("bpf_clone_redirect really sends packets, so the program runs in an empty network namespace, where it fails early")
+	}
+	return nil
+}
+
+func (b *bench) duration() time.Duration { return cmp.Or(b.options.Duration, DefaultDuration) }
+
+// warmUp fills caches and maps, and picks the rate of sampling: the smaller a program's part of a test run, the higher.
+func (b *bench) warmUp(ctx context.Context) (frequency uint64, err error) {
+	const wantedSamples, lowest, highest = 10_000, 4000, 50_000
+	// An interrupt costs as much as some ten test runs, which under emulation is far more than usual.
+	const runsPerSample = 40
+	rate, limit := float64(lowest), float64(highest)
+	for _, s := range b.subjects {
+		var program, empty testrun.Turn
+		for start := time.Now(); ; {
+			if program, err = s.driver.Time(turn); err == nil {
+				empty, err = s.empty.Time(turn / 4)
+			}
+			if err != nil {
+				return 0, fmt.Errorf("cannot run %s: %w", s.program, err)
+			}
+			if spent := time.Since(start); s.driver.Fed && spent > b.duration()/50 || spent > b.duration()/5 || ctx.Err() != nil {
+				break
+			}
+		}
+		s.driver.ForgetTimes()
+		share := max((program.Mean()-empty.Mean())*float64(program.Runs)/float64(program.Calls), 0.001)
+		rate = max(rate, wantedSamples/(share*(1-timedShare)*b.duration().Seconds()))
+		limit = min(limit, float64(empty.Runs)/empty.Calls.Seconds()/runsPerSample)
+	}
+	return uint64(max(min(rate, limit), 1000)), nil
+}
+
+func (b *bench) recordOptions(frequency uint64) (record.Options, error) {
+	options := b.options.Record
+	options.Target, options.OnlyPrograms = record.Target{Tids: []int{unix.Gettid()}, PerThread: true}, nil
+	if options.Period == 0 {
+		options.Frequency = cmp.Or(options.Frequency, frequency)
+	}
+	const ringPages = 1024 // half a second at the highest rate, for when the recorder has to wait for a CPU
+	options.RingPages = cmp.Or(options.RingPages, ringPages)
+	options.Notify = func(message string) {
+		// The event and the rate are hotbee's own choice here.
+		if !strings.HasPrefix(message, "this machine cannot sample") && !strings.Contains(message, "perf_event_max_sample_rate") {
+			b.options.Notify(message)
+		}
+	}
+	sources := &objects.Set{Owners: map[uint32]int{}}
+	for _, s := range b.subjects {
+		number, err := sources.Add(s.object)
+		if err != nil {
+			return options, err
+		}
+		for _, id := range s.programIDs() {
+			sources.Owners[id], options.OnlyPrograms = number, append(options.OnlyPrograms, id)
+		}
+	}
+	options.Extensions = append(slices.Clip(options.Extensions), sources.Extension(), &record.Extension{Opened: b.opened, End: b.writeResults, Close: b.forgetEvents})
+	return options, nil
+}
+
+func (b *bench) opened(plan *record.Plan) error {
+	b.events = plan.Events
+	return nil
+}
+
+func (b *bench) forgetEvents() {
+	b.eventsLock.Lock()
+	defer b.eventsLock.Unlock()
+	b.events = nil
+}
+
+func (b *bench) writeResults(stream *record.Stream, _ bool) error {
+	for len(b.results) > 0 {
+		stream.Annex(<-b.results)
+	}
+	return nil
+}
+
+func (b *bench) rounds(ctx context.Context, session *record.Session) error {
+	const fewestRounds = 3
+	length, start := b.duration()*time.Duration(len(b.subjects))/rounds, time.Now()
+	for round := range rounds {
+		select {
+		case <-session.Done():
+			return nil // Stop tells why
+		default:
+		}
+		if ctx.Err() != nil && round < fewestRounds {
+			return errors.New("interrupted before there was a result")
+		}
+		// A program that takes longer than a round gets fewer rounds, and not twenty times as long.
+		if round >= fewestRounds && (ctx.Err() != nil || time.Since(start) > (rounds+2)*length) {
+			break
+		}
+		if err := b.round(ctx, length); err != nil {
+			return err
+		}
+	}
+	for _, s := range b.subjects {
+		if !s.driver.Fed {
+			b.options.Notify(fmt.Sprintf("warning: %s did not get through its input once; raise --duration", s.Name))
+		}
+		s.result.Verdicts = s.driver.Verdicts()
+		b.results <- &s.result
+	}
+	return nil
+}
+
+func (b *bench) round(ctx context.Context, length time.Duration) error {
+	start, measured := time.Now(), map[*subject]*annex.Round{}
+	for _, s := range b.subjects {
+		measured[s] = &annex.Round{}
+	}
+	b.sample(false)
+	err := b.takeTurns(ctx, start.Add(time.Duration(timedShare*float64(length))), func(s *subject) error { return s.time(measured[s]) })
+	if err != nil {
+		return err
+	}
+	b.sample(true)
+	end := time.Now().Add(time.Duration((1 - timedShare) * float64(length)))
+	if err := b.takeTurns(ctx, end, func(s *subject) error { return s.driver.Spin(turn) }); err != nil {
+		return err
+	}
+	b.sample(false)
+	for s, round := range measured {
+		round.End = record.Now()
+		s.result.Rounds = append(s.result.Rounds, *round)
+	}
+	return nil
+}
+
+// takeTurns gives every subject the same number of turns, and at least one.
+func (b *bench) takeTurns(ctx context.Context, end time.Time, take func(*subject) error) error {
+	for {
+		for _, s := range b.subjects {
+			if err := take(s); err != nil {
+				return fmt.Errorf("cannot run %s: %w", s.program, err)
+			}
+		}
+		if !time.Now().Before(end) || ctx.Err() != nil {
+			return nil
+		}
+	}
+}
+
+func (s *subject) time(round *annex.Round) error {
+	program, err := s.driver.Time(turn)
+	if err != nil {
+		return err
+	}
+	// The less a program costs, the more the error in its baseline matters.
+	share := min(round.Empty.Mean()/max(program.Mean(), 1), 1)
+	empty, err := s.empty.Time(time.Duration(max(share, 0.1) * float64(turn)))
+	round.Program.Add(program.Timing)
+	round.Empty.Add(empty.Timing)
+	round.EmptyCalls += uint64(empty.Calls)
+	return err
+}
+
+func (b *bench) sample(on bool) {
+	request := uint(unix.PERF_EVENT_IOC_DISABLE)
+	if on {
+		request = unix.PERF_EVENT_IOC_ENABLE
+	}
+	b.eventsLock.Lock()
+	defer b.eventsLock.Unlock()
+	for _, event := range b.events {
+		for _, descriptor := range event.Descriptors {
+			_ = unix.IoctlSetInt(descriptor.FD, request, 0) // it cannot fail on an open event
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package run
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"hotbee/internal/capture/testrun"
+	"hotbee/internal/format/pcap"
+	"hotbee/internal/view/term"
+)
+
+// input is what all versions are fed.
+type input struct {
+	testrun.Material
+	// source is the file that the packets are from, and contextSource that of the context.
+	source, contextSource string
+}
+
+func readInput(options *Options) (*input, error) {
+	in := &input{}
+	var err error
+	if options.Capture != "" {
+		err = in.readCapture(options.Capture, options.Notify)
+	} else if options.Data != "" {
+		err = in.readPacket(options.Data)
+	}
+	for _, item := range options.Context {
+		switch _, missing := os.Stat(item); {
+		case err != nil:
+		case missing != nil && strings.Contains(item, "="):
+			in.Fields = append(in.Fields, strings.Split(item, ",")...)
+		case in.Context != nil:
+			err = errors.New("--ctx names two files, and a run has one context")
+		default:
+			in.contextSource = item
+			in.Context, err = readFile(item, 1<<16-1)
+		}
+	}
+	return in, err
+}
+
+func (in *input) readCapture(path string, notify func(string)) error {
+	data, err := readFile(path, pcap.MaxSize)
+	if err != nil {
+		return err
+	}
+	capture, err := pcap.Parse(data)
+	if err != nil {
+		return cannotRead(path, err)
+	}
+	if capture.Skipped > 0 {
+		notify(fmt.Sprintf("warning: %s: left out %s: %v", path, term.Plural(capture.Skipped, "packet"), capture.SkippedWhy))
+	}
+	if capture.Padded > 0 {
+		notify(fmt.Sprintf("warning: %s: the snapshot length cut %s, whose rest is fed as zeros", path, term.Plural(capture.Padded, "packet")))
+	}
+	in.source, in.Frames = path, capture.Frames
+	return nil
+}
+
+func (in *input) readPacket(path string) error {
+	data, err := readFile(path, pcap.MaxSize)
+	switch {
+	case err != nil:
+		return err
+	case pcap.Is(data):
+		return fmt.Errorf("%s is a capture, and --data takes the bytes of one packet; use --pcap", path)
+	case len(data) < pcap.EthernetSize:
+		return fmt.Errorf("%s has %s, and a packet starts with an Ethernet header of %d", path, term.Plural(len(data), "byte"), pcap.EthernetSize)
+	}
+	in.source, in.Frames = path, [][]byte{data}
+	return nil
+}
+
+// readFile also takes pipes, so that a capture can come straight from tcpdump.
+func readFile(path string, limit int64) ([]byte, error) {
+	file := os.Stdin
+	if path != "-" {
+		var err error
+		if file, err = os.Open(path); err != nil {
+			return nil, cannotRead(path, err)
+		}
+		defer file.Close()
+	}
+	data, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if err != nil {
+		return nil, cannotRead(path, err)
+	} else if int64(len(data)) > limit {
+		return nil, fmt.Errorf("cannot read %s: it is larger than %s", path, term.Bytes(limit))
+	}
+	return data, nil
+}
+
+func cannotRead(path string, err error) error {
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		err = cause.Err
+	}
+	if path == "-" {
+		path = "standard input"
+	}
+	return fmt.Errorf("cannot read %s: %w", path, err)
+}
+
+func (in *input) describe(kind *testrun.Kind, fed []testrun.Input) string {
+	var text string
+	switch {
+	case !kind.TakesPackets(in.Material) && in.Context == nil:
+		text = "a context of zeros"
+	case !kind.TakesPackets(in.Material):
+		text = "the context in " + in.contextSource
+	case in.source == "":
+		text = "a TCP packet of 64 bytes"
+	case in.source == "-":
+		text = term.Plural(len(fed), "packet") + " from standard input"
+	default:
+		text = term.Plural(len(fed), "packet") + " from " + in.source
+	}
+	if len(in.Fields) > 0 {
+		text += " with " + strings.Join(in.Fields, ", ")
+	}
+	return text
+}
+
+func digest(inputs []testrun.Input) []byte {
+	hash := sha256.New()
+	for _, input := range inputs {
+		for _, part := range [][]byte{input.Data, input.Context} {
+			hash.Write(binary.AppendUvarint(nil, uint64(len(part))))
+			hash.Write(part)
+		}
+	}
+	return hash.Sum(nil)
+}
