@@ -1,0 +1,192 @@
+package replay
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"sort"
+
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/replay/timeline"
+)
+
+// HasTrace reports whether the recording holds a hardware trace.
+func (r *Recording) HasTrace() bool { return r.Counts[perfdata.RecordAuxtrace] > 0 }
+
+// traceIndex is what the records around a hardware trace say. The trace itself stays in the file.
+type traceIndex struct {
+	r     *Recording
+	info  perfdata.AuxtraceInfo
+	clock perfdata.TimeConv
+	saved []savedTrace
+	// written has the AUX records, by CPU and by thread.
+	writtenOn, writtenBy map[int32][]writtenTrace
+	hardwareIDs          map[int32]uint64 // by CPU
+	pokes                timeline.Atlas[*textPoke]
+	// running lists who ran on each CPU, oldest first.
+	running   map[int32][]turn
+	pids      map[int32]int32 // by tid
+	malformed faults
+}
+
+// savedTrace is an AUXTRACE record, and writtenTrace an AUX record.
+type savedTrace struct {
+	perfdata.Auxtrace
+	payload  perfdata.Section
+	position uint64
+}
+
+type writtenTrace struct {
+	perfdata.Aux
+	at timeline.Moment
+}
+
+type textPoke struct {
+	perfdata.TextPoke
+	at timeline.Moment
+}
+
+// turn says that a thread has a CPU from a moment on. The tid -1 is some thread that is not traced.
+type turn struct {
+	since timeline.Moment
+	tid   int32
+}
+
+func (r *Recording) indexTrace() (*traceIndex, error) {
+	x := &traceIndex{
+		r: r, writtenOn: map[int32][]writtenTrace{}, writtenBy: map[int32][]writtenTrace{},
+		hardwareIDs: map[int32]uint64{}, running: map[int32][]turn{}, pids: map[int32]int32{},
+	}
+	var pokes []*textPoke
+	budget := r.memoryBudget()
+	for part := 0; part < r.File.Parts() && budget >= 0; part++ {
+		err := r.blocks(part, func(block *perfdata.Block) bool {
+			for at, record := range block.Records() {
+				kept, err := x.take(block, at, record, &pokes)
+				if err != nil {
+					x.malformed.add(block.FileOffset(at), err)
+				} else if kept {
+					budget -= 4 * int64(len(record.Body))
+				}
+			}
+			block.Release()
+			return budget >= 0
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if budget < 0 {
+		return nil, cannotRead(r.Name, errors.New("it expands to more records about its trace than a real recording of its size holds"))
+	}
+	slices.SortStableFunc(pokes, func(a, b *textPoke) int { return cmp.Compare(a.at, b.at) })
+	for _, poke := range pokes {
+		x.pokes.Place(poke.Addr, poke.Addr+uint64(max(len(poke.Old), len(poke.New))), poke.at, poke)
+	}
+	for cpu, turns := range x.running {
+		x.running[cpu] = settleTurns(turns)
+	}
+	if pt := x.info.IntelPT; pt != nil && !x.clock.HasZero {
+		x.clock = pt.Clock
+	}
+	return x, nil
+}
+
+func (x *traceIndex) take(block *perfdata.Block, at int, record perfdata.Record, pokes *[]*textPoke) (kept bool, err error) {
+	d, position := &x.r.File.Decoder, block.Position+uint64(at)
+	moment := func(origin *perfdata.Origin) timeline.Moment {
+		return timeline.MomentOf(x.r.timed, origin.Time, position)
+	}
+	switch record.Type {
+	case perfdata.RecordAuxtraceInfo:
+		return use(d.AuxtraceInfo, record, func(info *perfdata.AuxtraceInfo) { x.info = *info })
+	case perfdata.RecordTimeConv:
+		return use(d.TimeConv, record, func(clock *perfdata.TimeConv) { x.clock = *clock })
+	case perfdata.RecordAuxtrace:
+		return use(d.Auxtrace, record, func(a *perfdata.Auxtrace) { x.saved = append(x.saved, savedTrace{*a, block.Payload, position}) })
+	case perfdata.RecordAux:
+		return use(d.Aux, record, func(a *perfdata.Aux) {
+			written, cpu, tid := writtenTrace{*a, moment(&a.Origin)}, a.Origin.CPU, a.Origin.Tid
+			x.writtenOn[cpu], x.writtenBy[tid] = append(x.writtenOn[cpu], written), append(x.writtenBy[tid], written)
+		})
+	case perfdata.RecordAuxOutputHWID:
+		return use(d.AuxHardwareID, record, func(id *perfdata.AuxHardwareID) { x.hardwareIDs[id.Origin.CPU] = id.ID })
+	case perfdata.RecordTextPoke:
+		return use(d.TextPoke, record, func(p *perfdata.TextPoke) { *pokes = append(*pokes, &textPoke{*p, moment(&p.Origin)}) })
+	case perfdata.RecordItraceStart:
+		return use(d.ItraceStart, record, func(s *perfdata.ItraceStart) { x.addTurn(s.Origin.CPU, moment(&s.Origin), s.Pid, s.Tid) })
+	case perfdata.RecordSwitch, perfdata.RecordSwitchCPUWide:
+		return use(d.Switch, record, func(s *perfdata.Switch) {
+			if s.Out {
+				x.addTurn(s.Origin.CPU, moment(&s.Origin), s.OtherPid, s.OtherTid)
+			} else {
+				x.addTurn(s.Origin.CPU, moment(&s.Origin), s.Origin.Pid, s.Origin.Tid)
+			}
+		})
+	case perfdata.RecordComm:
+		// The first pass has reported those that are malformed.
+		kept, _ = use(d.Comm, record, func(c *perfdata.Comm) { x.pids[c.Tid] = c.Pid })
+	case perfdata.RecordFork:
+		kept, _ = use(d.Task, record, func(t *perfdata.Task) { x.pids[t.Tid] = t.Pid })
+	}
+	return kept, nil
+}
+
+func (x *traceIndex) addTurn(cpu int32, since timeline.Moment, pid, tid int32) {
+	if x.running[cpu] = append(x.running[cpu], turn{since, tid}); pid >= 0 {
+		x.pids[tid] = pid
+	}
+}
+
+// settleTurns sorts turns and closes the gaps between them. A thread's own trace starts a little
+// before its record of coming on and ends a little after that of going off, so a gap is split in the middle.
+func settleTurns(turns []turn) []turn {
+	slices.SortStableFunc(turns, func(a, b turn) int { return cmp.Compare(a.since, b.since) })
+	settled := turns[:0]
+	previous := turn{}
+	for _, t := range turns {
+		next := t
+		if previous.tid == -1 {
+			next.since -= (t.since - previous.since) / 2
+		}
+		if previous = t; t.tid != -1 && (len(settled) == 0 || settled[len(settled)-1].tid != t.tid) {
+			settled = append(settled, next)
+		}
+	}
+	return settled
+}
+
+// threadOn returns the thread that ran on a CPU at a moment, or -1, and the moments in which that stays so.
+func (x *traceIndex) threadOn(cpu int32, at timeline.Moment) (tid int32, since, until timeline.Moment) {
+	turns := x.running[cpu]
+	if len(turns) == 0 {
+		return -1, 0, timeline.Forever
+	}
+	next := max(1, sort.Search(len(turns), func(i int) bool { return turns[i].since > at }))
+	if until = timeline.Forever; next < len(turns) {
+		until = turns[next].since
+	}
+	if next > 1 {
+		since = turns[next-1].since
+	}
+	return turns[next-1].tid, since, until
+}
+
+func (x *traceIndex) pidOf(tid int32) int32 {
+	if pid, known := x.pids[tid]; known {
+		return pid
+	}
+	return tid
+}
+
+// attr is that of the event that was traced.
+func (x *traceIndex) attr() *perfdata.Attr {
+	var pmu uint32
+	if x.info.IntelPT != nil {
+		pmu = x.info.IntelPT.PMUType
+	} else if x.info.CoreSight != nil {
+		pmu = x.info.CoreSight.PMUType
+	}
+	events := x.r.File.Events
+	return &events[max(0, slices.IndexFunc(events, func(e perfdata.Event) bool { return e.Attr.Type == pmu }))].Attr
+}
