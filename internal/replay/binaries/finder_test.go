@@ -186,6 +186,10 @@ func TestKernelOfAnotherMachine(t *testing.T) {
 		t.Errorf("another vmlinux: got %v", err)
 	}
 
+	if _, err := binaries.NewFinder(binaries.Options{Vmlinux: vmlinux}).Kernel(binaries.KernelRef{RefSymbol: "_text", RefAddr: loadedAt}); err == nil {
+		t.Error("a file without the reference symbol was taken for the kernel")
+	}
+
 	list := write(t, filepath.Join(cache, idPath(id), "kallsyms"), []byte(tool(t, "nm -n", vmlinux)))
 	symFS := t.TempDir()
 	place(t, vmlinux, symFS, "boot/vmlinux-0.1-other")

@@ -163,10 +163,12 @@ func readVmlinux(name string, ref KernelRef) (*kallsyms.Table, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	var shift uint64
-	for _, s := range symbols {
-		if s.Name == ref.RefSymbol && ref.RefAddr != 0 {
-			shift = ref.RefAddr - s.Addr
+	if ref.RefSymbol != "" && ref.RefAddr != 0 {
+		i := slices.IndexFunc(symbols, func(s elffile.Symbol) bool { return s.Name == ref.RefSymbol })
+		if i < 0 {
+			return nil, fmt.Errorf("%s has no symbol %s, so it is stripped or not a kernel", name, ref.RefSymbol)
 		}
+		shift = ref.RefAddr - symbols[i].Addr
 	}
 	return kernelTable(name, symbols, shift)
 }

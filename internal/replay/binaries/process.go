@@ -76,13 +76,8 @@ func ownVDSO() (*elffile.File, bool) {
 	if !ok {
 		return nil, false
 	}
-	memory, err := os.Open("/proc/self/mem")
-	if err != nil {
-		return nil, false
-	}
-	defer memory.Close()
 	image := make([]byte, end-start)
-	if _, err := memory.ReadAt(image, int64(start)); err != nil {
+	if !readOwnMemory(image, start) {
 		return nil, false
 	}
 	file, err := elffile.Parse(image)

@@ -5,7 +5,11 @@
 #include <string.h>
 #include <time.h>
 
+#ifdef __aarch64__
+#define NOINLINE __attribute__((noipa, target("branch-protection=pac-ret")))
+#else
 #define NOINLINE __attribute__((noipa))
+#endif
 static volatile long sink;
 
 NOINLINE static void spin(void)

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package binaries
+
+func readOwnMemory([]byte, uint64) bool { return false }
