@@ -5,19 +5,32 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cilium/ebpf"
 	"github.com/google/go-cmp/cmp"
 
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfasm"
 	"hotbee/internal/format/isa"
+	"hotbee/internal/testkit"
 	"hotbee/internal/testkit/bpftest"
 )
 
 func written(site bpfasm.Site) string { return strings.TrimSpace(site.Helper + " " + site.Map) }
 
-// Each line with a "site:" comment must have that site, at its native address, and no other line any.
-func TestGuestSitesAreAsWritten(t *testing.T) {
-	for name, program := range loadCalls(t) {
+func TestGuestSitesAreAsWritten(t *testing.T) { checkSites(t, loadCalls(t)) }
+
+// The program is loaded and never attached. Some hosts refuse even that.
+func TestGuestTracingSitesAreAsWritten(t *testing.T) {
+	testkit.NeedGuest(t)
+	collection := bpftest.Must(ebpf.LoadCollection(testkit.CompileBPF(t, "testdata/tracing.bpf.c")))(t)
+	defer collection.Close()
+	checkSites(t, collection.Programs)
+}
+
+// checkSites wants each line with a "site:" comment to have that site, at its native address, and no other line any.
+func checkSites(t *testing.T, programs map[string]*ebpf.Program) {
+	t.Helper()
+	for name, program := range programs {
 		code := capture(t, program, nil)
 		want, got := map[int]string{}, map[int]string{}
 		for _, f := range code.Program.Funcs {
