@@ -81,13 +81,13 @@ func objectName(args []string) (string, error) {
 }
 
 // with calls show for the programs that the arguments name, while their recording is open.
-func (f *progFlags) with(a *app, args []string, withSymbols bool, show func(*inventory.Programs) error) error {
+func (f *progFlags) with(a *app, args []string, forCode bool, show func(*inventory.Programs) error) error {
 	name, err := objectName(args)
 	if err != nil {
 		return err
 	}
 	if f.input.path == "" {
-		programs, err := loadedPrograms(name, withSymbols)
+		programs, err := loadedPrograms(name, forCode)
 		if err != nil {
 			return err
 		}

@@ -97,7 +97,9 @@ func (a *Annotator) Name(typed string) (*Result, error) {
 
 func (a *Annotator) hottest() (*Result, error) {
 	candidates := slices.DeleteFunc(slices.Clone(a.profile.Programs), func(program *profile.Program) bool {
-		return a.weights[program].Count == 0 && (len(a.charged) > 0 || !program.ByWorkload)
+		// Without any samples, the workload's own programs are of interest, but not its loader's probes of the kernel.
+		hasSource := program.Code != nil && len(program.Code.Raw.LineInfo) > 0
+		return a.weights[program].Count == 0 && (len(a.charged) > 0 || !program.ByWorkload || !hasSource)
 	})
 	var targets []target
 	for _, program := range candidates {

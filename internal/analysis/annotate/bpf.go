@@ -76,9 +76,9 @@ func (a *Annotator) addTarget(result *Result, t target) {
 
 func (a *Annotator) listBPF(code *bpfasm.Code, f *bpfprog.Func, loads []*profile.Program) *listing {
 	l := newListing(&Function{Name: f.Label(), Symbol: f.Symbol(), Program: loads[0], Loads: loads, Addr: f.Addr, Size: uint64(f.Size)})
-	records, spans := f.Lines(), code.Blocks
-	if len(records) > 0 {
-		spans = recordSpans
+	records, spans := f.Lines(), recordSpans
+	if !slices.ContainsFunc(records, func(record bpfprog.Line) bool { return record.Number > 0 }) {
+		records, spans = nil, code.Blocks
 	}
 	cuts := spans(f)
 	if len(cuts) == 0 {

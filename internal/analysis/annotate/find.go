@@ -96,15 +96,15 @@ func (a *Annotator) mergeLoads(targets []target) []target {
 		return cmp.Or(cmp.Compare(a.weights[y.loads[0]].Period, a.weights[x.loads[0]].Period), cmp.Compare(y.loads[0].ID, x.loads[0].ID))
 	})
 	var merged []target
-	byTag := map[string][]int{}
+	byName := map[string][]int{}
 	for _, t := range targets {
 		program := t.loads[0]
-		alike := byTag[program.Tag]
+		alike := byName[program.Tag+program.Name]
 		found := slices.IndexFunc(alike, func(i int) bool {
 			return merged[i].function == t.function && sameCode(merged[i].loads[0].Code, program.Code)
 		})
 		if found < 0 {
-			byTag[program.Tag] = append(alike, len(merged))
+			byName[program.Tag+program.Name] = append(alike, len(merged))
 			t.weight = a.weights[program]
 			merged = append(merged, t)
 			continue

@@ -34,14 +34,10 @@ func idCell(id uint32) string {
 // ProgramList prints a row for each program.
 func ProgramList(w io.Writer, style term.Style, programs []inventory.Program) error {
 	table := term.Table{Columns: []term.Column{
-		{Title: "ID", Right: true}, {Title: "Type"}, {Title: "Name"}, {Title: "Tag"}, {Title: "JIT size", Right: true}, {Title: "Maps"},
+		{Title: "ID", Right: true}, {Title: "Type"}, {Title: "Name"}, {Title: "Tag"}, {Title: "JIT size", Right: true}, {Title: "Attached"},
 	}}
 	for _, program := range programs {
-		var maps []string
-		for _, m := range program.Maps {
-			maps = append(maps, cmp.Or(m.Name, idCell(m.ID)))
-		}
-		table.Add(idCell(program.ID), cmp.Or(program.Type, unknownCell), program.Name, program.Tag, sizeCell(program.JITSize()), strings.Join(maps, ", "))
+		table.Add(idCell(program.ID), cmp.Or(program.Type, unknownCell), program.Name, program.Tag, sizeCell(program.JITSize()), program.Attach())
 	}
 	return table.Write(w, style)
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -82,11 +83,15 @@ func TestProgramMatchesBpftool(t *testing.T) {
 	got := testkit.JSON[[]struct {
 		common
 		Insns  int
+		Owner  string
 		Native int    `json:"jit_size"`
 		Hash   string `json:"jit_sha256"`
 	}](t, "prog", "show", "id", id, "--json")[0]
 	if gap := got.LoadedAt/1e9 - want.LoadedAt; gap < -2 || gap > 2 || 8*got.Insns != want.Translated || got.Native != want.Native {
 		t.Errorf("got %+v, and bpftool says %+v", got, want)
+	}
+	if !strings.Contains(got.Owner, "("+strconv.Itoa(os.Getpid())+")") {
+		t.Errorf("the owner is %q, and not this process", got.Owner)
 	}
 	got.LoadedAt = want.LoadedAt
 	if diff := cmp.Diff(want.common, got.common); diff != "" {

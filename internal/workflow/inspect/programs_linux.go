@@ -14,6 +14,7 @@ import (
 
 	"hotbee/internal/analysis/inventory"
 	"hotbee/internal/capture/bpfinfo"
+	"hotbee/internal/capture/holders"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/bpfprog"
@@ -22,8 +23,8 @@ import (
 )
 
 // Programs returns the loaded programs of a name, an ID, a tag or the path of a pin, or for "" all of them.
-// withSymbols also reads the kernel's symbols, which only listings of code need.
-func Programs(name string, withSymbols bool) (*inventory.Programs, error) {
+// forCode reads the kernel's symbols, which listings of code need, instead of the programs' owners and attachments.
+func Programs(name string, forCode bool) (*inventory.Programs, error) {
 	name, err := resolvePin(name, "prog")
 	if err != nil {
 		return nil, err
@@ -43,13 +44,25 @@ func Programs(name string, withSymbols bool) (*inventory.Programs, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Without symbols, calls are shown as numbers.
-	if withSymbols {
-		if symbols, err := procfs.KernelSymbols(); err == nil {
-			programs.Kernel = symbols
-		}
+	if !forCode {
+		addHolders(programs.List)
+	} else if symbols, err := procfs.KernelSymbols(); err == nil { // without them, calls are shown as numbers
+		programs.Kernel = symbols
 	}
 	return programs, nil
+}
+
+func addHolders(programs []inventory.Program) {
+	var ids []uint32
+	for _, program := range programs {
+		ids = append(ids, program.ID)
+	}
+	found, _ := holders.Find(ids...) // what cannot be found stays unknown
+	for _, program := range programs {
+		if held := found[program.ID]; held != nil {
+			program.Owners, program.Attachments = held.Owners, held.Attachments
+		}
+	}
 }
 
 // visitOpen opens each object of a kind, or only one if the name is an ID. It passes over those that have just gone.
