@@ -7,6 +7,7 @@ package holders
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/cilium/ebpf"
@@ -71,6 +72,10 @@ func (sc *Scanner) Scan(ctx context.Context, scope Scope) (Table, error) {
 	if err := s.listPrograms(); err != nil || len(s.table) == 0 {
 		return s.table, host.Explain(err, host.ReadBPF)
 	}
+	if len(scope.Programs) == 0 {
+		// A link whose program has gone was given another, so it is read again.
+		maps.DeleteFunc(sc.links, func(_ uint32, link *linkFacts) bool { return link.program != 0 && s.table[link.program] == nil })
+	}
 	sc.updateLinks(ctx)
 	s.links = sc.links
 	for _, step := range []func(){s.listProcesses, s.useLinks, s.scanMaps, s.scanNetwork, s.scanCgroups, s.scanPins, s.scanProcesses, s.useUnnamedLinks} {
@@ -82,13 +87,17 @@ func (sc *Scanner) Scan(ctx context.Context, scope Scope) (Table, error) {
 }
 
 func (s *scan) listPrograms() error {
+	ids := s.scope.Programs
 	for id, err := range bpfinfo.Programs.IDs(0) {
 		if err != nil {
 			return err
 		}
-		if len(s.scope.Programs) > 0 && !slices.Contains(s.scope.Programs, id) {
-			continue
+		if len(s.scope.Programs) > 0 {
+			break // it was enough to learn that programs may be read
 		}
+		ids = append(ids, id)
+	}
+	for _, id := range ids {
 		if info, ok := describe[struct{ Type ebpf.ProgramType }](bpfinfo.Programs, id); ok {
 			s.table[id], s.types[info.Type] = &annex.Holders{ProgramID: id}, true
 		}

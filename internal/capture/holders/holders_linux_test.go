@@ -318,3 +318,24 @@ func BenchmarkFind(b *testing.B) {
 		}
 	}
 }
+
+func TestGuestLinkIsFollowedToItsNewProgram(t *testing.T) {
+	testkit.NeedGuest(t)
+	old, replacement := load(t, ebpf.ProgramSpec{Type: ebpf.XDP}), load(t, ebpf.ProgramSpec{Type: ebpf.XDP})
+	attached := kept[link.Link](t)(link.AttachXDP(link.XDPOptions{Interface: 1, Program: old}))
+	info, err := attached.Info()
+	must(t, err)
+	var scanner Scanner
+	for _, program := range []*ebpf.Program{old, replacement} {
+		must(t, attached.Update(program))
+		if program != old {
+			must(t, old.Close())
+		}
+		table, err := scanner.Scan(t.Context(), Scope{})
+		must(t, err)
+		want := []annex.Attachment{{Hook: "xdp", Target: "lo", LinkID: uint32(info.ID)}}
+		if got := table[idOf(t, program)].Attachments; !slices.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	}
+}

@@ -31,17 +31,13 @@ type linkFacts struct {
 // updateLinks opens each link only once: while it is open here, its owner's close does not detach it.
 func (sc *Scanner) updateLinks(ctx context.Context) {
 	links := make(map[uint32]*linkFacts, len(sc.links))
-	programs := map[uint32]bool{0: true}
-	for id := range bpfinfo.Programs.IDs(0) {
-		programs[id] = true
-	}
 	var names kernelNames
 	for id, err := range bpfinfo.Links.IDs(0) {
 		if err != nil || ctx.Err() != nil {
 			break
 		}
 		facts := sc.links[id]
-		if facts == nil || !programs[facts.program] { // a link's program can be replaced
+		if facts == nil {
 			facts = readLink(id, &names)
 		}
 		if facts != nil {
