@@ -1,0 +1,233 @@
+package percall
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
+	"github.com/cilium/ebpf/rlimit"
+	"golang.org/x/sys/unix"
+
+	"hotbee/internal/capture/host"
+)
+
+var (
+	//go:embed percall_amd64.bpf.o
+	objectAMD64 []byte
+	//go:embed percall_arm64.bpf.o
+	objectARM64 []byte
+)
+
+const (
+	maxCounters = 1 + MaxEvents
+	// MaxOpenCalls bounds the calls that are under way at one time, over all threads.
+	MaxOpenCalls = 1 << 14
+	maxThreads   = 1 << 15
+	maxSites     = 1 << 16
+)
+
+// Event is a counter that runs freely on whole CPUs.
+type Event struct {
+	FDs          map[int]int // by CPU
+	MayMultiplex bool
+}
+
+// Config describes a Meter.
+type Config struct {
+	Events    []Event
+	Funcs     int // the functions are numbered from 0 up to this
+	PerThread bool
+	Programs  bool // the functions are those of BPF programs
+}
+
+// Meter is the loaded maps and hooks. All of it is held by descriptors, and so ends with this process.
+type Meter struct {
+	config Config
+	spec   *ebpf.CollectionSpec
+	maps   *ebpf.Collection
+	hooks  []io.Closer
+	// CanScale says that the kernel tells BPF for how long an event was multiplexed out.
+	CanScale bool
+
+	costs  costTable
+	probes prober
+	// closing has the links that are being closed, each of which waits for the kernel's grace periods.
+	closing sync.WaitGroup
+}
+
+// New loads a Meter, which measures nothing yet.
+func New(config Config) (*Meter, error) {
+	object := map[string][]byte{"amd64": objectAMD64, "arm64": objectARM64}[runtime.GOARCH]
+	switch {
+	case object == nil:
+		return nil, errors.New("calls can be measured on x86-64 and arm64 only")
+	case len(config.Events) > MaxEvents:
+		return nil, fmt.Errorf("at most %d events can be counted per call, not %d", MaxEvents, len(config.Events))
+	}
+	spec, err := ebpf.LoadCollectionSpecFromReader(bytes.NewReader(object))
+	if err != nil {
+		return nil, err
+	}
+	_ = rlimit.RemoveMemlock() // if it is needed, creating a map says so
+	m := &Meter{config: config, spec: spec}
+	m.CanScale = slices.ContainsFunc(config.Events, func(e Event) bool { return e.MayMultiplex }) && canReadValue()
+	m.probes.skipReturns = !config.Programs && canSkipReturns()
+	for _, step := range []func() error{m.setConstants, m.createMaps, m.hookScheduler} {
+		if err := step(); err != nil {
+			m.Close()
+			return nil, err
+		}
+	}
+	return m, nil
+}
+
+func (m *Meter) counters() int { return 1 + len(m.config.Events) }
+
+func (m *Meter) setConstants() error {
+	var failures []error
+	for name, on := range map[string]bool{
+		"can_scale": m.CanScale, "per_thread": m.config.PerThread,
+		"skip_returns": m.probes.skipReturns, "can_recurse": !m.config.Programs,
+	} {
+		if on {
+			failures = append(failures, m.spec.Variables[name].Set(uint32(1)))
+		}
+	}
+	failures = append(failures, m.spec.Variables["counters"].Set(uint32(m.counters())))
+	const firstPidNamespace = 0xeffffffc
+	var namespace unix.Stat_t
+	if unix.Stat("/proc/self/ns/pid", &namespace) == nil && namespace.Ino != firstPidNamespace {
+		device := uint64(unix.Major(namespace.Dev))<<20 | uint64(unix.Minor(namespace.Dev)) // as the kernel packs it
+		failures = append(failures, m.spec.Variables["pidns_dev"].Set(device), m.spec.Variables["pidns_ino"].Set(namespace.Ino))
+	}
+	return errors.Join(failures...)
+}
+
+func (m *Meter) createMaps() error {
+	cpus, err := ebpf.PossibleCPU()
+	if err != nil {
+		return err
+	}
+	const bucketsPerCount, lruReserve = 2048, 256
+	funcs, places, histograms := m.config.Funcs+costKinds, cpus, 1
+	if m.config.PerThread {
+		places, histograms = maxThreads, 64
+	}
+	flows := MaxOpenCalls + lruReserve*cpus
+	sizes := map[string]int{
+		"threads": maxThreads, "sites": maxSites, "frames": MaxOpenCalls, "followed": maxThreads,
+		"goroutines": flows, "added": flows, "asked": flows,
+		"totals":  min(funcs*places, 1<<18),
+		"buckets": min((m.config.Funcs+1)*m.counters()*bucketsPerCount*histograms, 1<<20),
+	}
+	if m.config.Programs {
+		sizes["goroutines"], sizes["added"], sizes["asked"], sizes["followed"] = 1, 1, 1, 1
+	}
+	for name, size := range sizes {
+		spec := m.spec.Maps[name]
+		spec.MaxEntries = uint32(size)
+		// Allocating inside a probe disturbs what it measures, so only large maps do.
+		const entryOverhead, large = 64, 6 << 20
+		if spec.Type == ebpf.Hash && size*int(spec.KeySize+spec.ValueSize+entryOverhead) > large {
+			spec.Flags |= unix.BPF_F_NO_PREALLOC
+		}
+	}
+	onlyMaps := m.spec.Copy()
+	onlyMaps.Programs = nil
+	if m.maps, err = ebpf.NewCollection(onlyMaps); err != nil {
+		return host.Explain(err, host.LoadTracingBPF)
+	}
+	for i, event := range m.config.Events {
+		for cpu, fd := range event.FDs {
+			if err := m.maps.Maps[fmt.Sprint("event", i+1)].Put(uint32(cpu), uint32(fd)); err != nil {
+				return fmt.Errorf("BPF cannot read event %d on CPU %d: %w", i+1, cpu, err)
+			}
+		}
+	}
+	return nil
+}
+
+// load loads one program of the object, with the Meter's maps.
+func (m *Meter) load(name string, adjust func(*ebpf.ProgramSpec)) (*ebpf.Program, error) {
+	spec := m.spec.Programs[name].Copy()
+	for i := range spec.Instructions {
+		if insn := &spec.Instructions[i]; insn.IsLoadFromMap() {
+			if err := insn.AssociateMap(m.maps.Maps[insn.Reference()]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if adjust != nil {
+		adjust(spec)
+	}
+	program, err := ebpf.NewProgram(spec)
+	if rejected, ok := errors.AsType[*ebpf.VerifierError](err); ok && len(rejected.Log) > 0 {
+		if !host.Current().KernelAtLeast(5, 15) {
+			return nil, fmt.Errorf("measuring calls needs Linux 5.15: %w", err)
+		}
+		return nil, fmt.Errorf("the kernel rejects %s: %w", name, err)
+	}
+	return program, host.Explain(err, host.LoadTracingBPF)
+}
+
+func (m *Meter) hook(name string) error {
+	program, err := m.load(name, nil)
+	if err != nil {
+		return err
+	}
+	defer program.Close()
+	tracepoint := m.spec.Programs[name].AttachTo
+	attached, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: tracepoint, Program: program})
+	if err != nil {
+		return fmt.Errorf("cannot attach to the tracepoint %s: %w", tracepoint, host.Explain(err, host.LoadTracingBPF))
+	}
+	m.hooks = append(m.hooks, attached)
+	return nil
+}
+
+func (m *Meter) hookScheduler() error {
+	if err := m.hook("hotbee_free"); err != nil || len(m.config.Events) == 0 {
+		return err
+	}
+	return m.hook("hotbee_switch")
+}
+
+// Enable starts or stops all measuring at one instant.
+func (m *Meter) Enable(on bool) error {
+	value := uint32(0)
+	if on {
+		value = 1
+	}
+	return m.maps.Variables["enabled"].Set(value)
+}
+
+// release closes links side by side and without waiting for them.
+func (m *Meter) release(links []io.Closer) {
+	const abreast = 16
+	for chunk := range slices.Chunk(links, cmp.Or(len(links)/abreast, 1)) {
+		m.closing.Go(func() {
+			for _, l := range chunk {
+				l.Close()
+			}
+		})
+	}
+}
+
+// Close removes every probe.
+func (m *Meter) Close() {
+	m.closeProbes()
+	m.release(m.hooks)
+	m.hooks = nil
+	m.closing.Wait()
+	if m.maps != nil {
+		m.maps.Close()
+	}
+}

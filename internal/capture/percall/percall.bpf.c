@@ -1,0 +1,537 @@
+//go:build ignore
+
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Pairs each entry of a function with its return, and tallies what the counters did in between.
+//
+// A call is known by its stack pointer, so longjmp, exceptions and coroutines need no care: a call
+// that never returns just leaves its frame to be overwritten. No return address is ever replaced.
+#include <linux/bpf.h>
+#include <bpf/bpf_helpers.h>
+
+#include "clocks.h"
+#include "tally.h"
+
+// Indexes into the registers that a uprobe is given.
+#ifdef __TARGET_ARCH_x86
+enum { GO_G = 1, GO_ARG0 = 10, IP = 16, FLAGS = 18, SP = 19 };
+#define TRAP_FLAG 0x100
+#define PUSHED_BY_CALL 8
+#define IS_BREAKPOINT(code) ((code & 0xff) == 0xcc)
+#else
+enum { GO_ARG0 = 0, GO_G = 28, LR = 30, SP = 31, IP = 32 };
+#define PUSHED_BY_CALL 0
+#define IS_BREAKPOINT(code) (code == 0xd42000a0)
+#endif
+
+#define CLONE_THREAD 0x10000
+#define COSTS 32 // kinds of probe, each with its own overhead
+#define CHAIN 4	 // calls that share a frame, having entered one another by tail jumps
+#define UNKNOWN (~0ULL)
+
+// What a probed instruction is. Role in sites.go has the same bits.
+enum {
+	ENTRY = 1 << 0,
+	RETURN = 1 << 1,
+	LANDING = 1 << 2,
+	RESTART = 1 << 3,
+	RESUME = 1 << 4,
+	IN_GO = 1 << 5,
+	JUMPS = 1 << 6,
+	ESCAPES = 1 << 7,
+	PLAIN_RET = 1 << 8,
+};
+
+struct site {
+	__u64 offset;
+	__u32 func, roles;
+	__u32 cost_inside, cost_after, cost_stepped, unused;
+};
+
+struct frame_key {
+	__u64 owner;	// a goroutine or a task, or 0: C code may move its coroutines between threads
+	__u64 position; // the stack pointer; in Go, whose stacks move, the depth
+	__u32 tgid, link;
+};
+
+struct frame {
+	struct reading start;
+	__u64 added[COUNTERS];
+	__u64 task, moves;
+	__u64 unwatched;
+	// The rest is kept by the first frame of a chain.
+	__u64 return_to, load_base;
+	__u32 funcs[CHAIN];
+	__u32 links, jumps, restarting, unused;
+};
+
+struct flow_key {
+	__u64 id;
+	__u32 tgid, func;
+};
+
+struct counts {
+	__s64 value[COUNTERS];
+};
+
+// One firing of a probe.
+struct hit {
+	struct frame_key frame;
+	__u64 task, return_to, load_base;
+	__u32 pid, tid, func, roles;
+};
+
+// Asks user space to probe where a call will return, or, with no address, the children of a process.
+struct request {
+	__u64 address;
+	__u32 pid, in_go;
+};
+
+const volatile __u32 skip_returns;
+const volatile __u32 can_recurse;
+const volatile __u64 pidns_dev, pidns_ino; // 0 in the first namespace
+
+__u32 enabled;
+struct counts costs[COSTS];
+struct counts own_return; // what the return instruction adds, since its probe fires before it
+
+MAP(sites, ARRAY, __u32, struct site, 1);
+MAP(frames, HASH, struct frame_key, struct frame, 1);
+MAP(goroutines, LRU_HASH, struct flow_key, struct flow, 1);
+MAP(added, LRU_HASH, struct flow_key, struct counts, 1); // to a function's total, by one flow
+MAP(asked, LRU_HASH, struct request, __u32, 1);
+MAP(followed, HASH, __u32, __u32, 1);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 16);
+} requests SEC(".maps");
+
+// identify reports whether the IDs are those that user space knows.
+static __always_inline int identify(struct hit *hit)
+{
+	__u64 ids = bpf_get_current_pid_tgid();
+	struct bpf_pidns_info local;
+
+	hit->task = bpf_get_current_task();
+	hit->pid = hit->frame.tgid = ids >> 32;
+	hit->tid = ids;
+	if (!pidns_ino)
+		return 1;
+	if (bpf_get_ns_current_pid_tgid(pidns_dev, pidns_ino, &local, sizeof(local)))
+		return 0;
+	hit->pid = hit->frame.tgid = local.tgid;
+	hit->tid = local.pid;
+	return 1;
+}
+
+static __always_inline struct flow *flow_of(struct hit *hit, struct thread *thread)
+{
+	struct flow_key key = {hit->frame.owner, hit->frame.tgid};
+
+	return hit->roles & IN_GO ? find_or_add(&goroutines, &key) : &thread->flow;
+}
+
+static __always_inline struct counts *added_by(struct hit *hit, __u32 func)
+{
+	struct flow_key key = {hit->roles & IN_GO ? hit->frame.owner : hit->task, hit->frame.tgid, func};
+
+	return can_recurse ? find_or_add(&added, &key) : NULL;
+}
+
+static __always_inline void add_overhead(struct flow *flow, __u64 cost)
+{
+	asm volatile("" : "+r"(cost)); // so that the register that is checked is the one that is used
+	if (cost < COSTS)
+		EACH_COUNTER(c)
+			flow->overhead[c] += costs[cost].value[c];
+}
+
+// charge takes a probe's own cost out of the calls that are under way.
+__noinline int charge(struct hit *hit, __u32 cost)
+{
+	struct thread *thread;
+	struct flow *flow;
+	__u64 task;
+
+	if (!hit || !cost)
+		return 0;
+	task = hit->task;
+	thread = bpf_map_lookup_elem(&threads, &task);
+	flow = thread ? flow_of(hit, thread) : NULL;
+	if (flow)
+		add_overhead(flow, cost);
+	return 0;
+}
+
+// is_watched reports whether a probe waits where a call will return, and asks for one.
+static __always_inline int is_watched(struct hit *hit)
+{
+	struct request request = {hit->return_to, hit->pid, !!(hit->roles & IN_GO)};
+	__u32 code = 0;
+
+	if (!bpf_map_lookup_elem(&asked, &request) && !bpf_ringbuf_output(&requests, &request, sizeof(request), 0))
+		bpf_map_update_elem(&asked, &request, zeros, BPF_ANY);
+	bpf_probe_read_user(&code, sizeof(code), (void *)hit->return_to);
+	return IS_BREAKPOINT(code);
+}
+
+// next_link gives a new call's place in the chain at its stack pointer, or -1 if it is no new call.
+static __always_inline int next_link(struct hit *hit, struct frame *first)
+{
+	__u32 restarting = first->restarting;
+
+	first->restarting = 0;
+#pragma unroll
+	for (__u32 i = 0; i < CHAIN; i++)
+		if (i < first->links && first->funcs[i] == hit->func)
+			return restarting ? -1 : 0;
+	return first->jumps && first->return_to == hit->return_to ? first->links : 0;
+}
+
+__noinline int enter(struct hit *hit, __u32 cost)
+{
+	struct frame *first, *frame = NULL;
+	struct flow *flow = NULL;
+	struct frame_key key;
+	struct totals *totals;
+	struct thread *thread;
+	struct counts *before;
+	__u64 task;
+	__s64 link = 0;
+
+	if (!hit)
+		return 0;
+	key = hit->frame;
+	task = hit->task;
+	first = bpf_map_lookup_elem(&frames, &key);
+	if (first)
+		link = next_link(hit, first);
+	if (link < 0)
+		return charge(hit, cost);
+	totals = totals_of(hit->func, hit->tid);
+	if (!totals) {
+		INCREMENT(lost_calls, 1);
+		return 0;
+	}
+	INCREMENT(totals->calls, 1);
+	thread = find_or_add(&threads, &task);
+	if (thread)
+		flow = flow_of(hit, thread);
+	key.link = link;
+	asm volatile("" : "+r"(link));
+	if (!thread || !flow || (__u64)link >= CHAIN || !(frame = find_or_add(&frames, &key))) {
+		INCREMENT(totals->too_deep, 1);
+		return charge(hit, cost);
+	}
+	if (!first)
+		first = frame;
+	first->funcs[link] = hit->func;
+	first->links = link + 1;
+	first->jumps = hit->roles & JUMPS;
+	first->return_to = hit->return_to;
+	first->load_base = hit->load_base;
+	frame->unwatched = hit->roles & ESCAPES && !is_watched(hit);
+	if (frame->unwatched)
+		INCREMENT(totals->unwatched, 1);
+	if (hit->roles & IN_GO) {
+		thread->flow.partner = hit->frame.owner;
+		flow->partner = task;
+	}
+	frame->task = task;
+	frame->moves = flow->moves;
+	before = added_by(hit, hit->func);
+	EACH_COUNTER(c)
+		frame->added[c] = before ? before->value[c] : 0;
+	// As little as possible happens between the two readings, since it varies with the caches.
+	read_flow(thread, flow, &frame->start);
+	add_overhead(flow, cost);
+	return 0;
+}
+
+// estimate scales up a count that ran for only part of a call, as perf does.
+static __always_inline __u64 estimate(__u64 count, __u64 on_cpu, __u64 paused)
+{
+	const int bits = 10;
+
+	// Under a tenth of the time would be a guess.
+	if (paused >= on_cpu - on_cpu / 10)
+		return UNKNOWN;
+	return count * ((on_cpu << bits) / (on_cpu - paused)) >> bits;
+}
+
+// The place of one count: its sums, and what the flow had added to them when the call began.
+struct entry {
+	struct bucket_key key;
+	__u64 on_cpu, paused;
+	__s64 added_before;
+};
+
+// tally adds one count of a finished call, and replaces it by what was added.
+__noinline int tally(struct sums *sums, struct entry *entry, __s64 *count, __s64 *added)
+{
+	__s64 value, fresh;
+
+	if (!sums)
+		return 0;
+	if (!entry)
+		return 0;
+	if (!count)
+		return 0;
+	value = *count < 0 ? 0 : *count;
+	if (entry->paused)
+		value = estimate(value, entry->on_cpu, entry->paused);
+	*count = fresh = value;
+	if (value == UNKNOWN)
+		return 0;
+	if (entry->paused)
+		INCREMENT(sums->scaled, 1);
+	if (added) {
+		if (*added > entry->added_before)
+			fresh -= *added - entry->added_before;
+		if (fresh < 0)
+			fresh = 0;
+		*added += fresh;
+	}
+	return add_value(sums, &entry->key, value, fresh);
+}
+
+// finish ends the call whose frame the hit names.
+__noinline int finish(struct hit *hit, __u32 func)
+{
+	struct entry entry = {};
+	struct reading call;
+	struct frame_key key;
+	struct totals *totals;
+	struct thread *thread;
+	struct counts *added;
+	struct frame *frame;
+	struct flow *flow;
+	__u64 task, moved;
+
+	if (!hit)
+		return 0;
+	key = hit->frame;
+	task = hit->task;
+	frame = bpf_map_lookup_elem(&frames, &key);
+	if (!frame)
+		return 0;
+	thread = find_or_add(&threads, &task);
+	flow = thread ? flow_of(hit, thread) : NULL;
+	if (!flow)
+		goto forget;
+	if (hit->roles & ENTRY && func == hit->func)
+		call = frame->start; // one instruction is both its entry and its return
+	else
+		read_flow(thread, flow, &call);
+	totals = totals_of(func, hit->tid);
+	if (!totals)
+		goto forget;
+	INCREMENT(totals->finished, 1);
+	if (frame->unwatched)
+		INCREMENT(totals->unwatched, -1);
+	moved = counters > 1 && (frame->task != task || frame->moves != flow->moves);
+	if (moved)
+		INCREMENT(totals->moved, 1);
+	added = added_by(hit, func);
+	entry.key.func = func;
+	entry.key.tid = per_thread ? hit->tid : 0;
+	entry.on_cpu = call.paused[0] - frame->start.paused[0];
+	EACH_COUNTER(c) {
+		if (c > 0 && moved) {
+			call.value[c] = UNKNOWN;
+			continue;
+		}
+		call.value[c] -= frame->start.value[c];
+		if (hit->roles & RETURN)
+			call.value[c] += own_return.value[c];
+		entry.key.counter = c;
+		entry.paused = c > 0 ? call.paused[c] - frame->start.paused[c] : 0;
+		entry.added_before = frame->added[c];
+		tally(&totals->sums[c], &entry, (__s64 *)&call.value[c], added ? &added->value[c] : NULL);
+	}
+	if (call.value[0] > totals->slow_floor)
+		keep_slow(totals, &call, hit->tid);
+forget:
+	bpf_map_delete_elem(&frames, &key);
+	return 0;
+}
+
+// leave ends every call that returns from the hit's stack pointer, and reports whether
+// there was one whose code is where the hit's is.
+__noinline int leave(struct hit *hit)
+{
+	struct frame_key key;
+	struct frame *first;
+	int same_code;
+
+	if (!hit)
+		return 0;
+	key = hit->frame;
+	first = bpf_map_lookup_elem(&frames, &key);
+	if (!first)
+		return 0;
+	// The frame may be left over from a call that never returned. Within the function
+	// itself it cannot be, and there another tracer may have replaced the return address.
+	if (first->return_to != hit->return_to && (first->funcs[0] != hit->func || !(hit->roles & RETURN)))
+		return 0;
+	same_code = first->load_base == hit->load_base;
+#pragma unroll
+	for (int link = CHAIN - 1; link >= 0; link--) {
+		if (link < first->links) {
+			hit->frame.link = link;
+			finish(hit, first->funcs[link]);
+		}
+	}
+	hit->frame.link = 0;
+	return same_code;
+}
+
+// resume notes that Go's scheduler is about to run a goroutine on this thread.
+static __always_inline void resume(struct hit *hit, __u64 goroutine)
+{
+	struct flow_key key = {goroutine, hit->frame.tgid};
+	struct thread *thread = bpf_map_lookup_elem(&threads, &hit->task);
+	struct flow *flow = bpf_map_lookup_elem(&goroutines, &key);
+	__u64 previous = 0;
+
+	if (thread) {
+		previous = thread->flow.partner;
+		thread->flow.partner = goroutine;
+	}
+	if (flow) {
+		flow->moves += flow->partner != hit->task || previous != goroutine;
+		flow->partner = hit->task;
+	}
+}
+
+static __always_inline void place(struct hit *hit, __u64 sp, __u64 goroutine)
+{
+	__u64 stack_top = 0;
+
+	hit->frame.position = sp;
+	if (hit->roles & IN_GO) {
+		bpf_probe_read_user(&stack_top, sizeof(stack_top), (void *)goroutine + 8); // g.stack.hi
+		hit->frame.owner = goroutine;
+		hit->frame.position = stack_top - sp;
+	}
+}
+
+// The cookie has the process that the probe was placed for, or 0, and the index of the site.
+SEC("uprobe")
+int hotbee_probe(__u64 *regs)
+{
+	__u64 cookie = bpf_get_attach_cookie(regs), ip = regs[IP], sp = regs[SP];
+	__u32 index = cookie, pid = cookie >> 32, roles, cost;
+	struct site *site = bpf_map_lookup_elem(&sites, &index);
+	struct hit hit = {};
+	int matched = 0;
+
+	// A child of vfork shares its parent's probes.
+	if (!enabled || !site || (identify(&hit) && pid && pid != hit.pid))
+		return 0;
+	roles = site->roles;
+	cost = site->cost_after;
+	hit.func = site->func;
+	hit.load_base = ip - site->offset;
+	if (roles & RESUME) {
+		resume(&hit, regs[GO_ARG0]);
+		return 0;
+	}
+	if (roles & LANDING) {
+		hit.roles = roles & IN_GO;
+		hit.return_to = ip;
+		place(&hit, sp - PUSHED_BY_CALL, regs[GO_G]);
+		leave(&hit);
+	}
+#ifdef __TARGET_ARCH_x86
+	// Another hotbee has done this return already.
+	if (roles & RETURN && hit.load_base & 0xfff)
+		sp -= PUSHED_BY_CALL;
+	bpf_probe_read_user(&hit.return_to, sizeof(hit.return_to), (void *)sp);
+#else
+	hit.return_to = regs[LR];
+#endif
+	hit.roles = roles;
+	place(&hit, sp, regs[GO_G]);
+	if (roles & ENTRY)
+		enter(&hit, site->cost_inside);
+	if (roles & RESTART) {
+		struct frame *first = bpf_map_lookup_elem(&frames, &hit.frame);
+
+		if (first)
+			first->restarting = 1;
+	}
+	if (roles & RETURN)
+		matched = leave(&hit);
+#ifdef __TARGET_ARCH_x86
+	// The kernel would single-step the RET, at three times the cost of the trap. From Linux 6.18 it
+	// skips an instruction if the probe moves the instruction pointer, so the probe does the return.
+	// It keeps out of a debugger's step, and of anything that is not plainly the end of a known call.
+	if (skip_returns && roles & PLAIN_RET) {
+		if (matched && hit.return_to && hit.return_to != ip && !(regs[FLAGS] & TRAP_FLAG)) {
+			regs[IP] = hit.return_to;
+			regs[SP] = sp + PUSHED_BY_CALL;
+		} else {
+			cost = site->cost_stepped;
+		}
+	}
+#else
+	(void)matched;
+#endif
+	charge(&hit, cost);
+	return 0;
+}
+
+// A trampoline gives fentry and fexit the same context, which lies on the stack.
+static __always_inline struct site *trampoline_hit(void *ctx, struct hit *hit)
+{
+	__u32 index = bpf_get_attach_cookie(ctx);
+	struct site *site = bpf_map_lookup_elem(&sites, &index);
+
+	if (!enabled || !site)
+		return NULL;
+	identify(hit);
+	hit->frame.owner = hit->task;
+	hit->frame.position = (__u64)ctx;
+	hit->func = site->func;
+	return site;
+}
+
+SEC("fentry")
+int hotbee_fentry(void *ctx)
+{
+	struct hit hit = {};
+	struct site *site = trampoline_hit(ctx, &hit);
+
+	if (site)
+		enter(&hit, site->cost_inside);
+	return 0;
+}
+
+SEC("fexit")
+int hotbee_fexit(void *ctx)
+{
+	struct hit hit = {};
+	struct site *site = trampoline_hit(ctx, &hit);
+
+	if (site) {
+		leave(&hit);
+		charge(&hit, site->cost_after);
+	}
+	return 0;
+}
+
+SEC("raw_tp/task_newtask")
+int hotbee_fork(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct request request = {};
+	struct hit hit = {};
+
+	if (ctx->args[1] & CLONE_THREAD || !identify(&hit) || !bpf_map_lookup_elem(&followed, &hit.pid))
+		return 0;
+	request.pid = hit.pid;
+	bpf_ringbuf_output(&requests, &request, sizeof(request), 0);
+	return 0;
+}
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";

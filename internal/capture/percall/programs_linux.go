@@ -1,0 +1,84 @@
+package percall
+
+import (
+	"io"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/btf"
+	"github.com/cilium/ebpf/link"
+
+	"hotbee/internal/capture/host"
+)
+
+// ProbeProgram measures a function of a loaded BPF program, through fentry and fexit.
+func (m *Meter) ProbeProgram(target *ebpf.Program, name string, function int) error {
+	links, err := m.attachTrampolines(target, name, function)
+	m.hooks = append(m.hooks, links...)
+	return err
+}
+
+func (m *Meter) attachTrampolines(target *ebpf.Program, name string, function int) (links []io.Closer, err error) {
+	index := m.probes.siteCount
+	m.probes.siteCount++
+	if err := m.maps.Maps["sites"].Put(index, siteValue{Func: int32(function), CostInside: costOfFentry, CostAfter: costOfExit}); err != nil {
+		return nil, err
+	}
+	// With the exit first, every run that is seen to start is seen to end.
+	for _, hook := range []string{"hotbee_fexit", "hotbee_fentry"} {
+		program, err := m.load(hook, func(spec *ebpf.ProgramSpec) { spec.AttachTarget, spec.AttachTo = target, name })
+		if err != nil {
+			m.release(links)
+			return nil, err
+		}
+		attached, err := link.AttachTracing(link.TracingOptions{Program: program, Cookie: uint64(index)})
+		program.Close()
+		if err != nil {
+			m.release(links)
+			return nil, host.Explain(err, host.LoadTracingBPF)
+		}
+		links = append(links, attached)
+	}
+	return links, nil
+}
+
+// ProgramBias is what fentry and fexit add to one run. It is taken out of every count.
+func (m *Meter) ProgramBias() Counts { return m.costs.values[costOfFentry] }
+
+// CalibratePrograms measures fentry and fexit on an empty program of its own. It must precede
+// ProbeProgram, and fails where the host refuses those hooks.
+func (m *Meter) CalibratePrograms() error {
+	const outerName, innerName = "hotbee_outer", "hotbee_inner"
+	start := func(name string, insn asm.Instruction) asm.Instruction {
+		integer := &btf.Int{Name: "int", Size: 4, Encoding: btf.Signed}
+		return btf.WithFuncMetadata(insn, &btf.Func{Name: name, Type: &btf.FuncProto{Return: integer}}).WithSymbol(name)
+	}
+	empty, err := ebpf.NewProgram(&ebpf.ProgramSpec{Name: outerName, Type: ebpf.SocketFilter, License: "Dual MIT/GPL", Instructions: asm.Instructions{
+		start(outerName, asm.Call.Label(innerName)), asm.Return(),
+		start(innerName, asm.Mov.Imm(asm.R0, 0)), asm.Return(),
+	}})
+	if err != nil {
+		return host.Explain(err, host.LoadTracingBPF)
+	}
+	defer empty.Close()
+	inner, outer := m.config.Funcs, m.config.Funcs+1
+	for function, name := range map[int]string{inner: innerName, outer: outerName} {
+		links, err := m.attachTrampolines(empty, name, function)
+		if err != nil {
+			return err
+		}
+		defer m.release(links)
+	}
+	medians, err := m.medians(func() error {
+		_, err := empty.Run(&ebpf.RunOptions{Data: make([]byte, 64), Repeat: 200})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for c := range maxCounters {
+		m.costs.values[costOfFentry][c] = medians[inner][c]
+		m.costs.values[costOfExit][c] = medians[outer][c] - 2*medians[inner][c]
+	}
+	return m.maps.Variables["costs"].Set(m.costs.values)
+}

@@ -1,0 +1,148 @@
+package jsonview
+
+import (
+	"io"
+
+	"hotbee/internal/analysis/counts"
+)
+
+type statJSON struct {
+	Targets  []statTargetJSON  `json:"targets"`
+	Duration int64             `json:"duration"`
+	Interval *statIntervalJSON `json:"interval"`
+	Status   *int              `json:"status"`
+	Warnings []string          `json:"warnings"`
+}
+
+type statIntervalJSON struct {
+	Start int64 `json:"start"`
+	End   int64 `json:"end"`
+}
+
+type statTargetJSON struct {
+	Name          string                     `json:"name"`
+	Tid           int                        `json:"tid,omitempty"`
+	Binary        string                     `json:"binary,omitempty"`
+	Address       Address                    `json:"address,omitempty"`
+	Program       string                     `json:"prog,omitempty"`
+	ProgramID     uint32                     `json:"prog_id,omitempty"`
+	Calls         *uint64                    `json:"calls"`
+	Unfinished    *uint64                    `json:"unfinished"`
+	TooDeep       *uint64                    `json:"too_deep"`
+	ChangedThread *uint64                    `json:"changed_thread"`
+	ReturnUnseen  *uint64                    `json:"return_unseen"`
+	Counters      map[string]statCounterJSON `json:"counters"`
+	Ratios        map[string]float64         `json:"ratios"`
+	Slowest       []statCallJSON             `json:"slowest"`
+	Threads       []statTargetJSON           `json:"threads,omitempty"`
+}
+
+type statCounterJSON struct {
+	Total          *uint64       `json:"total"`
+	Mean           *float64      `json:"mean"`
+	Min            *uint64       `json:"min"`
+	P50            *uint64       `json:"p50"`
+	P99            *uint64       `json:"p99"`
+	Max            *uint64       `json:"max"`
+	Measured       *uint64       `json:"measured"`
+	Bias           *int64        `json:"bias"`
+	RunningPercent *float64      `json:"running_percent"`
+	Scale          float64       `json:"scale,omitempty"`
+	Unit           string        `json:"unit,omitempty"`
+	Histogram      []statBarJSON `json:"histogram,omitempty"`
+}
+
+type statBarJSON struct {
+	Low   uint64 `json:"low"`
+	High  uint64 `json:"high"`
+	Calls uint64 `json:"calls"`
+}
+
+type statCallJSON struct {
+	Tid      int               `json:"tid"`
+	Time     int64             `json:"time"`
+	Counters map[string]*int64 `json:"counters"`
+}
+
+// Stat prints counts. Where intervals are streamed, each of them and the sum are one line.
+func Stat(w io.Writer, r *counts.Result, histograms, oneLine bool) error {
+	document := statJSON{Targets: []statTargetJSON{}, Duration: int64(r.End - r.Start), Warnings: List(r.Warnings)}
+	if r.IsInterval {
+		document.Interval = &statIntervalJSON{int64(r.Start), int64(r.End)}
+	}
+	if r.Command != nil {
+		document.Status = &r.Command.Status
+	}
+	for i := range r.Targets {
+		t := &r.Targets[i]
+		document.Targets = append(document.Targets, statTarget(r, t, histograms))
+		for _, caveat := range r.Caveats(t) {
+			document.Warnings = append(document.Warnings, t.Name+": "+caveat)
+		}
+	}
+	if !oneLine {
+		return Write(w, document)
+	}
+	line, err := AppendLine(nil, document)
+	if err == nil {
+		_, err = w.Write(line)
+	}
+	return err
+}
+
+func statTarget(r *counts.Result, t *counts.Target, histograms bool) statTargetJSON {
+	target := statTargetJSON{
+		Name: t.Name, Tid: t.Tid, Binary: t.Binary, Address: Address(t.Address), Program: t.Program, ProgramID: t.ProgramID,
+		Counters: map[string]statCounterJSON{}, Ratios: map[string]float64{}, Slowest: []statCallJSON{},
+	}
+	if t.HasCalls {
+		target.Calls = &t.Calls
+	}
+	if t.HasReturns {
+		target.TooDeep, target.ChangedThread = &t.TooDeep, &t.Moved
+	}
+	if t.HasReturns && !r.IsInterval {
+		target.Unfinished, target.ReturnUnseen = new(t.Unfinished()), &t.Unwatched
+	}
+	for i, e := range r.Events {
+		target.Counters[e.Name] = statCounter(r, e, &t.Counters[i], histograms)
+		if ratio, ok := r.Ratio(t, i); ok && ratio.Name != "" {
+			target.Ratios[ratio.Name] = ratio.Value
+		}
+	}
+	for _, call := range t.Slowest {
+		values := map[string]*int64{}
+		for i, count := range call.Counts {
+			if values[r.Events[i].Name] = nil; count >= 0 {
+				values[r.Events[i].Name] = &count
+			}
+		}
+		target.Slowest = append(target.Slowest, statCallJSON{call.Tid, int64(call.Ended), values})
+	}
+	for i := range t.Threads {
+		target.Threads = append(target.Threads, statTarget(r, &t.Threads[i], histograms))
+	}
+	return target
+}
+
+func statCounter(r *counts.Result, e counts.Event, c *counts.Counter, histograms bool) statCounterJSON {
+	counter := statCounterJSON{Bias: c.Bias, Scale: e.Scale, Unit: e.Unit}
+	if c.Enabled > 0 {
+		counter.RunningPercent = new(c.RunningPercent())
+	}
+	if !c.Known {
+		return counter
+	}
+	if counter.Total = &c.Total; r.Mode != counts.Plain {
+		counter.Mean, counter.Measured = new(c.Mean()), &c.Measured
+	}
+	if len(c.Buckets) > 0 {
+		counter.Min, counter.P50, counter.P99, counter.Max = &c.Min, new(c.Percentile(50)), new(c.Percentile(99)), &c.Max
+	}
+	if histograms {
+		for _, bar := range c.Bars() {
+			counter.Histogram = append(counter.Histogram, statBarJSON(bar))
+		}
+	}
+	return counter
+}

@@ -1,0 +1,198 @@
+package stat
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"hotbee/internal/analysis/counts"
+	"hotbee/internal/capture/counter"
+	"hotbee/internal/capture/event"
+	"hotbee/internal/capture/host"
+	"hotbee/internal/capture/percall"
+	"hotbee/internal/format/perfdata"
+)
+
+// calls is what measuring functions and measuring BPF programs share.
+type calls struct {
+	session  *Session
+	set      *counter.Set
+	meter    *percall.Meter
+	reported counts.Result
+}
+
+// openCounters opens the events on every CPU. By default they are the hardware's, where it has any.
+func (c *calls) openCounters() error {
+	if err := c.tryCounters(hardwareEvents); err != nil {
+		return err
+	}
+	if len(c.session.options.Events.Events) > 0 {
+		for _, e := range c.set.Counters {
+			if e.Unsupported != nil {
+				return fmt.Errorf("cannot count %s: this machine does not have it (most virtual machines have no hardware events); try -e %s", e.Name, softwareEvents)
+			}
+		}
+		return nil
+	}
+	c.set.Counters = slices.DeleteFunc(c.set.Counters, func(e *counter.Counter) bool { return e.Unsupported != nil })
+	if len(c.set.Counters) > 0 {
+		return nil
+	}
+	return c.tryCounters(softwareEvents)
+}
+
+func (c *calls) tryCounters(defaults string) error {
+	catalog := event.HostCatalog()
+	defer catalog.Close()
+	resolved, err := c.session.resolveEvents(catalog, defaults)
+	if err != nil {
+		return err
+	}
+	if len(resolved) > percall.MaxEvents {
+		return fmt.Errorf("at most %d events can be counted per call, and these are %d", percall.MaxEvents, len(resolved))
+	}
+	var events []event.Event
+	for _, e := range resolved {
+		if events = append(events, e.Event); e.Filter != nil {
+			return fmt.Errorf("%s is counted by BPF, as filters and probes are, and so only without --func and --prog", e.Name)
+		}
+		if e.PMU != nil && e.PMU.Uncore {
+			return fmt.Errorf("%s counts for a whole processor package, so it cannot be told apart by call", e.Name)
+		}
+	}
+	cpus, err := host.OnlineCPUs()
+	if err != nil {
+		return err
+	}
+	if c.set, err = counter.Open(events, counter.Scope{Places: counter.OnCPUs(cpus)}); err != nil {
+		return err
+	}
+	return c.set.Start()
+}
+
+func (c *calls) openMeter(funcs int, programs bool) (err error) {
+	config := percall.Config{Funcs: funcs, Programs: programs, PerThread: c.session.options.PerThread}
+	for _, e := range c.set.Counters {
+		isSoftware := slices.Contains([]uint32{perfdata.PMUSoftware, perfdata.PMUTracepoint, perfdata.PMUBreakpoint}, e.Attr.Type)
+		described := percall.Event{FDs: map[int]int{}, MayMultiplex: !isSoftware}
+		for at, fd := range e.FDs {
+			described.FDs[at.CPU] = fd
+		}
+		config.Events = append(config.Events, described)
+	}
+	c.meter, err = percall.New(config)
+	return err
+}
+
+func (c *calls) events() []counts.Event {
+	events := []counts.Event{{Name: counts.Wall, Generic: counts.Wall, IsTime: true}}
+	if c.set != nil {
+		for _, e := range c.set.Counters {
+			events = append(events, describe(e))
+		}
+	}
+	return events
+}
+
+// newTarget gives a target its counters, with their bias if it is known.
+func (c *calls) newTarget(target counts.Target, bias *percall.Counts) counts.Target {
+	target.Counters = make([]counts.Counter, len(c.events()))
+	for i := range target.Counters {
+		if bias != nil {
+			target.Counters[i].Bias = &bias[i]
+		}
+	}
+	return target
+}
+
+// fill adds what the kernel has tallied to targets that are in the order of their numbers.
+func (c *calls) fill(result *counts.Result) error {
+	tallies, lost, err := c.meter.Read()
+	if err != nil {
+		return fmt.Errorf("cannot read the counts: %w", err)
+	}
+	if lost > 0 {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("%d calls were not counted, since there were too many threads and functions to keep apart", lost))
+	}
+	for _, tally := range tallies {
+		target, part := &result.Targets[tally.Func], c.convert(tally)
+		target.Add(&part)
+		if c.session.options.PerThread {
+			target.Threads = append(target.Threads, part)
+		}
+	}
+	return c.noteMultiplexing(result)
+}
+
+func (c *calls) convert(tally *percall.Tally) counts.Target {
+	target := counts.Target{
+		Name: tally.Comm, Tid: tally.Tid, HasCalls: true, HasReturns: true,
+		Calls: tally.Calls, Finished: tally.Finished, TooDeep: tally.TooDeep, Moved: tally.Moved,
+		// A call is taken off on the CPU where it ends, which may have been read before the one where it began.
+		Unwatched: uint64(max(int64(tally.Unwatched), 0)),
+	}
+	for _, summary := range tally.Counters {
+		target.Counters = append(target.Counters, counts.Counter{Summary: summary, Known: summary.Measured > 0})
+	}
+	for _, call := range tally.Slowest {
+		target.Slowest = append(target.Slowest, counts.Call{Tid: call.Tid, Ended: time.Duration(call.Ended) - c.session.began, Counts: call.Counts[:len(tally.Counters)]})
+	}
+	target.Slowest = counts.Slowest(target.Slowest)
+	return target
+}
+
+func (c *calls) noteMultiplexing(result *counts.Result) error {
+	var shares []string
+	for i, e := range c.set.Counters {
+		var times counts.Counter
+		for at := range e.FDs {
+			reading, err := e.Read(at)
+			if err != nil {
+				return err
+			}
+			times.Enabled += time.Duration(reading.Enabled)
+			times.Running += time.Duration(reading.Running)
+		}
+		for _, target := range result.Targets {
+			target.Counters[1+i].Enabled, target.Counters[1+i].Running = times.Enabled, times.Running
+		}
+		if share := times.RunningPercent(); share < 100 {
+			shares = append(shares, fmt.Sprintf("%s %.1f%%", e.Name, share))
+		}
+	}
+	if len(shares) > 0 {
+		effect := "calls that they missed in part are scaled up"
+		if !c.meter.CanScale {
+			effect = "this kernel does not tell BPF when, so their counts are too low"
+		}
+		result.Warnings = append(result.Warnings, fmt.Sprintf("counters were multiplexed, and ran for part of the time (%s); %s; ask for fewer events", strings.Join(shares, ", "), effect))
+	}
+	return nil
+}
+
+func (c *calls) sinceReported(total *counts.Result, err error) (*counts.Result, error) {
+	if err != nil {
+		return nil, err
+	}
+	interval := total.Since(&c.reported)
+	c.reported = *total
+	return interval, nil
+}
+
+func (c *calls) enable(on bool) error {
+	if c.meter == nil {
+		return nil
+	}
+	return c.meter.Enable(on)
+}
+
+func (c *calls) close() {
+	if c.meter != nil {
+		c.meter.Close()
+	}
+	if c.set != nil {
+		c.set.Close()
+	}
+	c.meter, c.set = nil, nil
+}

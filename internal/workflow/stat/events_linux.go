@@ -1,0 +1,58 @@
+package stat
+
+import (
+	"slices"
+
+	"hotbee/internal/analysis/counts"
+	"hotbee/internal/capture/counter"
+	"hotbee/internal/capture/event"
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/workflow/filtering"
+)
+
+const (
+	hardwareEvents = "cycles,instructions,branches,branch-misses"
+	plainEvents    = "task-clock,context-switches,cpu-migrations,page-faults," + hardwareEvents
+	softwareEvents = "task-clock,page-faults,context-switches"
+)
+
+// resolveEvents returns the events that were asked for, or else the given ones.
+func (s *Session) resolveEvents(catalog *event.Catalog, defaults string) ([]filtering.Event, error) {
+	request := s.options.Events
+	if len(request.Events) == 0 {
+		request.Events = []string{defaults}
+	}
+	if tasks := slices.Concat(s.options.Pids, s.options.Tids); len(tasks) > 0 {
+		request.Scope.Pid = tasks[0]
+	} else if s.workload != nil {
+		request.Scope.Executable = s.workload.Path
+	}
+	events, err := filtering.Resolve(request, catalog)
+	for i := range events {
+		if e := &events[i].Event; s.options.UserOnly && !e.LevelsSet {
+			counter.KeepToUserMode(e)
+			e.LevelsSet = true
+		}
+	}
+	return events, err
+}
+
+// genericNames are the events that ratios are made of, by their number in the kernel.
+var genericNames = map[uint64]string{
+	0: "cycles", 1: "instructions", 2: "cache-references", 3: "cache-misses", 4: "branches",
+	5: "branch-misses", 7: "stalled-cycles-frontend", 8: "stalled-cycles-backend",
+}
+
+func describe(c *counter.Counter) counts.Event {
+	const levels = perfdata.FlagExcludeUser | perfdata.FlagExcludeKernel
+	const pmuBits = 32 // on a hybrid CPU, the upper half of the config names the kind of core
+	e := counts.Event{Name: c.Name, Scale: c.Scale, Unit: c.Unit, Unsupported: c.Unsupported != nil, Levels: uint64(c.Attr.Flags & levels)}
+	switch {
+	case c.Attr.Type == perfdata.PMUHardware:
+		e.Generic = genericNames[c.Attr.Config&(1<<pmuBits-1)]
+		e.Levels |= c.Attr.Config >> pmuBits << pmuBits
+	case c.Attr.Type == perfdata.PMUSoftware && c.Attr.Config <= perfdata.SoftwareTaskClock:
+		e.Generic, e.IsTime = "task-clock", true
+	}
+	return e
+}

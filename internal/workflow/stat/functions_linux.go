@@ -1,0 +1,237 @@
+package stat
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"hotbee/internal/analysis/counts"
+	"hotbee/internal/capture/percall"
+	"hotbee/internal/capture/procfs"
+	"hotbee/internal/format/elffile"
+	"hotbee/internal/replay/binaries"
+	"hotbee/internal/workflow/stat/probeplan"
+)
+
+// functions counts per call of functions in user space.
+type functions struct {
+	calls
+	files      fileSet
+	measured   []*function // by number
+	calibrated bool
+	family     family
+}
+
+type function struct {
+	binaries.Function
+	file  *probedFile
+	entry percall.Site
+	// isInlinedToo is nil for the matches of a glob, since it reads all the debug information.
+	isInlinedToo func() bool
+}
+
+// limits keep the removal of probes short where each takes a fifth of a second.
+type limits struct{ functions, landings, children int }
+
+func currentLimits() limits {
+	if percall.ProbesAreCheap() {
+		return limits{functions: 2000, landings: 2000, children: 256}
+	}
+	return limits{functions: 100, landings: 32, children: 8}
+}
+
+func (f *functions) open() error {
+	pids, scopes, err := f.processes()
+	if err != nil {
+		return err
+	}
+	for _, scope := range scopes {
+		for _, spec := range f.session.options.Funcs {
+			if err := f.resolve(spec, scope); err != nil {
+				return err
+			}
+		}
+	}
+	if err := f.openCounters(); err != nil {
+		return err
+	}
+	sites := f.completePlans(scopes)
+	if err := f.openMeter(len(f.measured), false); err != nil {
+		return err
+	}
+	err = f.meter.Calibrate(sites)
+	if f.calibrated = err == nil; errors.Is(err, percall.ErrUncalibrated) {
+		f.session.warn(err.Error())
+	} else if err != nil {
+		return err
+	}
+	return f.probeFamily(pids)
+}
+
+// processes lists what is to be probed, and where names are looked up.
+func (f *functions) processes() (pids []int, scopes []binaries.Scope, err error) {
+	options, workload := &f.session.options, f.session.workload
+	switch {
+	case options.AllCPUs && workload == nil:
+		return []int{percall.EveryProcess}, []binaries.Scope{{}}, nil
+	case options.AllCPUs:
+		return []int{percall.EveryProcess}, []binaries.Scope{{Executable: workload.Path}}, nil
+	case options.targetsCommand():
+		return []int{workload.Pid}, []binaries.Scope{{Executable: workload.Path}}, nil
+	}
+	for _, id := range options.Pids {
+		pid, err := procfs.ProcessOf(id)
+		if err != nil {
+			return nil, nil, err
+		}
+		pids, scopes = append(pids, pid), append(scopes, binaries.Scope{Pid: pid})
+	}
+	return pids, scopes, nil
+}
+
+func executableOf(scope binaries.Scope) string {
+	if scope.Pid != 0 {
+		return fmt.Sprintf("/proc/%d/exe", scope.Pid)
+	}
+	return scope.Executable
+}
+
+func (f *functions) resolve(spec string, scope binaries.Scope) (err error) {
+	fileName, name := probeplan.Split(spec)
+	path := executableOf(scope)
+	switch {
+	case name == "":
+		return fmt.Errorf("--func %s names no function", spec)
+	case fileName != "":
+		if path, err = binaries.Locate(fileName, scope); err != nil {
+			return err
+		}
+	case path == "":
+		return fmt.Errorf("say which file has %s, as in ./app:%s", name, name)
+	}
+	file, err := f.files.open(path)
+	if errors.Is(err, elffile.ErrNotELF) && fileName == "" {
+		return fmt.Errorf("%s is not a compiled program; say which file has %s, as in ./app:%s", path, name, name)
+	} else if err != nil {
+		return err
+	}
+	found, err := probeplan.Find(file.Binary, name)
+	if missing, ok := errors.AsType[*probeplan.MissingError](err); ok && fileName == "" && f.isInLibc(name, scope) {
+		missing.Hint = "; did you mean libc:" + name + "?"
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", file.name, err)
+	}
+	if most := currentLimits().functions; len(f.measured)+len(found) > most {
+		return fmt.Errorf("%s makes %d functions, and at most %d can be measured at once on this kernel; narrow it", spec, len(f.measured)+len(found), most)
+	}
+	for _, one := range found {
+		if err := f.add(file, one, name); err != nil && len(found) == 1 {
+			return err
+		} else if err != nil {
+			f.session.warn("left out: " + err.Error())
+		}
+	}
+	return nil
+}
+
+func (f *functions) isInLibc(name string, scope binaries.Scope) bool {
+	path, err := binaries.Locate("libc", scope)
+	if err != nil {
+		return false
+	}
+	libc, err := f.files.open(path)
+	return err == nil && !probeplan.IsGlob(name) && len(libc.Functions(name)) > 0
+}
+
+func (f *functions) add(file *probedFile, found binaries.Function, typed string) error {
+	if slices.ContainsFunc(f.measured, func(known *function) bool { return known.file == file && known.Addr == found.Addr }) {
+		return nil
+	}
+	entry, err := file.plan.Add(found, len(f.measured))
+	if err != nil {
+		return err
+	}
+	added := &function{Function: found, file: file, entry: entry}
+	if !probeplan.IsGlob(typed) {
+		added.isInlinedToo = sync.OnceValue(func() bool { return file.IsInlined(found.Name) })
+	}
+	f.measured = append(f.measured, added)
+	if entry.Roles&percall.Escapes != 0 {
+		symbol, _, _ := strings.Cut(found.Symbol, "@")
+		file.escaping.Addrs = append(file.escaping.Addrs, found.Addr)
+		file.escaping.Symbols = append(file.escaping.Symbols, symbol, typed)
+	}
+	return nil
+}
+
+// completePlans adds what the functions need outside themselves, and returns all sites.
+func (f *functions) completePlans(scopes []binaries.Scope) (sites []percall.Site) {
+	var escaping []string
+	for _, file := range f.files {
+		escaping = append(escaping, file.escaping.Symbols...)
+	}
+	if len(escaping) > 0 {
+		for _, scope := range scopes {
+			_, _ = f.files.open(executableOf(scope)) // a script has no calls to find
+		}
+	}
+	for _, file := range f.files {
+		if len(escaping) > 0 {
+			file.plan.AddCallers(probeplan.Callees{Addrs: file.escaping.Addrs, Symbols: escaping}, currentLimits().landings)
+		}
+		if len(f.set.Counters) > 0 {
+			file.plan.WatchScheduler()
+		}
+		sites = append(sites, file.plan.Sites()...)
+	}
+	return sites
+}
+
+func (f *functions) start() error { return f.enable(true) }
+
+func (f *functions) stop() error { return f.enable(false) }
+
+func (f *functions) interval() (*counts.Result, error) { return f.sinceReported(f.read()) }
+
+func (f *functions) read() (*counts.Result, error) {
+	result := &counts.Result{Mode: counts.Functions, Events: f.events()}
+	namesakes := map[string]int{}
+	for _, measured := range f.measured {
+		namesakes[measured.Name]++
+	}
+	for _, measured := range f.measured {
+		var bias *percall.Counts
+		if f.calibrated {
+			bias = new(f.meter.Bias(measured.entry))
+		}
+		target := counts.Target{Name: measured.Name, Binary: measured.file.name, Address: measured.Addr, HasCalls: true, HasReturns: true}
+		if namesakes[measured.Name] > 1 {
+			target.Name = cmp.Or(elffile.Signature(measured.Symbol), measured.Name)
+		}
+		result.Targets = append(result.Targets, f.newTarget(target, bias))
+	}
+	return result, f.fill(result)
+}
+
+func (f *functions) total() (*counts.Result, error) {
+	result, err := f.read()
+	if err != nil {
+		return nil, err
+	}
+	for i, measured := range f.measured {
+		if measured.isInlinedToo != nil && measured.isInlinedToo() {
+			result.Targets[i].Notes = append(result.Targets[i].Notes, "it is also inlined in places, wholly or in part, and calls there are not seen")
+		}
+	}
+	result.Warnings = append(result.Warnings, f.family.warnings()...)
+	return result, nil
+}
+
+func (f *functions) close() {
+	f.calls.close()
+	f.files.close()
+}

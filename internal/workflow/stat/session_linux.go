@@ -1,0 +1,246 @@
+// Package stat counts events: of a whole workload, per call of a function, or per run of a BPF program.
+package stat
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"hotbee/internal/analysis/counts"
+	"hotbee/internal/capture/launch"
+	"hotbee/internal/capture/procfs"
+	"hotbee/internal/workflow/filtering"
+)
+
+// Options say what to count. Without Funcs and Programs, it is the target as a whole.
+type Options struct {
+	// Command is the target, unless tasks or CPUs are named. Then it only decides for how long to count.
+	Command    []string
+	Stdout     *os.File // of the command; nil for this process's
+	Pids, Tids []int
+	AllCPUs    bool
+	CPUs       []int
+	NoInherit  bool
+
+	Funcs, Programs []string
+	Events          filtering.Request
+	UserOnly        bool
+	PerThread       bool
+
+	Duration, Interval time.Duration
+	OnInterval         func(*counts.Result) error
+}
+
+func (o *Options) targetsCommand() bool {
+	return len(o.Pids)+len(o.Tids)+len(o.CPUs) == 0 && !o.AllCPUs
+}
+
+// instrument is one way of counting. Its methods are called from one goroutine.
+type instrument interface {
+	// open prepares everything, so that start is quick. It is followed by close even if it fails.
+	open() error
+	start() error
+	// work is what needs doing while it counts, for the caller to run. The channel may be nil.
+	work(ctx context.Context) <-chan func()
+	stop() error
+	// total returns all counts since the start, and interval those since its own last call.
+	total() (*counts.Result, error)
+	interval() (*counts.Result, error)
+	close()
+}
+
+// Session is a measurement under way.
+type Session struct {
+	options    Options
+	workload   *launch.Workload
+	instrument instrument
+	warnings   []string
+	began      time.Duration // on the monotonic clock
+	heldFor    time.Duration // the CPU time that the workload's process took before its exec
+}
+
+// Start opens the counters and probes, and then lets the command run.
+func Start(options Options) (_ *Session, err error) {
+	s := &Session{options: options}
+	for _, id := range slices.Concat(options.Pids, options.Tids) {
+		if !isAlive(id) {
+			return nil, fmt.Errorf("there is no process or thread %d", id)
+		}
+	}
+	if len(options.Command) > 0 {
+		if s.workload, err = launch.Hold(launch.Command{Args: options.Command, Stdout: options.Stdout}); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case len(options.Funcs) > 0:
+		s.instrument = &functions{calls: calls{session: s}}
+	case len(options.Programs) > 0:
+		s.instrument = &programs{calls: calls{session: s}}
+	default:
+		s.instrument = &plain{session: s}
+	}
+	if err = s.instrument.open(); err == nil {
+		s.began = readClock(unix.CLOCK_MONOTONIC)
+		err = s.instrument.start()
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Wait counts until the target ends, the duration is over or the context is cancelled. Only
+// the duration ends a command: hotbee passes no signal on.
+func (s *Session) Wait(ctx context.Context) (*counts.Result, error) {
+	working, stopWork := context.WithCancel(ctx)
+	defer stopWork()
+	work := s.instrument.work(working)
+	var exited <-chan struct{}
+	if s.workload != nil {
+		exited, s.heldFor = s.workload.Exited(), readClock(processClock(s.workload.Pid))
+		if err := s.workload.Release(); err != nil {
+			return nil, err
+		}
+	}
+	var deadline, intervals, checks <-chan time.Time
+	if s.options.Duration > 0 {
+		deadline = time.After(s.options.Duration)
+	}
+	if s.options.Interval > 0 {
+		intervals = time.Tick(s.options.Interval)
+	}
+	tasks := slices.Concat(s.options.Pids, s.options.Tids)
+	if len(tasks) > 0 {
+		checks = time.Tick(20 * time.Millisecond)
+	}
+	var reported time.Duration
+	timedOut := false
+	for running := true; running; {
+		select {
+		case job := <-work:
+			job()
+		case <-intervals:
+			if err := s.report(&reported, s.elapsed()); err != nil {
+				return nil, err
+			}
+		case <-checks:
+			running = slices.ContainsFunc(tasks, isAlive)
+		case <-deadline:
+			running, timedOut = false, true
+		case <-exited:
+			running = false
+		case <-ctx.Done():
+			running = false
+		}
+	}
+	return s.finish(reported, timedOut)
+}
+
+func (s *Session) finish(reported time.Duration, timedOut bool) (*counts.Result, error) {
+	end := s.elapsed()
+	if err := s.instrument.stop(); err != nil {
+		return nil, err
+	}
+	if s.options.Interval > 0 {
+		if err := s.report(&reported, end); err != nil {
+			return nil, err
+		}
+	}
+	result, err := s.instrument.total()
+	if err != nil {
+		return nil, err
+	}
+	if s.workload != nil {
+		result.Command = s.endCommand(timedOut)
+	}
+	result.End, result.Warnings = end, append(s.warnings, result.Warnings...)
+	return result, nil
+}
+
+func (s *Session) report(reported *time.Duration, now time.Duration) error {
+	result, err := s.instrument.interval()
+	if err != nil {
+		return err
+	}
+	result.IsInterval, result.Start, result.End, *reported = true, *reported, now, now
+	return s.options.OnInterval(result)
+}
+
+func (s *Session) endCommand(timedOut bool) *counts.Command {
+	patience := 200 * time.Millisecond // Ctrl-C has reached the command too
+	isClock := !s.options.targetsCommand() && !slices.ContainsFunc(slices.Concat(s.options.Pids, s.options.Tids), isAlive) && !s.options.AllCPUs && s.options.CPUs == nil
+	if timedOut || isClock {
+		s.workload.Signal(syscall.SIGTERM)
+		patience = 2 * time.Second
+	}
+	select {
+	case <-s.workload.Exited():
+	case <-time.After(patience):
+		s.warn(fmt.Sprintf("%s is still running, as process %d", s.options.Command[0], s.workload.Pid))
+		return nil
+	}
+	command := &counts.Command{Status: s.workload.Wait()}
+	if (timedOut || isClock) && command.Status == 128+int(syscall.SIGTERM) {
+		command.Status = 0
+	}
+	var usage unix.Rusage
+	if unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) == nil {
+		user, system := float64(usage.Utime.Nano()), float64(usage.Stime.Nano())
+		own := max(1-float64(s.heldFor)/max(user+system, 1), 0)
+		command.User, command.System = time.Duration(user*own), time.Duration(system*own)
+	}
+	return command
+}
+
+// Close removes the probes, which on older kernels takes a while. A command that was started runs on.
+func (s *Session) Close() {
+	if s.workload != nil {
+		s.workload.Abandon()
+	}
+	s.instrument.close()
+}
+
+func (s *Session) warn(text string) {
+	if !slices.Contains(s.warnings, text) {
+		s.warnings = append(s.warnings, text)
+	}
+}
+
+func (s *Session) elapsed() time.Duration { return readClock(unix.CLOCK_MONOTONIC) - s.began }
+
+func readClock(id int32) time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(id, &now) // only the clock of a process that has gone can fail, and reads 0
+	return time.Duration(now.Nano())
+}
+
+// processClock is clock_getcpuclockid.
+func processClock(pid int) int32 { return ^int32(pid)<<3 | 2 }
+
+// isAlive counts a zombie as ended, unless it leads threads that run on.
+func isAlive(id int) bool {
+	status := procfs.Fields(fmt.Sprintf("/proc/%d/status", id))
+	return status["State"] != "" && (!strings.ContainsAny(status["State"][:1], "ZX") || status["Threads"] != "1")
+}
+
+// every sends a job at each period, until the context ends.
+func every(ctx context.Context, period time.Duration, jobs chan<- func(), job func()) {
+	for ticks := time.Tick(period); ctx.Err() == nil; <-ticks {
+		send(ctx, jobs, job)
+	}
+}
+
+func send(ctx context.Context, jobs chan<- func(), job func()) {
+	select {
+	case jobs <- job:
+	case <-ctx.Done():
+	}
+}
