@@ -129,7 +129,7 @@ func (f *reportFlags) printTables(a *app, p *profile.Profile, options report.Opt
 		layout.Fields = slices.DeleteFunc(layout.Fields, func(field text.Field) bool { return field == text.FieldChildren })
 	}
 	err := text.Report(a.stdout, term.StyleOf(a.stdout), layout, p, report.Tables(p, options))
-	if attributed && !layout.Quiet && len(p.Programs) > 0 {
+	if attributed && !layout.Quiet && report.ConcernsBPF(p) {
 		for _, sentence := range report.Advice(p, report.Summarize(p, p.MainEvent(), options.Filter)) {
 			a.note("note: " + term.Clean(sentence))
 		}

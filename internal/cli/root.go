@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hotbee/internal/format/release"
 	"hotbee/internal/format/spelling"
 	"hotbee/internal/view/term"
 )
@@ -86,6 +87,8 @@ func newRoot(a *app) *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.SetHelpTemplate(helpTemplate)
+	root.Version = release.Current().String()
+	root.SetVersionTemplate("{{.Version}}\n")
 	for _, build := range commands {
 		root.AddCommand(build(a))
 	}

@@ -20,6 +20,8 @@ type Program struct {
 	Tag  string
 	// Code is nil if the program was gone before it could be copied.
 	Code *bpfprog.Program
+	// Source is nil unless its object file was at hand during the recording.
+	Source *ProgramSource
 	// Symbols are the kernel's names for its functions. Their tags can differ from those in Code.
 	Symbols []string
 	// Loaded is 0 for a program that was there before the recording, and Unloaded for one that outlived it.

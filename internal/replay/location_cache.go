@@ -4,107 +4,106 @@ import "hotbee/internal/profile"
 
 // locationCache is one goroutine's way into the shared table, without locks.
 //
-// Lookups are bound by cache misses. So where only functions matter, one slot answers
-// for a whole granule of addresses, unless a function ends inside it.
+// Lookups are bound by cache misses. So where only functions matter, a function is painted
+// onto small dense pages when it is first met, and only its ragged ends need slots of their own.
 type locationCache struct {
-	table   *locationTable
-	slots   []locationSlot // open-addressed
-	entries int
+	table *locationTable
+	exact slotTable // to a packed location
+	pages slotTable // to an index in painted
+	// painted has a packed location, plus one, for each granule that lies wholly inside a known function.
+	painted []*[pageSize / granuleSize]uint32
 	// located is indexed by LocationID, and has the locations that this goroutine has met.
 	located []*located
 }
 
-// locationSlot is free while its tag is 0.
-type locationSlot struct {
-	addr uint64
-	tag  uint32 // the source, above one of the kinds of slot
-	id   uint32 // the LocationID above its traits, or splitGranule
-}
-
-// The kinds of slot.
 const (
-	slotLeaf = iota + 1
-	slotCaller
-	slotGranule
-	slotKindBits = 2
-)
-
-const (
-	granuleSize  = 128
-	splitGranule = 1<<32 - 1
+	pageSize    = 4096
+	granuleSize = 16
 )
 
 func newLocationCache(table *locationTable) locationCache {
-	return locationCache{table: table, slots: make([]locationSlot, 1<<10)}
+	return locationCache{table: table, exact: newSlotTable(), pages: newSlotTable()}
+}
+
+// size is roughly the number of locations' worth of memory that the cache has caused.
+func (c *locationCache) size() int { return c.exact.used + 3*c.pages.used }
+
+func unpack(packed uint32) (profile.LocationID, traits) {
+	return profile.LocationID(packed >> traitBits), traits(packed & (1<<traitBits - 1))
 }
 
 func (c *locationCache) locateIn(source sourceID, at place) (profile.LocationID, traits) {
-	id := uint32(splitGranule)
-	if c.table.wholeFunctions {
-		key := locationSlot{addr: at.addr / granuleSize, tag: uint32(source)<<slotKindBits | slotGranule}
-		if slot := c.find(key); slot.tag != 0 {
-			id = slot.id
-		} else {
-			id = c.addGranule(key, source, at)
+	pageKey := slot{addr: at.addr / pageSize, tag: uint32(source) + 1}
+	if page := c.pages.find(pageKey); page.tag != 0 {
+		if packed := c.painted[page.value][at.addr%pageSize/granuleSize]; packed != 0 {
+			return unpack(packed - 1)
 		}
 	}
-	if id == splitGranule {
-		key := locationSlot{addr: at.addr, tag: uint32(source)<<slotKindBits | slotLeaf}
-		if at.caller {
-			key.tag += slotCaller - slotLeaf
-		}
-		if slot := c.find(key); slot.tag != 0 {
-			id = slot.id
-		} else {
-			id = c.add(key, c.meet(source, at).packed())
-		}
+	key := slot{addr: at.addr, tag: 2*uint32(source) + 1}
+	if at.caller {
+		key.tag++
 	}
-	return profile.LocationID(id >> traitBits), traits(id & (1<<traitBits - 1))
-}
-
-func (l *located) packed() uint32 { return uint32(l.id)<<traitBits | uint32(l.traits) }
-
-func (c *locationCache) addGranule(key locationSlot, source sourceID, at place) uint32 {
-	first, l := key.addr*granuleSize, c.meet(source, at)
-	// Asking at both ends also notices most symbols that lie inside another.
-	for _, end := range []uint64{first, first + granuleSize - 1} {
-		if f := l.Function; !l.whole || end-f.Start >= f.Size || c.meet(source, place{addr: end}) != l {
-			return c.add(key, splitGranule)
-		}
+	if known := c.exact.find(key); known.tag != 0 {
+		return unpack(known.value)
 	}
-	return c.add(key, l.packed())
-}
-
-func (c *locationCache) meet(source sourceID, at place) *located {
 	l := c.table.locate(source, at)
 	if missing := int(l.id) + 1 - len(c.located); missing > 0 {
 		c.located = append(c.located, make([]*located, missing)...)
 	}
-	c.located[l.id] = l
-	return l
+	c.located[l.id], key.value = l, uint32(l.id)<<traitBits|uint32(l.traits)
+	if c.exact.add(key); l.solid {
+		c.paint(pageKey, l.Function, key.value)
+	}
+	return unpack(key.value)
 }
 
+func (c *locationCache) paint(pageKey slot, f *profile.Function, packed uint32) {
+	if c.pages.find(pageKey).tag == 0 {
+		pageKey.value, c.painted = uint32(len(c.painted)), append(c.painted, new([pageSize / granuleSize]uint32))
+		c.pages.add(pageKey)
+	}
+	page, pageStart := c.painted[c.pages.find(pageKey).value], pageKey.addr*pageSize
+	for i := (max(f.Start, pageStart) - pageStart + granuleSize - 1) / granuleSize; i < uint64(len(page)); i++ {
+		if pageStart+(i+1)*granuleSize-f.Start > f.Size {
+			break
+		}
+		page[i] = packed + 1
+	}
+}
+
+// slotTable is an open-addressed map from an address and a tag to a number.
+type slotTable struct {
+	slots []slot
+	used  int
+}
+
+// slot is free while its tag is 0.
+type slot struct {
+	addr       uint64
+	tag, value uint32
+}
+
+func newSlotTable() slotTable { return slotTable{slots: make([]slot, 1<<8)} }
+
 // find returns the key's slot, or the free one that it would take.
-func (c *locationCache) find(key locationSlot) *locationSlot {
+func (t *slotTable) find(key slot) *slot {
 	const golden = 0x9e3779b97f4a7c15
 	for i := (key.addr + uint64(key.tag)<<40) * golden >> 32; ; i++ {
-		if slot := &c.slots[i&uint64(len(c.slots)-1)]; slot.tag == key.tag && slot.addr == key.addr || slot.tag == 0 {
-			return slot
+		if s := &t.slots[i&uint64(len(t.slots)-1)]; s.tag == key.tag && s.addr == key.addr || s.tag == 0 {
+			return s
 		}
 	}
 }
 
-func (c *locationCache) add(key locationSlot, id uint32) uint32 {
-	if c.entries++; 2*c.entries > len(c.slots) {
-		old := c.slots
-		c.slots = make([]locationSlot, 2*len(old))
-		for _, slot := range old {
-			if slot.tag != 0 {
-				*c.find(slot) = slot
+func (t *slotTable) add(entry slot) {
+	if t.used++; 2*t.used > len(t.slots) {
+		old := t.slots
+		t.slots = make([]slot, 2*len(old))
+		for _, s := range old {
+			if s.tag != 0 {
+				*t.find(s) = s
 			}
 		}
 	}
-	key.id = id
-	*c.find(key) = key
-	return id
+	*t.find(entry) = entry
 }

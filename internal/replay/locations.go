@@ -63,7 +63,8 @@ type located struct {
 	profile.Location
 	id     profile.LocationID
 	traits traits
-	whole  bool // it stands for all of its function
+	// solid says that it stands for every address in its function's range.
+	solid bool
 }
 
 // traits are what a frame says about its neighbours in a stack.
@@ -113,13 +114,20 @@ func (t *locationTable) locate(id sourceID, at place) *located {
 		if at = (place{addr: f.Start}); s.locations[at] != nil {
 			return s.locations[at]
 		}
-		l.Addr, l.Caller, l.whole = f.Start, false, true
+		l.Addr, l.Caller, l.solid = f.Start, false, t.isSolid(id, f)
 	}
 	if l.Function.Object.Kind == profile.KindKernel {
 		l.traits = traitsOf(l.Function.Symbol)
 	}
 	kept := *l
 	return t.keep(s, at, &kept)
+}
+
+func (t *locationTable) isSolid(id sourceID, f *profile.Function) bool {
+	if firstFile := t.r.fileSource(0); id >= firstFile {
+		return false
+	}
+	return true
 }
 
 func (t *locationTable) keep(s *source, at place, l *located) *located {
@@ -208,6 +216,7 @@ func (t *locationTable) inRegion(s *source, in *region, at place, l *located) {
 	if code := l.Function.Code(); code != nil {
 		if line := code.LineAt(at.addr); line != nil {
 			l.Source = profile.SourceLine{File: line.File, Line: line.Number, Text: line.Text}
+			l.Inlined = in.program.Source.InlinedAt(line.Insn)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"errors"
 	"iter"
 	"slices"
@@ -14,11 +13,10 @@ type timedRecord struct {
 	perfdata.Record
 	at     timeline.Moment
 	offset int64
-	order  uint64
 }
 
-// sorted passes on batches of records in the order of their moments, merging the parts of a
-// folder. It holds back only what a later block could still precede.
+// sorted passes on batches of records in the order of their moments, merging the parts of a folder.
+// It holds back only what a later block could still precede. The records are valid only during the call.
 func (r *Recording) sorted(also []perfdata.RecordType, emit func([]timedRecord) bool) error {
 	index, err := r.sampleTimes()
 	if err != nil {
@@ -31,67 +29,103 @@ func (r *Recording) sorted(also []perfdata.RecordType, emit func([]timedRecord) 
 		nextBlock[part], stop = iter.Pull(func(yield func(*perfdata.Block) bool) { err = errors.Join(r.blocks(part, yield), err) })
 		defer stop()
 	}
-	var pending, due []timedRecord
-	oldest := timeline.Forever
+	waiting := backlog{oldest: timeline.Forever}
 	for {
-		part := -1
+		part, horizon := -1, timeline.Forever
 		for i, moments := range earliest {
-			if len(moments) > 1 && (part < 0 || moments[0] < earliest[part][0]) {
-				part = i
+			if len(moments) > 1 && (part < 0 || moments[0] < horizon) {
+				part, horizon = i, moments[0]
 			}
 		}
-		horizon := timeline.Forever
-		if part >= 0 {
-			horizon = earliest[part][0]
-		}
-		if oldest < horizon {
-			due, pending, oldest = takeBefore(horizon, due[:0], pending)
-			if !emit(due) {
-				return nil
-			}
-		}
-		if part < 0 {
+		if !waiting.emitBefore(horizon, emit) || part < 0 {
 			return err
 		}
 		earliest[part] = earliest[part][1:]
 		if block, ok := nextBlock[part](); ok {
-			before := len(pending)
-			pending = r.appendTimed(pending, block, also)
-			for _, record := range pending[before:] {
-				oldest = min(oldest, record.at)
-			}
+			waiting.add(r, block, also)
 		}
 	}
 }
 
-func (r *Recording) appendTimed(pending []timedRecord, block *perfdata.Block, also []perfdata.RecordType) []timedRecord {
+// backlog holds records, in the order of the file, and the blocks that they are in.
+type backlog struct {
+	records      []timedRecord
+	blocks       []heldBlock
+	oldest       timeline.Moment
+	due, scratch []timedRecord
+}
+
+type heldBlock struct {
+	*perfdata.Block
+	latest timeline.Moment
+}
+
+func (b *backlog) add(r *Recording, block *perfdata.Block, also []perfdata.RecordType) {
+	held := heldBlock{Block: block}
 	for at, record := range block.Records() {
 		if record.Type == perfdata.RecordSample || slices.Contains(also, record.Type) {
-			// Rendering reports a record that is malformed.
-			origin, _ := r.File.Origin(record)
-			position := block.Position + uint64(at)
-			pending = append(pending, timedRecord{record, timeline.MomentOf(r.timed, origin.Time, position), block.FileOffset(at), position})
+			moment := r.momentOf(block, at, record)
+			b.records = append(b.records, timedRecord{record, moment, block.FileOffset(at)})
+			b.oldest, held.latest = min(b.oldest, moment), max(held.latest, moment)
 		}
 	}
-	return pending
+	b.blocks = append(b.blocks, held)
 }
 
-// takeBefore moves the records before the horizon to due, sorted.
-func takeBefore(horizon timeline.Moment, due, pending []timedRecord) (_, kept []timedRecord, oldest timeline.Moment) {
-	kept, oldest = pending[:0], timeline.Forever
-	for _, record := range pending {
-		if record.at < horizon {
-			due = append(due, record)
-		} else {
-			kept, oldest = append(kept, record), min(oldest, record.at)
+func (r *Recording) momentOf(block *perfdata.Block, at int, record perfdata.Record) timeline.Moment {
+	return timeline.MomentOf(r.timed, r.File.Time(record), block.Position+uint64(at))
+}
+
+func (b *backlog) emitBefore(horizon timeline.Moment, emit func([]timedRecord) bool) bool {
+	if b.oldest < horizon {
+		kept := b.records[:0]
+		b.due, b.oldest = b.due[:0], timeline.Forever
+		for i := range b.records {
+			if record := &b.records[i]; record.at < horizon {
+				b.due = append(b.due, *record)
+			} else {
+				kept, b.oldest = append(kept, *record), min(b.oldest, record.at)
+			}
+		}
+		if b.records = kept; !emit(b.sortDue()) {
+			return false
 		}
 	}
-	clear(pending[len(kept):])
-	slices.SortFunc(due, func(a, b timedRecord) int {
-		if a.at != b.at {
-			return cmp.Compare(a.at, b.at)
+	b.blocks = slices.DeleteFunc(b.blocks, func(block heldBlock) bool {
+		if block.latest < horizon {
+			block.Release()
 		}
-		return cmp.Compare(a.order, b.order)
+		return block.latest < horizon
 	})
-	return due, kept, oldest
+	return true
+}
+
+// sortDue is a stable merge of the runs that are already in order, of which there is about one for each CPU.
+func (b *backlog) sortDue() []timedRecord {
+	for runLength(b.due) < len(b.due) {
+		b.scratch = b.scratch[:0]
+		for rest := b.due; len(rest) > 0; {
+			left := rest[:runLength(rest)]
+			right := rest[len(left):][:runLength(rest[len(left):])]
+			for rest = rest[len(left)+len(right):]; len(left) > 0 && len(right) > 0; {
+				if right[0].at < left[0].at {
+					b.scratch, right = append(b.scratch, right[0]), right[1:]
+				} else {
+					b.scratch, left = append(b.scratch, left[0]), left[1:]
+				}
+			}
+			b.scratch = append(append(b.scratch, left...), right...)
+		}
+		b.due, b.scratch = b.scratch, b.due
+	}
+	return b.due
+}
+
+func runLength(records []timedRecord) int {
+	for i := 1; i < len(records); i++ {
+		if records[i].at < records[i-1].at {
+			return i
+		}
+	}
+	return len(records)
 }

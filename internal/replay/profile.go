@@ -150,7 +150,7 @@ func (w *worker) take(s *perfdata.Sample, at timeline.Moment, count uint64) {
 		s.Misc, s.IP = perfdata.ModeHypervisor, 0
 	}
 	w.batch.add(w.sums, key, w.resolveStack(s, w.query.Stacks && !w.query.CountOnly), profile.Weight{Count: count, Period: s.Period})
-	if w.entries > w.sums.maxLocations {
+	if w.size() > w.sums.maxLocations {
 		w.sums.full.Store(true)
 	}
 }

@@ -74,6 +74,13 @@ func (r *Recording) scan() error {
 	r.symbols.prepare(r)
 	r.copies.prepare(r)
 	problems := r.programs.settle(r)
+	sources, err := r.ProgramSources()
+	if err != nil {
+		problems = append(problems, err)
+	}
+	for _, program := range r.programs.sorted {
+		program.Source = sources[program.ID]
+	}
 	r.kernel.settle(r)
 	s.countLosses()
 	r.warnings = s.describe(problems)

@@ -31,9 +31,9 @@ type Frame struct {
 	Addr uint64
 	// Exact is the address in the function's own terms, and IsCaller says that it is a return address less one.
 	// They differ from the location's where the query asks for whole functions.
-	Exact uint64
+	Exact    uint64
 	IsCaller bool
-	ID   profile.LocationID
+	ID       profile.LocationID
 	*profile.Location
 }
 
@@ -108,9 +108,9 @@ func (r *Recording) Stream(w io.Writer, q Query, also []perfdata.RecordType, new
 		idle <- &renderJob{done: make(chan struct{}, 1)}
 	}
 	err = r.sorted(also, func(records []timedRecord) bool {
-		for batch := range slices.Chunk(records, renderBatch) {
+		for len(records) > 0 {
 			job := <-idle
-			job.records = append(job.records[:0], batch...)
+			records = job.fill(records)
 			inOrder <- job
 			jobs <- job
 		}
@@ -126,12 +126,25 @@ func (r *Recording) Stream(w io.Writer, q Query, also []perfdata.RecordType, new
 	return r.passWarnings(&malformed), errors.Join(err, writeErr)
 }
 
-const renderBatch = 512
-
+// renderJob owns copies of its records, so that their blocks can be used again at once.
 type renderJob struct {
 	records []timedRecord
-	out     []byte
-	done    chan struct{}
+	// bodies holds the largest record, and is small enough that the text stays in a core's cache.
+	bodies [perfdata.MaxRecordSize]byte
+	out    []byte
+	done   chan struct{}
+}
+
+// fill takes the records that fit, and returns the rest.
+func (job *renderJob) fill(records []timedRecord) []timedRecord {
+	job.records = job.records[:0]
+	for free := job.bodies[:]; len(records) > 0 && len(records[0].Body) <= len(free); records = records[1:] {
+		record := records[0]
+		size := copy(free, record.Body)
+		record.Body, free = free[:size:size], free[size:]
+		job.records = append(job.records, record)
+	}
+	return records
 }
 
 // renderer resolves and prints records on one core.
@@ -165,7 +178,6 @@ func (v *renderer) render(job *renderJob) {
 			v.malformed.add(record.offset, err)
 		}
 	}
-	clear(job.records)
 }
 
 func (v *renderer) print(out []byte, record *timedRecord, origin *perfdata.Origin, sample *perfdata.Sample) ([]byte, error) {
@@ -179,9 +191,11 @@ func (v *renderer) print(out []byte, record *timedRecord, origin *perfdata.Origi
 		e.Leaf = v.frame(sample.Misc.Mode(), sample.IP)
 		if v.stacks {
 			v.resolveChain(sample)
+			e.Chain = slices.Grow(e.Chain, len(v.frames))[:len(v.frames)]
 			for i, id := range v.frames {
-				at := &v.spots[i]
-				e.Chain = append(e.Chain, Frame{at.runtimeAddr, at.addr, at.caller, id, &v.located[id].Location})
+				at, frame := &v.spots[i], &e.Chain[i]
+				frame.Addr, frame.Exact, frame.IsCaller, frame.ID = at.runtimeAddr, at.addr, at.caller, id
+				frame.Location = &v.located[id].Location
 			}
 		}
 	}

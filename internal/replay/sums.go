@@ -20,7 +20,10 @@ type sumTable struct {
 	full         atomic.Bool
 }
 
-const sumShards = 64
+const (
+	sumShards    = 64
+	sumBatchSize = 64
+)
 
 var errTooManyStacks = errors.New("it expands to more distinct stacks than a real recording of its size holds")
 
@@ -35,6 +38,8 @@ type sumShard struct {
 	slots []sumSlot // open-addressed
 	sums  [][]sum   // in chunks, so that growing never copies
 	count uint32
+	// warmth only keeps the reads of warm from being optimized away.
+	warmth uint32
 	// frames holds the stacks end to end, in chunks.
 	frames [][]profile.LocationID
 }
@@ -77,7 +82,7 @@ type pendingSum struct {
 }
 
 func (b *sumBatch) add(t *sumTable, key sumKey, stack []profile.LocationID, weight profile.Weight) {
-	const multiplier, batchSize = 0x9e3779b97f4a7c15, 64
+	const multiplier = 0x9e3779b97f4a7c15
 	hash := (uint64(key.thread)<<32 ^ uint64(key.cpu)<<20 ^ uint64(key.event)<<12 ^ uint64(key.bucket)) * multiplier
 	for _, id := range stack {
 		hash = (hash>>29 ^ hash ^ uint64(id)) * multiplier
@@ -85,7 +90,7 @@ func (b *sumBatch) add(t *sumTable, key sumKey, stack []profile.LocationID, weig
 	shard := int(hash >> 58)
 	queue := &b[shard]
 	queue.pending = append(queue.pending, pendingSum{key, weight, uint32(hash >> 26), uint32(len(stack))})
-	if queue.frames = append(queue.frames, stack...); len(queue.pending) == batchSize {
+	if queue.frames = append(queue.frames, stack...); len(queue.pending) == sumBatchSize {
 		b.flushShard(t, shard)
 	}
 }
@@ -99,6 +104,7 @@ func (b *sumBatch) flush(t *sumTable) {
 func (b *sumBatch) flushShard(t *sumTable, index int) {
 	queue, shard := &b[index], &t.shards[index]
 	shard.mutex.Lock()
+	shard.warm(queue.pending)
 	cost, frames := 0, queue.frames
 	for i := range queue.pending {
 		p := &queue.pending[i]
@@ -116,6 +122,28 @@ func (s *sumShard) sum(index uint32) *sum { return &s.sums[index/sumsPerChunk][i
 
 func (s *sumShard) stack(of *sum) []profile.LocationID {
 	return s.frames[of.chunk][of.start:][:of.length:of.length]
+}
+
+// warm reads what a batch is likely to need, in loops simple enough for the processor to overlap their cache misses.
+func (s *sumShard) warm(batch []pendingSum) {
+	if s.count < 1<<10 {
+		return
+	}
+	var likely [sumBatchSize]uint32
+	found := 0
+	for i := range batch {
+		likely[i] = s.slots[batch[i].hash&uint32(len(s.slots)-1)].index
+	}
+	for _, index := range likely[:len(batch)] {
+		likely[found] = index - 1
+		found += int(min(index, 1))
+	}
+	for _, index := range likely[:found] {
+		s.warmth += s.sum(index).length
+	}
+	for _, index := range likely[:found] {
+		s.warmth += uint32(s.stack(s.sum(index))[0])
+	}
 }
 
 // add returns the memory that it took.

@@ -43,16 +43,13 @@ func (index *timeIndex) addBlock(r *Recording, block *perfdata.Block) timeline.M
 		if record.Type >= perfdata.RecordAttr {
 			continue
 		}
-		origin, err := r.File.Origin(record)
-		if err != nil {
-			continue
-		}
+		time := r.File.Time(record)
 		// What a recorder made up has no time, and holds nothing back.
-		if moment := timeline.MomentOf(r.timed, origin.Time, block.Position+uint64(at)); moment != 0 {
+		if moment := timeline.MomentOf(r.timed, time, block.Position+uint64(at)); moment != 0 {
 			earliest = min(earliest, moment)
 		}
-		if record.Type == perfdata.RecordSample && origin.Time != 0 {
-			index.first, index.last = min(index.first, origin.Time), max(index.last, origin.Time)
+		if record.Type == perfdata.RecordSample && time != 0 {
+			index.first, index.last = min(index.first, time), max(index.last, time)
 		}
 	}
 	return earliest

@@ -29,6 +29,12 @@ func Advice(p *profile.Profile, o *Overview) []string {
 	return append(advice, unsampled(p, o)...)
 }
 
+// ConcernsBPF reports whether Advice could have anything to say about programs.
+func ConcernsBPF(p *profile.Profile) bool {
+	return len(p.Programs) > 0 && (p.ByHotbee || slices.ContainsFunc(p.Programs, func(program *profile.Program) bool { return program.ByWorkload }) ||
+		slices.ContainsFunc(p.Functions, func(f *profile.Function) bool { return f.Program != nil }))
+}
+
 func lacksLines(program *profile.Program) bool {
 	return program.Code != nil && len(program.Code.Raw.LineInfo) == 0
 }
@@ -51,6 +57,9 @@ func interruptsOff(event *profile.Event, program *ProgramCost) string {
 		share, program.Loads[0].Name, worst.Unlock, cmp.Or(worst.Source.String(), worst.Function), event.Name)
 }
 
+// ownPrefix starts the names of the programs that hotbee itself loads.
+const ownPrefix = "hotbee_"
+
 // unsampled explains programs that were there and got no samples.
 func unsampled(p *profile.Profile, o *Overview) []string {
 	sampled := map[*profile.Program]bool{}
@@ -60,7 +69,7 @@ func unsampled(p *profile.Profile, o *Overview) []string {
 	var unseen, elsewhere, others []string
 	for _, program := range p.Programs {
 		switch {
-		case isFeatureProbe(program):
+		case isFeatureProbe(program), strings.HasPrefix(program.Name, ownPrefix):
 		case o.Event.Maskable && runsWithInterruptsOff(program) && (program.ByWorkload || systemWide(p)):
 			unseen = append(unseen, program.Name)
 		case sampled[program] || systemWide(p):

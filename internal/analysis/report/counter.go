@@ -31,6 +31,8 @@ type rowSum struct {
 	self, total, deferred profile.Weight
 	// lastSample keeps a recursive stack from counting twice.
 	lastSample int32
+	// stacks counts this counter's own samples in the row.
+	stacks int32
 }
 
 type recentRow struct {
@@ -64,6 +66,7 @@ func (c *counter) count() {
 			if sum.lastSample != int32(i+1) {
 				sum.lastSample = int32(i + 1)
 				sum.total.Add(s)
+				sum.stacks++
 			}
 		}
 	}

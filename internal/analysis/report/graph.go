@@ -127,6 +127,11 @@ func (t *tabulator) addGraphs(table *Table, counters []*counter) {
 // collectOrigins finds where each wanted row's graph starts in each sample. Those rows are the table's first.
 func (c *counter) collectOrigins(rowOf map[rowKey]int, wanted []bool) [][]origin {
 	origins := make([][]origin, len(rowOf))
+	for key, row := range rowOf {
+		if own, ok := c.rows[key]; ok && c.options.Children {
+			origins[row] = make([]origin, 0, c.sums[own].stacks)
+		}
+	}
 	children, fromCallee := c.options.Children, c.options.Graph.FromCallee
 	for i, s := range c.samples {
 		group, frames := c.classify(s)

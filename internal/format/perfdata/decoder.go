@@ -159,6 +159,21 @@ func (d *Decoder) Origin(record Record) (Origin, error) {
 	return sample.Origin, err
 }
 
+// Time is the quick way to a kernel record's time. It is 0 if the record has none, or is malformed.
+func (d *Decoder) Time(record Record) uint64 {
+	if record.Type != RecordSample {
+		origin, _, _ := d.split(record)
+		return origin.Time
+	}
+	event, err := d.sampleEvent(record.Body)
+	if err != nil {
+		return 0
+	}
+	fields, r := d.Events[event].Attr.SampleType, d.reader(record.Body)
+	r.Bytes(8 * uint64(words(fields&(SampleIdentifier|SampleIP|SampleTID))))
+	return optional(&r, fields&SampleTime)
+}
+
 // append encodes the origin as records of an event with this attr end.
 func (o Origin) append(dst []byte, attr *Attr) []byte {
 	if !attr.Has(FlagSampleIDAll) {

@@ -2,6 +2,7 @@ package script
 
 import (
 	"cmp"
+	"unique"
 
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
@@ -17,16 +18,21 @@ type functionText struct {
 	user      bool
 }
 
-func (p *printer) text(f *profile.Function) *functionText {
-	if missing := f.Index + 1 - len(p.texts); missing > 0 {
+func (p *printer) text(frame *replay.Frame) *functionText {
+	if int(frame.ID) >= len(p.texts) || p.texts[frame.ID].text == "" {
+		p.learn(frame.ID, frame.Function)
+	}
+	return &p.texts[frame.ID]
+}
+
+func (p *printer) learn(id profile.LocationID, f *profile.Function) {
+	if missing := int(id) + 1 - len(p.texts); missing > 0 {
 		p.texts = append(p.texts, make([]functionText, missing)...)
 	}
-	t := &p.texts[f.Index]
-	if t.text == "" {
-		symbol := term.Clean(cmp.Or(f.Symbol, "[unknown]"))
-		*t = functionText{symbol + " (" + term.Clean(f.Object.Path) + ")", f.Start, int32(len(symbol)), f.Symbol != "", f.Object.Kind == profile.KindUser}
-	}
-	return t
+	symbol := term.Clean(cmp.Or(f.Symbol, "[unknown]"))
+	// Many locations may share a function.
+	text := unique.Make(symbol + " (" + term.Clean(f.Object.Path) + ")").Value()
+	p.texts[id] = functionText{text, f.Start, int32(len(symbol)), f.Symbol != "", f.Object.Kind == profile.KindUser}
 }
 
 // appendStack prints a line for each frame. In a stack, perf shows user code by file offset.
@@ -39,7 +45,7 @@ func (p *printer) appendStack(out []byte, e *replay.Event, fields Fields) []byte
 		frame := &chain[i]
 		addr, source := frame.Exact, &frame.Source
 		// perf prints the return addresses that the kernel found as they are, and those that it unwinds less one.
-		if frame.IsCaller && (!p.unwound || !p.text(frame.Function).user) {
+		if frame.IsCaller && (!p.unwound || !p.text(frame).user) {
 			addr++
 		}
 		for j := 0; p.options.Inline && j < len(frame.Inlined); j++ {
@@ -49,26 +55,26 @@ func (p *printer) appendStack(out []byte, e *replay.Event, fields Fields) []byte
 			}
 			out, source = append(appendSource(append(out, " (inlined)"...), source, fields), '\n'), &frame.Inlined[j].Caller
 		}
-		out = p.appendFrame(append(out, '\t'), addr, addr, frame.Function, fields)
+		out = p.appendFrame(append(out, '\t'), addr, addr, frame, fields)
 		out = append(appendSource(out, source, fields), '\n')
 	}
 	return out
 }
 
 // appendFrame prints an address, then the function at addr, which is in the function's own terms.
-func (p *printer) appendFrame(out []byte, shown, addr uint64, f *profile.Function, fields Fields) []byte {
+func (p *printer) appendFrame(out []byte, shown, addr uint64, frame *replay.Frame, fields Fields) []byte {
 	if out = appendAddress(out, shown); fields&Symbol != 0 {
-		out = p.appendSymbol(append(out, ' '), addr, f, fields)
+		out = p.appendSymbol(append(out, ' '), addr, frame, fields)
 	}
 	if fields&DSO != 0 {
-		t := p.text(f)
+		t := p.text(frame)
 		out = append(out, t.text[t.symbolEnd:]...)
 	}
 	return out
 }
 
-func (p *printer) appendSymbol(out []byte, addr uint64, f *profile.Function, fields Fields) []byte {
-	t := p.text(f)
+func (p *printer) appendSymbol(out []byte, addr uint64, frame *replay.Frame, fields Fields) []byte {
+	t := p.text(frame)
 	if out = append(out, t.text[:t.symbolEnd]...); t.named {
 		out = appendOffset(out, addr-t.start, fields)
 	}

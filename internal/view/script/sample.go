@@ -78,7 +78,7 @@ func (p *printer) appendSample(out []byte, e *replay.Event) []byte {
 	if l.stacks {
 		out = p.appendStack(append(out, '\n'), e, fields)
 	} else if fields&IP != 0 {
-		out = p.appendFrame(append(out, ' '), e.Leaf.Addr, e.Leaf.Exact, e.Leaf.Function, fields)
+		out = p.appendFrame(append(out, ' '), e.Leaf.Addr, e.Leaf.Exact, &e.Leaf, fields)
 		out = appendSource(out, &e.Leaf.Source, fields)
 	}
 	if fields&(IntrRegs|UserRegs|Branches|BranchSymbols|PhysAddr) != 0 {
@@ -129,8 +129,8 @@ func (p *printer) appendRare(out []byte, e *replay.Event, fields Fields) []byte 
 			out = appendBranchFlags(fmt.Appendf(out, " %#x/%#x", branch.From, branch.To), branch.Flags)
 		} else if fields&BranchSymbols != 0 {
 			from, to := e.Resolve(branch.From), e.Resolve(branch.To)
-			out = append(p.appendSymbol(out, from.Exact, from.Function, SymbolOffset), '/')
-			out = appendBranchFlags(p.appendSymbol(out, to.Exact, to.Function, SymbolOffset), branch.Flags)
+			out = append(p.appendSymbol(out, from.Exact, &from, SymbolOffset), '/')
+			out = appendBranchFlags(p.appendSymbol(out, to.Exact, &to, SymbolOffset), branch.Flags)
 		}
 	}
 	if fields&PhysAddr != 0 {

@@ -71,7 +71,7 @@ type printer struct {
 	recording *replay.Recording
 	options   *Options
 	layouts   []layout
-	// texts has each function's names, cleaned, by Function.Index.
+	// texts has the cleaned names of each location's function, by LocationID.
 	texts   []functionText
 	unwound bool
 	scratch []byte
