@@ -25,6 +25,9 @@ type Query struct {
 	// CountOnly resolves no address at all: every sample is at one unknown location.
 	CountOnly bool
 
+	// Itrace says which events to make of a hardware trace. If it is nil, every instruction is a sample, with its callers.
+	Itrace *Itrace
+
 	OnlyCPUs  []int32
 	OnlyTimes []TimeRange
 }

@@ -54,6 +54,7 @@ type Recording struct {
 	warnings []string
 
 	sampleTimes func() (*timeIndex, error)
+	traceIndex  func() (*traceIndex, error)
 }
 
 // Open opens the recording at a path, or on standard input for "-".
@@ -80,7 +81,8 @@ func load(name string, file *perfdata.File, err error, options Options) (*Record
 		Name: name, File: file, options: options, tasks: timeline.New(),
 		Counts: map[perfdata.RecordType]uint64{}, cgroups: map[uint64]string{}, deferred: map[uint64][]uint64{},
 	}
-	r.sampleTimes = sync.OnceValues(r.indexTimes)
+	r.sampleTimes, r.traceIndex = sync.OnceValues(r.indexTimes), sync.OnceValues(r.indexTrace)
+	r.useSavedSymbols()
 	if err := r.scan(); err != nil {
 		return nil, cannotRead(name, errors.Join(err, file.Close()))
 	}

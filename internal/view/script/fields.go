@@ -40,11 +40,17 @@ const (
 	BranchSymbols
 	PhysAddr
 	Program
+	// These come from a hardware trace.
+	Instruction
+	InstructionLength
+	Disassembly
+	BranchFlags
+	CallIndent
 )
 
 var fieldNames = []string{
 	"comm", "pid", "tid", "cpu", "misc", "time", "period", "event", "trace", "addr", "data_src", "weight", "ip", "sym", "symoff",
-	"dso", "srcline", "iregs", "uregs", "brstack", "brstacksym", "phys_addr", "prog",
+	"dso", "srcline", "iregs", "uregs", "brstack", "brstacksym", "phys_addr", "prog", "insn", "insnlen", "disasm", "flags", "callindent",
 }
 
 // needs is what samples must carry for a field to be printed.

@@ -36,7 +36,15 @@ type layout struct {
 
 // Write prints a recording's events in the order of time, and returns the warnings that a reader must see.
 func Write(w io.Writer, r *replay.Recording, options Options) ([]string, error) {
-	events := r.File.Events
+	layouts, err := options.prepare(r, r.File.Events)
+	if err != nil {
+		return nil, err
+	}
+	return r.Stream(w, options.Query, options.Records, func() replay.Printer { return newPrinter(r, &options, layouts) })
+}
+
+// prepare lays out events, of which the file's own come first, and adds to the query what that needs.
+func (options *Options) prepare(r *replay.Recording, events []perfdata.Event) ([]layout, error) {
 	if err := options.Fields.check(events); err != nil {
 		return nil, err
 	}
@@ -47,7 +55,7 @@ func Write(w io.Writer, r *replay.Recording, options Options) ([]string, error) 
 	for i := range events {
 		width = max(width, len(term.Clean(events[i].Name)))
 	}
-	query := options.Query
+	query := &options.Query
 	query.Stacks = query.Stacks || options.JSON || options.Fields.Has(Program)
 	query.UserLines = options.Inline || options.Fields.Has(SourceLine)
 	query.WholeFunctions = true
@@ -55,15 +63,20 @@ func Write(w io.Writer, r *replay.Recording, options Options) ([]string, error) 
 	for i := range events {
 		attr := &events[i].Attr
 		layouts[i] = layout{
-			fields: options.Fields.of(attr), name: string(appendRight(nil, term.Clean(events[i].Name), width)), format: r.Format(i),
+			fields: options.Fields.of(attr), name: string(appendRight(nil, term.Clean(events[i].Name), width)),
 			stacks: !options.HideStacks && attr.SampleType&perfdata.SampleCallchain != 0,
+		}
+		if i < len(r.File.Events) {
+			layouts[i].format = r.Format(i)
 		}
 		layouts[i].stacks = layouts[i].stacks && (layouts[i].fields&IP != 0 || options.JSON)
 		query.Stacks = query.Stacks || layouts[i].stacks
 	}
-	return r.Stream(w, query, options.Records, func() replay.Printer {
-		return &printer{recording: r, options: &options, layouts: layouts, unwound: r.CopiesStacks()}
-	})
+	return layouts, nil
+}
+
+func newPrinter(r *replay.Recording, options *Options, layouts []layout) *printer {
+	return &printer{recording: r, options: options, layouts: layouts, unwound: r.CopiesStacks()}
 }
 
 // printer renders events on one core.
