@@ -1,7 +1,7 @@
 #!/bin/bash
 # What recording costs, beside perf in the same run, and whether every short-lived program is kept.
+# PARTS picks among the functions in the last lines, and ROUNDS sets how often each is measured.
 set -euo pipefail
-rounds=${ROUNDS:-7}
 work=$(mktemp -d)
 loops=()
 trap 'kill "${loops[@]}" 2>/dev/null || true; rm -rf "$work"' EXIT
@@ -31,23 +31,27 @@ chmod +x timed
 
 split=("$WORKLOADS/run" -runs 100000 "$WORKLOADS/split.o" split)
 churn=("$WORKLOADS/churn" -n 10000)
-for _ in $(seq "$rounds"); do
-	./timed true.hotbee "$HOTBEE" record -q -- true
-	./timed true.perf perf record -q -N -- true
-	"$HOTBEE" record -q -F 4000 -- "${split[@]}" | awk '{ print $4 }' >>split.hotbee
-	perf record -q -N -g -F 4000 -- "${split[@]}" | awk '{ print $4 }' >>split.perf
-done
-echo "record -- true: hotbee $(median true.hotbee) s, perf $(median true.perf) s"
-check "  time, as a share of perf's" "$(ratio true.hotbee true.perf)" 0.2
-echo "split.o at 4,000 Hz: $(median split.hotbee) ns a run under hotbee, $(median split.perf) under perf record -g"
-check "  ratio, with 2% allowed for noise" "$(ratio split.hotbee split.perf)" 1.02
+against_perf() {
+	for _ in $(seq "${ROUNDS:-7}"); do
+		./timed true.hotbee "$HOTBEE" record -q -- true
+		./timed true.perf perf record -q -N -o perf.data -- true
+		"$HOTBEE" record -q -F 4000 -- "${split[@]}" | awk '{ print $4 }' >>split.hotbee
+		perf record -q -N -o perf.data -g -F 4000 -- "${split[@]}" | awk '{ print $4 }' >>split.perf
+	done
+	echo "record -- true: hotbee $(median true.hotbee) s, perf $(median true.perf) s"
+	check "  time, as a share of perf's" "$(ratio true.hotbee true.perf)" 0.2
+	echo "split.o at 4,000 Hz: $(median split.hotbee) ns a run under hotbee, $(median split.perf) under perf record -g"
+	check "  ratio, with 2% allowed for noise" "$(ratio split.hotbee split.perf)" 1.02
+}
 
-for _ in 1 2 3; do
-	./timed churn.alone "${churn[@]}"
-	"$HOTBEE" record -q -- ./timed churn.hotbee "${churn[@]}"
-done
-echo "churn -n 10000: $(median churn.alone) s alone, $(median churn.hotbee) s recorded"
-check "  ratio" "$(ratio churn.hotbee churn.alone)" 1.25
+slowdown() {
+	for _ in $(seq "${ROUNDS:-3}"); do
+		./timed churn.alone "${churn[@]}"
+		"$HOTBEE" record -q -- ./timed churn.hotbee "${churn[@]}"
+	done
+	echo "churn -n 10000: $(median churn.alone) s alone, $(median churn.hotbee) s recorded"
+	check "  ratio" "$(ratio churn.hotbee churn.alone)" 1.25
+}
 
 # kept LABEL [PREFIX...] compares each program's code with what the workload saw.
 kept() {
@@ -60,11 +64,16 @@ kept() {
 	check "$label: programs missing of $(digests truth | wc -l)" "$(comm -23 <(digests truth) <(digests listed) | wc -l)" 0
 	check "  peak MB of recorder and watcher" "$(awk '{ kb += $2 } END { print kb / 1000 }' peak)" 100
 }
-kept "all CPUs"
-kept "one CPU" taskset -c 0
-for _ in 1 2; do
-	while :; do :; done &
-	loops+=($!)
-done
-kept "beside two busy loops"
+programs() {
+	kept "all CPUs"
+	kept "one CPU" taskset -c 0
+	for _ in 1 2; do
+		while :; do :; done &
+		loops+=($!)
+	done
+	kept "beside two busy loops"
+	kill "${loops[@]}"
+}
+
+for part in ${PARTS:-against_perf slowdown programs}; do "$part"; done
 exit $failed

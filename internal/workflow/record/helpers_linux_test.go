@@ -112,7 +112,7 @@ func busy(cpuTime time.Duration, work func()) {
 
 func spin(t *testing.T, program *ebpf.Program, cpuTime time.Duration) {
 	t.Helper()
-	busy(cpuTime, func() { must(program.Run(&ebpf.RunOptions{Data: make([]byte, 64), Repeat: 2000}))(t) })
+	busy(cpuTime, func() { must(program.Run(&ebpf.RunOptions{Data: make([]byte, 64), Repeat: 1000}))(t) })
 }
 
 // samplesOf counts the samples that are charged to a program that has its code.

@@ -2,6 +2,7 @@ package record
 
 import (
 	"crypto/sha256"
+	"fmt"
 	"os"
 	"os/exec"
 	"runtime"
@@ -61,7 +62,9 @@ func TestGuestSettingsThatHideThingsAreNamed(t *testing.T) {
 			setInGuest(t, path, value)
 			s := startOnThisThread(t, Options{Frequency: 1000})
 			program := loadSpinner(t, "hidden")
-			spin(t, program, 100*time.Millisecond)
+			if value != "0" { // an interpreter under emulation is very slow
+				spin(t, program, 100*time.Millisecond)
+			}
 			summary := must(s.Stop())(t)
 			p := profileOf(t, summary.Last)
 			if mentions(summary.Notes, setting) == 0 || mentions(p.Warnings, setting) == 0 {
@@ -125,11 +128,44 @@ func TestGuestSMPCPUsComeAndGo(t *testing.T) {
 	}
 }
 
+// A hybrid CPU has an event for each kind of core, and neither sees all that a process maps.
+func TestEventsOfSomeCPUsStayOnThose(t *testing.T) {
+	testkit.NeedRoot(t)
+	cpus := must(host.OnlineCPUs())(t)
+	if len(cpus) < 2 {
+		t.Skip("this needs two CPUs")
+	}
+	onOwnCPU := &Extension{Plan: func(plan *Plan) error {
+		plan.Events[0].CPUs, plan.Events[1].CPUs = cpus[:1], cpus[1:]
+		return nil
+	}}
+	command := []string{"taskset", "-c", fmt.Sprint(cpus[1]), testkit.CompileC(t, "testdata/frameless.c")}
+	summary := must(Run(t.Context(), Options{Command: Command{Args: command}, Events: []string{"cpu-clock,task-clock"}, Extensions: []*Extension{onOwnCPU}}))(t)
+	p := profileOf(t, summary.Last)
+	for _, sample := range p.Samples {
+		if (sample.Event == 0) != (int(sample.CPU) == cpus[0]) {
+			t.Fatalf("event %d was sampled on CPU %d", sample.Event, sample.CPU)
+		}
+	}
+	if samplesUnder(p, "leaf") == 0 {
+		t.Errorf("none of %d samples is named", p.SampleRecords)
+	}
+}
+
+func TestWithoutRealTimePriorityTheUserIsTold(t *testing.T) {
+	testkit.NeedRoot(t)
+	result := testkit.Succeed(t, exec.CommandContext(t.Context(), testkit.NeedTool(t, "prlimit"), "--rtprio=0", testkit.NeedTool(t, "setpriv"), "--bounding-set=-sys_nice",
+		testkit.Hotbee(t), "record", "-o", tempData(t), "true"))
+	if !strings.Contains(result.Stderr, "may be missed") || !strings.Contains(result.Stderr, "CAP_SYS_NICE") {
+		t.Error(result.Stderr)
+	}
+}
+
 func TestGuestContainerSeesWhatItCan(t *testing.T) {
 	testkit.NeedGuest(t)
 	data, outside := tempData(t), idOf(t, loadSpinner(t, "outside"))
-	testkit.Succeed(t, exec.CommandContext(t.Context(), "unshare", "-p", "-f", "-m", "--mount-proc", testkit.Hotbee(t), "record", "-a", "-F", "500", "-e", "cpu-clock",
-		"-o", data, "--", "sh", "-c", "for i in $(seq 5000); do :; done"))
+	testkit.Succeed(t, exec.CommandContext(t.Context(), "unshare", "-p", "-f", "-m", "--mount-proc", testkit.Hotbee(t), "record", "-a", "-F", "500", "-e", "cpu-clock:u",
+		"-o", data, "--", "sh", "-c", "i=0; while [ $i -lt 2000 ]; do i=$((i+1)); done"))
 	p := profileOf(t, Window{Path: data})
 	inside := slices.ContainsFunc(p.Threads, func(thread profile.Thread) bool { return thread.Comm == "sh" && thread.Pid == p.WorkloadPid })
 	if kept := programByID(p, outside); kept == nil || kept.Code == nil || !inside || mentions(p.Warnings, "PID namespace") != 1 {
