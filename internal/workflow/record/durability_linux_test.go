@@ -181,7 +181,7 @@ func TestSlowDiskLosesCountedSamplesAndKeepsPrograms(t *testing.T) {
 		spin(t, program, 20*time.Millisecond)
 		return s.sink.pressure() > room
 	})
-	spin(t, program, 200*time.Millisecond) // 48 MB more
+	spin(t, program, 200*time.Millisecond) // 48 MB more, before compression
 	late := loadSpinner(t, "late")
 	id := idOf(t, late)
 	late.Close()

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/klauspost/compress/s2"
 	"golang.org/x/sys/unix"
 
 	"hotbee/internal/format/perfdata"
@@ -177,19 +176,4 @@ func (h *history) appendTo(dst []byte) []byte {
 		dst = c.record.Append(dst)
 	}
 	return dst
-}
-
-// savedAnnex is the records of an annex, compressed while they wait for the next window.
-type savedAnnex []byte
-
-func save(records []byte) savedAnnex { return slices.Clone(s2.Encode(nil, records)) }
-
-func (a savedAnnex) appendTo(dst []byte) []byte {
-	if len(a) == 0 {
-		return dst
-	}
-	size, _ := s2.DecodedLen(a)
-	dst = slices.Grow(dst, size)
-	records, _ := s2.Decode(dst[len(dst):len(dst)+size], a)
-	return dst[:len(dst)+len(records)]
 }

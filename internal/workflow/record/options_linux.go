@@ -86,7 +86,7 @@ type Windows struct {
 	// MaxFiles removes all but that many of the newest files.
 	MaxFiles int
 	// Done gets each finished window, the last one too. While it runs nothing is written,
-	// and after some 16 MB samples are lost.
+	// and once 16 MB wait, compressed, samples are lost.
 	Done func(Window)
 }
 

@@ -39,14 +39,14 @@ type keptProgram struct {
 	madeUp  perfdata.BPFEvent
 	symbols []perfdata.Ksymbol
 	// saved and targets are what a later window needs.
-	saved   savedAnnex
+	saved   packed
 	targets []uint64
 }
 
 // sharedObject is a BTF object or a map that loaded programs use.
 type sharedObject struct {
 	users int
-	saved savedAnnex
+	saved packed
 }
 
 func newProgramKeeper(s *Session) *programKeeper {
@@ -103,6 +103,8 @@ func (k *programKeeper) takeCaught(keep bool) (some bool) {
 		}
 		if some = true; keep {
 			k.keep(fd, false)
+		} else {
+			k.session.stream.Note("writing fell so far behind that some BPF programs had to be let go")
 		}
 		unix.Close(fd)
 	}
@@ -186,12 +188,12 @@ func use[A annex.Annex](k *programKeeper, objects map[uint32]*sharedObject, id u
 	objects[id].users++
 }
 
-func (k *programKeeper) write(a annex.Annex) savedAnnex {
+func (k *programKeeper) write(a annex.Annex) packed {
 	stream := k.session.stream
 	start := len(stream.batch)
 	stream.Annex(a)
 	if k.session.options.Windows.enabled() {
-		return save(stream.batch[start:])
+		return pack(stream.batch[start:])
 	}
 	return nil
 }

@@ -69,7 +69,7 @@ func (s *Session) run() {
 }
 
 func (s *Session) shouldStop() bool {
-	return s.stopping.Load() || s.sink.failed.Load() ||
+	return s.stopping.Load() || s.sink.failed() ||
 		s.options.Duration > 0 && time.Since(s.startedAt) >= s.options.Duration ||
 		!s.plan.samplesWorkload() && s.events.targetEnded()
 }

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,6 +27,7 @@ const (
 
 const (
 	batchSize     = 1 << 20
+	plainBacklog  = 2 << 20 // beyond it, batches wait compressed
 	sampleBacklog = 16 << 20
 	totalBacklog  = 24 << 20
 	queueLength   = 8192
@@ -42,7 +43,7 @@ type sink struct {
 	jobs     chan func() error
 	backlog  atomic.Int64
 	flushing atomic.Bool
-	failed   atomic.Bool
+	broken   chan struct{} // closed once err is set
 	ended    chan struct{}
 
 	// The rest belongs to the goroutine.
@@ -51,6 +52,7 @@ type sink struct {
 	names     *names
 	window    *window
 	published bool
+	unpacked  []byte
 	files     []string
 	last      Window
 	windows   int
@@ -61,7 +63,7 @@ type sink struct {
 func newSink(options *Options, events []perfdata.Event, features perfdata.Features, bell *bell) (*sink, error) {
 	k := &sink{
 		options: options, events: events, features: features, bell: bell, pipe: options.Pipe,
-		jobs: make(chan func() error, queueLength), ended: make(chan struct{}),
+		jobs: make(chan func() error, queueLength), broken: make(chan struct{}), ended: make(chan struct{}),
 	}
 	if options.Path != "" && isStream(options.Path) {
 		var err error
@@ -84,7 +86,7 @@ func (k *sink) work() {
 			continue
 		}
 		if k.err = job(); k.err != nil {
-			k.failed.Store(true)
+			close(k.broken)
 			k.bell.ring()
 		}
 	}
@@ -110,6 +112,15 @@ func (k *sink) pressure() pressure {
 		return noRoomForSamples
 	}
 	return room
+}
+
+func (k *sink) failed() bool {
+	select {
+	case <-k.broken:
+		return true
+	default:
+		return false
+	}
 }
 
 func (k *sink) name() string { return cmp.Or(k.options.Path, "the recording") }
@@ -147,8 +158,17 @@ func (k *sink) begin(start *annex.Start) {
 // write copies a batch, so that a slow sink holds no more than it must, and returns the batch for reuse.
 // Repeated records were in an earlier window.
 func (k *sink) write(batch []byte, keepKernel []uint64, repeated bool) []byte {
-	records := append([]byte(nil), batch...)
-	k.queue(len(records), func() { k.window.write(records, keepKernel, repeated) })
+	if k.backlog.Load() < plainBacklog {
+		records := slices.Clone(batch)
+		k.queue(len(records), func() { k.window.write(records, keepKernel, repeated) })
+	} else {
+		// It counts for an eighth at least, which bounds the time that the backlog takes to write.
+		records := pack(batch)
+		k.queue(max(len(records), len(batch)/8), func() {
+			k.unpacked = records.appendTo(k.unpacked[:0])
+			k.window.write(k.unpacked, keepKernel, repeated)
+		})
+	}
 	if cap(batch) > 8*batchSize {
 		return nil
 	}
@@ -186,14 +206,12 @@ func (k *sink) ready() error {
 	written := make(chan struct{})
 	k.flush()
 	k.jobs <- func() error { close(written); return nil }
-	for !k.failed.Load() {
-		select {
-		case <-written:
-			return nil
-		case <-time.After(10 * time.Millisecond):
-		}
+	select {
+	case <-written:
+		return nil
+	case <-k.broken:
+		return k.err
 	}
-	return k.err
 }
 
 // publish gives the window's file its name.
