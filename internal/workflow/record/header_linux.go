@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"maps"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/format/release"
 )
 
 // describe gathers the features that are known from the start.
@@ -61,10 +61,7 @@ func hostHeader() perfdata.Header {
 	_ = unix.Uname(&name)
 	header := perfdata.Header{
 		Hostname: unix.ByteSliceToString(name.Nodename[:]), OSRelease: unix.ByteSliceToString(name.Release[:]),
-		Arch: unix.ByteSliceToString(name.Machine[:]), Version: "hotbee",
-	}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		header.Version = strings.TrimSpace("hotbee " + build.Main.Version)
+		Arch: unix.ByteSliceToString(name.Machine[:]), Version: release.Current().String(),
 	}
 	cpu := procfs.Fields("/proc/cpuinfo")
 	header.CPUDesc = cpu["model name"]
