@@ -184,6 +184,19 @@ func (f *userFile) symbol(offset uint64) (annex.Symbol, bool) {
 	return annex.Symbol{}, false
 }
 
+// solid says whether symbol returns s for every offset that s covers. It may say false when in doubt.
+func (f *userFile) solid(s annex.Symbol) bool {
+	next := sort.Search(len(f.embedded), func(i int) bool { return f.embedded[i].Start > s.Start })
+	if f.JIT || s.Size == 0 || next < len(f.embedded) && f.embedded[next].Start-s.Start < s.Size {
+		return false
+	}
+	if first, ok := f.embedded.lookup(s.Start); ok {
+		return first == s
+	}
+	binary, err := f.binary()
+	return err == nil && binary.IsSolid(s)
+}
+
 // Lookup implements profile.KernelSymbols.
 func (s *symbolSources) Lookup(addr uint64) (annex.Symbol, bool) {
 	if symbol, ok := s.kernel.lookup(addr); ok {

@@ -83,6 +83,12 @@ func (t *Table) Lookup(addr uint64) (Symbol, bool) {
 	return best, true
 }
 
+// StartsInside says whether a symbol starts within size bytes from addr, other than at addr itself.
+func (t *Table) StartsInside(addr, size uint64) bool {
+	next := sort.Search(len(t.places), func(i int) bool { return t.places[i].addr > addr })
+	return next < len(t.places) && t.places[next].addr-addr < size
+}
+
 // compareAliases puts first the name that people are likelier to know: strong before weak, global
 // before local, then fewer leading underscores, then the longer.
 func compareAliases(a, b Symbol) int {

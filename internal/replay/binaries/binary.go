@@ -165,6 +165,13 @@ func (b *Binary) Symbol(fileOffset uint64) (annex.Symbol, bool) {
 	return annex.Symbol{Start: start, Size: min(symbol.Size, b.Size()-min(start, b.Size())), Name: symbol.Name}, true
 }
 
+// IsSolid says whether Symbol returns s for every offset that s covers.
+func (b *Binary) IsSolid(s annex.Symbol) bool {
+	first, _ := b.Symbol(s.Start)
+	last, _ := b.Symbol(s.Start + s.Size - 1)
+	return s.Size > 0 && first == s && last == s && !b.symbols().StartsInside(b.Address(s.Start), s.Size)
+}
+
 // IsStub says whether a file offset lies in a stub of the procedure linkage table.
 func (b *Binary) IsStub(fileOffset uint64) bool {
 	_, ok := b.stubs().Lookup(b.Address(fileOffset))

@@ -159,6 +159,17 @@ func TestFunctionsByName(t *testing.T) {
 	}
 }
 
+func TestSolidSymbolsOwnAllTheirBytes(t *testing.T) {
+	const nested = `__asm__(".text\n.type host, %function\nhost: nop\nguest: nop\n.size guest, .-guest\nnop\n.size host, .-host\n");
+int alone(int x) { return x + 1; }`
+	b := open(t, library(t, "gcc", write(t, filepath.Join(t.TempDir(), "nested.c"), []byte(nested))))
+	for name, want := range map[string]bool{"host": false, "guest": true, "alone": true} {
+		if symbol, _ := b.Symbol(function(t, b, name).FileOffset); b.IsSolid(symbol) != want {
+			t.Errorf("%+v: solid is %v", symbol, !want)
+		}
+	}
+}
+
 func TestPerfMap(t *testing.T) {
 	root := t.TempDir()
 	write(t, filepath.Join(root, "tmp/perf-42.map"), []byte("1000 100 old code\n0x2000 0x10 JS:*fib app.js:1\r\nnonsense\n1040 20 newer\n3000 1"))
