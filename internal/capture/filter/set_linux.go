@@ -186,9 +186,9 @@ func (s *Set) add(b *bundle, f *Filter, tests []*expression.Compiled) (err error
 			}
 		}
 	}
-	spec := &ebpf.ProgramSpec{Name: "filter_" + identifier(f.Event), Type: ebpf.PerfEvent, License: license}
+	spec := &ebpf.ProgramSpec{Name: "hotbee_" + identifier(f.Event), Type: ebpf.PerfEvent, License: license}
 	if f.Program != nil {
-		spec.Name, spec.License = "filter_"+f.Program.Name, f.Program.License
+		spec.Name, spec.License = "hotbee_filter_"+f.Program.Name, f.Program.License
 		stages = append(stages, asSubprogram(f.Program.Instructions))
 	}
 	if f.Probe != nil {

@@ -1,0 +1,1 @@
+../../../examples/one_cgroup.bpf.c
