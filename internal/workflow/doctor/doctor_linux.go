@@ -60,5 +60,9 @@ func Examine() *checkup.Report {
 	add("uprobe_multi", "uprobe links", optional, "a quick exit from stat --func", features.UprobeLinks())
 	add("tracing_programs", "tracing programs", optional, "--filter, -e filter.c and stat", features.TracingPrograms())
 	add("kernel_btf", "kernel BTF", optional, "filters that read kernel structs", features.KernelBTF())
+
+	group = "Compiling"
+	add("clang", "clang", optional, "C files; objects and --filter need no compiler", features.Compiler())
+	add("libbpf_headers", "libbpf headers", optional, "C files that include <bpf/...>", features.LibbpfHeaders())
 	return report
 }
