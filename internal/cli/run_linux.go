@@ -76,7 +76,7 @@ Several files, or several --prog of one file, are versions to compare with the f
 	flags.StringArrayVar(&o.Globals, "set", nil, "set a global, as in `NAME=VALUE`")
 	flags.StringArrayVar(&o.MapFiles, "maps", nil, "fill maps from this `file`, as 'hotbee map dump --json' prints it")
 	flags.DurationVarP(&o.Duration, "duration", "d", run.DefaultDuration, "how long each version runs")
-	flags.Uint64VarP(&o.Record.Frequency, "freq", "F", 0, "sample at this many `Hz` (default by the program's size, up to 50000)")
+	flags.Uint64VarP(&o.Record.Frequency, "freq", "F", 0, "sample at this many `Hz` (default up to 25000)")
 	flags.StringVarP(&o.Record.Path, "output", "o", "", "keep the recording in this `file`")
 	flags.BoolVarP(&f.watch, "watch", "w", false, "run again whenever a source file changes, and compare with the version before")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show the compiler's command line, and the verifier's whole log")
@@ -112,7 +112,7 @@ func (f *runFlags) check() error {
 func (f *runFlags) run(a *app, cmd *cobra.Command) error {
 	f.options.Notify, f.options.Record.CommandLine = a.note, os.Args
 	if f.verbose {
-		f.options.Compiler.Verbose = a.note
+		f.options.Compiler.Verbose, f.options.Record.Verbose = a.note, a.note
 	}
 	for _, plugin := range f.plugins {
 		if plugin.options != nil {

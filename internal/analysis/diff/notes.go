@@ -63,6 +63,11 @@ func (r *Result) explainConditions(first, v runcost.Version) {
 	if !bytes.Equal(first.TestRun.InputDigest, v.TestRun.InputDigest) {
 		r.note("%s and %s were fed different input (%s; %s)", first.Name, v.Name, first.TestRun.Input, v.TestRun.Input)
 	}
+	if first.TestRun.BackToBack != v.TestRun.BackToBack {
+		r.note("of %s and %s, one ran back to back and one in a system call for each run, which reads up to some 100 ns higher; "+
+			"'hotbee run A B' times both alike", first.Name, v.Name)
+		return
+	}
 	before, beforeErr := runcost.Summarize(first)
 	after, afterErr := runcost.Summarize(v)
 	if beforeErr != nil || afterErr != nil {

@@ -21,10 +21,12 @@ type Driver struct {
 	inputs  []Input
 	next    int
 	attr    testAttr
-	// scratch is the copy of a context that a syscall program may write to.
+	// scratch is what the kernel writes back: a syscall program's context, or a packet that is being compared.
 	scratch []byte
-	// batch is the number of runs between two looks at the clock.
+	// batch is the number of calls between two looks at the clock.
 	batch    int
+	bursts   Bursts
+	repeat   uint32
 	verdicts []tally
 	// Fed says that every input has been run at least once.
 	Fed bool
@@ -32,11 +34,30 @@ type Driver struct {
 
 // testAttr is the test member of union bpf_attr, as far as it is used.
 type testAttr struct {
-	fd, returned, dataSize, _ uint32
-	data, _                   unsafe.Pointer
-	_, duration               uint32
-	contextSize, _            uint32
-	context, _                unsafe.Pointer
+	fd, returned, dataSize, dataOutSize uint32
+	data, dataOut                       unsafe.Pointer
+	repeat, duration                    uint32
+	contextSize, contextOutSize         uint32
+	context, contextOut                 unsafe.Pointer
+}
+
+func (a *testAttr) feed(data, context []byte) {
+	a.data, a.dataSize, a.context, a.contextSize = pointerTo(data), uint32(len(data)), pointerTo(context), uint32(len(context))
+}
+
+// callBriefly is for a call that is too short to be worth telling Go's scheduler of.
+func (a *testAttr) callBriefly() error {
+	if _, _, errno := unix.RawSyscall(unix.SYS_BPF, unix.BPF_PROG_TEST_RUN, uintptr(unsafe.Pointer(a)), unsafe.Sizeof(*a)); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+func (a *testAttr) callAtLength() error {
+	if _, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_PROG_TEST_RUN, uintptr(unsafe.Pointer(a)), unsafe.Sizeof(*a)); errno != 0 {
+		return errno
+	}
+	return nil
 }
 
 type tally struct {
@@ -62,26 +83,23 @@ func NewDriver(program *ebpf.Program, inputs []Input) *Driver {
 // Inputs are those that the driver goes through.
 func (d *Driver) Inputs() []Input { return d.inputs }
 
-func (d *Driver) call(input *Input) (nanoseconds uint64, err error) {
+// call returns the time per run. Kinds that the kernel does not time take no repeat count either.
+func (d *Driver) call(input *Input, repeat uint32) (nanoseconds uint64, err error) {
 	context := input.Context
 	if d.kind.context == syscallContext {
 		d.scratch = append(d.scratch[:0], context...)
 		context = d.scratch
 	}
 	a := &d.attr
-	a.data, a.dataSize, a.context, a.contextSize, a.duration = pointerTo(input.Data), uint32(len(input.Data)), pointerTo(context), uint32(len(context)), 0
-	var start time.Duration
+	a.feed(input.Data, context)
 	if d.kind.untimed {
-		start = sinceStart()
+		start := sinceStart()
+		err = a.callBriefly()
+		return uint64(sinceStart() - start), err
 	}
-	// The call is too short to be worth telling Go's scheduler of.
-	if _, _, errno := unix.RawSyscall(unix.SYS_BPF, unix.BPF_PROG_TEST_RUN, uintptr(unsafe.Pointer(a)), unsafe.Sizeof(*a)); errno != 0 {
-		return 0, errno
-	}
-	if d.kind.untimed {
-		return uint64(sinceStart() - start), nil
-	}
-	return uint64(a.duration), nil
+	a.repeat = repeat
+	err = a.callBriefly()
+	return uint64(a.duration), err
 }
 
 func pointerTo(data []byte) unsafe.Pointer {
@@ -91,16 +109,18 @@ func pointerTo(data []byte) unsafe.Pointer {
 	return unsafe.Pointer(&data[0])
 }
 
-// run makes some runs, and adds their times to what is pending.
-func (d *Driver) run(count int) error {
-	for range count {
-		nanoseconds, err := d.call(&d.inputs[d.next])
-		if err != nil {
+// run makes some calls, and adds their times to what is pending.
+func (d *Driver) run(calls int, repeat uint32) error {
+	for range calls {
+		nanoseconds, err := d.call(&d.inputs[d.next], repeat)
+		if repeat > 1 && errors.Is(err, unix.EINTR) {
+			continue
+		} else if err != nil {
 			return d.refused(err)
 		}
 		t := d.tallyOf(d.kind.verdictOf(int32(d.attr.returned)))
-		t.runs++
-		t.pending.Add(annex.Timing{Runs: 1, Time: nanoseconds})
+		t.runs += uint64(repeat)
+		t.pending.Add(annex.Timing{Runs: uint64(repeat), Time: nanoseconds * uint64(repeat)})
 		if d.next++; d.next == len(d.inputs) {
 			d.next, d.Fed = 0, true
 		}
@@ -140,7 +160,7 @@ func (d *Driver) refused(err error) error {
 func (d *Driver) Screen() (dropped int, err error) {
 	var accepted []Input
 	for d.next = range d.inputs {
-		if _, refusal := d.call(&d.inputs[d.next]); refusal == nil {
+		if _, refusal := d.call(&d.inputs[d.next], 1); refusal == nil {
 			accepted = append(accepted, d.inputs[d.next])
 		} else if err == nil {
 			err = d.refused(refusal)
@@ -158,28 +178,30 @@ type Turn struct {
 	annex.Timing
 	// Calls is the time of the whole system calls.
 	Calls time.Duration
+	// Dropped is the time of the runs that a Loop took for preempted ones.
+	Dropped time.Duration
 }
 
 // Time runs the program until it has been timed for a while. The time that the thread was kept off its CPU is
 // left out, by dropping the batch: a limit on the time of a run would also drop a program's own slow path.
 func (d *Driver) Time(length time.Duration) (turn Turn, err error) {
-	for dropped := 0; turn.Calls < length; {
+	for dropped := 0; turn.Calls < length || turn.Runs == 0; {
 		for i := range d.verdicts {
 			d.verdicts[i].pending = annex.Timing{}
 		}
 		busy, start := threadTime(), sinceStart()
-		if err := d.run(d.batch); err != nil {
+		if err := d.run(d.batch, d.repeatIf(d.bursts.Timing)); err != nil {
 			return turn, err
 		}
 		wall := sinceStart() - start
 		busy = threadTime() - busy
-		runs, absence := d.batch, wall-busy
-		d.batch = max(1, min(2*runs, int(int64(runs)*int64(batchTime)/int64(max(busy, 1)))))
+		calls, absence := d.batch, wall-busy
+		d.batch = max(1, min(2*calls, int(int64(calls)*int64(batchTime)/int64(max(busy, 1)))))
 		// Where no batch goes undisturbed, as with a run that outlasts a time slice, the absence is taken off instead.
 		const patience = 8
 		if absence <= maxAbsence {
 			absence = 0
-		} else if dropped++; runs > 1 && dropped < patience {
+		} else if dropped++; calls > 1 && dropped < patience {
 			continue
 		}
 		dropped = 0
@@ -198,11 +220,22 @@ func (d *Driver) Time(length time.Duration) (turn Turn, err error) {
 
 // Spin runs the program for a while, at least once, and keeps no times.
 func (d *Driver) Spin(length time.Duration) error {
+	calls, repeat := d.batch, d.repeatIf(d.bursts.Sampling)
+	if repeat > 1 {
+		calls = int(batchTime / burstTime)
+	}
 	for end := sinceStart() + length; ; {
-		if err := d.run(d.batch); err != nil || sinceStart() >= end {
+		if err := d.run(calls, repeat); err != nil || sinceStart() >= end {
 			return err
 		}
 	}
+}
+
+func (d *Driver) repeatIf(allowed bool) uint32 {
+	if allowed {
+		return d.repeat
+	}
+	return 1
 }
 
 // ForgetTimes ends a warm-up. The verdicts so far still count.

@@ -1,10 +1,12 @@
 // Package testrun drives BPF programs through BPF_PROG_TEST_RUN, and times them.
 //
-// Every run is a system call of its own. The kernel's repeat count would be cheaper, but it runs
-// on one buffer: the program would see its own rewrites, and the branch predictor a single packet.
+// The kernel's repeat count runs on one buffer: the program would see its own rewrites, and the branch
+// predictor a single packet. So a Driver makes a system call for each run, unless repeating changes
+// nothing, and a Loop has a BPF program of its own restore the packet between the repeats.
 package testrun
 
 import (
+	"math"
 	"strconv"
 
 	"github.com/cilium/ebpf"
@@ -48,7 +50,7 @@ var (
 )
 
 var kinds = map[ebpf.ProgramType]*Kind{
-	ebpf.XDP:      {Name: "XDP", feed: feedFrames, context: xdpContext, verdicts: xdpVerdicts},
+	ebpf.XDP:      {Name: "XDP", feed: feedFrames, context: xdpContext, verdicts: xdpVerdicts, otherwise: "not an XDP action"},
 	ebpf.SchedCLS: tc, ebpf.SchedACT: tc,
 	ebpf.LWTIn: lwt, ebpf.LWTOut: lwt, ebpf.LWTXmit: lwt, ebpf.LWTSeg6Local: lwt,
 	ebpf.SocketFilter: {Name: "socket filter", feed: feedUntagged, context: skbContext, verdicts: map[int32]string{0: "drop"}, otherwise: "accept"},
@@ -70,8 +72,8 @@ func KindOf(programType ebpf.ProgramType) *Kind { return kinds[programType] }
 
 // verdictOf gives all return values that mean the same one number.
 func (k *Kind) verdictOf(returned int32) int32 {
-	if k.otherwise != "" && returned != 0 {
-		return 1
+	if _, named := k.verdicts[returned]; !named && k.otherwise != "" {
+		return math.MaxInt32
 	}
 	return returned
 }

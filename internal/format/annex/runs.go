@@ -28,6 +28,8 @@ type TestRun struct {
 	InputDigest []byte    `annex:"5"`
 	Verdicts    []Verdict `annex:"6"`
 	Rounds      []Round   `annex:"7"`
+	// BackToBack says that the timed runs followed each other within the kernel, and not each in a system call.
+	BackToBack bool `annex:"8"`
 }
 
 // Verdict counts the runs that ended in one way.
@@ -43,7 +45,7 @@ type Round struct {
 	Program Timing `annex:"2"`
 	// Empty is a program of the same type that returns at once, timed in the same way.
 	Empty Timing `annex:"3"`
-	// EmptyCalls is the time that Empty's system calls took as a whole.
+	// EmptyCalls is the time of Empty's runs with all that happened between them.
 	EmptyCalls uint64 `annex:"4"`
 }
 

@@ -24,16 +24,16 @@ import (
 const (
 	rounds = 20
 	// timedShare is the part of a round that is spent timing.
-	timedShare = 0.4
-	// turn is how long a version runs before the next one does. Noise that lasts longer falls on all alike.
-	turn = time.Millisecond
+	timedShare = 0.35
 )
 
 // bench drives the subjects from one thread, which is the only one that is sampled.
 type bench struct {
 	options  *Options
 	subjects []*subject
-	results  chan *annex.TestRun
+	// loop is nil where each subject's own driver runs it.
+	loop    *testrun.Loop
+	results chan *annex.TestRun
 	// events is emptied before the recorder closes their descriptors.
 	events     []*record.Event
 	eventsLock sync.Mutex
@@ -64,6 +64,9 @@ func measure(ctx context.Context, options *Options, in *input, versions []*Versi
 		// The thread stays locked, and so ends with this goroutine: it may have left the host's network.
 		runtime.LockOSThread()
 		window, err := b.run(ctx, in, versions)
+		if b.loop != nil {
+			b.loop.Close()
+		}
 		for _, s := range b.subjects {
 			s.close()
 		}
@@ -94,7 +97,12 @@ func (b *bench) run(ctx context.Context, in *input, versions []*Version) (record
 	if err != nil {
 		return record.Window{}, err
 	}
-	err = b.rounds(ctx, session)
+	b.sample(false)
+	if b.loop != nil {
+		err = b.driveLoop(ctx, session.Done())
+	} else {
+		err = b.driveTurns(ctx, session.Done())
+	}
 	summary, stopErr := session.Stop()
 	for _, line := range summary.Lines {
 		b.options.Notify(line)
@@ -128,33 +136,6 @@ func (b *bench) load(in *input, versions []*Version) error {
 
 func (b *bench) duration() time.Duration { return cmp.Or(b.options.Duration, DefaultDuration) }
 
-// warmUp fills caches and maps, and picks the rate of sampling: the smaller a program's part of a test run, the higher.
-func (b *bench) warmUp(ctx context.Context) (frequency uint64, err error) {
-	const wantedSamples, lowest, highest = 10_000, 4000, 50_000
-	// An interrupt costs as much as some ten test runs, which under emulation is far more than usual.
-	const runsPerSample = 40
-	rate, limit := float64(lowest), float64(highest)
-	for _, s := range b.subjects {
-		var program, empty testrun.Turn
-		for start := time.Now(); ; {
-			if program, err = s.driver.Time(turn); err == nil {
-				empty, err = s.empty.Time(turn / 4)
-			}
-			if err != nil {
-				return 0, fmt.Errorf("cannot run %s: %w", s.program, err)
-			}
-			if spent := time.Since(start); s.driver.Fed && spent > b.duration()/50 || spent > b.duration()/5 || ctx.Err() != nil {
-				break
-			}
-		}
-		s.driver.ForgetTimes()
-		share := max((program.Mean()-empty.Mean())*float64(program.Runs)/float64(program.Calls), 0.001)
-		rate = max(rate, wantedSamples/(share*(1-timedShare)*b.duration().Seconds()))
-		limit = min(limit, float64(empty.Runs)/empty.Calls.Seconds()/runsPerSample)
-	}
-	return uint64(max(min(rate, limit), 1000)), nil
-}
-
 func (b *bench) recordOptions(frequency uint64) (record.Options, error) {
 	options := b.options.Record
 	options.Target, options.OnlyPrograms = record.Target{Tids: []int{unix.Gettid()}, PerThread: true}, nil
@@ -179,7 +160,9 @@ func (b *bench) recordOptions(frequency uint64) (record.Options, error) {
 			sources.Owners[id], options.OnlyPrograms = number, append(options.OnlyPrograms, id)
 		}
 	}
-	options.Extensions = append(slices.Clip(options.Extensions), sources.Extension(), &record.Extension{Opened: b.opened, End: b.writeResults, Close: b.forgetEvents})
+	options.Extensions = append(slices.Clip(options.Extensions), sources.Extension(), &record.Extension{
+		Opened: b.opened, Begin: b.nameFeeder, End: b.writeResults, Close: b.forgetEvents,
+	})
 	return options, nil
 }
 
@@ -201,12 +184,13 @@ func (b *bench) writeResults(stream *record.Stream, _ bool) error {
 	return nil
 }
 
-func (b *bench) rounds(ctx context.Context, session *record.Session) error {
+// rounds ends early if the recording fails.
+func (b *bench) rounds(ctx context.Context, failed <-chan struct{}, play func(length time.Duration) error) error {
 	const fewestRounds = 3
 	length, start := b.duration()*time.Duration(len(b.subjects))/rounds, time.Now()
 	for round := range rounds {
 		select {
-		case <-session.Done():
+		case <-failed:
 			return nil // Stop tells why
 		default:
 		}
@@ -217,7 +201,7 @@ func (b *bench) rounds(ctx context.Context, session *record.Session) error {
 		if round >= fewestRounds && (ctx.Err() != nil || time.Since(start) > (rounds+2)*length) {
 			break
 		}
-		if err := b.round(ctx, length); err != nil {
+		if err := play(length); err != nil {
 			return err
 		}
 	}
@@ -231,54 +215,20 @@ func (b *bench) rounds(ctx context.Context, session *record.Session) error {
 	return nil
 }
 
-func (b *bench) round(ctx context.Context, length time.Duration) error {
-	start, measured := time.Now(), map[*subject]*annex.Round{}
-	for _, s := range b.subjects {
-		measured[s] = &annex.Round{}
-	}
-	b.sample(false)
-	err := b.takeTurns(ctx, start.Add(time.Duration(timedShare*float64(length))), func(s *subject) error { return s.time(measured[s]) })
+// round takes a function that times each subject, and one that only keeps them busy.
+func (b *bench) round(length time.Duration, timeAll func(time.Duration) ([]annex.Round, error), spin func(time.Duration) error) error {
+	timed := time.Duration(timedShare * float64(length))
+	measured, err := timeAll(timed)
 	if err != nil {
 		return err
 	}
 	b.sample(true)
-	end := time.Now().Add(time.Duration((1 - timedShare) * float64(length)))
-	if err := b.takeTurns(ctx, end, func(s *subject) error { return s.driver.Spin(turn) }); err != nil {
-		return err
-	}
+	err = spin(length - timed)
 	b.sample(false)
-	for s, round := range measured {
-		round.End = record.Now()
-		s.result.Rounds = append(s.result.Rounds, *round)
+	for i, s := range b.subjects {
+		measured[i].End = record.Now()
+		s.result.Rounds = append(s.result.Rounds, measured[i])
 	}
-	return nil
-}
-
-// takeTurns gives every subject the same number of turns, and at least one.
-func (b *bench) takeTurns(ctx context.Context, end time.Time, take func(*subject) error) error {
-	for {
-		for _, s := range b.subjects {
-			if err := take(s); err != nil {
-				return fmt.Errorf("cannot run %s: %w", s.program, err)
-			}
-		}
-		if !time.Now().Before(end) || ctx.Err() != nil {
-			return nil
-		}
-	}
-}
-
-func (s *subject) time(round *annex.Round) error {
-	program, err := s.driver.Time(turn)
-	if err != nil {
-		return err
-	}
-	// The less a program costs, the more the error in its baseline matters.
-	share := min(round.Empty.Mean()/max(program.Mean(), 1), 1)
-	empty, err := s.empty.Time(time.Duration(max(share, 0.1) * float64(turn)))
-	round.Program.Add(program.Timing)
-	round.Empty.Add(empty.Timing)
-	round.EmptyCalls += uint64(empty.Calls)
 	return err
 }
 

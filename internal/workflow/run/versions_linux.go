@@ -70,7 +70,7 @@ func choose(o *object.Object, wanted string, fills []fill) (string, error) {
 			candidates = entries
 		}
 		if len(candidates) > 1 {
-			return "", &ChoiceError{fmt.Sprintf("%s has %d programs; pick one with --prog:%s\n", o.Path, len(names), listPrograms(o.Spec, names))}
+			return "", &ChoiceError{fmt.Sprintf("%s has %d programs:%s\nPick one with --prog", o.Path, len(names), listPrograms(o.Spec, names))}
 		}
 		wanted = append(candidates, names[0])[0]
 	}

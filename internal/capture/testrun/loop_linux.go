@@ -1,0 +1,207 @@
+package testrun
+
+import (
+	"bytes"
+	_ "embed"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"hotbee/internal/format/annex"
+)
+
+//go:embed feeder.bpf.o
+var feederObject []byte
+
+// These agree with feeder.bpf.c.
+const (
+	maxSlots     = 16
+	loopVerdicts = 6
+)
+
+type loopTally struct {
+	Runs                 [loopVerdicts]uint64
+	Timed                [loopVerdicts]annex.Timing
+	Whole, Dropped, Next uint64
+}
+
+// Loop runs XDP programs in turns without leaving the kernel, so that they are as warm as on a busy interface.
+// It is one long test run, since each XDP test run with a repeat count first sleeps for some 15 ms.
+type Loop struct {
+	feeder *ebpf.Collection
+	// drivers has the empty program's first.
+	drivers []*Driver
+	thread  int
+	seen    [maxSlots]loopTally
+	stopped atomic.Bool
+	done    chan struct{}
+}
+
+// LoopOptions describe the programs of a Loop.
+type LoopOptions struct {
+	Flags       uint32 // of their load
+	AdjustsMeta bool
+	// A run that seems to take more than LongestRun counts as preempted.
+	LongestRun time.Duration
+}
+
+// NewLoop is for the calling thread. It fails unless the programs are XDP programs of one sort, the packets are plain, and
+// the kernel is Linux 5.18 or later (6.0 on arm64).
+func NewLoop(empty *Driver, drivers []*Driver, options LoopOptions) (*Loop, error) {
+	l := &Loop{drivers: append([]*Driver{empty}, drivers...), thread: unix.Gettid(), done: make(chan struct{})}
+	inputs := empty.inputs
+	longest := len(slices.MaxFunc(inputs, func(a, b Input) int { return len(a.Data) - len(b.Data) }).Data)
+	stride := 8 + (longest+7)&^7
+	const maxMemory = 512 << 20
+	hasMetadata := inputs[0].Context != nil && binary.NativeEndian.Uint32(inputs[0].Context) != 0
+	if empty.kind.context != xdpContext || len(l.drivers) > maxSlots || longest > maxLinear || stride*len(inputs) > maxMemory || hasMetadata {
+		return nil, errors.ErrUnsupported
+	}
+	spec, err := ebpf.LoadCollectionSpecFromReader(bytes.NewReader(feederObject))
+	if err != nil {
+		return nil, err
+	}
+	spec.Programs["hotbee_feeder"].Flags = options.Flags
+	spec.Maps["packets"].MaxEntries, spec.Maps["packets"].ValueSize = uint32(len(inputs)), uint32(stride)
+	constants := map[string]int{"slot_count": len(l.drivers), "packet_count": len(inputs), "longest_packet": longest, "longest_run": int(options.LongestRun)}
+	if options.AdjustsMeta {
+		constants["adjusts_meta"] = 1
+	}
+	for name, value := range constants {
+		err = errors.Join(err, spec.Variables[name].Set(uint64(value)))
+	}
+	for slot, d := range l.drivers {
+		l.seen[slot].Next = uint64(d.next)
+		spec.Maps["programs"].Contents = append(spec.Maps["programs"].Contents, ebpf.MapKV{Key: uint32(slot), Value: d.program})
+	}
+	if err = errors.Join(err, spec.Variables["tallies"].Set(&l.seen)); err != nil {
+		return nil, err
+	}
+	if l.feeder, err = ebpf.NewCollection(spec); err != nil {
+		return nil, err
+	}
+	if err := l.store(inputs, stride); err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Loop) store(inputs []Input, stride int) error {
+	memory, err := unix.Mmap(l.feeder.Maps["packets"].FD(), 0, stride*len(inputs), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return err
+	}
+	for i, input := range inputs {
+		binary.NativeEndian.PutUint64(memory[i*stride:], uint64(len(input.Data)))
+		copy(memory[i*stride+8:], input.Data)
+	}
+	return unix.Munmap(memory)
+}
+
+// FD is the feeder program's.
+func (l *Loop) FD() int { return l.feeder.Programs["hotbee_feeder"].FD() }
+
+// Close unloads the feeder.
+func (l *Loop) Close() { l.feeder.Close() }
+
+// Run keeps the loop's thread busy until Stop. The other methods are for another goroutine meanwhile.
+func (l *Loop) Run() error {
+	defer close(l.done)
+	first := &l.drivers[0].inputs[0]
+	for !l.stopped.Load() {
+		if err := l.feeder.Variables["origin"].Set(uint64(0)); err != nil {
+			return err
+		}
+		attr := testAttr{fd: uint32(l.FD()), repeat: math.MaxUint32}
+		attr.feed(first.Data, first.Context)
+		if err := attr.callAtLength(); err != nil && !errors.Is(err, unix.EINTR) {
+			return fmt.Errorf("the kernel refuses the test run: %w", err)
+		}
+	}
+	return nil
+}
+
+// Stop waits for Run to return. Only a signal ends a test run early, and Go has no other use for a stray SIGURG.
+func (l *Loop) Stop() {
+	for l.stopped.Store(true); ; {
+		_ = unix.Tgkill(unix.Getpid(), l.thread, unix.SIGURG) // the thread outlives Run
+		select {
+		case <-l.done:
+			return
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+}
+
+// Time switches timing on for a while, or until every program has been timed if that is later.
+// It returns the empty program's turn, and then each driver's. Their verdicts are brought up to date.
+func (l *Loop) Time(length time.Duration) ([]Turn, error) {
+	turns := make([]Turn, len(l.drivers))
+	if err := l.feeder.Variables["timing_on"].Set(uint64(1)); err != nil {
+		return nil, err
+	}
+	const patience = 30 * time.Second
+	for start := time.Now(); slices.ContainsFunc(turns, func(t Turn) bool { return t.Runs == 0 }); length = time.Millisecond {
+		select {
+		case <-l.done:
+			return nil, errors.New("the test run ended")
+		case <-time.After(length):
+		}
+		if err := l.collect(turns); err != nil {
+			return nil, err
+		} else if time.Since(start) > length+patience && turns[0].Runs == 0 {
+			return nil, errors.New("the test run makes no progress")
+		}
+	}
+	if err := l.feeder.Variables["timing_on"].Set(uint64(0)); err != nil {
+		return nil, err
+	}
+	return turns, l.collect(turns)
+}
+
+// collect moves what the feeder has counted to the drivers, and to turns.
+func (l *Loop) collect(turns []Turn) error {
+	var now [maxSlots]loopTally
+	var failures uint64
+	if err := errors.Join(l.feeder.Variables["tallies"].Get(&now), l.feeder.Variables["failures"].Get(&failures)); err != nil {
+		return err
+	} else if failures > 0 {
+		return errors.New("the packet could not be restored between two runs")
+	}
+	for slot, d := range l.drivers {
+		current, seen := &now[slot], &l.seen[slot]
+		var all uint64
+		for verdict, runs := range current.Runs {
+			if all += runs; runs == 0 {
+				continue
+			}
+			timed := annex.Timing{Runs: current.Timed[verdict].Runs - seen.Timed[verdict].Runs, Time: current.Timed[verdict].Time - seen.Timed[verdict].Time}
+			t := d.tallyOf(d.kind.verdictOf(int32(verdict)))
+			t.runs += runs - seen.Runs[verdict]
+			t.timed.Add(timed)
+			turns[slot].Add(timed)
+		}
+		d.Fed = d.Fed || all >= uint64(len(d.inputs)-d.next)
+		turns[slot].Calls += time.Duration(current.Whole - seen.Whole)
+		turns[slot].Dropped += time.Duration(current.Dropped - seen.Dropped)
+	}
+	l.seen = now
+	return nil
+}
+
+// Absence is how long the loop's thread has been off its CPU since some time in the past.
+func (l *Loop) Absence() time.Duration {
+	// This is how the kernel numbers the CPU clock of a thread: see pthread_getcpuclockid.
+	const perThread, scheduler = 4, 2
+	var busy unix.Timespec
+	_ = unix.ClockGettime(int32(^l.thread<<3|perThread|scheduler), &busy) // the thread outlives the loop
+	return sinceStart() - time.Duration(busy.Nano())
+}

@@ -1,0 +1,70 @@
+package testrun
+
+import (
+	"bytes"
+	"time"
+
+	"hotbee/internal/format/pcap"
+)
+
+// Bursts says where a driver has the kernel repeat a run. A small program is otherwise lost among its system calls.
+type Bursts struct{ Timing, Sampling bool }
+
+// burstTime makes a system call a small part of a burst.
+const burstTime = 20 * time.Microsecond
+
+// TryBursts allows repeats where they change nothing: the program must leave its packet and context as they are,
+// which is tried on every input, and thousands of times. Timing repeats only a single input with a single verdict,
+// since a repeated packet flatters the branch predictor. XDP has a Loop instead.
+func (d *Driver) TryBursts(perRun, harness float64) (Bursts, error) {
+	const tries, worthwhile = 4096, 4
+	repeat := float64(burstTime) / max(perRun, 20)
+	if d.kind.untimed || d.kind.context == xdpContext || perRun > worthwhile*harness || repeat < 2 {
+		return Bursts{}, nil
+	}
+	for range max(tries, len(d.inputs)) {
+		if changed, err := d.runAndCompare(); changed || err != nil {
+			return Bursts{}, err
+		}
+	}
+	d.bursts = Bursts{Timing: len(d.inputs) == 1 && len(d.verdicts) == 1}
+	d.bursts.Sampling = d.bursts.Timing || perRun < harness/worthwhile
+	// An odd count keeps a verdict that alternates from hiding behind the last run of each burst.
+	d.repeat = uint32(repeat) | 1
+	return d.bursts, nil
+}
+
+// TimeLike has an empty program timed in the same way as the program that it is the baseline of.
+func (d *Driver) TimeLike(other *Driver) { d.bursts, d.repeat = other.bursts, other.repeat }
+
+// TimeSingly takes back the repeats for timing.
+func (d *Driver) TimeSingly() { d.bursts.Timing = false }
+
+func (d *Driver) runAndCompare() (changed bool, err error) {
+	if d.kind.context != skbContext {
+		return false, d.run(1, 1) // the other kinds cannot write to their input
+	}
+	input := d.inputs[d.next]
+	if d.scratch == nil {
+		d.scratch = make([]byte, maxFragmented+skbContext.size)
+	}
+	context, data := d.scratch[:skbContext.size], d.scratch[skbContext.size:]
+	a := &d.attr
+	a.dataOut, a.dataOutSize, a.contextOut, a.contextOutSize = pointerTo(data), uint32(len(data)), pointerTo(context), uint32(len(context))
+	err = d.run(1, 1)
+	data = data[:min(int(a.dataOutSize), len(data))]
+	a.dataOut, a.dataOutSize, a.contextOut, a.contextOutSize = nil, 0, nil, 0
+
+	// Where a program does not see the Ethernet header, it comes back as zeros.
+	skipped := pcap.EthernetSize
+	if d.kind == tc {
+		skipped = 0
+	}
+	changed = len(data) != len(input.Data) || !bytes.Equal(data[skipped:], input.Data[skipped:])
+	before := append(input.Context[:len(input.Context):len(input.Context)], make([]byte, skbContext.size)...)
+	for name, field := range skbContext.fields {
+		filledIn := name == "ifindex" || name == "wire_len"
+		changed = changed || !filledIn && !bytes.Equal(context[field.offset:][:field.size], before[field.offset:][:field.size])
+	}
+	return changed, err
+}

@@ -1,0 +1,184 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cilium/ebpf/asm"
+
+	"hotbee/internal/capture/bpfinfo"
+	"hotbee/internal/capture/testrun"
+	"hotbee/internal/format/annex"
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/workflow/record"
+)
+
+// turn is how long a version runs before the next one does. Noise that lasts longer falls on all alike.
+const turn = time.Millisecond
+
+// warmUp fills caches and maps, chooses how the subjects are driven, and returns a rate of sampling.
+func (b *bench) warmUp(ctx context.Context) (frequency uint64, err error) {
+	var slowest, harness float64
+	backToBack := true
+	for _, s := range b.subjects {
+		var program, empty testrun.Turn
+		for start := time.Now(); ; {
+			if program, err = s.driver.Time(turn); err == nil {
+				empty, err = s.empty.Time(turn / 4)
+			}
+			if err != nil {
+				return 0, s.cannotRun(err)
+			}
+			if spent := time.Since(start); s.driver.Fed && spent > b.duration()/50 || spent > b.duration()/10 || ctx.Err() != nil {
+				break
+			}
+		}
+		perRun := program.Mean() - empty.Mean()
+		slowest, harness = max(slowest, perRun), float64(empty.Calls)/float64(empty.Runs)
+		bursts, err := s.driver.TryBursts(perRun, harness)
+		if err != nil {
+			return 0, s.cannotRun(err)
+		}
+		backToBack = backToBack && bursts.Timing
+	}
+	b.tryLoop(slowest)
+	for _, s := range b.subjects {
+		if !backToBack {
+			s.driver.TimeSingly() // versions are all timed in one way
+		}
+		s.driver.ForgetTimes()
+		s.empty.TimeLike(s.driver)
+		s.result.BackToBack = backToBack || b.loop != nil
+	}
+	// An interrupt costs as much as several test runs, and under emulation both cost far more than usual.
+	const wantedSamples, runsPerSample, lowest, highest = 25_000, 25, 1000, 25_000
+	rate := min(wantedSamples/((1-timedShare)*b.duration().Seconds()), float64(time.Second)/harness/runsPerSample)
+	return uint64(min(max(rate, lowest), highest)), nil
+}
+
+// tryLoop leaves the subjects to their drivers where the kernel or their types allow no loop,
+// and where a run is so long that a system call makes no difference.
+func (b *bench) tryLoop(slowest float64) {
+	const tooLong, leastLimit, limitFactor = 50 * time.Microsecond, 100 * time.Microsecond, 20
+	first := b.subjects[0]
+	var drivers []*testrun.Driver
+	for _, s := range b.subjects {
+		if drivers = append(drivers, s.driver); slowest > float64(tooLong) || string(s.result.InputDigest) != string(first.result.InputDigest) {
+			return
+		}
+	}
+	var err error
+	b.loop, err = testrun.NewLoop(first.empty, drivers, testrun.LoopOptions{
+		Flags: first.spec.Programs[first.program].Flags, LongestRun: leastLimit + limitFactor*time.Duration(slowest),
+		AdjustsMeta: slices.ContainsFunc(b.subjects, func(s *subject) bool { return testrun.Calls(s.spec, asm.FnXdpAdjustMeta) }),
+	})
+	if verbose := b.options.Record.Verbose; err != nil && verbose != nil {
+		verbose(fmt.Sprintf("no loop within the kernel: %v", err))
+	}
+}
+
+func (s *subject) cannotRun(err error) error { return fmt.Errorf("cannot run %s: %w", s.program, err) }
+
+// driveTurns has each subject's driver make system calls, in turns.
+func (b *bench) driveTurns(ctx context.Context, failed <-chan struct{}) error {
+	timeAll := func(length time.Duration) ([]annex.Round, error) {
+		measured := make([]annex.Round, len(b.subjects))
+		return measured, b.takeTurns(ctx, length, func(i int) error { return b.subjects[i].time(&measured[i]) })
+	}
+	spin := func(length time.Duration) error {
+		return b.takeTurns(ctx, length, func(i int) error { return b.subjects[i].driver.Spin(turn) })
+	}
+	return b.rounds(ctx, failed, func(length time.Duration) error { return b.round(length, timeAll, spin) })
+}
+
+// takeTurns gives every subject the same number of turns, and at least one.
+func (b *bench) takeTurns(ctx context.Context, length time.Duration, take func(subject int) error) error {
+	for start := time.Now(); ; {
+		for i, s := range b.subjects {
+			if err := take(i); err != nil {
+				return s.cannotRun(err)
+			}
+		}
+		if time.Since(start) >= length || ctx.Err() != nil {
+			return nil
+		}
+	}
+}
+
+func (s *subject) time(round *annex.Round) error {
+	program, err := s.driver.Time(turn)
+	if err != nil {
+		return err
+	}
+	// The less a program costs, the more the error in its baseline matters.
+	share := min(max(round.Empty.Mean()/max(program.Mean(), 1), 0.1), 1)
+	empty, err := s.empty.Time(time.Duration(share * float64(turn)))
+	round.Program.Add(program.Timing)
+	round.Empty.Add(empty.Timing)
+	round.EmptyCalls += uint64(empty.Calls)
+	return err
+}
+
+// driveLoop leaves this thread in the kernel, while another goroutine calls the rounds.
+func (b *bench) driveLoop(ctx context.Context, failed <-chan struct{}) error {
+	// unexplained is the time of dropped runs that the thread's absence does not account for.
+	var unexplained, kept time.Duration
+	timeAll := func(length time.Duration) ([]annex.Round, error) {
+		absence := b.loop.Absence()
+		turns, err := b.loop.Time(length)
+		if err != nil {
+			return nil, b.subjects[0].cannotRun(err)
+		}
+		unexplained -= b.loop.Absence() - absence
+		var measured []annex.Round
+		for _, program := range turns[1:] {
+			measured = append(measured, annex.Round{Program: program.Timing, Empty: turns[0].Timing, EmptyCalls: uint64(turns[0].Calls)})
+			unexplained, kept = unexplained+program.Dropped, kept+program.Calls
+		}
+		return measured, nil
+	}
+	spin := func(length time.Duration) error {
+		select {
+		case <-ctx.Done():
+		case <-time.After(length):
+		}
+		return nil
+	}
+	ended := make(chan error)
+	go func() {
+		_, err := b.loop.Time(turn) // this waits until the kernel has started the loop
+		for _, s := range b.subjects {
+			s.driver.ForgetTimes()
+		}
+		if err == nil {
+			err = b.rounds(ctx, failed, func(length time.Duration) error { return b.round(length, timeAll, spin) })
+		}
+		b.loop.Stop()
+		ended <- err
+	}()
+	err := b.loop.Run()
+	if err = cmp.Or(err, <-ended); err == nil && unexplained > kept/10 {
+		b.options.Notify(fmt.Sprintf("warning: rare runs of over 100 µs were left out as interruptions, and would add %.0f%%; "+
+			"either the program has a very slow path, or this virtual machine was often paused", 100*float64(unexplained)/float64(kept)))
+	}
+	return err
+}
+
+// nameFeeder has the loop's own code pass for a part of the kernel's test run, and not for a program.
+func (b *bench) nameFeeder(stream *record.Stream) error {
+	if b.loop == nil {
+		return nil
+	}
+	feeder, err := bpfinfo.Program(b.loop.FD())
+	if err != nil {
+		return err
+	}
+	for i := range min(len(feeder.FuncAddrs), len(feeder.FuncSizes)) {
+		symbol := perfdata.Ksymbol{Addr: feeder.FuncAddrs[i], Length: feeder.FuncSizes[i], Kind: perfdata.KsymbolBPF, Name: "bpf_test_run_hotbee_feeder"}
+		stream.Records(symbol.Append(nil, stream.Attr()))
+	}
+	return nil
+}
