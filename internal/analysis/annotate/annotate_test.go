@@ -143,6 +143,27 @@ func TestLinesAndTheirCallees(t *testing.T) {
 	}
 }
 
+func TestInlinedCallsAndLinesBetween(t *testing.T) {
+	w := newWorld()
+	f := w.load(t, 1, bpftest.Func{Name: "filter", Lines: []bpftest.Line{
+		{File: "a.h", Number: 2, Native: nop}, {File: "z.c", Number: 1, Native: nop}, {File: "z.c", Number: 5, Native: nop}, {File: "a.h", Number: 5, Native: nop},
+	}})[0]
+	from := func(name string) []profile.InlinedCall {
+		return []profile.InlinedCall{{Name: name, Caller: profile.SourceLine{File: "z.c", Line: 3}}}
+	}
+	lines := strings.Fields("one two three four five six")
+	f.Program.Source = &profile.ProgramSource{
+		Files: map[string][]string{"z.c": lines, "a.h": lines}, Inlined: map[int][]profile.InlinedCall{0: from("hash"), 3: from("mix")},
+	}
+	w.sample(7, w.at(f, 0))
+	got := w.annotate(t, "").Functions[0]
+	// The header's lines are of two functions, so nothing stands between them.
+	want := []string{"z.c:1 0/0", "z.c:2 0/0", "z.c:3 0/0 hash=7", "z.c:4 0/0", "z.c:5 0/0", "a.h:2 7/7", "a.h:5 0/0"}
+	if diff := cmp.Diff(want, outline(got)); diff != "" || got.Lines[2].Text != "three" || got.Lines[3].Text != "four" {
+		t.Error(diff, got.Lines[2], got.Lines[3])
+	}
+}
+
 func TestTimeWithInterruptsOff(t *testing.T) {
 	w := newWorld()
 	calling, enables := w.at(w.load(t, 1, filter...)[0], 7), profile.Role{EnablesInterrupts: true}

@@ -65,7 +65,7 @@ func (a *Annotator) addTarget(result *Result, t target) {
 		if result.Event.Maskable {
 			markMasked(l, code, code.Program.Funcs[i])
 		}
-		result.Functions = append(result.Functions, l.finish())
+		result.Functions = append(result.Functions, l.finish(t.loads[0].Source.Lines))
 	}
 	if len(t.loads) > 1 {
 		result.note(fmt.Sprintf("the same code was loaded %d times, and its samples are summed. To see one load, give its ID: %s",
@@ -86,10 +86,12 @@ func (a *Annotator) listBPF(code *bpfasm.Code, f *bpfprog.Func, loads []*profile
 	}
 	for i, cut := range cuts {
 		var source profile.SourceLine
+		var inlined []profile.InlinedCall
 		if i < len(records) {
 			source = profile.SourceLine{File: records[i].File, Line: records[i].Number, Text: records[i].Text}
+			inlined = loads[0].Source.InlinedAt(records[i].Insn)
 		}
-		l.addBlock(source, cut.Addr, cut.End)
+		l.addBlock(source, inlined, cut.Addr, cut.End)
 	}
 	if !a.options.Instructions && l.HasSource {
 		return l

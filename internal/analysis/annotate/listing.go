@@ -18,6 +18,7 @@ type listing struct {
 	files map[string]int
 	// before has the InterruptsOff row that precedes a line.
 	before map[*Line]*Line
+	binary Binary // of user code
 }
 
 type lineKey struct {
@@ -52,11 +53,13 @@ func (l *listing) rankFile(file string) {
 	}
 }
 
-func (l *listing) addBlock(source profile.SourceLine, addr, end uint64) *Block {
-	block := &Block{Line: l.line(source), Addr: addr, End: end}
+func (l *listing) addBlock(source profile.SourceLine, inlined []profile.InlinedCall, addr, end uint64) {
+	if len(inlined) > 0 && len(l.files) == 0 { // the function's own file comes first
+		l.rankFile(inlined[len(inlined)-1].Caller.File)
+	}
+	block := &Block{Line: l.line(source), Inlined: inlined, Addr: addr, End: end}
 	block.Line.Blocks = append(block.Line.Blocks, block)
 	l.Blocks = append(l.Blocks, block)
-	return block
 }
 
 func (l *listing) addNative(code []isa.Line) {
@@ -133,16 +136,10 @@ func (t *tally) frame(l *listing, addr uint64, self bool, call Call) {
 	if call.Name == "" {
 		return
 	}
-	i := slices.IndexFunc(line.Calls, func(c Call) bool {
-		c.Weight, c.Deferred = profile.Weight{}, profile.Weight{}
-		return c == call
-	})
-	if i < 0 {
-		i, line.Calls = len(line.Calls), append(line.Calls, call)
-	}
-	line.Calls[i].Add(t.sample)
+	entry := line.call(call)
+	entry.Add(t.sample)
 	if t.deferred {
-		line.Calls[i].Deferred.Add(t.sample)
+		entry.Deferred.Add(t.sample)
 	}
 }
 
@@ -159,7 +156,10 @@ func (t *tally) interruptsOff(l *listing, addr uint64, name string) {
 	row.Deferred.Add(t.sample)
 }
 
-func (l *listing) finish() *Function {
+// finish takes the text of lines that have none from source, which returns nil for a file that is not at hand.
+func (l *listing) finish(source func(file string) []string) *Function {
+	l.addInlinedCalls()
+	l.fillGaps(source)
 	rank := func(line *Line) int {
 		if line.Kind == NoSource {
 			return math.MaxInt
@@ -168,6 +168,9 @@ func (l *listing) finish() *Function {
 	}
 	var lines []*Line
 	for _, line := range l.lines {
+		if text := source(line.File); line.Text == "" && 0 < line.Number && line.Number <= len(text) {
+			line.Text = text[line.Number-1]
+		}
 		lines = append(lines, line)
 		slices.SortStableFunc(line.Calls, func(x, y Call) int {
 			return cmp.Or(cmp.Compare(y.Period, x.Period), cmp.Compare(x.Name, y.Name), cmp.Compare(x.Map, y.Map))

@@ -41,7 +41,7 @@ type Function struct {
 	// HasSource is false if no line is known. All code is then under one line of the kind NoSource.
 	HasSource bool
 	// Lines are in source order: the function's own file, then each file that code was inlined from, then NoSource.
-	// Their totals add up to the function's, unless it is recursive.
+	// Where the source file is at hand, lines without code fill the gaps. The totals add up to the function's, unless it is recursive.
 	Lines []*Line
 	// Blocks are those of all lines, in the order of the code.
 	Blocks []*Block
@@ -85,7 +85,9 @@ type Call struct {
 	// Helper and Map are as in the source, such as bpf_map_update_elem and its map. Either may be "".
 	Helper, Map string
 	// Inlined marks samples in the program's own code, which also count as the line's Self.
-	Inlined  bool
+	Inlined bool
+	// Expanded marks a function that the compiler inlined. Its samples count at its own lines, and not in this line's Total.
+	Expanded bool
 	Deferred profile.Weight
 }
 
@@ -94,6 +96,8 @@ type Block struct {
 	Cost
 	Line      *Line
 	Addr, End uint64
+	// Inlined has the calls that the compiler inlined around the block, innermost first, where DWARF was at hand.
+	Inlined []profile.InlinedCall
 	// BPF and Native are filled in on request, as far as the recording has them.
 	BPF    []bpfasm.Insn
 	Native []Native

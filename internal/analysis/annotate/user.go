@@ -67,7 +67,7 @@ func (a *Annotator) annotateUser(functions []*profile.Function) (*Result, error)
 	a.countUser(result, listings)
 	for _, f := range functions {
 		if l := listings[f]; l != nil {
-			result.Functions = append(result.Functions, l.finish())
+			result.Functions = append(result.Functions, a.finishUser(result, l))
 		}
 	}
 	slices.SortStableFunc(result.Functions, func(x, y *Function) int { return cmp.Compare(y.Total.Period, x.Total.Period) })
@@ -105,11 +105,8 @@ func (a *Annotator) listUser(result *Result, f *profile.Function) (*listing, err
 	})
 	for i, instruction := range native {
 		source, inlined := binary.Source(instruction.Addr - l.Addr + f.Start)
-		if len(inlined) > 0 && len(l.files) == 0 { // the function's own file comes first
-			l.rankFile(inlined[len(inlined)-1].Caller.File)
-		}
-		if i == 0 || l.Blocks[len(l.Blocks)-1].Line != l.line(source) {
-			l.addBlock(source, instruction.Addr, 0)
+		if last := len(l.Blocks) - 1; i == 0 || l.Blocks[last].Line != l.line(source) || !slices.Equal(l.Blocks[last].Inlined, inlined) {
+			l.addBlock(source, inlined, instruction.Addr, 0)
 		}
 		l.Blocks[len(l.Blocks)-1].End = instruction.Addr + uint64(instruction.Len)
 	}
@@ -119,37 +116,41 @@ func (a *Annotator) listUser(result *Result, f *profile.Function) (*listing, err
 	if !l.HasSource {
 		result.note(f.Object.Name + " has no line information. Build it with -g, or install its debug symbols, to see its source")
 	}
-	a.readSource(result, l, binary)
+	l.binary = binary
 	return l, nil
 }
 
-func (a *Annotator) readSource(result *Result, l *listing, binary Binary) {
-	texts := map[string][]string{}
-	var missing []string
-	for _, block := range l.Blocks {
-		line := block.Line
-		text, ok := texts[line.File]
-		if !ok && line.Kind == Source {
-			var stale bool
-			var err error
-			if text, stale, err = a.options.Files.Source(binary, line.File); err != nil {
-				missing = append(missing, line.File)
-			} else if stale {
-				result.note(line.File + " changed after " + l.Object.Name + " was built, so its text may not match these lines")
-			}
-			texts[line.File] = text
+// finishUser reads the source files that a function needs, and notes those that are missing or changed.
+func (a *Annotator) finishUser(result *Result, l *listing) *Function {
+	texts := map[string][]string{"": nil}
+	var missing, changed []string
+	f := l.finish(func(file string) []string {
+		text, ok := texts[file]
+		if ok {
+			return text
 		}
-		if 0 < line.Number && line.Number <= len(text) {
-			line.Text = text[line.Number-1]
+		text, stale, err := a.options.Files.Source(l.binary, file)
+		if texts[file] = text; err != nil {
+			missing = append(missing, file)
+		} else if stale {
+			changed = append(changed, file)
 		}
-	}
+		return text
+	})
 	if len(missing) > 0 {
-		others := ""
-		if len(missing) > 1 {
-			others = " and " + strconv.Itoa(len(missing)-1) + " more"
-		}
-		result.note("lines have no text where the source cannot be read: " + missing[0] + others)
+		result.note("lines have no text where the source cannot be read: " + listFiles(missing))
 	}
+	if len(changed) > 0 {
+		result.note("the text may not match the lines, since the source changed after " + l.Object.Name + " was built: " + listFiles(changed))
+	}
+	return f
+}
+
+func listFiles(files []string) string {
+	if len(files) == 1 {
+		return files[0]
+	}
+	return slices.Min(files) + " and " + strconv.Itoa(len(files)-1) + " more"
 }
 
 func (a *Annotator) countUser(result *Result, listings map[*profile.Function]*listing) {

@@ -68,7 +68,6 @@ func (r EntryReader) Read(visit func(key []byte, values [][]byte) error) error {
 type batchAttr struct {
 	in, out, keys, values unsafe.Pointer
 	count, fd             uint32
-	elementFlags, flags   uint64
 }
 
 // readBatches walks a hash map bucket by bucket, so that a deletion does not send it back to the start. It needs Linux 5.6.
@@ -110,7 +109,6 @@ func (r EntryReader) readBatches(valueSize int, visit func(key, value []byte) er
 type elementAttr struct {
 	fd, _      uint32
 	key, value unsafe.Pointer
-	flags      uint64
 }
 
 func (r EntryReader) readByKey(valueSize int, visit func(key, value []byte) error) error {

@@ -91,8 +91,8 @@ func TestGuestSitesWithoutLineRecords(t *testing.T) {
 	const slack = 16
 	near := func(a, b uint64) bool { return max(a, b)-min(a, b) <= slack }
 	for i, site := range bare.Sites() {
-		exact := site.Addr == want[i].Addr && site.End == want[i].End
-		if written(site) != written(want[i]) || !exact && !(site.Inlined && near(site.Addr, want[i].Addr) && near(site.End, want[i].End)) {
+		placed := site.Addr == want[i].Addr && site.End == want[i].End || site.Inlined && near(site.Addr, want[i].Addr) && near(site.End, want[i].End)
+		if written(site) != written(want[i]) || !placed {
 			t.Errorf("got %v at %#x to %#x, want %v at %#x to %#x", &site, site.Addr, site.End, &want[i], want[i].Addr, want[i].End)
 		}
 	}

@@ -43,7 +43,8 @@ func TestTextMatchesBpftool(t *testing.T) {
 		for _, f := range code.Program.Funcs {
 			for _, insn := range code.Insns(f) {
 				// bpftool 7.1 takes the address of a per-CPU variable for a plain move.
-				if count++; insn.Text != want[insn.Index] && !(strings.Contains(insn.Text, "__percpu") && want[insn.Index] == "r0 = r0") {
+				excused := strings.Contains(insn.Text, "__percpu") && want[insn.Index] == "r0 = r0"
+				if count++; insn.Text != want[insn.Index] && !excused {
 					t.Errorf("%s, instruction %d: got %q, and bpftool says %q", name, insn.Index, insn.Text, want[insn.Index])
 				}
 			}

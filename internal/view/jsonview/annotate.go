@@ -60,6 +60,7 @@ type annotatedCall struct {
 	Helper      *string `json:"helper"`
 	Map         *string `json:"map"`
 	Inlined     bool    `json:"inlined"`
+	Expanded    bool    `json:"expanded"`
 	Total       uint64  `json:"total"`
 	TotalPeriod uint64  `json:"total_period"`
 	Deferred    uint64  `json:"deferred"`
@@ -141,7 +142,8 @@ func annotateLine(line *annotate.Line) annotatedLine {
 	}
 	for _, call := range line.Calls {
 		out.Calls = append(out.Calls, annotatedCall{
-			call.Name, call.Kind.String(), Known(call.Helper), Known(call.Map), call.Inlined, call.Count, call.Period, call.Deferred.Count,
+			call.Name, call.Kind.String(), Known(call.Helper), Known(call.Map), call.Inlined, call.Expanded,
+			call.Count, call.Period, call.Deferred.Count,
 		})
 	}
 	for _, block := range line.Blocks {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"strconv"
 
@@ -97,7 +98,7 @@ func appendEntry(text []byte, m *inventory.Contents, key []byte, values [][]byte
 // Close ends the list.
 func (d *MapDump) Close() error {
 	if d.maps > 0 && !d.broken {
-		d.out.WriteString("\n]\n")
+		fmt.Fprint(d.out, "\n]\n")
 	}
 	return d.out.Flush()
 }

@@ -61,7 +61,7 @@ func (a *annotationWriter) position() {
 	if position.Caller != nil && position.Caller != position.Line {
 		fmt.Fprintf(a.out, "In a call trace it is a return address, and means %s\n", describe(position.Caller))
 	}
-	a.out.WriteByte('\n')
+	fmt.Fprintln(a.out)
 }
 
 func (a *annotationWriter) summary() {
@@ -163,6 +163,8 @@ func (a *annotationWriter) calls(line *annotate.Line) {
 			written += "(" + call.Map + ")"
 		}
 		switch {
+		case call.Expanded:
+			name += ", inlined; counted at its own lines"
 		case call.Inlined:
 			name = written + ", inlined"
 		case call.Helper == call.Name:
