@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"math/bits"
 	"slices"
 
 	"hotbee/internal/format/perfdata"
@@ -10,6 +11,9 @@ import (
 // some other way than by the kernel's own walk. The slice is valid until the next call.
 func (v *resolver) fullChain(s *perfdata.Sample) []uint64 {
 	chain := s.Callchain
+	if len(s.IntrRegs.Values) > 0 {
+		chain = v.withLinkRegister(s)
+	}
 	switch n := len(chain); {
 	case n >= 2 && chain[n-2] == perfdata.ContextUserDeferred:
 		v.chain = append(v.kernelHalf(chain[:n-2]), v.r.deferred[chain[n-1]]...)
@@ -21,6 +25,25 @@ func (v *resolver) fullChain(s *perfdata.Sample) []uint64 {
 		return chain
 	}
 	return v.chain
+}
+
+// withLinkRegister restores the frame of a program that called a function which has no frame
+// of its own, or none yet. On arm64 the return address is then only in x30.
+func (v *resolver) withLinkRegister(s *perfdata.Sample) []uint64 {
+	const x30 = 1 << 30
+	chain, mask := s.Callchain, v.r.File.Events[s.Event].Attr.RegsIntr
+	if v.r.File.Header.Arch != "aarch64" || mask&x30 == 0 || len(chain) < 2 || chain[0] != perfdata.ContextKernel {
+		return chain
+	}
+	// Pointer authentication may have signed the address in its top bits.
+	link := s.IntrRegs.Values[bits.OnesCount64(mask&(x30-1))] | 0xffff<<48
+	caller, _ := v.r.kernel.at(link-1, v.at)
+	// Once a function has made calls of its own, x30 points into that function.
+	if caller == nil || caller.program == nil || chain[1]-caller.start < caller.end-caller.start || len(chain) > 2 && chain[2] == link {
+		return chain
+	}
+	s.Callchain = slices.Insert(chain, 2, link)
+	return s.Callchain
 }
 
 // kernelHalf copies a chain up to and including the marker of the user's frames.

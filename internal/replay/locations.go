@@ -125,7 +125,7 @@ func (t *locationTable) locate(id sourceID, at place) *located {
 
 func (t *locationTable) isSolid(id sourceID, f *profile.Function) bool {
 	if firstFile := t.r.fileSource(0); id >= firstFile {
-		return false
+		return t.r.symbols.files[id-firstFile].solid(annex.Symbol{Start: f.Start, Size: f.Size})
 	}
 	return true
 }

@@ -150,6 +150,28 @@ func TestAnInterruptedInstructionIsNoReturnAddress(t *testing.T) {
 	}
 }
 
+func TestTheLinkRegisterGivesAFramelessHelperItsCaller(t *testing.T) {
+	s := story.New()
+	s.Header.Arch, s.Attr.RegsIntr = "aarch64", 1<<30
+	s.Attr.SampleType |= perfdata.SampleRegsIntr
+	prog := program(1, "prog", 0)
+	s.Load(prog, 7, 1)
+	helper, hook, call := s.Kernel("helper"), s.Kernel("bpf_test_run"), prog.Line(3)
+	for _, c := range []struct {
+		link  uint64
+		stack []uint64
+	}{{call &^ (0x55 << 48), []uint64{helper, hook}}, {call, []uint64{helper, call, hook}}, {call, []uint64{prog.Line(1), hook}}, {hook, []uint64{hook}}} {
+		s.Add(&perfdata.Sample{
+			Origin: story.At(7, 10), Misc: perfdata.ModeKernel, IP: c.stack[0], IntrRegs: perfdata.Regs{ABI: 2, Values: []uint64{c.link}},
+			Callchain: append([]uint64{perfdata.ContextKernel}, c.stack...),
+		})
+	}
+	got, p := charges(t, s)
+	if expect(t, got, map[string]uint64{"prog prog.c:2 helper": 2, "prog prog.c:1": 1, "hook test run": 1}); len(p.Samples) != 3 {
+		t.Errorf("%d distinct stacks", len(p.Samples))
+	}
+}
+
 func TestAModuleThatCameAndWent(t *testing.T) {
 	s := story.New()
 	s.Annex(&annex.Symbols{Path: annex.KernelPath, Symbols: []annex.Symbol{

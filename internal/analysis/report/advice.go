@@ -23,6 +23,9 @@ func Advice(p *profile.Profile, o *Overview) []string {
 	if len(o.Programs) > 0 && !o.Event.HasStacks {
 		advice = append(advice, "the recording has no stacks, so the time of helpers is not charged to the programs that called them; record with -g")
 	}
+	if len(o.Programs) > 0 && o.Event.HasStacks && !p.ByHotbee && p.Header.Arch == "aarch64" {
+		advice = append(advice, "perf's stacks on arm64 skip the caller of a function without a frame, so small helpers may count as hook overhead; 'hotbee record' keeps that caller")
+	}
 	if len(o.Programs) > 0 && lacksLines(o.Programs[0].Loads[0]) {
 		advice = append(advice, o.Programs[0].Loads[0].Name+" has no source lines; build it with clang -g, and load it with its BTF")
 	}
