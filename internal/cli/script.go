@@ -27,6 +27,7 @@ var shownRecords = []struct {
 type scriptFlags struct {
 	input            inputFlags
 	selection        selectionFlags
+	trace            traceViewFlags
 	options          script.Options
 	fields           []string
 	header, noInline bool
@@ -39,14 +40,18 @@ func newScriptCommand(a *app) *cobra.Command {
 		Short: "Print every event as text, as perf script does",
 		Example: `  hotbee script                            each sample with its stack
   hotbee script -F time,ip,sym,srcline -G  the source line of each sample
-  hotbee script --show-bpf-events          with the loads and unloads of programs`,
+  hotbee script --show-bpf-events          with the loads and unloads of programs
+  hotbee script --src-trace --fold         the C lines of a hardware trace, run by run
+  hotbee script --insn-trace               its instructions`,
 		Long: `Fields: comm, pid, tid, cpu, misc, time, period, event, prog, trace, addr, data_src, weight,
-ip, sym, symoff, dso, srcline, iregs, uregs, brstack, brstacksym, phys_addr.`,
+ip, sym, symoff, dso, srcline, iregs, uregs, brstack, brstacksym, phys_addr.
+From a hardware trace also: insn, insnlen, disasm, flags, callindent.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(a, cmd) },
 	}
 	f.input.register(cmd)
 	f.selection.register(cmd)
+	f.trace.register(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.fields, "fields", "F", nil, "the `fields` to print, or changes to the default such as +pid,-period")
 	flags.BoolVarP(&f.options.HideStacks, "hide-call-graph", "G", false, "print only the sampled instruction")
@@ -64,7 +69,7 @@ ip, sym, symoff, dso, srcline, iregs, uregs, brstack, brstacksym, phys_addr.`,
 
 func (f *scriptFlags) run(a *app, cmd *cobra.Command) (err error) {
 	options := f.options
-	if options.Fields, err = script.ParseFields(f.fields); err != nil {
+	if options.Fields, err = f.trace.fields(f.fields); err != nil {
 		return usageError(err)
 	}
 	if options.MaxStack < 0 {
@@ -89,7 +94,7 @@ func (f *scriptFlags) run(a *app, cmd *cobra.Command) (err error) {
 		}
 	}
 	options.Filter, options.Inline = f.selection.filter, !f.noInline && (options.Inline || recording.CopiesStacks())
-	warnings, err := script.Write(a.stdout, recording, options)
+	warnings, err := f.trace.write(a, recording, options, f.input.symbols.SymFS)
 	a.warn(warnings)
 	return err
 }

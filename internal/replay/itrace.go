@@ -83,7 +83,7 @@ func ParseItrace(spec string) (*Itrace, error) {
 				"b (branches), c (calls), r (returns), e (errors), g (stacks), p, w, s and Z", letter)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("--itrace=%s: %w", spec, err)
+			return nil, err
 		}
 		// perf's flags after e and d choose among its own messages.
 		for (letter == 'e' || letter == 'd') && len(rest) > 1 && (rest[0] == '+' || rest[0] == '-') {
@@ -110,6 +110,16 @@ func (t *Itrace) takeUnit(text string) (rest string) {
 		}
 	}
 	return text
+}
+
+// WithCallers returns the same choice, with stacks for the instructions. nil stays nil.
+func (t *Itrace) WithCallers() *Itrace {
+	if t == nil || t.Callers > 0 {
+		return t
+	}
+	with := *t
+	with.Callers = defaultCallers
+	return &with
 }
 
 func (t *Itrace) anyBranches() bool { return t.Branches || t.Calls || t.Returns }

@@ -158,13 +158,18 @@ func (w *worker) take(s *perfdata.Sample, at timeline.Moment, count uint64) {
 func (b *builder) finish() (*profile.Profile, error) {
 	r := b.r
 	p := &profile.Profile{
-		Header: r.File.Header, Threads: b.threads, Programs: r.programs.sorted, Kernel: r.Kernel(),
+		Header: r.File.Header, Programs: r.programs.sorted, Kernel: r.Kernel(),
 		SampleRecords: r.Counts[perfdata.RecordSample], Losses: r.losses,
 		Start: math.MaxUint64, BucketWidth: b.bucketWidth,
 	}
 	if r.start != nil {
 		p.ByHotbee, p.SystemWide, p.WorkloadPid = true, r.start.SystemWide, r.start.Pid
 	}
+	traceEvents, traceWarnings, err := b.takeTrace()
+	if err != nil {
+		return nil, err
+	}
+	p.Threads = b.threads
 	var malformed faults
 	for _, w := range b.workers {
 		w.batch.flush(b.sums)
@@ -182,13 +187,14 @@ func (b *builder) finish() (*profile.Profile, error) {
 	for i := range r.File.Events {
 		p.Events = append(p.Events, r.describeEvent(&r.File.Events[i]))
 	}
+	p.Events = append(p.Events, traceEvents...)
 	for i := range p.Samples {
 		s := &p.Samples[i]
 		p.Events[s.Event].Samples += s.Count
 		p.Events[s.Event].Period += s.Period
 	}
 	p.Losses.Incomplete = p.Losses.Incomplete || malformed.count > 0
-	p.Warnings = r.passWarnings(&malformed)
+	p.Warnings = append(r.passWarnings(&malformed), traceWarnings...)
 	return p, nil
 }
 

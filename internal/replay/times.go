@@ -33,6 +33,7 @@ func (r *Recording) indexTimes() (*timeIndex, error) {
 		}
 		index.earliest[part] = earliest
 	}
+	r.addTraceTimes(index)
 	index.first = min(index.first, index.last)
 	return index, nil
 }

@@ -1,0 +1,63 @@
+package replay
+
+import (
+	"errors"
+	"io"
+	"slices"
+
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/replay/timeline"
+)
+
+// TracePrinter renders a trace's events as well as the records among them.
+type TracePrinter interface {
+	Printer
+	TraceSink
+	// Output is the text so far, to which records are appended, and which is emptied when it has been written.
+	Output() *[]byte
+}
+
+// flushSize is what a pipe takes at once.
+const flushSize = 64 << 10
+
+// StreamTrace is Stream for a recording with a hardware trace, whose events it puts in order with the records.
+func (r *Recording) StreamTrace(w io.Writer, q Query, also []perfdata.RecordType, printer TracePrinter) ([]string, error) {
+	chosen, err := r.selection(&q)
+	if err != nil {
+		return nil, err
+	}
+	locations := newLocationTable(r, &q)
+	t, err := r.newTracer(locations, q.itrace(), chosen)
+	if err != nil {
+		return nil, err
+	}
+	out := printer.Output()
+	var writeErr error
+	flush := func(least int) bool {
+		if len(*out) >= least && writeErr == nil {
+			_, writeErr = w.Write(*out)
+			*out = (*out)[:0]
+		}
+		return writeErr == nil
+	}
+	v := &renderer{resolver: newResolver(locations), printer: printer, stacks: q.Stacks, selection: chosen, deltas: counterDeltas{}}
+	var job renderJob
+	if r.Counts[perfdata.RecordSample] > 0 || len(also) > 0 {
+		err = r.sorted(also, func(records []timedRecord) bool {
+			for _, record := range records {
+				for t.runUntil(record.at, printer) && flush(flushSize) {
+				}
+				job.records = append(job.records[:0], record)
+				v.render(&job)
+				if *out = append(*out, job.out...); !flush(flushSize) {
+					return false
+				}
+			}
+			return true
+		})
+	}
+	for err == nil && t.runUntil(timeline.Forever, printer) && flush(flushSize) {
+	}
+	flush(1)
+	return slices.Concat(r.passWarnings(&v.malformed), t.finish(q.itrace().Errors)), errors.Join(err, writeErr)
+}
