@@ -42,6 +42,7 @@ type testOptions struct {
 	kernels []string
 	run     string
 	verbose bool
+	jobs    int
 	limit   time.Duration
 }
 
@@ -65,6 +66,7 @@ func newTestCommand() *cobra.Command {
 	flags.StringSliceVarP(&o.kernels, "kernel", "k", nil, "the kernels (default all)")
 	flags.StringVar(&o.run, "run", "", "only tests that match, as for go test")
 	flags.BoolVarP(&o.verbose, "verbose", "v", false, "show the console as it runs, one guest at a time")
+	flags.IntVarP(&o.jobs, "jobs", "j", runtime.NumCPU(), "how many guests run at once")
 	flags.DurationVar(&o.limit, "timeout", 15*time.Minute, "power a guest off after this long")
 	return cmd
 }
@@ -77,10 +79,10 @@ func (o testOptions) test(ctx context.Context, packages []string, scratch string
 	if len(machines) == 0 {
 		return errors.New("no guest test matches")
 	}
-	slots := make(chan struct{}, runtime.NumCPU())
-	if o.verbose {
-		slots = make(chan struct{}, 1)
+	if o.verbose || o.jobs < 1 {
+		o.jobs = 1
 	}
+	slots := make(chan struct{}, o.jobs)
 	var (
 		running  sync.WaitGroup
 		printing sync.Mutex

@@ -92,8 +92,8 @@ func (s *scan) useUnnamedLinks() {
 
 // linkInfo is struct bpf_link_info. Offsets in this file are within its union.
 type linkInfo struct {
-	kind, id, program, _ uint32
-	union                [64]byte
+	kind, _, program, _ uint32
+	union               [64]byte
 }
 
 func (l *linkInfo) u32(at int) uint32 { return binary.NativeEndian.Uint32(l.union[at:]) }
