@@ -43,7 +43,7 @@ func report(w io.Writer, machine, console string, took time.Duration, err error)
 			t.skipped++
 		}
 		if seconds, _ := strconv.ParseFloat(verdict[3], 64); verdict[1] != "PASS" || seconds > slowSeconds {
-			fmt.Fprintf(&notes, "\t%s %s (%.0fs)\n", verdict[1], verdict[2], seconds)
+			fmt.Fprintf(&notes, "\t%s %s (%.0fs)\n", strings.Replace(verdict[1], "PASS", "slow", 1), verdict[2], seconds)
 		}
 	}
 	outcome := "ok  "

@@ -180,6 +180,8 @@ func (s suite) job(subtests string, limit time.Duration, wanted func(test string
 		}
 		binary := "/tests/" + artifact.Digest(pkg.dir) + "/" + path.Base(pkg.dir) + ".test"
 		files[binary] = pkg.binary
+		// The kernel lowers this limit when samples are slow to take, as emulated ones are.
+		script.WriteString("echo 100000 >/proc/sys/kernel/perf_event_max_sample_rate\n")
 		fmt.Fprintf(&script, "echo %s; cd %s && %s -test.v -test.parallel=1 -test.timeout=%s -test.run=%s </dev/null || status=1\n",
 			quote(packageMark+pkg.dir), quote(path.Join(guestSource, pkg.dir)), quote(binary), limit, quote(pattern))
 	}
