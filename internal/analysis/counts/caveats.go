@@ -15,6 +15,20 @@ func (t *Target) isTooShort() bool {
 	return wall.Bias != nil && len(wall.Buckets) > 0 && int64(wall.Percentile(50)) < max(*wall.Bias, clockNoise)
 }
 
+// isMostlyProbes says whether probes inside the calls, as in recursion, took longer than the calls' own work.
+func (r *Result) isMostlyProbes(t *Target) bool {
+	if t.Finished == 0 || t.Counters[0].Bias == nil {
+		return false
+	}
+	inside := float64(t.Overhead)/float64(t.Finished) - float64(*t.Counters[0].Bias)
+	for i, e := range r.Events {
+		if c := &t.Counters[i]; e.IsTime && c.Known && inside > max(c.Mean(), 1) {
+			return true
+		}
+	}
+	return false
+}
+
 // Caveats lists what a reader must know about a target's figures.
 func (r *Result) Caveats(t *Target) []string {
 	if r.Mode == Plain {
@@ -28,6 +42,8 @@ func (r *Result) Caveats(t *Target) []string {
 	}
 	if t.isTooShort() {
 		caveats = append(caveats, "too short to measure: a "+r.Noun()+" takes less time than the probes add, so times and cycles are rough")
+	} else if r.isMostlyProbes(t) {
+		caveats = append(caveats, "the probes inside it took longer than its own work; their cost is subtracted, but times and cycles are rough")
 	}
 	ofCalls(t.TooDeep, "were too deep to measure, since too many were under way at once")
 	ofCalls(t.Moved, "changed thread or shared it with other goroutines, and have wall time only")

@@ -70,9 +70,10 @@ type Target struct {
 	HasCalls, HasReturns bool
 
 	Calls, Finished uint64
-	TooDeep         uint64 // no room was left to measure them
-	Moved           uint64 // finished, but with wall time only
-	Unwatched       uint64 // they may have returned to a place that had no probe
+	TooDeep         uint64        // no room was left to measure them
+	Moved           uint64        // finished, but with wall time only
+	Unwatched       uint64        // they may have returned to a place that had no probe
+	Overhead        time.Duration // what was subtracted from the calls for probes, those inside them included
 
 	Counters []Counter // one for each event
 	Slowest  []Call    // by wall time
@@ -106,6 +107,7 @@ func (t *Target) Add(thread *Target) {
 	t.Calls += thread.Calls
 	t.Finished += thread.Finished
 	t.TooDeep += thread.TooDeep
+	t.Overhead += thread.Overhead
 	t.Moved += thread.Moved
 	t.Unwatched += thread.Unwatched
 	for i, c := range thread.Counters {
@@ -148,6 +150,7 @@ func (t *Target) since(earlier *Target) Target {
 	later.Calls -= earlier.Calls
 	later.Finished -= earlier.Finished
 	later.TooDeep -= earlier.TooDeep
+	later.Overhead -= earlier.Overhead
 	later.Moved -= earlier.Moved
 	later.Unwatched -= min(later.Unwatched, earlier.Unwatched)
 	later.Slowest, later.Threads, later.Counters = nil, nil, slices.Clone(t.Counters)

@@ -1,7 +1,6 @@
 package percall
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,22 +15,19 @@ import (
 // Counts has a number for wall time and then for each event.
 type Counts [maxCounters]int64
 
-// Slots of the costs array. Slot 0 costs nothing, and each stub's slot follows these.
+// Slots of the costs array, beside those of the stubs. Slot 0 costs nothing.
 const (
 	costOfExit = 1 + iota
 	costOfFentry
-	firstStubCost
-	costKinds = 32
+	costOfSealedExit = costOfExit + uint32(sealedStubs)
+	costKinds        = 2 * int(sealedStubs)
 )
-
-func costOf(kind stubKind) uint32 { return firstStubCost + uint32(kind) }
 
 // costTable is what each kind of probe adds to the calls that it fires in.
 type costTable struct {
-	machine     *machine
-	skipReturns bool
-	values      [costKinds]Counts
-	measured    map[stubKind]bool
+	machine  *machine
+	values   [costKinds]Counts
+	measured map[stubKind]bool
 }
 
 // slot falls back to a stepped instruction for sites that were found after calibration.
@@ -39,26 +35,18 @@ func (t *costTable) slot(kind stubKind) uint32 {
 	if !t.measured[kind] {
 		kind = stubStepped
 	}
-	return costOf(kind)
+	return uint32(kind)
 }
 
 func (t *costTable) describe(site Site) siteValue {
-	value := siteValue{Offset: site.Offset, Func: int32(site.Func), Roles: site.Roles, CostStepped: costOf(stubStepped)}
-	isPlain := bytes.Equal(site.Code, t.machine.plainRet)
+	value := siteValue{Func: int32(site.Func), Roles: site.Roles, CostReturned: costOfSealedExit}
 	if site.Roles&Entry != 0 {
 		value.CostInside = t.slot(t.machine.entryKind(site))
 	}
-	switch {
-	case site.Roles&(Entry|Return) == Entry:
-	case site.Roles&Return == 0:
-		value.CostAfter = t.slot(t.machine.classify(site.Code))
-	case t.skipReturns && (!isPlain || site.Roles&Entry != 0):
-		// Another tracer's return probe on this function would be misled by a changed stack pointer.
-		value.CostAfter = costOf(stubStepped)
-	case t.skipReturns:
-		value.Roles, value.CostAfter = value.Roles|plainRet, costOfExit
-	default:
+	if site.Roles&Return != 0 {
 		value.CostAfter = costOfExit
+	} else if site.Roles&Entry == 0 {
+		value.CostAfter = t.slot(t.machine.classify(site.Code))
 	}
 	return value
 }
@@ -70,7 +58,7 @@ func (m *Meter) Bias(entry Site) Counts { return m.costs.values[m.costs.describe
 // Probe. After ErrUncalibrated, the Meter works but subtracts nothing.
 func (m *Meter) Calibrate(sites []Site) error {
 	t := &m.costs
-	t.machine, t.skipReturns = arm64Machine(), m.probes.skipReturns
+	t.machine = arm64Machine()
 	if runtime.GOARCH == "amd64" {
 		t.machine = amd64Machine()
 	}
@@ -81,6 +69,9 @@ func (m *Meter) Calibrate(sites []Site) error {
 	for _, site := range sites {
 		if site.Roles&Entry != 0 || site.Roles&Return == 0 {
 			t.measured[t.machine.entryKind(site)] = true
+		}
+		if site.Roles&Sealed != 0 {
+			t.measured[stubJump+sealedStubs], t.measured[stubOuter+sealedStubs] = true, true
 		}
 	}
 	medians, err := m.runStubs(slices.Sorted(maps.Keys(t.measured)))
@@ -124,8 +115,8 @@ func (m *Meter) runStubs(kinds []stubKind) ([]Counts, error) {
 	}
 	return m.medians(func() error {
 		const calls = 100
-		for _, call := range stubs {
-			for range calls {
+		for range calls {
+			for _, call := range stubs {
 				call()
 			}
 		}
@@ -175,16 +166,20 @@ func (t *costTable) derive(stubs []Counts) (ownReturn Counts) {
 		own := func(stubKind) int64 { return 0 }
 		switch stubs[stubLong][c] - stubs[stubJump][c] {
 		case extraNops + extraJumps:
-			own = func(kind stubKind) int64 { return int64(len(t.machine.stubs[kind].code)) }
+			own = func(kind stubKind) int64 { return int64(len(t.machine.stubs[kind%sealedStubs].code)) }
 		case extraJumps:
-			own = func(kind stubKind) int64 { return int64(t.machine.stubs[kind].branches) }
+			own = func(kind stubKind) int64 { return int64(t.machine.stubs[kind%sealedStubs].branches) }
 		}
 		ownReturn[c] = own(stubReturn)
 		for kind := range t.measured {
-			t.values[costOf(kind)][c] = stubs[kind][c] + ownReturn[c] - own(kind)
+			if t.values[kind][c] = stubs[kind][c] - own(kind); kind < sealedStubs {
+				t.values[kind][c] += ownReturn[c]
+			}
 		}
-		entry := t.values[costOf(stubJump)][c]
-		t.values[costOfExit][c] = t.values[costOf(stubOuter)][c] - own(stubJump) - 2*entry
+		// The outer stub has two entries and the inner one's exit within it.
+		for _, set := range []stubKind{0, sealedStubs} {
+			t.values[set+costOfExit][c] = t.values[set+stubOuter][c] - own(stubJump) - 2*t.values[set+stubJump][c]
+		}
 	}
 	return ownReturn
 }

@@ -79,7 +79,6 @@ func New(config Config) (*Meter, error) {
 	_ = rlimit.RemoveMemlock() // if it is needed, creating a map says so
 	m := &Meter{config: config, spec: spec}
 	m.CanScale = slices.ContainsFunc(config.Events, func(e Event) bool { return e.MayMultiplex }) && canReadValue()
-	m.probes.skipReturns = !config.Programs && canSkipReturns()
 	for _, step := range []func() error{m.setConstants, m.createMaps, m.hookScheduler} {
 		if err := step(); err != nil {
 			m.Close()
@@ -94,8 +93,7 @@ func (m *Meter) counters() int { return 1 + len(m.config.Events) }
 func (m *Meter) setConstants() error {
 	var failures []error
 	for name, on := range map[string]bool{
-		"can_scale": m.CanScale, "per_thread": m.config.PerThread,
-		"skip_returns": m.probes.skipReturns, "can_recurse": !m.config.Programs,
+		"can_scale": m.CanScale, "per_thread": m.config.PerThread, "can_recurse": !m.config.Programs,
 	} {
 		if on {
 			failures = append(failures, m.spec.Variables[name].Set(uint32(1)))

@@ -4,7 +4,7 @@
 // Pairs each entry of a function with its return, and tallies what the counters did in between.
 //
 // A call is known by its stack pointer, so longjmp, exceptions and coroutines need no care: a call
-// that never returns just leaves its frame to be overwritten. No return address is ever replaced.
+// that never returns just leaves its frame to be overwritten.
 #include <linux/bpf.h>
 #include <bpf/bpf_helpers.h>
 
@@ -13,8 +13,7 @@
 
 // Indexes into the registers that a uprobe is given.
 #ifdef __TARGET_ARCH_x86
-enum { GO_G = 1, GO_ARG0 = 10, IP = 16, FLAGS = 18, SP = 19 };
-#define TRAP_FLAG 0x100
+enum { GO_G = 1, GO_ARG0 = 10, IP = 16, SP = 19 };
 #define PUSHED_BY_CALL 8
 #define IS_BREAKPOINT(code) ((code & 0xff) == 0xcc)
 #else
@@ -26,6 +25,7 @@ enum { GO_ARG0 = 0, GO_G = 28, LR = 30, SP = 31, IP = 32 };
 #define CLONE_THREAD 0x10000
 #define COSTS 32 // kinds of probe, each with its own overhead
 #define CHAIN 4	 // calls that share a frame, having entered one another by tail jumps
+#define RETURN_PROBE (1U << 31) // in a cookie
 #define UNKNOWN (~0ULL)
 
 // What a probed instruction is. Role in sites.go has the same bits.
@@ -38,13 +38,11 @@ enum {
 	IN_GO = 1 << 5,
 	JUMPS = 1 << 6,
 	ESCAPES = 1 << 7,
-	PLAIN_RET = 1 << 8,
 };
 
 struct site {
-	__u64 offset;
 	__u32 func, roles;
-	__u32 cost_inside, cost_after, cost_stepped, unused;
+	__u32 cost_inside, cost_after, cost_returned;
 };
 
 struct frame_key {
@@ -57,9 +55,9 @@ struct frame {
 	struct reading start;
 	__u64 added[COUNTERS];
 	__u64 task, moves;
-	__u64 unwatched;
+	__u64 unwatched, overhead;
 	// The rest is kept by the first frame of a chain.
-	__u64 return_to, load_base;
+	__u64 return_to;
 	__u32 funcs[CHAIN];
 	__u32 links, jumps, restarting, unused;
 };
@@ -76,7 +74,7 @@ struct counts {
 // One firing of a probe.
 struct hit {
 	struct frame_key frame;
-	__u64 task, return_to, load_base;
+	__u64 task, return_to;
 	__u32 pid, tid, func, roles;
 };
 
@@ -86,7 +84,6 @@ struct request {
 	__u32 pid, in_go;
 };
 
-const volatile __u32 skip_returns;
 const volatile __u32 can_recurse;
 const volatile __u64 pidns_dev, pidns_ino; // 0 in the first namespace
 
@@ -229,7 +226,6 @@ __noinline int enter(struct hit *hit, __u32 cost)
 	first->links = link + 1;
 	first->jumps = hit->roles & JUMPS;
 	first->return_to = hit->return_to;
-	first->load_base = hit->load_base;
 	frame->unwatched = hit->roles & ESCAPES && !is_watched(hit);
 	if (frame->unwatched)
 		INCREMENT(totals->unwatched, 1);
@@ -239,6 +235,7 @@ __noinline int enter(struct hit *hit, __u32 cost)
 	}
 	frame->task = task;
 	frame->moves = flow->moves;
+	frame->overhead = flow->overhead[0];
 	before = added_by(hit, hit->func);
 	EACH_COUNTER(c)
 		frame->added[c] = before ? before->value[c] : 0;
@@ -327,6 +324,7 @@ __noinline int finish(struct hit *hit, __u32 func)
 	if (!totals)
 		goto forget;
 	INCREMENT(totals->finished, 1);
+	INCREMENT(totals->overhead, flow->overhead[0] - frame->overhead);
 	if (frame->unwatched)
 		INCREMENT(totals->unwatched, -1);
 	moved = counters > 1 && (frame->task != task || frame->moves != flow->moves);
@@ -356,13 +354,11 @@ forget:
 	return 0;
 }
 
-// leave ends every call that returns from the hit's stack pointer, and reports whether
-// there was one whose code is where the hit's is.
+// leave ends every call that returns from the hit's stack pointer.
 __noinline int leave(struct hit *hit)
 {
 	struct frame_key key;
 	struct frame *first;
-	int same_code;
 
 	if (!hit)
 		return 0;
@@ -374,7 +370,6 @@ __noinline int leave(struct hit *hit)
 	// itself it cannot be, and there another tracer may have replaced the return address.
 	if (first->return_to != hit->return_to && (first->funcs[0] != hit->func || !(hit->roles & RETURN)))
 		return 0;
-	same_code = first->load_base == hit->load_base;
 #pragma unroll
 	for (int link = CHAIN - 1; link >= 0; link--) {
 		if (link < first->links) {
@@ -383,7 +378,7 @@ __noinline int leave(struct hit *hit)
 		}
 	}
 	hit->frame.link = 0;
-	return same_code;
+	return 0;
 }
 
 // resume notes that Go's scheduler is about to run a goroutine on this thread.
@@ -421,18 +416,15 @@ SEC("uprobe")
 int hotbee_probe(__u64 *regs)
 {
 	__u64 cookie = bpf_get_attach_cookie(regs), ip = regs[IP], sp = regs[SP];
-	__u32 index = cookie, pid = cookie >> 32, roles, cost;
+	__u32 index = cookie & ~RETURN_PROBE, pid = cookie >> 32, roles;
 	struct site *site = bpf_map_lookup_elem(&sites, &index);
 	struct hit hit = {};
-	int matched = 0;
 
 	// A child of vfork shares its parent's probes.
 	if (!enabled || !site || (identify(&hit) && pid && pid != hit.pid))
 		return 0;
-	roles = site->roles;
-	cost = site->cost_after;
+	roles = cookie & RETURN_PROBE ? LANDING : site->roles;
 	hit.func = site->func;
-	hit.load_base = ip - site->offset;
 	if (roles & RESUME) {
 		resume(&hit, regs[GO_ARG0]);
 		return 0;
@@ -444,9 +436,6 @@ int hotbee_probe(__u64 *regs)
 		leave(&hit);
 	}
 #ifdef __TARGET_ARCH_x86
-	// Another hotbee has done this return already.
-	if (roles & RETURN && hit.load_base & 0xfff)
-		sp -= PUSHED_BY_CALL;
 	bpf_probe_read_user(&hit.return_to, sizeof(hit.return_to), (void *)sp);
 #else
 	hit.return_to = regs[LR];
@@ -462,23 +451,8 @@ int hotbee_probe(__u64 *regs)
 			first->restarting = 1;
 	}
 	if (roles & RETURN)
-		matched = leave(&hit);
-#ifdef __TARGET_ARCH_x86
-	// The kernel would single-step the RET, at three times the cost of the trap. From Linux 6.18 it
-	// skips an instruction if the probe moves the instruction pointer, so the probe does the return.
-	// It keeps out of a debugger's step, and of anything that is not plainly the end of a known call.
-	if (skip_returns && roles & PLAIN_RET) {
-		if (matched && hit.return_to && hit.return_to != ip && !(regs[FLAGS] & TRAP_FLAG)) {
-			regs[IP] = hit.return_to;
-			regs[SP] = sp + PUSHED_BY_CALL;
-		} else {
-			cost = site->cost_stepped;
-		}
-	}
-#else
-	(void)matched;
-#endif
-	charge(&hit, cost);
+		leave(&hit);
+	charge(&hit, cookie & RETURN_PROBE ? site->cost_returned : site->cost_after);
 	return 0;
 }
 

@@ -1,6 +1,6 @@
 // Package percall reads counters at the entry and the return of functions and of BPF programs, and
-// tallies the differences in the kernel. It places no return probe: those replace the return address
-// on the stack, which kills Go programs, C++ exceptions and coroutines.
+// tallies the differences in the kernel. Returns are seen by probes on instructions. A return probe
+// replaces the return address on the stack, which kills Go programs, C++ exceptions and coroutines.
 package percall
 
 // Role is what a probed instruction is to the functions that are measured. percall.bpf.c has the same bits.
@@ -16,7 +16,9 @@ const (
 	InGo                     // the code keeps its goroutine in a register
 	Jumps                    // with Entry: the function may end by jumping to another
 	Escapes                  // with Entry: not all of its returns have a probe
-	plainRet
+	// Sealed, with Entry, says that nothing can mind a changed return address, and asks for a return probe.
+	// See ReturnProbesPay.
+	Sealed
 )
 
 // NoFunc is the Func of a site outside the functions that are measured.

@@ -11,7 +11,8 @@ import (
 type stubKind int
 
 const (
-	stubJump stubKind = 1 + iota // no probe can be asked for at offset 0
+	// A kind is also the slot of its cost. The first slots have other uses.
+	stubJump stubKind = 3 + iota
 	stubStepped
 	stubPush
 	stubNop
@@ -27,6 +28,9 @@ const (
 // What stubLong has more than stubJump.
 const extraNops, extraJumps = 64, 7
 
+// sealedStubs, added to a kind, is a copy of that stub which is measured by a return probe.
+const sealedStubs stubKind = 16
+
 // stubSpacing is the room for each stub in their file, where they lie in the order of their kinds.
 const stubSpacing = 512
 
@@ -40,7 +44,6 @@ type stub struct {
 type machine struct {
 	stubs    [stubKinds]stub
 	classify func(code []byte) stubKind
-	plainRet []byte // the return that a probe can carry out itself
 }
 
 func longStub(jump, nop, ret []byte) stub {
@@ -54,7 +57,6 @@ func amd64Machine() *machine {
 	toInner := int32(stubJump-stubOuter)*stubSpacing - 7
 	call := binary.LittleEndian.AppendUint32([]byte{0xe8}, uint32(toInner))
 	return &machine{
-		plainRet: ret,
 		stubs: [stubKinds]stub{
 			stubJump:    {[][]byte{jump, ret}, 2},
 			stubStepped: {[][]byte{{0x8d, 0x47, 0x01}, ret}, 1}, // lea 1(%rdi),%eax
@@ -124,26 +126,32 @@ func arm64Machine() *machine {
 
 // entryKind is the stub that stands in for a function with this entry.
 func (m *machine) entryKind(site Site) stubKind {
-	if site.Roles&Return != 0 {
+	switch {
+	case site.Roles&Return != 0:
 		return stubReturn
+	case site.Roles&Sealed != 0:
+		return m.classify(site.Code) + sealedStubs
 	}
 	return m.classify(site.Code)
 }
 
 // image is the file of all stubs.
 func (m *machine) image() []byte {
-	image := make([]byte, stubKinds*stubSpacing)
+	image := make([]byte, sealedStubs*stubSpacing)
 	for kind, s := range m.stubs {
 		copy(image[kind*stubSpacing:], bytes.Join(s.code, nil))
 	}
-	return image
+	return slices.Repeat(image, 2)
 }
 
 // sites are the entry and the return of one stub.
 func (m *machine) sites(kind stubKind, function int) []Site {
-	code, start := m.stubs[kind].code, uint64(kind)*stubSpacing
+	code, start := m.stubs[kind%sealedStubs].code, uint64(kind)*stubSpacing
 	ret := code[len(code)-1]
-	if len(code) == 1 {
+	switch {
+	case kind > sealedStubs:
+		return []Site{{start, code[0], Entry | Sealed, function}}
+	case len(code) == 1:
 		return []Site{{start, ret, Entry | Return, function}}
 	}
 	return []Site{{start, code[0], Entry, function}, {start + uint64(len(bytes.Join(code, nil))-len(ret)), ret, Return, function}}

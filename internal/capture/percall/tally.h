@@ -28,6 +28,7 @@ struct slow_call {
 struct totals {
 	__u64 calls, finished, too_deep, moved;
 	__u64 unwatched; // calls under way that may return where there is no probe
+	__u64 overhead;	 // the wall time that was taken off the finished calls
 	char comm[16];
 	struct sums sums[COUNTERS];
 	__u64 slow_floor;

@@ -21,6 +21,7 @@ type Tally struct {
 	TooDeep         uint64              // there was no room to measure them
 	Moved           uint64              // of the finished, those with wall time only, as their thread was not theirs throughout
 	Unwatched       uint64              // they left by a jump, towards a caller that had no probe yet
+	Overhead        int64               // the wall time that was subtracted for probes
 	Counters        []histogram.Summary // wall time, then the events
 	Slowest         []Call              // in no order; at least the five slowest
 }
@@ -39,6 +40,7 @@ type (
 
 	totalsValue struct {
 		Calls, Finished, TooDeep, Moved, Unwatched uint64
+		Overhead                                   int64
 
 		Comm      [16]byte
 		Sums      [maxCounters]struct{ Measured, Scaled, Total, Sum, InvertedMin, Max uint64 }
@@ -91,6 +93,7 @@ func (t *Tally) add(value *totalsValue) {
 	t.Calls += value.Calls
 	t.Finished += value.Finished
 	t.TooDeep += value.TooDeep
+	t.Overhead += value.Overhead
 	t.Moved += value.Moved
 	t.Unwatched += value.Unwatched
 	for c := range t.Counters {

@@ -24,11 +24,9 @@ var ErrGone = errors.New("the process has ended")
 
 // siteValue is struct site.
 type siteValue struct {
-	Offset                             uint64
-	Func                               int32
-	Roles                              Role
-	CostInside, CostAfter, CostStepped uint32
-	_                                  uint32
+	Func                                int32
+	Roles                               Role
+	CostInside, CostAfter, CostReturned uint32
 }
 
 // File is a binary and the sites in it.
@@ -46,12 +44,11 @@ type knownSite struct {
 func NewFile(path string) *File { return &File{path: path, sites: map[uint64]*knownSite{}} }
 
 type prober struct {
-	skipReturns bool
-	bulk        bool
-	program     *ebpf.Program
-	siteCount   uint32
-	processes   map[int]*probedProcess
-	requests    *ringbuf.Reader
+	bulk      bool
+	program   *ebpf.Program
+	siteCount uint32
+	processes map[int]*probedProcess
+	requests  *ringbuf.Reader
 }
 
 type probedProcess struct {
@@ -86,7 +83,7 @@ func (m *Meter) Probe(pid int, file *File, sites []Site) error {
 		process = &probedProcess{sites: map[uint32]bool{}}
 		m.probes.processes[pid] = process
 	}
-	var offsets, cookies []uint64
+	var entries, returns link.UprobeMultiOptions
 	for _, site := range sites {
 		known, err := m.define(file, site)
 		if err != nil {
@@ -94,13 +91,16 @@ func (m *Meter) Probe(pid int, file *File, sites []Site) error {
 		}
 		if !process.sites[known.index] {
 			process.sites[known.index] = true
-			offsets, cookies = append(offsets, site.Offset), append(cookies, uint64(pid)<<32|uint64(known.index))
+			cookie := uint64(pid)<<32 | uint64(known.index)
+			entries.Addresses, entries.Cookies = append(entries.Addresses, site.Offset), append(entries.Cookies, cookie)
+			if site.Roles&Sealed != 0 {
+				const returnProbe = 1 << 31
+				returns.Addresses, returns.Cookies = append(returns.Addresses, site.Offset), append(returns.Cookies, cookie|returnProbe)
+			}
 		}
 	}
-	if len(offsets) == 0 {
-		return nil
-	}
-	err := m.attach(process, pid, file.path, offsets, cookies)
+	entries.PID, returns.PID = uint32(pid), uint32(pid)
+	err := m.attach(process, file.path, &entries, &returns)
 	if err != nil && pid != EveryProcess && (errors.Is(err, unix.ESRCH) || errors.Is(unix.Kill(pid, 0), unix.ESRCH)) {
 		return ErrGone
 	}
@@ -124,26 +124,25 @@ func (m *Meter) define(file *File, site Site) (*knownSite, error) {
 	return known, m.maps.Maps["sites"].Put(known.index, m.costs.describe(known.Site))
 }
 
-func (m *Meter) attach(process *probedProcess, pid int, path string, offsets, cookies []uint64) error {
+func (m *Meter) attach(process *probedProcess, path string, entries, returns *link.UprobeMultiOptions) error {
 	executable, err := link.OpenExecutable(path)
-	if err != nil {
-		return err
-	}
-	if m.probes.bulk {
-		all, err := executable.UprobeMulti(nil, m.probes.program, &link.UprobeMultiOptions{Addresses: offsets, Cookies: cookies, PID: uint32(pid)})
-		if err == nil {
-			process.links = append(process.links, all)
+	keep := func(attached link.Link, failure error) {
+		if err = failure; err == nil {
+			process.links = append(process.links, attached)
 		}
-		return err
 	}
-	for i, offset := range offsets {
-		one, err := executable.Uprobe("hotbee", m.probes.program, &link.UprobeOptions{Address: offset, Cookie: cookies[i], PID: pid})
-		if err != nil {
-			return err
+	if err == nil && len(returns.Addresses) > 0 {
+		keep(executable.UretprobeMulti(nil, m.probes.program, returns))
+	}
+	if err == nil && len(entries.Addresses) > 0 && m.probes.bulk {
+		keep(executable.UprobeMulti(nil, m.probes.program, entries))
+	}
+	for i, offset := range entries.Addresses {
+		if err == nil && !m.probes.bulk {
+			keep(executable.Uprobe("hotbee", m.probes.program, &link.UprobeOptions{Address: offset, Cookie: entries.Cookies[i], PID: int(entries.PID)}))
 		}
-		process.links = append(process.links, one)
 	}
-	return nil
+	return err
 }
 
 // Unprobe lets go of a process's probes.

@@ -145,6 +145,9 @@ func configuredFolders(root string) (folders []string) {
 	return folders
 }
 
+// Needed lists the libraries that the dynamic linker loads for the binary.
+func (b *Binary) Needed() []string { return dynamicStrings(b.file, elf.DT_NEEDED) }
+
 // dynamicStrings returns the values of a tag in the dynamic section.
 func dynamicStrings(file *elffile.File, tag elf.DynTag) (values []string) {
 	table, _ := file.Data(file.Section(".dynamic")) // without them, the default folders are still searched

@@ -1,6 +1,7 @@
 package jsonview
 
 import (
+	"fmt"
 	"io"
 
 	"hotbee/internal/analysis/counts"
@@ -90,6 +91,18 @@ func Stat(w io.Writer, r *counts.Result, histograms, oneLine bool) error {
 	return err
 }
 
+// statKeys tells apart events of one name, such as a tracepoint under two filters: the second is NAME#2.
+func statKeys(events []counts.Event) (keys []string) {
+	seen := map[string]int{}
+	for _, e := range events {
+		if seen[e.Name]++; seen[e.Name] > 1 {
+			e.Name = fmt.Sprintf("%s#%d", e.Name, seen[e.Name])
+		}
+		keys = append(keys, e.Name)
+	}
+	return keys
+}
+
 func statTarget(r *counts.Result, t *counts.Target, histograms bool) statTargetJSON {
 	target := statTargetJSON{
 		Name: t.Name, Tid: t.Tid, Binary: t.Binary, Address: Address(t.Address), Program: t.Program, ProgramID: t.ProgramID,
@@ -104,8 +117,9 @@ func statTarget(r *counts.Result, t *counts.Target, histograms bool) statTargetJ
 	if t.HasReturns && !r.IsInterval {
 		target.Unfinished, target.ReturnUnseen = new(t.Unfinished()), &t.Unwatched
 	}
+	keys := statKeys(r.Events)
 	for i, e := range r.Events {
-		target.Counters[e.Name] = statCounter(r, e, &t.Counters[i], histograms)
+		target.Counters[keys[i]] = statCounter(r, e, &t.Counters[i], histograms)
 		if ratio, ok := r.Ratio(t, i); ok && ratio.Name != "" {
 			target.Ratios[ratio.Name] = ratio.Value
 		}
@@ -113,8 +127,8 @@ func statTarget(r *counts.Result, t *counts.Target, histograms bool) statTargetJ
 	for _, call := range t.Slowest {
 		values := map[string]*int64{}
 		for i, count := range call.Counts {
-			if values[r.Events[i].Name] = nil; count >= 0 {
-				values[r.Events[i].Name] = &count
+			if values[keys[i]] = nil; count >= 0 {
+				values[keys[i]] = &count
 			}
 		}
 		target.Slowest = append(target.Slowest, statCallJSON{call.Tid, int64(call.Ended), values})

@@ -20,6 +20,7 @@ type probedFile struct {
 	name   string
 	held   *os.File // so that probes go into the file that was read, even if it is rebuilt meanwhile
 	plan   *probeplan.Plan
+	judged bool // whether the plan may seal functions has been decided
 	probes *percall.File
 	// escaping are the measured functions whose callers need probes.
 	escaping probeplan.Callees

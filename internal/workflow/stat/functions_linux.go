@@ -1,9 +1,11 @@
 package stat
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -118,6 +120,9 @@ func (f *functions) resolve(spec string, scope binaries.Scope) (err error) {
 	} else if err != nil {
 		return err
 	}
+	if !file.judged {
+		file.judged, file.plan.MaySeal = true, percall.ReturnProbesPay() && f.isTame(file, scope)
+	}
 	found, err := probeplan.Find(file.Binary, name)
 	if missing, ok := errors.AsType[*probeplan.MissingError](err); ok && fileName == "" && f.isInLibc(name, scope) {
 		missing.Hint = "; did you mean libc:" + name + "?"
@@ -136,6 +141,25 @@ func (f *functions) resolve(spec string, scope binaries.Scope) (err error) {
 		}
 	}
 	return nil
+}
+
+// isTame says whether a file is the target's own program, with nothing beside it that TameProgram does not see.
+func (f *functions) isTame(file *probedFile, scope binaries.Scope) bool {
+	options := &f.session.options
+	if program, err := f.files.open(executableOf(scope)); err != nil || program != file || options.AllCPUs || len(options.Pids) > 1 {
+		return false
+	}
+	environment := []byte(strings.Join(os.Environ(), " "))
+	root := ""
+	if scope.Pid != 0 {
+		var err error
+		if environment, err = os.ReadFile(fmt.Sprintf("/proc/%d/environ", scope.Pid)); err != nil {
+			return false
+		}
+		root = fmt.Sprintf("/proc/%d/root", scope.Pid)
+	}
+	preloaded, _ := os.ReadFile(root + "/etc/ld.so.preload") // few systems have one
+	return len(preloaded) == 0 && !bytes.Contains(environment, []byte("LD_PRELOAD=")) && probeplan.TameProgram(file.Binary, scope)
 }
 
 func (f *functions) isInLibc(name string, scope binaries.Scope) bool {

@@ -189,7 +189,7 @@ func (p *programs) measure(f *programFunc) error {
 		f.notes = append(f.notes, p.describeLateness(f)...)
 	case f.probed:
 	case f.Index > 0:
-		f.notes = append(f.notes, "the kernel's statistics have only whole programs, so see "+f.Program.Funcs[0].Label())
+		f.notes = append(f.notes, "only its whole program can be measured: see "+f.Program.Funcs[0].Label())
 		return p.measure(&programFunc{Func: f.Program.Funcs[0], handle: f.handle})
 	default:
 		f.first = &bpfprog.Info{}

@@ -63,6 +63,8 @@ type Session struct {
 	warnings   []string
 	began      time.Duration // on the monotonic clock
 	heldFor    time.Duration // the CPU time that the workload's process took before its exec
+	// What other children took, such as the compiler of a filter.
+	earlierUser, earlierSystem time.Duration
 }
 
 // Start opens the counters and probes, and then lets the command run.
@@ -105,6 +107,7 @@ func (s *Session) Wait(ctx context.Context) (*counts.Result, error) {
 	work := s.instrument.work(working)
 	var exited <-chan struct{}
 	if s.workload != nil {
+		s.earlierUser, s.earlierSystem = childrenTimes()
 		exited, s.heldFor = s.workload.Exited(), readClock(processClock(s.workload.Pid))
 		if err := s.workload.Release(); err != nil {
 			return nil, err
@@ -176,7 +179,8 @@ func (s *Session) report(reported *time.Duration, now time.Duration) error {
 
 func (s *Session) endCommand(timedOut bool) *counts.Command {
 	patience := 200 * time.Millisecond // Ctrl-C has reached the command too
-	isClock := !s.options.targetsCommand() && !slices.ContainsFunc(slices.Concat(s.options.Pids, s.options.Tids), isAlive) && !s.options.AllCPUs && s.options.CPUs == nil
+	tasks := slices.Concat(s.options.Pids, s.options.Tids)
+	isClock := len(tasks) > 0 && !slices.ContainsFunc(tasks, isAlive) // it only timed tasks that have ended
 	if timedOut || isClock {
 		s.workload.Signal(syscall.SIGTERM)
 		patience = 2 * time.Second
@@ -191,13 +195,17 @@ func (s *Session) endCommand(timedOut bool) *counts.Command {
 	if (timedOut || isClock) && command.Status == 128+int(syscall.SIGTERM) {
 		command.Status = 0
 	}
-	var usage unix.Rusage
-	if unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) == nil {
-		user, system := float64(usage.Utime.Nano()), float64(usage.Stime.Nano())
-		own := max(1-float64(s.heldFor)/max(user+system, 1), 0)
-		command.User, command.System = time.Duration(user*own), time.Duration(system*own)
-	}
+	user, system := childrenTimes()
+	user, system = user-s.earlierUser, system-s.earlierSystem
+	own := max(1-float64(s.heldFor)/float64(max(user+system, 1)), 0)
+	command.User, command.System = time.Duration(float64(user)*own), time.Duration(float64(system)*own)
 	return command
+}
+
+func childrenTimes() (user, system time.Duration) {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) // it fails only for bad arguments
+	return time.Duration(usage.Utime.Nano()), time.Duration(usage.Stime.Nano())
 }
 
 // Close removes the probes, which on older kernels takes a while. A command that was started runs on.

@@ -1,9 +1,9 @@
 // Package probeplan decides which instructions of a binary to probe, so that every return of a
-// function is seen although no return address is touched.
+// function is seen without harm.
 //
 // A function's own return instructions are probed, and those of all code that it jumps to. Where that
 // code is unknown, as behind a PLT entry or a function pointer, the function escapes: then the
-// instructions that its callers go on with are probed too.
+// instructions that its callers go on with are probed too. Only a function that is sealed gets a return probe.
 package probeplan
 
 import (
@@ -22,6 +22,9 @@ import (
 
 // Plan is the sites of one binary.
 type Plan struct {
+	// MaySeal allows return probes. It is for a program of which TameProgram holds.
+	MaySeal bool
+
 	binary *binaries.Binary
 	arch   isa.Arch
 	bodies map[uint64]*body // by file offset
@@ -76,7 +79,11 @@ func (p *Plan) Add(f binaries.Function, number int) (percall.Site, error) {
 		first++
 	}
 	language := p.language(f.FileOffset)
-	entry := p.mark(own.instructions[first], percall.Entry|language|p.markExits(own, number, language))
+	roles := percall.Sealed
+	if !p.MaySeal || first > 0 || own.instructions[0].Class == isa.Return || !p.isSealed(own) {
+		roles = language | p.markExits(own, number, language)
+	}
+	entry := p.mark(own.instructions[first], percall.Entry|roles)
 	entry.Func = number
 	return *entry, nil
 }

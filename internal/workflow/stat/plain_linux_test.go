@@ -1,0 +1,40 @@
+package stat_test
+
+import (
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	"hotbee/internal/testkit"
+)
+
+func TestPlainCountsAgreeWithPerf(t *testing.T) {
+	testkit.NeedRoot(t)
+	args := []string{"stat", "-x,", "-e", "page-faults,task-clock", "--", testkit.Workload(t, "calls"), "2", "5"}
+	ours := strings.Split(testkit.RunHotbee(t, args...).Stdout, "\n")
+	perfs := strings.Split(testkit.Succeed(t, exec.Command(testkit.NeedTool(t, "perf"), args...)).Stderr, "\n")
+	for i := range 2 {
+		got, want := strings.Split(ours[i], ","), strings.Split(perfs[i], ",")
+		if len(got) != len(want) || got[1] != want[1] || got[2] != want[2] || got[4] != want[4] {
+			t.Errorf("got %q where perf has %q", ours[i], perfs[i])
+		}
+	}
+	faults := func(line string) int {
+		n, _ := strconv.Atoi(strings.Split(line, ",")[0]) // 0 fails below
+		return n
+	}
+	if got, want := faults(ours[0]), faults(perfs[0]); got < 10_000 || got < want-20 || got > want+20 {
+		t.Errorf("counted %d page faults, and perf %d", got, want)
+	}
+}
+
+func TestGuestWholeHost(t *testing.T) {
+	testkit.NeedGuest(t)
+	calls := testkit.Workload(t, "calls")
+	if faults := measure(t, "-a -e faults", calls, "1", "2").Targets[0].Counters["faults"].Total; faults < 2000 {
+		t.Errorf("the host had %d faults, and the command alone has 2000", faults)
+	}
+	r := measure(t, "-a -e faults --func "+calls+":touch_pages", "sh", "-c", calls+" 1 2; "+calls+" 1 1; true")
+	r.want(t, "touch_pages", 3, 0).wantMedian(t, "faults", 1000, 1000)
+}

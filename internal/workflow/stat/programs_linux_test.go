@@ -1,0 +1,93 @@
+package stat_test
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+
+	"hotbee/internal/testkit"
+)
+
+func loadStages(t *testing.T) *ebpf.Collection {
+	testkit.NeedRoot(t)
+	stages, err := ebpf.LoadCollection(testkit.CompileBPF(t, "testdata/stages.bpf.c"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(stages.Close)
+	return stages
+}
+
+func idOf(t *testing.T, program *ebpf.Program) ebpf.ProgramID {
+	info, err := program.Info()
+	if err != nil {
+		t.Fatal(err)
+	}
+	id, _ := info.ID()
+	return id
+}
+
+// runUnder runs each program 100 times under stat.
+func runUnder(t *testing.T, flags string, programs ...*ebpf.Program) result {
+	w := watch(t, flags)
+	for _, program := range programs {
+		for range 100 {
+			if _, err := program.Run(&ebpf.RunOptions{Data: make([]byte, 64)}); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	if err := w.Process.Signal(os.Interrupt); err != nil {
+		t.Fatal(err)
+	}
+	return w.result(t)
+}
+
+func TestRunsAreCountedOnAnyHost(t *testing.T) {
+	program := loadStages(t).Programs["stages_with_a_long_name"]
+	r := runUnder(t, fmt.Sprint("-b ", idOf(t, program)), program)
+	g := r.find(t, "stages_with_a_long_name")
+	if *g.Calls != 100 || g.Counters["wall"].Mean < 100 {
+		t.Errorf("want 100 runs that take some time: %+v", g)
+	}
+	if g.Counters["wall"].P50 == nil {
+		r.wantWarning(t, "fentry and fexit do not work here")
+	}
+}
+
+func TestGuestStatOfPrograms(t *testing.T) {
+	testkit.NeedGuest(t)
+	stages := loadStages(t)
+	bare, err := ebpf.NewProgram(&ebpf.ProgramSpec{Name: "stages_bare", Type: ebpf.SocketFilter, Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer bare.Close()
+	r := runUnder(t, "-e task-clock --prog stages_with_a_long_name,stages_scramble --prog stages_hand_over --prog stages_bare",
+		stages.Programs["stages_with_a_long_name"], stages.Programs["stages_dispatch"], bare)
+	whole, part := r.want(t, "stages_with_a_long_name", 100, 0), r.want(t, "stages_scramble", 200, 0)
+	if whole.Counters["task-clock"].Measured != 100 || part.Counters["task-clock"].Total == 0 {
+		t.Errorf("want task-clock for each run: %+v, %+v", whole, part)
+	}
+	if r.find(t, "stages_hand_over").Calls != nil {
+		t.Error("a subprogram that makes a tail call was probed")
+	}
+	r.wantWarning(t, "stages_hand_over: it makes tail calls")
+	r.want(t, "stages_dispatch", 100, 0)
+	if g := r.find(t, "stages_bare"); *g.Calls != 100 || g.Counters["wall"].P50 != nil {
+		t.Errorf("want 100 runs and no percentiles without BTF: %+v", g)
+	}
+	r.wantWarning(t, "stages_bare: it has no BTF")
+}
+
+func TestGuestPMUInstructionsOfPrograms(t *testing.T) {
+	testkit.NeedGuest(t)
+	r := runUnder(t, "-e instructions --prog stages_with_a_long_name,stages_scramble", loadStages(t).Programs["stages_with_a_long_name"])
+	part := r.want(t, "stages_scramble", 200, 0)
+	part.wantMedian(t, "instructions", 5*2000, 20*2000)
+	each := part.median(t, "instructions")
+	r.want(t, "stages_with_a_long_name", 100, 0).wantMedian(t, "instructions", 2*each*97/100, 2*each*103/100)
+}
