@@ -52,6 +52,9 @@ func (c *Catalog) group(group spelledGroup) ([]Event, error) {
 		if err != nil {
 			return nil, fmt.Errorf("event %q: %w", s.text, err)
 		}
+		if group.braces && isFile(s.head) {
+			return nil, fmt.Errorf("event %q: a file of filters cannot be in a group; name it beside the group", s.text)
+		}
 		members = append(members, resolved...)
 	}
 	var events []Event

@@ -134,6 +134,9 @@ func TestProbesAndFiles(t *testing.T) {
 }
 
 var mistakes = map[string]string{
+	"./filter.bpf":         "ends in .c or .o",
+	"{a.c,cs}":             "cannot be in a group",
+	"/tmp/FILTER.C":        "cannot be used here",
 	"uprobe:./app":         "uprobe:FILE:FUNCTION",
 	"kprobe:":              "kprobe:FUNCTION",
 	"kretprobe:f+4":        "takes no offset",

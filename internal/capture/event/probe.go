@@ -34,7 +34,7 @@ func isProbe(text string) bool {
 }
 
 func isFile(text string) bool {
-	text = strings.TrimSpace(text)
+	text = strings.ToLower(strings.TrimSpace(text))
 	return strings.HasSuffix(text, ".c") || strings.HasSuffix(text, ".o")
 }
 

@@ -82,6 +82,8 @@ func cutEvent(text string) (event spelled, rest string, err error) {
 	case isBreakpoint(text) || isFile(text[:indexUnquoted(text, ",{}")]):
 		end = indexUnquoted(text, ",{}")
 		event.head = strings.TrimSpace(text[:end])
+	case end < len(text) && text[end] == '/' && strings.Trim(event.head, ".") == "":
+		return event, "", errors.New("the name of a filter's file ends in .c or .o")
 	case end < len(text) && text[end] == '/':
 		closing := end + 1 + indexUnquoted(text[end+1:], "/")
 		if closing == len(text) {

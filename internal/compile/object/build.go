@@ -38,8 +38,8 @@ func (o *Object) Programs() []Program {
 
 // Build compiles source into the file output, or if that is "", into NAME.o in the working folder.
 func Build(source, output string, options clang.Options) (*Built, error) {
-	output = cmp.Or(output, strings.TrimSuffix(filepath.Base(source), ".c")+".o")
-	if strings.HasSuffix(output, ".c") || isSameFile(source, output) {
+	output = cmp.Or(output, strings.TrimSuffix(filepath.Base(source), filepath.Ext(source))+".o")
+	if isSource(output) || isSameFile(source, output) {
 		return nil, fmt.Errorf("-o %s would overwrite a source file", output)
 	}
 	result, err := clang.Compile(source, options)

@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/cilium/ebpf"
@@ -26,7 +27,7 @@ type Object struct {
 
 // Open reads an object, or compiles a file whose name ends in .c.
 func Open(path string, options clang.Options) (*Object, error) {
-	if !strings.HasSuffix(path, ".c") {
+	if !isSource(path) {
 		data, err := clang.ReadFile(path)
 		if err != nil {
 			return nil, err
@@ -43,6 +44,8 @@ func Open(path string, options clang.Options) (*Object, error) {
 	}
 	return o, err
 }
+
+func isSource(path string) bool { return strings.EqualFold(filepath.Ext(path), ".c") }
 
 // Parse reads an object's bytes. It has at least one program.
 func Parse(path string, data []byte) (*Object, error) {
