@@ -56,7 +56,10 @@ func checkLayouts(t *testing.T, spec *btf.Spec) (checked int) {
 	}
 	var originals []btf.Type
 	instances, seen := "union all {\n", map[string]int{}
-	for original := range spec.All() {
+	for original, err := range spec.All() {
+		if err != nil {
+			t.Fatal(err)
+		}
 		if keyword, _, ok := composite(original); ok && original.TypeName() != "" {
 			name := keyword + " " + (&generator{}).unique(seen, original.TypeName())
 			size, _ := btf.Sizeof(original)
