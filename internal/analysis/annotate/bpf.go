@@ -180,6 +180,11 @@ func (a *Annotator) explainCode(result *Result, code *bpfasm.Code) {
 	switch {
 	case len(program.Raw.LineInfo) > 0 && program.BTF == nil:
 		result.note("the recording lacks this program's BTF, and so its source")
+	case program.LinesScrambled():
+		result.note("the kernel gave wrong lines for this program, so none are shown. It does that to programs with subprograms " +
+			"when net.core.bpf_jit_harden blinds their constants")
+	case len(entry.Lines()) > 0 && entry.Lines()[0].Addr == 0:
+		result.note("samples cannot be placed on lines: the program ran in the interpreter, or kernel.kptr_restrict hid its addresses")
 	case len(entry.Lines()) == 0:
 		result.note("this program was loaded without line information. Build it with 'clang -g', and keep its .BTF and .BTF.ext sections, to see its source")
 	}

@@ -1,6 +1,7 @@
 package bpfprog
 
 import (
+	"slices"
 	"sort"
 
 	"hotbee/internal/format/wire"
@@ -17,7 +18,7 @@ type Line struct {
 	Text   string
 }
 
-// Lines returns the function's line records in the order of its code, or nil without BTF.
+// Lines returns the function's line records in the order of its code, or nil without BTF or if they are scrambled.
 func (f *Func) Lines() []Line {
 	f.Program.linesOnce.Do(f.Program.decodeLines)
 	return f.lines
@@ -39,6 +40,25 @@ func (p *Program) decodeLines() {
 		f := p.FuncOfInsn(line.Insn)
 		f.lines = append(f.lines, line)
 	}
+	// The verifier insists on a record for the first instruction of each subprogram.
+	p.scrambled = slices.ContainsFunc(p.Funcs[1:], func(f *Func) bool {
+		if f.Index >= p.funcInfoCount() || f.FirstInsn == f.EndInsn && f.Size == 0 {
+			return false
+		}
+		return len(f.lines) == 0 || f.lines[0].Insn != f.FirstInsn || f.lines[0].Addr != 0 && f.lines[0].Addr != f.Addr
+	})
+	if p.scrambled {
+		for _, f := range p.Funcs {
+			f.lines = nil
+		}
+	}
+}
+
+// LinesScrambled reports whether the kernel gave line records that point at the wrong code, so that they are not used.
+// When bpf_jit_harden blinds the constants of a subprogram, Linux 6.12 shifts the records of the whole program.
+func (p *Program) LinesScrambled() bool {
+	p.linesOnce.Do(p.decodeLines)
+	return p.scrambled
 }
 
 // LineAt returns the line record that covers a runtime address, or nil.

@@ -29,6 +29,7 @@ type Program struct {
 	BigEndian bool
 
 	linesOnce sync.Once
+	scrambled bool
 }
 
 // Func is a program's entry function or one of its subprograms.

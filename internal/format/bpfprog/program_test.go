@@ -77,6 +77,19 @@ func TestHiddenCodeKeepsItsSource(t *testing.T) {
 	}
 }
 
+func TestScrambledLinesAreNotUsed(t *testing.T) {
+	for _, shift := range []byte{0, 2} {
+		raw, types := twoFunctions(binary.LittleEndian)
+		for record := 1; record < 4; record++ {
+			raw.LineInfo[16*record] += shift
+		}
+		p, err := bpfprog.Parse(raw, types, false)
+		if want := shift != 0; err != nil || p.LinesScrambled() != want || (p.Funcs[0].Lines() == nil) != want {
+			t.Errorf("shifted by %d: got %+v, %v", shift, p.Funcs[0].Lines(), err)
+		}
+	}
+}
+
 func TestSplitSymbol(t *testing.T) {
 	for symbol, want := range map[string]string{
 		"bpf_prog_0123456789abcdef_do_it": "0123456789abcdef do_it", "bpf_prog_0123456789abcdef": "0123456789abcdef ",

@@ -148,7 +148,7 @@ func (a *annotationWriter) line(line *annotate.Line, cost annotate.Cost) {
 	case annotate.Source:
 		a.row(cost, strconv.Itoa(line.Number), mark, paint, term.CleanSource(line.Text))
 	case annotate.NoSource:
-		a.row(cost, "", mark, a.style.Dim, "[code that the compiler gave no line]")
+		a.row(cost, "", mark, a.style.Dim, "[code without a line]")
 	case annotate.InterruptsOff:
 		a.row(cost, "", '|', a.style.Warn, term.Clean(line.Text))
 		a.row(annotate.Cost{}, "", '|', a.style.Dim, "This is the time of the lines marked |, not of the unlock.")
