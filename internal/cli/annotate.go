@@ -17,6 +17,7 @@ func init() { commands = append(commands, newAnnotateCommand) }
 
 type annotateFlags struct {
 	input         inputFlags
+	itrace        itraceFlag
 	view          text.AnnotateOptions
 	symbol, event string
 	json          bool
@@ -46,6 +47,7 @@ BPF code and source come from the recording alone. A user function needs its bin
 		},
 	}
 	f.input.register(cmd)
+	f.itrace.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&f.symbol, "symbol", "s", "", "the `name` to annotate, as perf takes it")
 	flags.StringVarP(&f.event, "event", "e", "", "count the samples of this `event` (default: the first that has any)")
@@ -65,7 +67,7 @@ func (f *annotateFlags) run(a *app, name string) error {
 		return err
 	}
 	defer recording.Close()
-	p, err := recording.Profile(replay.Query{Stacks: true})
+	p, err := recording.Profile(replay.Query{Stacks: true, Itrace: f.itrace.given(a, recording).WithCallers()})
 	if err != nil {
 		return err
 	}
