@@ -8,7 +8,7 @@ commit=$(git -C "$checkout" rev-parse --short=12 HEAD)
 sudo=sudo
 [ "$(id -u)" != 0 ] || sudo=
 
-if dpkg -s hotbee >/dev/null 2>&1; then
+if [ "${CI:-}" != true ] && dpkg -s hotbee >/dev/null 2>&1; then
 	echo "The hotbee package is installed already, and this check would remove it." >&2
 	exit 1
 fi
