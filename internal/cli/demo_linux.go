@@ -26,6 +26,7 @@ func init() { commands = append(commands, newDemoCommand) }
 type demoFlags struct {
 	options demo.Options
 	json    bool
+	page    string
 }
 
 func newDemoCommand(a *app) *cobra.Command {
@@ -58,6 +59,7 @@ attached to nothing, so no real traffic passes through it.`,
 	flags := cmd.Flags()
 	flags.StringVarP(&f.options.Path, "output", "o", "", "keep the recording in this `file`")
 	flags.DurationVar(&f.options.Busy, "duration", 1500*time.Millisecond, "how long the program runs")
+	flags.StringVar(&f.page, htmlFlag, "", "also write the result to this HTML `file`")
 	flags.BoolVar(&f.json, "json", false, "print JSON, as 'report --sort prog,srcline --json' does")
 	return cmd
 }
@@ -72,6 +74,9 @@ func (f *demoFlags) show(a *app, window record.Window) error {
 		return err
 	}
 	defer recording.Close()
+	if err := a.exportPage(f.page, recording); err != nil {
+		return err
+	}
 	p, err := recording.Profile(replay.Query{Stacks: true})
 	if err != nil {
 		return err

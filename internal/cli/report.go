@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -17,9 +18,14 @@ import (
 
 func init() { commands = append(commands, newReportCommand) }
 
+// browseReport shows a profile that has stacks and exact addresses interactively.
+var browseReport func(a *app, r *replay.Recording, p *profile.Profile, filter profile.Filter) error
+
 type reportFlags struct {
 	input     inputFlags
 	selection selectionFlags
+	itrace    itraceFlag
+	dump      bool
 	table     tableFlags
 
 	stdio, json, stats, header, headerOnly, inline, noInline bool
@@ -43,11 +49,13 @@ that program and to the line that made the call.`,
 	f.input.register(cmd)
 	f.table.register(cmd)
 	f.selection.register(cmd)
+	f.itrace.register(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&f.inline, "inline", false, "give inlined functions frames of their own (the default for dwarf stacks)")
 	flags.BoolVar(&f.noInline, "no-inline", false, "never do that")
 	flags.BoolVar(&f.stdio, "stdio", false, "print text, even on a terminal")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
+	flags.BoolVarP(&f.dump, "dump-raw-trace", "D", false, "print every record, and the packets of a hardware trace, and stop")
 	flags.BoolVar(&f.stats, "stats", false, "count the records by type, and stop")
 	flags.BoolVar(&f.header, "header", false, "first describe the recording")
 	flags.BoolVar(&f.headerOnly, "header-only", false, "describe the recording, with each BPF program and BTF object, and stop")
@@ -78,6 +86,9 @@ func (f *reportFlags) run(a *app, cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
+	if f.dump {
+		return dumpRecords(a, recording, f.json)
+	}
 	if f.stats {
 		return f.printStats(a, recording, query)
 	}
@@ -87,10 +98,14 @@ func (f *reportFlags) run(a *app, cmd *cobra.Command, args []string) error {
 		return slices.ContainsFunc(options.Keys, func(key report.Key) bool { return slices.Contains(keys, key) })
 	}
 	query.Stacks = query.Stacks || overview || f.json || options.Children || options.Graph != nil || slices.ContainsFunc(options.Keys, report.Key.Attributes)
+	query.Itrace = f.itrace.forReport(a, recording, overview || cmd.Flags().Changed("call-graph") ||
+		len(options.Filter.Programs) > 0 || slices.ContainsFunc(options.Keys, report.Key.Attributes))
 	query.Threads = query.Threads || needs(report.Pid, report.Tid)
 	inline := !f.noInline && (f.inline || !overview && query.Stacks && options.Children && recording.CopiesStacks())
 	query.CPUs, query.UserLines = needs(report.CPU), inline || needs(report.SourceLine)
-	query.WholeFunctions = true
+	keyboard, _ := a.stdin.(io.Writer)
+	interactive := browseReport != nil && overview && !f.stdio && !f.json && !f.header && term.IsTerminal(keyboard) && term.IsTerminal(a.stdout)
+	query.WholeFunctions = !interactive
 	p, err := recording.Profile(query)
 	if err != nil {
 		return err
@@ -105,6 +120,8 @@ func (f *reportFlags) run(a *app, cmd *cobra.Command, args []string) error {
 	case f.json:
 		summary := report.Summarize(p, p.MainEvent(), options.Filter)
 		return jsonview.Report(a.stdout, p, options.Keys, report.Tables(p, options), summary, report.Advice(p, summary))
+	case interactive:
+		return browseReport(a, recording, p, options.Filter)
 	case overview:
 		return printOverview(a, p, options.Filter)
 	}

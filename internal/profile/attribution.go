@@ -6,6 +6,8 @@ type Role struct {
 	Interrupt bool
 	// EnablesInterrupts marks where samples land that fell due while interrupts were off.
 	EnablesInterrupts bool
+	// Thunk marks code that stands in for one return or indirect jump, and so is its user's own code.
+	Thunk bool
 	// Hook names the way of reaching programs that the function is part of, such as "kprobe".
 	Hook string
 	// HookSelfOnly says that what the function calls is not overhead. A trampoline also calls the traced function.
@@ -53,7 +55,7 @@ func ChargeStack(depth int, function func(frame int) *Function) Charge {
 			return Charge{Hook: f.Role.Hook, Frame: i}
 		case f.Role.Interrupt || f.Object.Kind == KindUser:
 			return Charge{}
-		default:
+		case !f.Role.Thunk:
 			callee = f
 		}
 	}

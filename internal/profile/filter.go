@@ -71,3 +71,20 @@ func checkNames[T any](noun string, wanted []string, items []T, matches func(T, 
 	}
 	return fmt.Errorf("the recording has no %s named %q%s", noun, wanted[0], spelling.Hint(wanted[0], names))
 }
+
+// Filtered returns a profile of only the samples that pass, as if no others had been taken.
+func (p *Profile) Filtered(f *Filter) *Profile {
+	kept := *p
+	kept.Events, kept.Samples = slices.Clone(p.Events), make([]Sample, 0, len(p.Samples))
+	for i := range p.Samples {
+		s := &p.Samples[i]
+		if f.KeepsThread(&p.Threads[s.Thread]) && f.KeepsFunction(p.Locations[s.Stack[0]].Function) &&
+			(len(f.Programs) == 0 || f.KeepsProgram(p.Charge(s).Program)) {
+			kept.Samples = append(kept.Samples, *s)
+		} else {
+			kept.Events[s.Event].Samples -= s.Count
+			kept.Events[s.Event].Period -= s.Period
+		}
+	}
+	return &kept
+}

@@ -117,6 +117,7 @@ func TestAttribution(t *testing.T) {
 	call := outer.Line(3)
 	for _, stack := range [][]uint64{
 		{call},
+		{k("srso_alias_safe_ret"), call},
 		{k("memcpy"), k("htab_map_update_elem"), call, trampoline + 8},
 		{k("bpf_spin_unlock"), call},
 		{k("_raw_spin_unlock_irqrestore"), k("bpf_ringbuf_reserve"), call},
@@ -133,7 +134,7 @@ func TestAttribution(t *testing.T) {
 	}
 	got, _ := charges(t, s)
 	expect(t, got, map[string]uint64{
-		"outer prog.c:3": 1, "outer prog.c:2 htab_map_update_elem": 1, "outer prog.c:2 [interrupts off before bpf_spin_unlock]": 1,
+		"outer prog.c:3": 1, "outer prog.c:2": 1, "outer prog.c:2 htab_map_update_elem": 1, "outer prog.c:2 [interrupts off before bpf_spin_unlock]": 1,
 		"outer prog.c:2 bpf_ringbuf_reserve": 1, "other tick": 1, "other net_rx_action": 1, "inner prog.c:1": 1,
 		"hook raw tracepoint": 1, "hook trampoline": 2, "other vfs_read": 1, "[seccomp filter]": 1,
 	})

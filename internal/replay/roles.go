@@ -31,6 +31,9 @@ var interruptEnablers = []string{
 	"native_restore_fl", "native_irq_enable", "pv_native_irq_enable",
 }
 
+// thunks are x86's defences against speculation.
+var thunks = []string{"__x86_return_thunk", "__x86_indirect_*", "srso_*", "retbleed_*", "its_return_thunk", "call_depth_return_thunk"}
+
 // classicKinds are the callers of classic BPF, whose compiled code has no ID, symbol or record.
 var classicKinds = []struct {
 	name, hook string
@@ -107,7 +110,7 @@ func newRoles(r *Recording) roles {
 }
 
 func (r roles) of(symbol string) profile.Role {
-	role := profile.Role{Interrupt: listed(interrupts, symbol), EnablesInterrupts: listed(interruptEnablers, symbol)}
+	role := profile.Role{Interrupt: listed(interrupts, symbol), EnablesInterrupts: listed(interruptEnablers, symbol), Thunk: listed(thunks, symbol)}
 	for _, h := range r.hooks {
 		if listed(h.functions, symbol) {
 			role.Hook, role.HookSelfOnly = h.name, h.selfOnly

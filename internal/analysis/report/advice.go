@@ -26,6 +26,9 @@ func Advice(p *profile.Profile, o *Overview) []string {
 	if len(o.Programs) > 0 && o.Event.HasStacks && !p.ByHotbee && p.Header.Arch == "aarch64" {
 		advice = append(advice, "perf's stacks on arm64 skip the caller of a function without a frame, so small helpers may count as hook overhead; 'hotbee record' keeps that caller")
 	}
+	if at := slices.IndexFunc(o.Programs, linesScrambled); at >= 0 {
+		advice = append(advice, o.Programs[at].Loads[0].Name+" has no source lines: the kernel scrambles them when net.core.bpf_jit_harden blinds a program with subprograms")
+	}
 	if len(o.Programs) > 0 && lacksLines(o.Programs[0].Loads[0]) {
 		advice = append(advice, o.Programs[0].Loads[0].Name+" has no source lines; build it with clang -g, and load it with its BTF")
 	}
@@ -36,6 +39,10 @@ func Advice(p *profile.Profile, o *Overview) []string {
 func ConcernsBPF(p *profile.Profile) bool {
 	return len(p.Programs) > 0 && (p.ByHotbee || slices.ContainsFunc(p.Programs, func(program *profile.Program) bool { return program.ByWorkload }) ||
 		slices.ContainsFunc(p.Functions, func(f *profile.Function) bool { return f.Program != nil }))
+}
+
+func linesScrambled(program *ProgramCost) bool {
+	return program.Loads[0].Code != nil && program.Loads[0].Code.LinesScrambled()
 }
 
 func lacksLines(program *profile.Program) bool {

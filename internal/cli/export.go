@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"hotbee/internal/analysis/annotate"
+	"hotbee/internal/format/spelling"
+	"hotbee/internal/profile"
+	"hotbee/internal/replay"
+	"hotbee/internal/view/folded"
+	"hotbee/internal/view/html"
+	"hotbee/internal/view/pprof"
+	"hotbee/internal/view/term"
+)
+
+func init() { commands = append(commands, newExportCommand) }
+
+// exportFormat is one thing that a recording can become.
+type exportFormat struct {
+	name       string
+	extensions []string
+	binary     bool
+	// refine adds to a query for stacks what the format needs.
+	refine func(*replay.Query)
+	write  func(io.Writer, *exportJob) error
+}
+
+// exportJob is what a format is given.
+type exportJob struct {
+	recording *replay.Recording
+	profile   *profile.Profile
+	event     int32
+	symFS     string
+}
+
+var htmlFormat = exportFormat{
+	name: "html", extensions: []string{".html", ".htm"},
+	refine: func(q *replay.Query) { q.Buckets = html.Buckets },
+	write: func(w io.Writer, job *exportJob) error {
+		return html.Report(w, job.profile, html.Options{
+			Title: filepath.Base(job.recording.Name), Event: job.event, Files: annotate.Disk{Open: job.recording.Binary, SymFS: job.symFS},
+		})
+	},
+}
+
+var exportFormats = []exportFormat{htmlFormat, {
+	name: "pprof", extensions: []string{".pb.gz", ".pprof", ".pprof.gz", ".prof", ".pb"}, binary: true,
+	refine: func(q *replay.Query) { q.UserLines = true },
+	write:  func(w io.Writer, job *exportJob) error { return pprof.Write(w, job.profile, job.event) },
+}, {
+	name: "folded", extensions: []string{".folded", ".collapsed", ".txt"},
+	refine: func(q *replay.Query) { q.WholeFunctions = true },
+	write: func(w io.Writer, job *exportJob) error {
+		return folded.Write(w, job.profile.WithInlinedFrames(), job.event)
+	},
+}}
+
+type exportFlags struct {
+	input                 inputFlags
+	selection             selectionFlags
+	output, format, event string
+}
+
+func newExportCommand(a *app) *cobra.Command {
+	var f exportFlags
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Write a recording as an HTML report, or for other tools",
+		Example: `  hotbee export -o profile.html             one page that works offline
+  hotbee export -o profile.pb.gz            for go tool pprof
+  hotbee export --format folded | flamegraph.pl > flame.svg`,
+		Long: "The format follows --format, or else the file's extension:\n" + describeFormats(),
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return f.run(a) },
+	}
+	f.input.register(cmd)
+	f.selection.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVarP(&f.output, "output", "o", "-", "write to this `file`")
+	flags.StringVar(&f.format, "format", "", "the `format`: "+strings.Join(formatNames(), ", "))
+	flags.StringVarP(&f.event, "event", "e", "", "export the samples of this `event` (default: the first that has any)")
+	return cmd
+}
+
+func formatNames() (names []string) {
+	for _, format := range exportFormats {
+		names = append(names, format.name)
+	}
+	return names
+}
+
+func describeFormats() (text string) {
+	for _, format := range exportFormats {
+		text += fmt.Sprintf("  %-10s %s\n", format.name, strings.Join(format.extensions, " "))
+	}
+	return text
+}
+
+func (f *exportFlags) chooseFormat(a *app) (exportFormat, error) {
+	at := slices.IndexFunc(exportFormats, func(format exportFormat) bool {
+		return format.name == f.format || f.format == "" && slices.ContainsFunc(format.extensions, func(extension string) bool {
+			return strings.HasSuffix(strings.ToLower(f.output), extension)
+		})
+	})
+	choices := "--format is one of " + strings.Join(formatNames(), ", ")
+	input, _ := os.Stat(f.input.path)
+	output, _ := os.Stat(f.output)
+	switch {
+	case at < 0 && f.format != "":
+		return exportFormat{}, fmt.Errorf("unknown format %q%s", f.format, cmp.Or(spelling.Hint(f.format, formatNames()), "; "+choices))
+	case at < 0:
+		return exportFormat{}, errors.New("name a file such as -o profile.html, or a format: " + choices)
+	case f.output == "-" && exportFormats[at].binary && term.IsTerminal(a.stdout):
+		return exportFormat{}, fmt.Errorf("%s is not text; name a file with -o", exportFormats[at].name)
+	case os.SameFile(input, output):
+		return exportFormat{}, errors.New("-o names the recording itself")
+	}
+	return exportFormats[at], nil
+}
+
+func (f *exportFlags) run(a *app) error {
+	format, err := f.chooseFormat(a)
+	if err != nil {
+		return usageError(err)
+	}
+	recording, err := f.input.open(a)
+	if err != nil {
+		return err
+	}
+	defer recording.Close()
+	return f.export(a, recording, format)
+}
+
+func (f *exportFlags) export(a *app, recording *replay.Recording, format exportFormat) error {
+	query, err := f.selection.query()
+	if err != nil {
+		return err
+	}
+	query.Stacks = true
+	format.refine(&query)
+	p, err := recording.Profile(query)
+	if err != nil {
+		return err
+	}
+	if err := f.selection.filter.Check(p); err != nil {
+		return err
+	}
+	job := &exportJob{recording: recording, profile: p.Filtered(&f.selection.filter), symFS: f.input.symbols.SymFS}
+	if job.event, err = annotate.FindEvent(job.profile, f.event); err != nil {
+		return err
+	}
+	if err := a.writeOutput(f.output, func(w io.Writer) error { return format.write(w, job) }); err != nil {
+		return err
+	}
+	a.warn(p.Warnings)
+	if event := job.profile.Events[job.event]; f.output != "-" {
+		a.note(term.Clean(fmt.Sprintf("wrote %s of %s to %s", term.Plural(event.Samples, "sample"), event.Name, f.output)))
+	}
+	return nil
+}

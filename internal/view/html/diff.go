@@ -1,0 +1,154 @@
+package html
+
+import (
+	"io"
+	"math"
+	"slices"
+
+	"hotbee/internal/analysis/diff"
+	"hotbee/internal/analysis/estimate"
+	"hotbee/internal/analysis/runcost"
+	"hotbee/internal/profile"
+)
+
+type diffDocument struct {
+	Versions []string      `json:"versions"`
+	Warnings []string      `json:"warnings"`
+	Notes    []string      `json:"notes"`
+	Programs []diffProgram `json:"programs"`
+}
+
+// diffRow has a cost for each version and a change for each later one. Either is null where there is none.
+type diffRow struct {
+	Name    string        `json:"name,omitempty"`
+	Costs   []*float64    `json:"costs"`
+	Changes []*diffChange `json:"changes"`
+}
+
+type diffChange struct {
+	Delta       float64  `json:"delta"`
+	Percent     *float64 `json:"percent"`
+	Low         *float64 `json:"low"`
+	High        *float64 `json:"high"`
+	Significant bool     `json:"significant"`
+}
+
+type diffProgram struct {
+	diffRow
+	PerRun    bool           `json:"perRun"`
+	Unit      string         `json:"unit"`
+	Functions []diffFunction `json:"functions"`
+	Tree      *diffNode      `json:"tree"`
+}
+
+type diffFunction struct {
+	diffRow
+	Lines []diffLine `json:"lines"`
+}
+
+type diffLine struct {
+	diffRow
+	Sources []*sourceLine `json:"sources"`
+	Marks   []string      `json:"marks"`
+}
+
+// diffNode is a box of the differential flame graph, with its cost in each version.
+type diffNode struct {
+	Name     string      `json:"name"`
+	Kind     string      `json:"kind"`
+	Costs    []float64   `json:"costs"`
+	Children []*diffNode `json:"children"`
+}
+
+// Diff writes the page of a comparison.
+func Diff(w io.Writer, result *diff.Result) error {
+	document := &diffDocument{Warnings: result.Warnings, Notes: result.Notes}
+	for _, version := range result.Versions {
+		document.Versions = append(document.Versions, version.Name)
+	}
+	for _, from := range result.Programs {
+		program := diffProgram{diffRow: newDiffRow(from.Name, &from.Row), PerRun: from.PerRun, Unit: from.Unit}
+		program.Tree = &diffNode{Name: from.Name, Kind: kindProgram, Costs: make([]float64, len(result.Versions))}
+		for version, measured := range from.Measured {
+			if measured != nil {
+				program.Tree.addVersion(version, result.Versions[version].Profile, measured)
+			}
+		}
+		for _, function := range from.Functions {
+			program.Functions = append(program.Functions, newDiffFunction(function))
+		}
+		document.Programs = append(document.Programs, program)
+	}
+	return writePage(w, document, nil, "diff.js")
+}
+
+func newDiffFunction(from *diff.Function) diffFunction {
+	function := diffFunction{diffRow: newDiffRow(from.Name, &from.Row)}
+	for _, fromLine := range from.Lines {
+		line := diffLine{diffRow: newDiffRow("", &fromLine.Row), Sources: make([]*sourceLine, len(fromLine.Sources))}
+		for version, source := range fromLine.Sources {
+			if fromLine.Costs[version] != nil {
+				line.Sources[version] = &sourceLine{File: source.File, Number: source.Line, Text: source.Text}
+			}
+		}
+		for _, mark := range fromLine.Marks {
+			line.Marks = append(line.Marks, mark.String())
+		}
+		function.Lines = append(function.Lines, line)
+	}
+	return function
+}
+
+func newDiffRow(name string, from *diff.Row) diffRow {
+	row := diffRow{Name: name, Costs: make([]*float64, len(from.Costs)), Changes: make([]*diffChange, len(from.Changes))}
+	for i, cost := range from.Costs {
+		if cost != nil {
+			row.Costs[i] = finite(cost.Value)
+		}
+	}
+	for i, change := range from.Changes {
+		row.Changes[i] = newDiffChange(change)
+	}
+	return row
+}
+
+func newDiffChange(change *estimate.Change) *diffChange {
+	if change == nil || finite(change.Delta) == nil {
+		return nil
+	}
+	return &diffChange{change.Delta, finite(change.Percent), finite(change.Low), finite(change.High), change.Significant}
+}
+
+func finite(value float64) *float64 {
+	if math.IsNaN(value) || math.IsInf(value, 0) {
+		return nil
+	}
+	return &value
+}
+
+func (n *diffNode) addVersion(version int, p *profile.Profile, measured *runcost.Program) {
+	n.Costs[version] = measured.Value
+	event := p.MainEvent()
+	for i := range p.Samples {
+		s := &p.Samples[i]
+		charge := p.Charge(s)
+		if s.Event != event || charge.Program == nil || !slices.Contains(measured.Loads, charge.Program) {
+			continue
+		}
+		node, cost := n, measured.Of(profile.Weight{Count: s.Count, Period: s.Period})
+		for frame := outermostFrame(p, s, charge); frame >= 0 && finite(cost) != nil; frame-- {
+			f := p.Locations[s.Stack[frame]].Function
+			node = node.child(f.Name, kindOf(f, true))
+			node.Costs[version] += cost
+		}
+	}
+}
+
+func (n *diffNode) child(name, kind string) *diffNode {
+	at := slices.IndexFunc(n.Children, func(node *diffNode) bool { return node.Name == name })
+	if at < 0 {
+		at = len(n.Children)
+		n.Children = append(n.Children, &diffNode{Name: name, Kind: kind, Costs: make([]float64, len(n.Costs))})
+	}
+	return n.Children[at]
+}

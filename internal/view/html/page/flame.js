@@ -1,0 +1,89 @@
+// A flame graph of any tree whose nodes have an id, a name, a weight and children(). The root is on top.
+
+const FLAME_ROW = 22;
+const FLAME_MIN_PIXELS = 3;
+
+class Flame {
+  // describe(node) gives a node's {classes, label, detail}. pick(node, zoom) hears of a choice.
+  constructor({ describe, pick }) {
+    Object.assign(this, { describe, pick });
+    this.canvas = h("div.flame-canvas", { role: "group", "aria-label": "Flame graph. Arrow keys move, Enter zooms, Escape zooms out." });
+    this.scroller = h("div.flame", null, this.canvas);
+    this.detail = h("p.detail", { "aria-live": "polite" });
+    this.element = h("div", null, this.scroller, this.detail);
+    this.canvas.addEventListener("keydown", (event) => this.move(event));
+  }
+
+  // draw shows the node at a path of ids such as "3.17", with its ancestors above it.
+  draw(root, zoom) {
+    this.boxes = [];
+    this.pixels = this.canvas.clientWidth || 800;
+    let box = this.add(root, null, 0, 1);
+    for (const id of zoom.split(".").filter(Boolean)) {
+      const child = box.node.children().find((node) => String(node.id) === id);
+      if (!child) break;
+      box.element.classList.add("above");
+      box = this.add(child, box, 0, 1);
+    }
+    this.zoomed = box;
+    for (let next = this.boxes.length - 1; next < this.boxes.length; next++) this.addChildren(this.boxes[next]);
+    box.element.tabIndex = 0;
+    this.canvas.style.height = FLAME_ROW * (this.boxes.at(-1).depth + 1) + "px";
+    this.canvas.replaceChildren(...this.boxes.map(({ element }) => element));
+    this.show(box);
+  }
+
+  addChildren(box) {
+    const children = box.node.children();
+    const whole = Math.max(box.node.weight, children.reduce((sum, child) => sum + child.weight, 0));
+    let left = box.left;
+    for (const child of children) {
+      const width = (box.width * child.weight) / whole;
+      if (!(width * this.pixels >= FLAME_MIN_PIXELS)) break;
+      this.add(child, box, left, width);
+      left += width;
+    }
+  }
+
+  add(node, parent, left, width) {
+    const depth = parent ? parent.depth + 1 : 0;
+    const path = !parent ? "" : parent.path ? `${parent.path}.${node.id}` : String(node.id);
+    const { classes, label, detail } = this.describe(node);
+    const box = { node, parent, left, width, depth, path, detail };
+    box.element = h("button.frame" + classes, {
+      style: `left:${100 * left}%;width:${100 * width}%;top:${FLAME_ROW * depth}px`,
+      tabindex: -1, "aria-label": detail, "data-key": "frame" + path, "data-name": node.name,
+      onclick: () => this.pick(node, path), onmouseenter: () => this.show(box), onfocus: () => this.show(box),
+    }, width * this.pixels > 24 ? label : "");
+    this.boxes.push(box);
+    return box;
+  }
+
+  show(box) {
+    this.detail.textContent = box.detail;
+  }
+
+  move(event) {
+    const at = this.boxes.findIndex(({ element }) => element === event.target);
+    const box = this.boxes[at];
+    const beside = (other) => (other?.depth === box.depth ? other : box);
+    const moves = {
+      ArrowUp: () => box.parent,
+      ArrowDown: () => this.boxes.find((other) => other.parent === box),
+      ArrowLeft: () => beside(this.boxes[at - 1]),
+      ArrowRight: () => beside(this.boxes[at + 1]),
+    };
+    if (!box || !moves[event.key]) return;
+    event.preventDefault();
+    const target = moves[event.key]() ?? box;
+    box.element.tabIndex = -1;
+    target.element.tabIndex = 0;
+    target.element.focus();
+  }
+}
+
+const heaviestFirst = (a, b) => b.weight - a.weight || a.id - b.id;
+
+function legend(entries) {
+  return h("span.legend", null, entries.map(([kind, label]) => h("span", null, h("i.frame." + kind), label)));
+}

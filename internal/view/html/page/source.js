@@ -1,0 +1,47 @@
+// One function's source as a heat map. A line opens to show its BPF and native instructions.
+
+function sourceCard(data, index, whole) {
+  const source = data.sources?.[index];
+  if (!source) {
+    return card("source", "Source", null, h("p.empty", null, data.sources
+      ? "The page has no source for that frame. It has that of BPF programs, and of the hottest user functions."
+      : "The recording has no code that can be shown."));
+  }
+  const siblings = data.sources.map((other, i) => [i, other]).filter(([i, other]) => i === index || (other.program >= 0 && other.program === source.program));
+  const picker = h("select", { "aria-label": "Function", "data-key": "function", onchange: (event) => view.set({ source: event.target.value, open: "" }) },
+    siblings.map(([i, other]) => h("option", { value: i, selected: i === index ? "" : undefined }, `${other.name}  ${percent(other.self, whole)}`)));
+  const open = new Set(view.get("open").split(".").filter(Boolean));
+  const allOpen = open.has("all");
+  const toggle = (line) => {
+    const next = new Set(allOpen ? source.lines.map((_, i) => String(i)) : open);
+    if (!next.delete(String(line))) next.add(String(line));
+    view.set({ open: [...next].join(".") }, { transient: true });
+  };
+  const toggleAll = h("button", { "aria-pressed": allOpen, "data-key": "all-open", onclick: () => view.set({ open: allOpen ? "" : "all" }, { transient: true }) }, "Instructions");
+
+  let file;
+  const rows = source.lines.map((line, i) => {
+    const heading = line.file && line.file !== file && h("div.file", { title: line.file }, baseName((file = line.file)));
+    const hasCode = Boolean(line.bpf || line.native);
+    const isOpen = hasCode && (allOpen || open.has(String(i)) || source.lines.length === 1);
+    const cells = [
+      h("span.share", null, line.total ? percent(line.total, whole) : ""), h("span.number", null, line.number ?? ""),
+      h("span.code" + (line.aside ? ".aside" : ""), null, line.text ?? "", line.masked && h("span.tag", null, "interrupts off")),
+    ];
+    const style = heat(line.total, source.total);
+    return [
+      heading,
+      hasCode ? h("button.line", { style, "aria-expanded": isOpen, "data-key": "line" + i, onclick: () => toggle(i) }, cells) : h("div.line", { style }, cells),
+      (line.calls ?? []).map((call) => sourceEntry(".call", call.total, whole, "", `↳ ${call.text}${call.at ? " on " + call.at : ""}`)),
+      isOpen && h("div.instructions", null, [["BPF", line.bpf], ["Native", line.native]].map(([title, list]) => list && [
+        h("div.file", null, title), list.map((insn) => sourceEntry(".insn", insn.total, whole, insn.at, insn.text, heat(insn.total, source.total))),
+      ])),
+    ];
+  });
+  return card("source", "Source", [picker, toggleAll],
+    h("p.muted.pad", null, `In ${source.within}. Shares are of the whole recording, with what each line calls.`), h("div.listing", null, rows));
+}
+
+function sourceEntry(classes, period, whole, at, text, style) {
+  return h("div.line" + classes, { style }, h("span.share", null, period ? percent(period, whole) : ""), h("span.number", null, at), h("span.code", null, text));
+}
