@@ -30,7 +30,7 @@ var (
 	Links    = Kind{"link", unix.BPF_LINK_GET_NEXT_ID, unix.BPF_LINK_GET_FD_BY_ID}
 )
 
-type idAttr struct{ id, nextID, flags uint32 }
+type idAttr struct{ id, nextID, _ uint32 }
 
 func bpf[Attr any](command uintptr, attr *Attr) (int, error) {
 	result, _, errno := unix.Syscall(unix.SYS_BPF, command, uintptr(unsafe.Pointer(attr)), unsafe.Sizeof(*attr))
