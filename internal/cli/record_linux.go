@@ -165,7 +165,7 @@ func recordSummary(s *record.Summary, flags *recordFlags) []string {
 
 func recordLosses(s *record.Summary) (lines []string) {
 	if s.Lost > 0 {
-		lines = append(lines, fmt.Sprintf("lost %s (%s); try larger rings (-m), a lower rate (-F) or a faster disk",
+		lines = append(lines, fmt.Sprintf("lost %s (%s); try a lower rate (-F), larger rings (-m) or a faster disk",
 			term.Plural(s.Lost, "sample"), term.Percent(100*float64(s.Lost)/float64(s.Lost+s.Samples))))
 	}
 	if s.MissedPrograms > 0 {

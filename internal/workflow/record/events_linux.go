@@ -154,6 +154,12 @@ func (set *eventSet) openWithFallbacks(index int, at place) (int, error) {
 		request.Group = leader.Descriptors[i].FD
 	}
 	fd, err := set.opener.Open(request)
+	if denied(err) && isFirst && e.Attr.RegsIntr != 0 {
+		e.Attr.SampleType, e.Attr.RegsIntr = e.Attr.SampleType&^perfdata.SampleRegsIntr, 0
+		if fd, err = set.opener.Open(request); err == nil {
+			set.plan.Note("the kernel's lockdown hides its registers, so time in the smallest helpers may not reach the program that called them")
+		}
+	}
 	if denied(err) && isFirst && !e.LevelsSet && !set.onWholeCPUs(e) && e.Attr.Type != perfdata.PMUTracepoint {
 		userOnly := e.Attr
 		userOnly.Flags |= perfdata.FlagExcludeKernel | perfdata.FlagExcludeHV | perfdata.FlagExcludeCallchainKernel

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -168,6 +169,32 @@ func checkOnlyStructOpsIsUnnamed(t *testing.T, p *profile.Profile) {
 	}
 }
 
+// On arm64 bpf_spin_unlock has no frame, so that only the link register leads to its caller.
+func TestGuestFramelessHelpersKeepTheirCaller(t *testing.T) {
+	testkit.NeedGuest(t)
+	if runtime.GOARCH != "arm64" {
+		t.Skip("a call pushes its return address here")
+	}
+	var loaded struct {
+		Program *ebpf.Program `ebpf:"locked"`
+	}
+	if err := must(ebpf.LoadCollectionSpec(testkit.Workload(t, "awkward.o")))(t).LoadAndAssign(&loaded, nil); err != nil {
+		t.Fatal(err)
+	}
+	defer loaded.Program.Close()
+	s := startOnThisThread(t, Options{Frequency: 1000, OnlyPrograms: []uint32{idOf(t, loaded.Program)}})
+	spin(t, loaded.Program, 50*time.Millisecond)
+	p := profileOf(t, must(s.Stop())(t).Last)
+	for i, sample := range p.Samples {
+		if leaf := p.Locations[sample.Stack[0]].Function.Name; leaf == "bpf_spin_unlock" && p.Charge(&p.Samples[i]).Program == nil {
+			t.Errorf("%d samples in %s belong to no program", sample.Count, leaf)
+		}
+	}
+	if samplesUnder(p, "bpf_spin_unlock") == 0 {
+		t.Errorf("none of %d samples is in the helper", p.SampleRecords)
+	}
+}
+
 // A seccomp filter is compiled like any program, but has no ID, no load record and no symbol.
 func TestSeccompFiltersAreToldByTheirCaller(t *testing.T) {
 	data := tempData(t)
@@ -216,7 +243,9 @@ func TestGuestModulesResolveWhileTheyLive(t *testing.T) {
 	}
 	spin(t, loadSpinner(t, "afterwards"), 50*time.Millisecond)
 	must(s.Stop())(t)
-	if got := report(t, data); got.samples(reportedRow{Sym: "dummy_xmit", Dso: "[dummy]"}) == 0 || got.samples(reportedRow{Prog: "afterwards"}) == 0 {
+	got := testkit.JSON[reported](t, "report", "-i", data, "--children", "--sort", "sym,dso", "--json")
+	isModule := func(row reportedRow) bool { return row.Sym == "dummy_xmit" && row.Dso == "[dummy]" }
+	if !slices.ContainsFunc(got.Events[0].Rows, isModule) || got.samples(reportedRow{Sym: "afterwards"}) == 0 {
 		t.Errorf("%+v", got)
 	}
 }

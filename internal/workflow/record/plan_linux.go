@@ -25,6 +25,8 @@ const trackingFlags = perfdata.FlagMmap | perfdata.FlagMmap2 | perfdata.FlagBuil
 // userRegisters are all general registers, which an unwinder may need: bits of enum perf_event_*_regs.
 var userRegisters = map[string]uint64{"amd64": 0xff0fff, "arm64": 1<<33 - 1}
 
+const linkRegister = 1 << 30 // PERF_REG_ARM64_LR
+
 // ParseCPUs reads the list of -C.
 func ParseCPUs(list string) ([]int, error) { return host.ParseCPUList(list) }
 
@@ -186,16 +188,20 @@ func (p *Plan) configure(events []*Event) error {
 	return nil
 }
 
+// marksAPlace reports whether an event fires at chosen places in the code, and not wherever a counter overflows.
+func (e *Event) marksAPlace() bool {
+	return e.PMU != nil && (e.PMU.Name == "kprobe" || e.PMU.Name == "uprobe") ||
+		e.Attr.Type == perfdata.PMUTracepoint || e.Attr.Type == perfdata.PMUBreakpoint ||
+		e.Attr.Type == perfdata.PMUSoftware && e.Attr.Config >= perfdata.SoftwareDummy
+}
+
 func (p *Plan) setRate(e *Event) {
 	attr, options := &e.Attr, p.Options
-	isProbe := e.PMU != nil && (e.PMU.Name == "kprobe" || e.PMU.Name == "uprobe")
-	everyOne := isProbe || attr.Type == perfdata.PMUTracepoint || attr.Type == perfdata.PMUBreakpoint ||
-		attr.Type == perfdata.PMUSoftware && attr.Config >= perfdata.SoftwareDummy
 	switch {
 	case attr.SamplePeriod != 0:
 	case options.Period != 0:
 		attr.SamplePeriod = options.Period
-	case everyOne:
+	case e.marksAPlace():
 		attr.SamplePeriod = 1
 	default:
 		attr.SamplePeriod = cmp.Or(options.Frequency, DefaultFrequency)
@@ -236,6 +242,10 @@ func (p *Plan) setCallGraph(e *Event) error {
 	if e.Attr.Has(perfdata.FlagExcludeKernel) {
 		// Recent kernels want a privilege for kernel frames even where no sample could have any.
 		e.Attr.Flags |= perfdata.FlagExcludeCallchainKernel
+	} else if runtime.GOARCH == "arm64" && !e.marksAPlace() {
+		// A helper without a frame has its caller only in the link register.
+		e.Attr.SampleType |= perfdata.SampleRegsIntr
+		e.Attr.RegsIntr = linkRegister
 	}
 	if graph.StackBytes > 0 {
 		if e.Attr.RegsUser = userRegisters[runtime.GOARCH]; e.Attr.RegsUser == 0 {

@@ -35,6 +35,10 @@ type Session struct {
 	sink     *sink
 	pump
 
+	// early messages wait for the start, so that a failure is not buried under them.
+	early   []string
+	started bool
+
 	bell      *bell
 	stopping  atomic.Bool
 	rotations chan chan struct{}
@@ -168,6 +172,10 @@ func (s *Session) begin() error {
 		}()
 	}
 	s.sink.publish()
+	s.started = true
+	for _, message := range s.early {
+		s.notify(message)
+	}
 	s.fail(each(s.options.Extensions, func(e *Extension) func(*Stream) error { return e.Started }, s.stream))
 	return nil
 }
@@ -270,7 +278,9 @@ func (s *Session) fail(err error) {
 }
 
 func (s *Session) notify(message string) {
-	if s.options.Notify != nil {
+	if !s.started {
+		s.early = append(s.early, message)
+	} else if s.options.Notify != nil {
 		s.options.Notify(message)
 	}
 }
