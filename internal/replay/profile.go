@@ -206,6 +206,6 @@ func (r *Recording) describeEvent(event *perfdata.Event) profile.Event {
 	return profile.Event{
 		Name: event.Name, IsTime: attr.IsClock(), Maskable: attr.IsClock() || maskableCounter,
 		HasStacks: attr.SampleType&perfdata.SampleCallchain != 0, NoKernel: attr.Has(perfdata.FlagExcludeKernel),
-		Dummy: attr.IsDummy(),
+		Dummy: attr.IsDummy() || r.isTraced(attr),
 	}
 }

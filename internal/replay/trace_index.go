@@ -179,6 +179,15 @@ func (x *traceIndex) pidOf(tid int32) int32 {
 	return tid
 }
 
+// isTraced reports whether an event is the one that gave the trace, and so no samples.
+func (r *Recording) isTraced(attr *perfdata.Attr) bool {
+	if !r.HasTrace() {
+		return false
+	}
+	x, err := r.traceIndex()
+	return err == nil && x.attr() == attr
+}
+
 // attr is that of the event that was traced.
 func (x *traceIndex) attr() *perfdata.Attr {
 	var pmu uint32

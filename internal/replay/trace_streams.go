@@ -55,7 +55,10 @@ func (s *traceStream) source(filter func(*tracePiece, io.Reader) io.Reader) flow
 // Enter implements flow.Machine.
 func (s *traceStream) Enter(time uint64, tid int32) flow.Scene {
 	scene := &s.scene
-	if s.estimated = time == 0; s.estimated {
+	if s.estimated != (time == 0) {
+		s.estimated, s.sceneSpan = time == 0, timeline.Window{}
+	}
+	if s.estimated {
 		scene.Time, scene.Moment = s.piece.time, s.piece.latest
 	} else {
 		scene.Time, scene.Moment = time, time

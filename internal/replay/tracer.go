@@ -148,6 +148,10 @@ func (t *tracer) take(s *traceStream, step *flow.Step, sink TraceSink) {
 			t.sample(s, v, sink)
 		}
 	}
+	if step.Branch&flow.Begin != 0 && s.tick != 0 {
+		// A period that ended while tracing was off gives no sample, or entry points would get most of them.
+		s.tick = t.tickOf(v)
+	}
 	if step.Branch != 0 {
 		v.thread.before(v)
 		if wanted && t.wantsBranch(step.Branch) && t.skip(1) == 0 {
@@ -187,17 +191,22 @@ func (t *tracer) sample(s *traceStream, v *TraceStep, sink TraceSink) {
 		}
 		s.sinceSample = (s.sinceSample + uint64(count)) % options.Period
 	default:
-		now := v.Time
-		if options.Unit == Ticks {
-			now = t.index.clock.Counter(now)
-		}
-		if s.sinceSample += uint64(count); now/options.Period != s.tick {
+		if s.sinceSample += uint64(count); t.tickOf(v) != s.tick {
 			if t.skip(1) == 0 {
 				sink.Instructions(v, count-1, count, s.sinceSample)
 			}
-			s.sinceSample, s.tick = 0, now/options.Period
+			s.sinceSample, s.tick = 0, t.tickOf(v)
 		}
 	}
+}
+
+// tickOf numbers the periods of time from 1.
+func (t *tracer) tickOf(v *TraceStep) uint64 {
+	now := v.Time
+	if t.options.Unit == Ticks {
+		now = t.index.clock.Counter(now)
+	}
+	return now/max(t.options.Period, 1) + 1
 }
 
 func (t *tracer) note(v *TraceStep, sink TraceSink) {

@@ -47,6 +47,8 @@ type Decoder struct {
 	// event is the next one, if peeked is set.
 	event  event
 	peeked bool
+	// earlier is the scene of the event before it.
+	earlier flow.Scene
 	// bits holds count branches that are yet to be used, oldest highest.
 	bits  uint64
 	count uint16
@@ -80,7 +82,7 @@ func (d *Decoder) Next() []flow.Step { return d.path.Fill(d.advance) }
 func (d *Decoder) peek() *event {
 	if !d.peeked {
 		d.events.next(&d.event)
-		d.peeked, d.path.Scene = true, d.machine.Enter(d.event.time, -1)
+		d.peeked, d.earlier, d.path.Scene = true, d.path.Scene, d.machine.Enter(d.event.time, -1)
 	}
 	return &d.event
 }
@@ -202,13 +204,8 @@ func (d *Decoder) walk(e *event) {
 		return
 	}
 	switch class := block.Last.Class; {
-	case class == isa.Other:
-		d.path.Pass(block)
-		d.goOn(block.End)
-	case class == isa.Jump || class == isa.Call:
-		d.path.Leave(block, 0, block.Last.Target)
-		d.pushReturn(block)
-		d.goOn(block.Last.Target)
+	case class == isa.Other || class == isa.Jump || class == isa.Call:
+		d.goOn(block)
 	case e == nil && (class == isa.CondJump || class == isa.Return):
 		d.useBit(block)
 	default:
@@ -216,9 +213,20 @@ func (d *Decoder) walk(e *event) {
 	}
 }
 
-func (d *Decoder) goOn(addr uint64) {
-	if d.addr, d.unaided = addr, d.unaided+1; d.unaided > maxUnaided {
-		d.giveUp(addr, flow.FaultEndlessLoop, "the code loops for ever, but the trace goes on")
+// goOn runs a block that needs nothing from the trace. It came before the next event, so that one's time is not its own.
+func (d *Decoder) goOn(block *flow.Block) {
+	if d.addr = block.End; block.Last.Class == isa.Other {
+		d.path.Pass(block)
+	} else {
+		d.addr = block.Last.Target
+		d.path.Leave(block, 0, d.addr)
+		d.pushReturn(block)
+	}
+	if d.peeked {
+		d.path.Last().Scene = d.earlier
+	}
+	if d.unaided++; d.unaided > maxUnaided {
+		d.giveUp(d.addr, flow.FaultEndlessLoop, "the code loops for ever, but the trace goes on")
 	}
 }
 

@@ -96,6 +96,9 @@ func (p *Printer) Append(out []byte, run *Run) ([]byte, error) {
 			width = max(width, 2*min(step.Depth, maxDepth)+min(len(step.Function), maxFunctionWidth))
 		}
 	}
+	if p.options.Fold {
+		width += 2
+	}
 	return append(p.appendSteps(out, run.Steps, "  ", width), '\n'), nil
 }
 
