@@ -1,7 +1,9 @@
 package endtoend
 
 import (
+	"fmt"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -34,6 +36,12 @@ func TestSyscount(t *testing.T) {
 				samples += r.Self
 			}
 		}
+	}
+
+	owner := fmt.Sprintf("syscount(%d)", tracer.Process.Pid)
+	rows := rowsOf(t, data, "prog,owner,attach", "--no-children")
+	if !slices.ContainsFunc(rows, func(r row) bool { return r.Owner == owner && r.Attach == "tracepoint sys_exit" }) {
+		t.Errorf("no row has %s on tracepoint sys_exit: %+v", owner, rows)
 	}
 
 	lookups := 0

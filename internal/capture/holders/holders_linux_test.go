@@ -132,6 +132,23 @@ func TestGuestTracing(t *testing.T) {
 		program := load(t, ebpf.ProgramSpec{Type: ebpf.Tracing, AttachType: ebpf.AttachTraceFEntry, AttachTo: "do_nanosleep"})
 		kept[link.Link](t)(link.AttachTracing(link.TracingOptions{Program: program}))
 		wantAttached(t, program, "fentry do_nanosleep")
+		guard := load(t, ebpf.ProgramSpec{Type: ebpf.LSM, AttachType: ebpf.AttachLSMMac, AttachTo: "inode_mknod"})
+		kept[link.Link](t)(link.AttachLSM(link.LSMOptions{Program: guard}))
+		wantAttached(t, guard, "lsm inode_mknod")
+	})
+	t.Run("iterator", func(t *testing.T) {
+		program := load(t, ebpf.ProgramSpec{Type: ebpf.Tracing, AttachType: ebpf.AttachTraceIter, AttachTo: "task"})
+		kept[*link.Iter](t)(link.AttachIter(link.IterOptions{Program: program}))
+		wantAttached(t, program, "iter task")
+	})
+	t.Run("many kprobes", func(t *testing.T) {
+		program := load(t, ebpf.ProgramSpec{Type: ebpf.Kprobe, AttachType: ebpf.AttachTraceKprobeMulti})
+		attached, err := link.KprobeMulti(program, link.KprobeMultiOptions{Symbols: []string{"vfs_mknod"}})
+		if errors.Is(err, ebpf.ErrNotSupported) {
+			t.Skip("this kernel is built without CONFIG_FPROBE")
+		}
+		kept[link.Link](t)(attached, err)
+		wantAttached(t, program, map[bool]string{true: "kprobe", false: "kprobe vfs_mknod"}[oldKernel()])
 	})
 }
 
@@ -192,9 +209,12 @@ func TestGuestNetwork(t *testing.T) {
 		kept[link.Link](t)(link.AttachXDP(link.XDPOptions{Interface: 1, Program: program}))
 		must(t, unix.Setns(int(home.Fd()), 0))
 		kept[*link.NetNsLink](t)(link.AttachNetNs(int(inside.Fd()), lookup))
+		dissector := load(t, ebpf.ProgramSpec{Type: ebpf.FlowDissector})
+		kept[*link.NetNsLink](t)(link.AttachNetNs(int(inside.Fd()), dissector))
 
 		var stat unix.Stat_t
 		must(t, unix.Fstat(int(inside.Fd()), &stat))
+		wantAttached(t, dissector, fmt.Sprintf("flow_dissector netns %d", stat.Ino))
 		wantAttached(t, program, fmt.Sprintf("xdp lo in netns %d", stat.Ino))
 		wantAttached(t, lookup, fmt.Sprintf("sk_lookup netns %d", stat.Ino))
 		if now, _ := os.Readlink("/proc/thread-self/ns/net"); now == fmt.Sprintf("net:[%d]", stat.Ino) {
@@ -212,6 +232,11 @@ func TestGuestNetwork(t *testing.T) {
 		second := load(t, ebpf.ProgramSpec{Type: ebpf.XDP, AttachType: ebpf.AttachXDPCPUMap})
 		must(t, cpus.Put(uint32(0), words(64, uint32(second.FD()))))
 		wantAttached(t, second, "xdp_cpumap cpus[0]")
+
+		ports := keep(ebpf.NewMap(&ebpf.MapSpec{Name: "ports", Type: ebpf.DevMapHash, KeySize: 4, ValueSize: 8, MaxEntries: 1}))
+		egress := load(t, ebpf.ProgramSpec{Type: ebpf.XDP, AttachType: ebpf.AttachXDPDevMap})
+		must(t, ports.Put(uint32(7), words(1, uint32(egress.FD()))))
+		wantAttached(t, egress, "xdp_devmap ports[7]")
 	})
 	t.Run("struct_ops", func(t *testing.T) {
 		needNewKernel(t)
