@@ -9,6 +9,7 @@
 
 const volatile __u32 counters = 1;
 const volatile __u32 can_scale;
+const volatile __u32 clock_events; // a bit for each counter that is the time on a CPU
 
 #define EACH_COUNTER(c) _Pragma("unroll") for (__u32 c = 0; c < COUNTERS; c++) if (c < counters)
 
@@ -36,10 +37,17 @@ struct flow {
 	__u64 moves;		  // how often a goroutine changed thread, or shared its thread
 };
 
+struct frame_key {
+	__u64 owner;	// a goroutine or a task, or 0: C code may move its coroutines between threads
+	__u64 position; // the stack pointer; in Go, whose stacks move, the depth
+	__u32 tgid, link;
+};
+
 struct thread {
 	struct flow flow;
 	struct reading offset;
 	__u64 switches;
+	struct frame_key spare; // of its last call, kept because the next is likely to need it
 };
 
 MAP(threads, HASH, __u64, struct thread, 1); // by task_struct
@@ -59,7 +67,10 @@ static __always_inline void read_event(void *event, __u32 c, struct reading *int
 {
 	if (c >= counters)
 		return;
-	if (can_scale) {
+	if (clock_events & 1 << c) {
+		into->value[c] = into->value[0];
+		into->paused[c] = 0;
+	} else if (can_scale) {
 		struct bpf_perf_event_value read;
 
 		bpf_perf_event_read_value(event, BPF_F_CURRENT_CPU, &read, sizeof(read));
@@ -142,15 +153,5 @@ int hotbee_switch(struct bpf_raw_tracepoint_args *ctx)
 		shift(leaving, &cpu, 1);
 	if (coming)
 		shift(coming, &cpu, -1);
-	return 0;
-}
-
-SEC("raw_tp/sched_process_free")
-int hotbee_free(struct bpf_raw_tracepoint_args *ctx)
-{
-	__u64 task = ctx->args[0];
-
-	if (bpf_map_lookup_elem(&threads, &task))
-		bpf_map_delete_elem(&threads, &task);
 	return 0;
 }

@@ -38,6 +38,8 @@ const (
 type Event struct {
 	FDs          map[int]int // by CPU
 	MayMultiplex bool
+	// IsClock marks task-clock and cpu-clock, which follow from the time of each switch and need no reading.
+	IsClock bool
 }
 
 // Config describes a Meter.
@@ -100,6 +102,13 @@ func (m *Meter) setConstants() error {
 		}
 	}
 	failures = append(failures, m.spec.Variables["counters"].Set(uint32(m.counters())))
+	var clocks uint32
+	for i, e := range m.config.Events {
+		if e.IsClock {
+			clocks |= 1 << (1 + i)
+		}
+	}
+	failures = append(failures, m.spec.Variables["clock_events"].Set(clocks))
 	const firstPidNamespace = 0xeffffffc
 	var namespace unix.Stat_t
 	if unix.Stat("/proc/self/ns/pid", &namespace) == nil && namespace.Ino != firstPidNamespace {

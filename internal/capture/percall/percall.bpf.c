@@ -38,17 +38,12 @@ enum {
 	IN_GO = 1 << 5,
 	JUMPS = 1 << 6,
 	ESCAPES = 1 << 7,
+	SEALED = 1 << 8,
 };
 
 struct site {
 	__u32 func, roles;
 	__u32 cost_inside, cost_after, cost_returned;
-};
-
-struct frame_key {
-	__u64 owner;	// a goroutine or a task, or 0: C code may move its coroutines between threads
-	__u64 position; // the stack pointer; in Go, whose stacks move, the depth
-	__u32 tgid, link;
 };
 
 struct frame {
@@ -57,9 +52,10 @@ struct frame {
 	__u64 task, moves;
 	__u64 unwatched, overhead;
 	// The rest is kept by the first frame of a chain.
-	__u64 return_to;
+	__u64 return_to; // 0 for a sealed function
 	__u32 funcs[CHAIN];
-	__u32 links, jumps, restarting, unused;
+	__u32 links; // 0 in a spare frame
+	__u32 jumps, restarting, unused;
 };
 
 struct flow_key {
@@ -132,7 +128,7 @@ static __always_inline struct counts *added_by(struct hit *hit, __u32 func)
 {
 	struct flow_key key = {hit->roles & IN_GO ? hit->frame.owner : hit->task, hit->frame.tgid, func};
 
-	return can_recurse ? find_or_add(&added, &key) : NULL;
+	return can_recurse && !(hit->roles & SEALED) ? find_or_add(&added, &key) : NULL;
 }
 
 static __always_inline void add_overhead(struct flow *flow, __u64 cost)
@@ -172,12 +168,19 @@ static __always_inline int is_watched(struct hit *hit)
 	return IS_BREAKPOINT(code);
 }
 
+static __always_inline void read_return_address(struct hit *hit, __u64 sp)
+{
+	bpf_probe_read_user(&hit->return_to, sizeof(hit->return_to), (void *)sp);
+}
+
 // next_link gives a new call's place in the chain at its stack pointer, or -1 if it is no new call.
 static __always_inline int next_link(struct hit *hit, struct frame *first)
 {
 	__u32 restarting = first->restarting;
 
 	first->restarting = 0;
+	if (hit->roles & SEALED && first->links)
+		read_return_address(hit, hit->frame.position);
 #pragma unroll
 	for (__u32 i = 0; i < CHAIN; i++)
 		if (i < first->links && first->funcs[i] == hit->func)
@@ -215,8 +218,10 @@ __noinline int enter(struct hit *hit, __u32 cost)
 	if (thread)
 		flow = flow_of(hit, thread);
 	key.link = link;
+	if (flow && (__u64)link < CHAIN)
+		frame = first && link == 0 ? first : find_or_add(&frames, &key);
 	asm volatile("" : "+r"(link));
-	if (!thread || !flow || (__u64)link >= CHAIN || !(frame = find_or_add(&frames, &key))) {
+	if (!thread || !flow || !frame || (__u64)link >= CHAIN) {
 		INCREMENT(totals->too_deep, 1);
 		return charge(hit, cost);
 	}
@@ -292,26 +297,46 @@ __noinline int tally(struct sums *sums, struct entry *entry, __s64 *count, __s64
 	return add_value(sums, &entry->key, value, fresh);
 }
 
+static __always_inline void drop_spare(struct thread *thread)
+{
+	struct frame *spare = bpf_map_lookup_elem(&frames, &thread->spare);
+
+	if (spare && !spare->links)
+		bpf_map_delete_elem(&frames, &thread->spare);
+}
+
+static __always_inline void release(struct hit *hit, struct thread *thread, struct frame *frame)
+{
+	struct frame_key key = hit->frame;
+
+	// A goroutine could be back in the frame, on another thread, just as this one drops it.
+	if (!thread || key.link || hit->roles & IN_GO) {
+		bpf_map_delete_elem(&frames, &key);
+		return;
+	}
+	frame->links = 0;
+	if (thread->spare.position != key.position) {
+		drop_spare(thread);
+		thread->spare = key;
+	}
+}
+
 // finish ends the call whose frame the hit names.
-__noinline int finish(struct hit *hit, __u32 func)
+__noinline int finish(struct hit *hit, struct frame *frame, __u32 func)
 {
 	struct entry entry = {};
 	struct reading call;
-	struct frame_key key;
 	struct totals *totals;
 	struct thread *thread;
 	struct counts *added;
-	struct frame *frame;
 	struct flow *flow;
 	__u64 task, moved;
 
 	if (!hit)
 		return 0;
-	key = hit->frame;
-	task = hit->task;
-	frame = bpf_map_lookup_elem(&frames, &key);
 	if (!frame)
 		return 0;
+	task = hit->task;
 	thread = find_or_add(&threads, &task);
 	flow = thread ? flow_of(hit, thread) : NULL;
 	if (!flow)
@@ -350,7 +375,7 @@ __noinline int finish(struct hit *hit, __u32 func)
 	if (call.value[0] > totals->slow_floor)
 		keep_slow(totals, &call, hit->tid);
 forget:
-	bpf_map_delete_elem(&frames, &key);
+	release(hit, thread, frame);
 	return 0;
 }
 
@@ -368,13 +393,13 @@ __noinline int leave(struct hit *hit)
 		return 0;
 	// The frame may be left over from a call that never returned. Within the function
 	// itself it cannot be, and there another tracer may have replaced the return address.
-	if (first->return_to != hit->return_to && (first->funcs[0] != hit->func || !(hit->roles & RETURN)))
+	if (first->return_to && first->return_to != hit->return_to && (first->funcs[0] != hit->func || !(hit->roles & RETURN)))
 		return 0;
 #pragma unroll
 	for (int link = CHAIN - 1; link >= 0; link--) {
 		if (link < first->links) {
-			hit->frame.link = link;
-			finish(hit, first->funcs[link]);
+			hit->frame.link = key.link = link;
+			finish(hit, link ? bpf_map_lookup_elem(&frames, &key) : first, first->funcs[link]);
 		}
 	}
 	hit->frame.link = 0;
@@ -423,20 +448,26 @@ int hotbee_probe(__u64 *regs)
 	// A child of vfork shares its parent's probes.
 	if (!enabled || !site || (identify(&hit) && pid && pid != hit.pid))
 		return 0;
-	roles = cookie & RETURN_PROBE ? LANDING : site->roles;
+	roles = site->roles;
 	hit.func = site->func;
 	if (roles & RESUME) {
 		resume(&hit, regs[GO_ARG0]);
 		return 0;
 	}
-	if (roles & LANDING) {
-		hit.roles = roles & IN_GO;
+	if (roles & LANDING || cookie & RETURN_PROBE) {
+		hit.roles = cookie & RETURN_PROBE ? SEALED : roles & IN_GO;
 		hit.return_to = ip;
 		place(&hit, sp - PUSHED_BY_CALL, regs[GO_G]);
 		leave(&hit);
+		if (cookie & RETURN_PROBE) {
+			charge(&hit, site->cost_returned);
+			return 0;
+		}
 	}
 #ifdef __TARGET_ARCH_x86
-	bpf_probe_read_user(&hit.return_to, sizeof(hit.return_to), (void *)sp);
+	hit.return_to = 0;
+	if (roles & (ENTRY | RETURN) && !(roles & SEALED))
+		read_return_address(&hit, sp);
 #else
 	hit.return_to = regs[LR];
 #endif
@@ -452,7 +483,7 @@ int hotbee_probe(__u64 *regs)
 	}
 	if (roles & RETURN)
 		leave(&hit);
-	charge(&hit, cookie & RETURN_PROBE ? site->cost_returned : site->cost_after);
+	charge(&hit, site->cost_after);
 	return 0;
 }
 
@@ -491,6 +522,19 @@ int hotbee_fexit(void *ctx)
 	if (site) {
 		leave(&hit);
 		charge(&hit, site->cost_after);
+	}
+	return 0;
+}
+
+SEC("raw_tp/sched_process_free")
+int hotbee_free(struct bpf_raw_tracepoint_args *ctx)
+{
+	__u64 task = ctx->args[0];
+	struct thread *thread = bpf_map_lookup_elem(&threads, &task);
+
+	if (thread) {
+		drop_spare(thread);
+		bpf_map_delete_elem(&threads, &task);
 	}
 	return 0;
 }

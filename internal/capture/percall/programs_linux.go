@@ -31,7 +31,7 @@ func (m *Meter) attachTrampolines(target *ebpf.Program, name string, function in
 			m.release(links)
 			return nil, err
 		}
-		attached, err := link.AttachTracing(link.TracingOptions{Program: program, Cookie: uint64(index)})
+		attached, err := link.AttachTracing(link.TracingOptions{Program: program, AttachType: m.spec.Programs[hook].AttachType, Cookie: uint64(index)})
 		program.Close()
 		if err != nil {
 			m.release(links)

@@ -3,7 +3,7 @@ package binaries
 // Extent bounds the function around a file offset, by its symbol or else by .eh_frame.
 func (b *Binary) Extent(fileOffset uint64) (start, size uint64, ok bool) {
 	if symbol, ok := b.Symbol(fileOffset); ok {
-		return symbol.Start, uint64(symbol.Size), true
+		return symbol.Start, symbol.Size, true
 	}
 	addr, ok := b.file.Address(fileOffset)
 	if !ok {

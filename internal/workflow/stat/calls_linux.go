@@ -75,7 +75,7 @@ func (c *calls) openMeter(funcs int, programs bool) (err error) {
 	config := percall.Config{Funcs: funcs, Programs: programs, PerThread: c.session.options.PerThread}
 	for _, e := range c.set.Counters {
 		isSoftware := slices.Contains([]uint32{perfdata.PMUSoftware, perfdata.PMUTracepoint, perfdata.PMUBreakpoint}, e.Attr.Type)
-		described := percall.Event{FDs: map[int]int{}, MayMultiplex: !isSoftware}
+		described := percall.Event{FDs: map[int]int{}, MayMultiplex: !isSoftware, IsClock: describe(e).IsTime}
 		for at, fd := range e.FDs {
 			described.FDs[at.CPU] = fd
 		}

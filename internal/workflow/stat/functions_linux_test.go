@@ -274,3 +274,16 @@ func TestNamesThatCannotBeMeasured(t *testing.T) {
 		}
 	}
 }
+
+func TestGuestPMUMultiplexingIsReported(t *testing.T) {
+	testkit.NeedGuest(t)
+	r := measure(t, "--user -r 8,08,008,0008,00008,000008,0000008,00000008 --func counted_loop", shapes(t), "many")
+	r.wantWarning(t, "multiplexed, and ran for part of the time")
+	c := r.want(t, "counted_loop", 200, 0).Counters["r8"]
+	if c.RunningPercent < 10 || c.RunningPercent > 95 {
+		t.Errorf("eight events on six counters ran for %.1f%% of the time", c.RunningPercent)
+	}
+	if strings.Contains(strings.Join(r.Warnings, ""), "scaled up") && (c.Mean < 390_000 || c.Mean > 410_000) {
+		t.Errorf("the calls that were measured must have about 400,002 instructions: %+v", c)
+	}
+}

@@ -35,6 +35,6 @@ func TestGuestWholeHost(t *testing.T) {
 	if faults := measure(t, "-a -e faults", calls, "1", "2").Targets[0].Counters["faults"].Total; faults < 2000 {
 		t.Errorf("the host had %d faults, and the command alone has 2000", faults)
 	}
-	r := measure(t, "-a -e faults --func "+calls+":touch_pages", "sh", "-c", calls+" 1 2; "+calls+" 1 1; true")
-	r.want(t, "touch_pages", 3, 0).wantMedian(t, "faults", 1000, 1000)
+	r := measure(t, "-a -e faults --func "+calls+":touch_pages", "sh", "-c", calls+" 1 3; "+calls+" 1 2; true")
+	r.want(t, "touch_pages", 5, 0).wantMedian(t, "faults", 1000, 1000)
 }

@@ -157,6 +157,9 @@ int main(int argc, char **argv)
 			counted_loop(1000);
 			starts_with_loop(5);
 		}
+	} else if (!strcmp(what, "many")) {
+		for (int i = 0; i < 200; i++)
+			counted_loop(100000);
 	} else if (!strcmp(what, "nested")) {
 		for (int i = 0; i < 20; i++)
 			two_loops();
