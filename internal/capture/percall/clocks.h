@@ -9,6 +9,8 @@
 
 const volatile __u32 counters = 1;
 const volatile __u32 can_scale;
+const volatile __u32 array_events; // a bit for each counter that another BPF program keeps
+const volatile __u32 array_offsets[COUNTERS];
 const volatile __u32 clock_events; // a bit for each counter that is the time on a CPU
 
 #define EACH_COUNTER(c) _Pragma("unroll") for (__u32 c = 0; c < COUNTERS; c++) if (c < counters)
@@ -52,7 +54,9 @@ struct thread {
 
 MAP(threads, HASH, __u64, struct thread, 1); // by task_struct
 
-#define EVENT_MAP(n) MAP(event##n, PERF_EVENT_ARRAY, __u32, __u32, 0)
+#define EVENT_MAP(n)                                      \
+	MAP(event##n, PERF_EVENT_ARRAY, __u32, __u32, 0); \
+	MAP(array##n, PERCPU_ARRAY, __u32, __u64, 1)
 EVENT_MAP(1);
 EVENT_MAP(2);
 EVENT_MAP(3);
@@ -63,12 +67,18 @@ EVENT_MAP(7);
 EVENT_MAP(8);
 
 // An event that this CPU lacks, as on a hybrid processor, stands still at 0.
-static __always_inline void read_event(void *event, __u32 c, struct reading *into)
+static __always_inline void read_event(void *event, void *array, __u32 c, struct reading *into)
 {
 	if (c >= counters)
 		return;
 	if (clock_events & 1 << c) {
 		into->value[c] = into->value[0];
+		into->paused[c] = 0;
+	} else if (array_events & 1 << c) {
+		__u32 first = 0;
+		void *value = bpf_map_lookup_elem(array, &first);
+
+		into->value[c] = value ? *(__u64 *)(value + array_offsets[c]) : 0;
 		into->paused[c] = 0;
 	} else if (can_scale) {
 		struct bpf_perf_event_value read;
@@ -87,14 +97,14 @@ static __always_inline void read_event(void *event, __u32 c, struct reading *int
 static __always_inline void read_cpu(struct reading *into)
 {
 	into->value[0] = into->paused[0] = bpf_ktime_get_ns();
-	read_event(&event1, 1, into);
-	read_event(&event2, 2, into);
-	read_event(&event3, 3, into);
-	read_event(&event4, 4, into);
-	read_event(&event5, 5, into);
-	read_event(&event6, 6, into);
-	read_event(&event7, 7, into);
-	read_event(&event8, 8, into);
+	read_event(&event1, &array1, 1, into);
+	read_event(&event2, &array2, 2, into);
+	read_event(&event3, &array3, 3, into);
+	read_event(&event4, &array4, 4, into);
+	read_event(&event5, &array5, 5, into);
+	read_event(&event6, &array6, 6, into);
+	read_event(&event7, &array7, 7, into);
+	read_event(&event8, &array8, 8, into);
 }
 
 // read_flow gives the current thread's counts without the flow's overhead.

@@ -40,6 +40,9 @@ type Event struct {
 	MayMultiplex bool
 	// IsClock marks task-clock and cpu-clock, which follow from the time of each switch and need no reading.
 	IsClock bool
+	// Array, if set, is a per-CPU array in whose first value a BPF program keeps the count, at Offset.
+	Array  *ebpf.Map
+	Offset uint32
 }
 
 // Config describes a Meter.
@@ -102,13 +105,17 @@ func (m *Meter) setConstants() error {
 		}
 	}
 	failures = append(failures, m.spec.Variables["counters"].Set(uint32(m.counters())))
-	var clocks uint32
+	var clocks, arrays uint32
+	var offsets [maxCounters]uint32
 	for i, e := range m.config.Events {
 		if e.IsClock {
 			clocks |= 1 << (1 + i)
+		} else if e.Array != nil {
+			arrays, offsets[1+i] = arrays|1<<(1+i), e.Offset
 		}
 	}
-	failures = append(failures, m.spec.Variables["clock_events"].Set(clocks))
+	failures = append(failures, m.spec.Variables["clock_events"].Set(clocks),
+		m.spec.Variables["array_events"].Set(arrays), m.spec.Variables["array_offsets"].Set(offsets))
 	const firstPidNamespace = 0xeffffffc
 	var namespace unix.Stat_t
 	if unix.Stat("/proc/self/ns/pid", &namespace) == nil && namespace.Ino != firstPidNamespace {
@@ -153,6 +160,12 @@ func (m *Meter) createMaps() error {
 		return host.Explain(err, host.LoadTracingBPF)
 	}
 	for i, event := range m.config.Events {
+		if name := fmt.Sprint("array", i+1); event.Array != nil {
+			m.maps.Maps[name].Close()
+			if m.maps.Maps[name], err = event.Array.Clone(); err != nil {
+				return err
+			}
+		}
 		for cpu, fd := range event.FDs {
 			if err := m.maps.Maps[fmt.Sprint("event", i+1)].Put(uint32(cpu), uint32(fd)); err != nil {
 				return fmt.Errorf("BPF cannot read event %d on CPU %d: %w", i+1, cpu, err)

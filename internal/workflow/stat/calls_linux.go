@@ -1,6 +1,7 @@
 package stat
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,74 +9,61 @@ import (
 
 	"hotbee/internal/analysis/counts"
 	"hotbee/internal/capture/counter"
-	"hotbee/internal/capture/event"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/percall"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/workflow/filtering"
 )
 
 // calls is what measuring functions and measuring BPF programs share.
 type calls struct {
 	session  *Session
-	set      *counter.Set
+	sources  sources
 	meter    *percall.Meter
 	reported counts.Result
 }
 
 // openCounters opens the events on every CPU. By default they are the hardware's, where it has any.
 func (c *calls) openCounters() error {
-	if err := c.tryCounters(hardwareEvents); err != nil {
-		return err
-	}
-	if len(c.session.options.Events.Events) > 0 {
-		for _, e := range c.set.Counters {
-			if e.Unsupported != nil {
-				return fmt.Errorf("cannot count %s: this machine does not have it (most virtual machines have no hardware events); try -e %s", e.Name, softwareEvents)
-			}
-		}
-		return nil
-	}
-	c.set.Counters = slices.DeleteFunc(c.set.Counters, func(e *counter.Counter) bool { return e.Unsupported != nil })
-	if len(c.set.Counters) > 0 {
-		return nil
-	}
-	return c.tryCounters(softwareEvents)
-}
-
-func (c *calls) tryCounters(defaults string) error {
-	catalog := event.HostCatalog()
-	defer catalog.Close()
-	resolved, err := c.session.resolveEvents(catalog, defaults)
-	if err != nil {
-		return err
-	}
-	if len(resolved) > percall.MaxEvents {
-		return fmt.Errorf("at most %d events can be counted per call, and these are %d", percall.MaxEvents, len(resolved))
-	}
-	var events []event.Event
-	for _, e := range resolved {
-		if events = append(events, e.Event); e.Filter != nil {
-			return fmt.Errorf("%s is counted by BPF, as filters and probes are, and so only without --func and --prog", e.Name)
-		}
-		if e.PMU != nil && e.PMU.Uncore {
-			return fmt.Errorf("%s counts for a whole processor package, so it cannot be told apart by call", e.Name)
-		}
-	}
 	cpus, err := host.OnlineCPUs()
 	if err != nil {
 		return err
 	}
-	if c.set, err = counter.Open(events, counter.Scope{Places: counter.OnCPUs(cpus)}); err != nil {
+	scope := counter.Scope{Places: counter.OnCPUs(cpus)}
+	if err := c.sources.open(c.session, hardwareEvents, scope, canCountPerCall); err != nil {
 		return err
 	}
-	return c.set.Start()
+	isMissing := func(e source) bool { return e.Unsupported != nil }
+	if i := slices.IndexFunc(c.sources.list, isMissing); i >= 0 && len(c.session.options.Events.Events) > 0 {
+		return fmt.Errorf("cannot count %s: this machine does not have it (most virtual machines have no hardware events); try -e %s", c.sources.list[i].Name, softwareEvents)
+	}
+	if c.sources.list = slices.DeleteFunc(c.sources.list, isMissing); len(c.sources.list) == 0 {
+		if err := c.sources.open(c.session, softwareEvents, scope, canCountPerCall); err != nil {
+			return err
+		}
+	}
+	return c.sources.perf.Start()
+}
+
+func canCountPerCall(e *filtering.Event) error {
+	switch {
+	case e.Filter != nil && !isHook(*e):
+		return fmt.Errorf("%s cannot have a filter with --func or --prog; tracepoints and probes can", e.Name)
+	case e.PMU != nil && e.PMU.Uncore:
+		return fmt.Errorf("%s counts for a whole processor package, so it cannot be told apart by call", e.Name)
+	}
+	return nil
 }
 
 func (c *calls) openMeter(funcs int, programs bool) (err error) {
 	config := percall.Config{Funcs: funcs, Programs: programs, PerThread: c.session.options.PerThread}
-	for _, e := range c.set.Counters {
+	for _, e := range c.sources.list {
 		isSoftware := slices.Contains([]uint32{perfdata.PMUSoftware, perfdata.PMUTracepoint, perfdata.PMUBreakpoint}, e.Attr.Type)
-		described := percall.Event{FDs: map[int]int{}, MayMultiplex: !isSoftware, IsClock: describe(e).IsTime}
+		described := percall.Event{FDs: map[int]int{}, MayMultiplex: !isSoftware, IsClock: describe(e.Counter).IsTime}
+		if e.filter != nil {
+			described.MayMultiplex = false
+			described.Array, described.Offset = e.filter.KeptByCPU()
+		}
 		for at, fd := range e.FDs {
 			described.FDs[at.CPU] = fd
 		}
@@ -87,10 +75,8 @@ func (c *calls) openMeter(funcs int, programs bool) (err error) {
 
 func (c *calls) events() []counts.Event {
 	events := []counts.Event{{Name: counts.Wall, Generic: counts.Wall, IsTime: true}}
-	if c.set != nil {
-		for _, e := range c.set.Counters {
-			events = append(events, describe(e))
-		}
+	for _, e := range c.sources.list {
+		events = append(events, describe(e.Counter))
 	}
 	return events
 }
@@ -122,7 +108,9 @@ func (c *calls) fill(result *counts.Result) error {
 			target.Threads = append(target.Threads, part)
 		}
 	}
-	return c.noteMultiplexing(result)
+	_, missed, err := c.sources.filterResults()
+	result.Warnings = append(result.Warnings, missed...)
+	return errors.Join(err, c.noteMultiplexing(result))
 }
 
 func (c *calls) convert(tally *percall.Tally) counts.Target {
@@ -144,7 +132,7 @@ func (c *calls) convert(tally *percall.Tally) counts.Target {
 
 func (c *calls) noteMultiplexing(result *counts.Result) error {
 	var shares []string
-	for i, e := range c.set.Counters {
+	for i, e := range c.sources.list {
 		var times counts.Counter
 		for at := range e.FDs {
 			reading, err := e.Read(at)
@@ -184,15 +172,13 @@ func (c *calls) enable(on bool) error {
 	if c.meter == nil {
 		return nil
 	}
-	return c.meter.Enable(on)
+	return errors.Join(c.sources.switchFilters(on), c.meter.Enable(on))
 }
 
 func (c *calls) close() {
 	if c.meter != nil {
 		c.meter.Close()
 	}
-	if c.set != nil {
-		c.set.Close()
-	}
-	c.meter, c.set = nil, nil
+	c.meter = nil
+	c.sources.close()
 }

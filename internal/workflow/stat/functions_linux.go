@@ -207,9 +207,7 @@ func (f *functions) completePlans(scopes []binaries.Scope) (sites []percall.Site
 		if len(escaping) > 0 {
 			file.plan.AddCallers(probeplan.Callees{Addrs: file.escaping.Addrs, Symbols: escaping}, currentLimits().landings)
 		}
-		if len(f.set.Counters) > 0 {
-			file.plan.WatchScheduler()
-		}
+		file.plan.WatchScheduler()
 		sites = append(sites, file.plan.Sites()...)
 	}
 	return sites

@@ -11,8 +11,6 @@ import (
 
 	"hotbee/internal/analysis/counts"
 	"hotbee/internal/capture/counter"
-	"hotbee/internal/capture/event"
-	"hotbee/internal/capture/filter"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/capture/procfs"
@@ -22,10 +20,7 @@ import (
 // plain counts a target as a whole.
 type plain struct {
 	session  *Session
-	events   []filtering.Event
-	counters []*counter.Counter // one for each event; a hook's is not open
-	set      *counter.Set
-	filters  *filter.Set
+	sources  sources
 	name     string
 	comms    map[int]string
 	reported readings
@@ -44,47 +39,20 @@ func (p *plain) open() error {
 	if scope.Places[0].Tid == perfevent.Any {
 		defaults = strings.Replace(plainEvents, "task-clock", "cpu-clock", 1)
 	}
-	catalog := event.HostCatalog()
-	defer catalog.Close()
-	if p.events, err = p.session.resolveEvents(catalog, defaults); err != nil {
-		return err
-	}
-	if err := p.loadFilters(catalog, scope); err != nil {
-		return err
-	}
-	var opened []event.Event
-	for _, e := range p.events {
-		if !isHook(e) {
-			opened = append(opened, e.Event)
+	return p.sources.open(p.session, defaults, scope, func(e *filtering.Event) error {
+		if e.Filter != nil && p.session.options.PerThread {
+			return fmt.Errorf("%s is counted by BPF, for all threads together, so it cannot go with --per-thread", e.Name)
 		}
-	}
-	if p.set, err = counter.Open(opened, scope); err != nil {
-		return err
-	}
-	next := p.set.Counters
-	for _, e := range p.events {
-		if isHook(e) {
-			p.counters = append(p.counters, &counter.Counter{Event: e.Event})
-		} else {
-			p.counters, next = append(p.counters, next[0]), next[1:]
-		}
-	}
-	if err := p.connectFilters(); err != nil {
-		return err
-	}
-	if p.set.Narrowed != nil {
-		p.session.warn("only user mode is counted: " + p.set.Narrowed.Error())
-	}
-	return nil
+		return countEachHit(e)
+	})
 }
 
 func (p *plain) scope() (scope counter.Scope, err error) {
 	options := &p.session.options
-	scope.Inherit = !options.NoInherit
-	tids := slices.Clone(options.Tids)
+	scope.Inherit, scope.OnExec = !options.NoInherit, options.targetsCommand()
 	switch {
 	case options.targetsCommand():
-		p.name, scope.OnExec, tids = strings.Join(options.Command, " "), true, []int{p.session.workload.Pid}
+		p.name = strings.Join(options.Command, " ")
 	case len(options.Pids) > 0:
 		p.name = "process " + joinNumbers(options.Pids)
 	case len(options.Tids) > 0:
@@ -100,34 +68,27 @@ func (p *plain) scope() (scope counter.Scope, err error) {
 		scope.Places = counter.OnCPUs(cpus)
 		return scope, err
 	}
-	for _, pid := range options.Pids {
-		threads, err := procfs.Threads(pid)
-		if err != nil {
-			return scope, err
-		}
-		tids = append(tids, threads...)
-	}
+	tids, err := p.session.threads()
 	p.comms = map[int]string{}
-	for _, tid := range slices.Compact(slices.Sorted(slices.Values(tids))) {
+	for _, tid := range tids {
 		scope.Places = append(scope.Places, counter.Place{Tid: tid, CPU: perfevent.Any})
 		p.comms[tid] = procfs.Fields(fmt.Sprintf("/proc/%d/status", tid))["Name"]
 	}
-	if len(tids) == 0 {
-		return scope, fmt.Errorf("%s ended before it could be counted", p.name)
-	}
-	return scope, nil
+	return scope, err
 }
 
 func joinNumbers(numbers []int) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(numbers), "[]"), " ", ",")
 }
 
-func (p *plain) start() error { return errors.Join(p.set.Start(), p.switchFilters(true)) }
+func (p *plain) start() error {
+	return errors.Join(p.sources.perf.Start(), p.sources.switchFilters(true))
+}
 
 func (p *plain) work(context.Context) <-chan func() { return nil }
 
 func (p *plain) stop() (err error) {
-	if err = p.switchFilters(false); err == nil {
+	if err = p.sources.switchFilters(false); err == nil {
 		p.final, err = p.read()
 	}
 	return err
@@ -137,11 +98,11 @@ func (p *plain) read() (readings, error) {
 	if p.final != nil {
 		return p.final, nil
 	}
-	all := make(readings, len(p.counters))
-	for i, c := range p.counters {
+	all := make(readings, len(p.sources.list))
+	for i, c := range p.sources.list {
 		all[i] = map[counter.Place]counter.Reading{}
-		if f := p.events[i].Filter; f != nil {
-			hits, err := f.Counts()
+		if c.filter != nil {
+			hits, err := c.filter.Counts()
 			if err != nil {
 				return nil, err
 			}
@@ -161,9 +122,8 @@ func (p *plain) read() (readings, error) {
 }
 
 func (p *plain) total() (result *counts.Result, err error) {
-	if result = p.result(p.final, nil); p.filters != nil {
-		result.Targets[0].Notes, result.Warnings, err = filtering.Results(p.filters, filtersOf(p.events))
-	}
+	result = p.result(p.final, nil)
+	result.Targets[0].Notes, result.Warnings, err = p.sources.filterResults()
 	return result, err
 }
 
@@ -179,8 +139,8 @@ func (p *plain) interval() (*counts.Result, error) {
 
 func (p *plain) result(now, earlier readings) *counts.Result {
 	result := &counts.Result{Mode: counts.Plain}
-	for _, c := range p.counters {
-		result.Events = append(result.Events, describe(c))
+	for _, c := range p.sources.list {
+		result.Events = append(result.Events, describe(c.Counter))
 	}
 	sum := func(target counts.Target) counts.Target {
 		target.Counters = make([]counts.Counter, len(now))
@@ -211,11 +171,4 @@ func (p *plain) result(now, earlier readings) *counts.Result {
 	return result
 }
 
-func (p *plain) close() {
-	if p.set != nil {
-		p.set.Close()
-	}
-	if p.filters != nil {
-		p.filters.Close()
-	}
-}
+func (p *plain) close() { p.sources.close() }

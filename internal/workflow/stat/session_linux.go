@@ -38,7 +38,7 @@ type Options struct {
 }
 
 func (o *Options) targetsCommand() bool {
-	return len(o.Pids)+len(o.Tids)+len(o.CPUs) == 0 && !o.AllCPUs
+	return len(o.Pids)+len(o.Tids)+len(o.CPUs)+len(o.Programs) == 0 && !o.AllCPUs
 }
 
 // instrument is one way of counting. Its methods are called from one goroutine.
@@ -214,6 +214,22 @@ func (s *Session) Close() {
 		s.workload.Abandon()
 	}
 	s.instrument.close()
+}
+
+// threads lists the target's threads as they are now. It is nil if the target is every task.
+func (s *Session) threads() ([]int, error) {
+	if s.options.targetsCommand() {
+		return []int{s.workload.Pid}, nil
+	}
+	tids := slices.Clone(s.options.Tids)
+	for _, pid := range s.options.Pids {
+		threads, err := procfs.Threads(pid)
+		if err != nil || len(threads) == 0 {
+			return nil, fmt.Errorf("process %d ended before it could be counted", pid)
+		}
+		tids = append(tids, threads...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(tids))), nil
 }
 
 func (s *Session) warn(text string) {

@@ -85,6 +85,13 @@ func decodeBody(arch isa.Arch, code []byte, addr, offset uint64) *body {
 		}
 	}
 	slices.SortFunc(reached.instructions, func(a, b instruction) int { return cmp.Compare(a.addr, b.addr) })
+	// Code may jump into the middle of an instruction, to skip its prefix.
+	var end uint64
+	reached.instructions = slices.DeleteFunc(reached.instructions, func(in instruction) bool {
+		isInside := in.addr < end
+		end, reached.complete = max(end, in.addr+uint64(in.Len)), reached.complete && !isInside
+		return isInside
+	})
 	if !hasHiddenPaths {
 		return reached
 	}

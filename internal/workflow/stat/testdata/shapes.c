@@ -19,7 +19,8 @@
 #ifdef __x86_64__
 __asm__(FUNCTION(counted_loop, "mov %rdi,%rax\n1: nop\nnop\nsub $1,%rax\njne 1b\nret")
 	FUNCTION(starts_with_loop, "1: sub $1,%rdi\njne 1b\nret")
-	FUNCTION(holds_data, "lea 1f(%rip),%rax\nmov (%rax),%eax\nret\n1: .long 0xc3c3c3c3"));
+	FUNCTION(holds_data, "lea 1f(%rip),%rax\nmov (%rax),%eax\nret\n1: .long 0xc3c3c3c3")
+	FUNCTION(switch_stack, ".cfi_startproc\nmov %rsp,(%rdi)\nmov %rsi,%rsp\nret\n.cfi_endproc"));
 #define DATA 0xc3c3c3c3
 #else
 __asm__(FUNCTION(counted_loop, "mov x1,x0\n1: nop\nnop\nsubs x1,x1,#1\nb.ne 1b\nret")
