@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"hotbee/internal/analysis/activity"
+	"hotbee/internal/analysis/report"
+	"hotbee/internal/view/jsonview"
+	"hotbee/internal/view/term"
+	"hotbee/internal/view/text"
+	"hotbee/internal/view/tui"
+	"hotbee/internal/workflow/top"
+)
+
+func init() { commands = append(commands, newTopCommand) }
+
+type topFlags struct {
+	options              top.Options
+	delay                float64
+	iterations           uint
+	sort, output         string
+	byOwner, stdio, json bool
+}
+
+func newTopCommand(a *app) *cobra.Command {
+	var f topFlags
+	cmd := &cobra.Command{
+		Use:   "top",
+		Short: "Watch what the host's BPF programs cost, down to the line",
+		Example: `  sudo hotbee top                  live; Enter shows a program's hot lines, ? the keys
+  sudo hotbee top -n 1             one plain table
+  sudo hotbee top -n 1 --by-owner  whose programs cost what
+  sudo hotbee top --json -d 10     one line of JSON every 10 seconds`,
+		Long: `CPU, Runs/s and ns/run are the kernel's run statistics, which are on only while top
+runs. Sampled is measured by a timer. In both, 100% is one busy CPU. A program that was
+unloaded during an interval is listed as gone, and its counts are unknown.
+
+With -n, --stdio or --json, or without a terminal, top prints each interval in turn.
+Without a terminal it prints one, unless -n, --stdio or --json says otherwise.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(a, cmd) },
+	}
+	flags := cmd.Flags()
+	flags.Float64VarP(&f.delay, "delay", "d", 2, "the `seconds` between two refreshes")
+	flags.UintVarP(&f.iterations, "iterations", "n", 0, "print this `number` of plain tables and stop; 0 never stops")
+	flags.Uint64VarP(&f.options.Frequency, "freq", "F", 0, "take this many samples a second on each CPU (`HZ`; default 999, and less beyond 16 CPUs)")
+	flags.StringVarP(&f.sort, "sort", "s", string(activity.ByCPU), "sort by this `key`: cpu, runs, time (of one run) or name")
+	flags.BoolVar(&f.byOwner, "by-owner", false, "sum the programs of each owner")
+	flags.StringVarP(&f.output, "output", "o", "", "the `file` for the save key, or for the last interval printed (default top-DATE-TIME.data, and none)")
+	flags.BoolVar(&f.stdio, "stdio", false, "print plain tables until interrupted, even on a terminal")
+	flags.BoolVar(&f.json, "json", false, "print one line of JSON for each interval")
+	return cmd
+}
+
+func (f *topFlags) run(a *app, cmd *cobra.Command) error {
+	order, err := activity.ParseOrder(f.sort)
+	if err != nil {
+		return usageError(err)
+	}
+	// An interval's samples stay in memory, which is what bounds it.
+	if !(0.1 <= f.delay && f.delay <= 300) {
+		return usageError(fmt.Errorf("-d takes 0.1 to 300 seconds, not %v; for longer, use 'hotbee record -a --bpf-stats'", f.delay))
+	}
+	if cmd.Flags().Changed("freq") && f.options.Frequency == 0 {
+		return usageError(errors.New("-F takes a positive number of samples a second"))
+	}
+	plain := f.stdio || f.json || cmd.Flags().Changed("iterations")
+	interactive := !plain && tui.Possible(a.stdin, a.stdout)
+	if interactive {
+		f.options.First = 500 * time.Millisecond
+	} else if !plain {
+		f.iterations = 1
+	}
+	f.options.Interval, f.options.CommandLine = time.Duration(f.delay*float64(time.Second)), os.Args
+
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	watch, err := top.Start(f.options)
+	if err != nil {
+		return err
+	}
+	if interactive {
+		err = f.show(ctx, a, watch, order)
+	} else {
+		err = f.print(ctx, a, watch, order)
+	}
+	if closeErr := watch.Close(); err == nil {
+		return closeErr
+	}
+	return err
+}
+
+func (f *topFlags) show(ctx context.Context, a *app, watch *top.Watch, order activity.Order) error {
+	var saved []string
+	err := tui.Top(ctx, a.stdin, a.stdout, tui.TopOptions{
+		Next: watch.Next, Order: order, ByOwner: f.byOwner,
+		Save: func(interval *activity.Interval) (string, error) {
+			path, err := top.Save(f.output, interval)
+			if err == nil && !slices.Contains(saved, path) {
+				saved = append(saved, path)
+			}
+			return path, err
+		},
+	})
+	for _, path := range saved {
+		a.note("saved " + path)
+	}
+	return err
+}
+
+func (f *topFlags) print(ctx context.Context, a *app, watch *top.Watch, order activity.Order) error {
+	var last *activity.Interval
+	var told []string
+	for n := uint(0); f.iterations == 0 || n < f.iterations; n++ {
+		interval, err := watch.Next(ctx)
+		if ctx.Err() != nil {
+			break
+		} else if err != nil {
+			return err
+		}
+		if last = interval; f.json {
+			err = jsonview.Top(a.stdout, interval, order)
+		} else {
+			if n > 0 {
+				fmt.Fprintln(a.stdout)
+			}
+			err = text.Top(a.stdout, term.StyleOf(a.stdout), interval, order, f.byOwner)
+			told = tellNews(a, interval, told)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if f.output == "" {
+		return nil
+	} else if last == nil {
+		return fmt.Errorf("%s was not written: top was interrupted before the end of its first interval", f.output)
+	}
+	_, err := top.Save(f.output, last)
+	return err
+}
+
+// tellNews prints an interval's notes and warnings, less those that the one before had, and returns them all.
+func tellNews(a *app, interval *activity.Interval, told []string) (all []string) {
+	for _, note := range report.Advice(interval.Profile, interval.Overview) {
+		all = append(all, "note: "+note)
+	}
+	for _, warning := range interval.Profile.Warnings {
+		all = append(all, "warning: "+warning)
+	}
+	for _, message := range all {
+		if !slices.Contains(told, message) {
+			a.note(term.Clean(message))
+		}
+	}
+	return all
+}

@@ -1,0 +1,73 @@
+package tui
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	"hotbee/internal/analysis/report"
+	"hotbee/internal/profile"
+	"hotbee/internal/view/term"
+)
+
+// functionsPage lists the functions of the kernel, of programs and of processes alike.
+func (b *browser) functionsPage() *page {
+	table := sync.OnceValue(func() []report.Row {
+		return b.table(report.Options{Keys: []report.Key{report.DSO, report.Symbol}, Children: true, Filter: b.Filter}).Rows
+	})
+	byTotal := false
+	// There can be a hundred thousand rows, and a search asks for them at every key.
+	var made content
+	var madeFor term.Style
+	p := &page{title: "functions", fill: func(style term.Style) content {
+		if made.heading == nil || style != madeFor {
+			made, madeFor = b.functions(style, table(), byTotal), style
+		}
+		c := made
+		c.rows = slices.Clone(c.rows)
+		return c
+	}}
+	p.actions = []action{{"o", "order", func() { byTotal, made, p.cursor, p.wanted = !byTotal, content{}, 0, "" }}}
+	return p
+}
+
+func (b *browser) functions(style term.Style, table []report.Row, byTotal bool) content {
+	columns, shown := "   Total    Self↓       ", func(r *report.Row) profile.Weight { return r.Self }
+	if byTotal {
+		columns, shown = "   Total↓   Self        ", func(r *report.Row) profile.Weight { return r.Total }
+	}
+	table = slices.SortedStableFunc(slices.Values(table), func(x, y report.Row) int { return cmp.Compare(shown(&y).Period, shown(&x).Period) })
+	width := widest("Shared Object", table, style.Width/4-2, func(r report.Row) string { return r.Values[0] })
+	c := content{
+		heading: []string{b.headline(style)}, columns: columns + pad("Shared Object", width) + "  Symbol",
+		enter: "source", empty: "No samples.", notes: b.advice,
+	}
+	for i := range table {
+		r := &table[i]
+		object, name := r.Values[0], r.Values[1]
+		text := term.Clean(name)
+		if r.Kind == profile.KindBPF {
+			text = style.Good(text)
+		}
+		if 2*r.Deferred.Period > r.Self.Period {
+			text += style.Warn("  [deferred]")
+		}
+		graph := b.graphOf(name, object, nil)
+		c.rows = append(c.rows, row{
+			key: object + "\x00" + name, hidden: object, graph: graph,
+			numbers: share(style, r.Total, b.whole) + share(style, r.Self, b.whole) + " " + bar(style, shown(r).Percent(b.whole), 6) + " ",
+			text:    style.Dim(pad(term.Clean(object), width)) + "  " + text,
+			open: func() (*page, error) {
+				if r.Kind != profile.KindBPF && r.Kind != profile.KindUser {
+					return graph(true) // a recording has no kernel code
+				}
+				return b.functionSource(object, name)
+			},
+		})
+	}
+	return c
+}
+
+// plainName is a function's name without the mark that tables give an inlined one.
+func plainName(name string) string { return strings.TrimSuffix(name, " (inlined)") }

@@ -1,0 +1,105 @@
+package tui
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"hotbee/internal/analysis/report"
+	"hotbee/internal/profile"
+	"hotbee/internal/view/term"
+)
+
+// smallestBranch is the part of a function's samples below which its graph is pruned.
+const smallestBranch = 0.005
+
+// graphOf returns what opens a function's call graph. An object or loads of a program, if given, tell it from its namesakes.
+func (b *browser) graphOf(name, object string, loads []*profile.Program) func(callers bool) (*page, error) {
+	return func(callers bool) (*page, error) {
+		if !b.overview.Event.HasStacks {
+			return nil, errors.New("the recording has no stacks, so callers are unknown; record with -g")
+		}
+		options := report.Options{Keys: []report.Key{report.Symbol}, Children: true, Filter: b.Filter}
+		options.Filter.Symbols, options.Filter.Objects = []string{plainName(name)}, nil
+		if object != "" {
+			options.Filter.Objects = []string{object}
+		}
+		if len(loads) > 0 {
+			options.Filter.Programs = programNames(loads)
+		}
+		for i, r := range b.table(options).Rows {
+			if r.Values[0] == name {
+				options.Graph = &report.GraphOptions{FromCallee: callers, MinPercent: smallestBranch * r.Total.Percent(b.overview.Event.Period)}
+				return b.graphPage(&b.table(options).Rows[i], callers), nil
+			}
+		}
+		return nil, fmt.Errorf("%s has no samples", name)
+	}
+}
+
+type tree struct {
+	*browser
+	unfolded map[*report.Node]bool
+}
+
+func (b *browser) graphPage(of *report.Row, callers bool) *page {
+	t := tree{b, map[*report.Node]bool{}}
+	t.unfoldHeavy(of.Graph, of.Total.Period/5, true)
+	name := term.Clean(of.Values[0])
+	title, columns := "callees of "+name, "Each function calls those below it"
+	if callers {
+		title, columns = "callers of "+name, "Each function is called by those below it"
+	}
+	return &page{
+		title: title, inPlace: true,
+		actions: []action{
+			{"+", "unfold all", func() { t.unfoldHeavy(of.Graph, 0, false) }},
+			{"-", "fold all", func() { clear(t.unfolded) }},
+		},
+		fill: func(style term.Style) content {
+			heading := fmt.Sprintf("%s: %s with its callees, %s without", style.Bold(name), term.Percent(of.Total.Percent(b.whole)), term.Percent(of.Self.Percent(b.whole)))
+			return content{heading: []string{heading}, columns: shareHeading + columns, enter: "fold", rows: t.appendRows(nil, style, of.Graph, "", "")}
+		},
+	}
+}
+
+// unfoldHeavy unfolds the branches of at least a period, and if asked the heaviest path, whatever it weighs.
+func (t tree) unfoldHeavy(nodes []*report.Node, least uint64, heaviest bool) {
+	for i, node := range nodes {
+		if first := heaviest && i == 0; first || node.Weight.Period >= least {
+			t.unfolded[node] = true
+			t.unfoldHeavy(node.Children, least, first)
+		}
+	}
+}
+
+// appendRows indents only where a path forks, so that deep stacks stay on the screen.
+func (t tree) appendRows(rows []row, style term.Style, nodes []*report.Node, key, indent string) []row {
+	for i, node := range nodes {
+		branch, below := "", ""
+		if i < len(nodes)-1 {
+			branch, below = "├ ", "│ "
+		} else if i > 0 {
+			branch, below = "└ ", "  "
+		}
+		r := row{
+			key: key + strconv.Itoa(i) + ".", numbers: shareAndBar(style, node.Weight, t.whole),
+			text: style.Dim(indent+branch) + term.Clean(node.Name), graph: t.graphOf(node.Name, "", nil),
+		}
+		if len(node.Children) > 0 {
+			r.open = func() (*page, error) {
+				if t.unfolded[node] = !t.unfolded[node]; t.unfolded[node] {
+					t.unfoldHeavy(node.Children, node.Weight.Period, true)
+				}
+				return nil, nil
+			}
+			if !t.unfolded[node] {
+				r.text += style.Dim(" [+]")
+			}
+		}
+		if rows = append(rows, r); t.unfolded[node] {
+			rows = t.appendRows(rows, style, node.Children, r.key, indent+below)
+		}
+	}
+	return rows
+}

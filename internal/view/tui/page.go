@@ -1,0 +1,160 @@
+package tui
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"hotbee/internal/view/term"
+)
+
+// page is a list of rows with a cursor. All its text is clean, and may be coloured.
+type page struct {
+	title string
+	// fill makes the content for a style, which has the width. It runs again after every change.
+	fill    func(style term.Style) content
+	actions []action
+	// inPlace makes a search move among the rows. Otherwise it hides those that do not match.
+	inPlace bool
+	// prose has no cursor, and only scrolls.
+	prose bool
+	// closed, if set, is called when the user leaves the page.
+	closed func()
+
+	content
+	search string
+	// wanted is the key of the row that the cursor follows through changes.
+	wanted               string
+	cursor, first, shift int
+}
+
+type content struct {
+	heading []string
+	columns string
+	rows    []row
+	// empty stands in for the rows if there are none.
+	empty string
+	// enter says what Enter does.
+	enter string
+	notes []string
+}
+
+type row struct {
+	// key identifies the row within its page. The cursor passes over a row that has none.
+	key string
+	// numbers stay in place while text scrolls sideways. A search looks at text, and at hidden.
+	numbers, text, hidden string
+	// heat ranks the row among the page's hot spots, if it is not 0.
+	heat float64
+	// open, graph and detail may be nil. Where open only changes its own page, it returns no other.
+	open   func() (*page, error)
+	graph  func(callers bool) (*page, error)
+	detail func(style term.Style) []string
+}
+
+// action is a key that a page or a whole view adds.
+type action struct {
+	key string
+	// label stands in the bottom line, unless it is "".
+	label string
+	do    func()
+}
+
+func (r *row) matches(search string) bool {
+	return search != "" && strings.Contains(strings.ToLower(ansi.Strip(r.text)+"\n"+r.hidden), strings.ToLower(search))
+}
+
+func (p *page) refill(style term.Style) {
+	p.content = p.fill(style)
+	if p.search != "" && !p.inPlace {
+		p.rows = slices.DeleteFunc(p.rows, func(r row) bool { return r.key == "" || !r.matches(p.search) })
+		p.empty = "Nothing matches. Esc clears the search."
+	}
+	if at := slices.IndexFunc(p.rows, func(r row) bool { return p.wanted != "" && r.key == p.wanted }); at >= 0 {
+		p.cursor = at
+	} else {
+		p.place(p.cursor, 1)
+	}
+}
+
+// selected is the row under the cursor, or a blank one.
+func (p *page) selected() *row {
+	if p.prose || p.cursor >= len(p.rows) {
+		return &row{}
+	}
+	return &p.rows[p.cursor]
+}
+
+// place puts the cursor on the nearest row that can have it, looking in one direction first.
+func (p *page) place(at, direction int) {
+	at = max(min(at, len(p.rows)-1), 0)
+	p.cursor = at
+	for _, step := range []int{direction, -direction} {
+		for i := at; 0 <= i && i < len(p.rows); i += step {
+			if p.rows[i].key != "" {
+				p.cursor = i
+				return
+			}
+		}
+	}
+}
+
+func (p *page) move(by int) {
+	if p.prose {
+		p.first += by
+		return
+	}
+	direction := 1
+	if by < 0 {
+		direction = -1
+	}
+	p.place(p.cursor+by, direction)
+	p.wanted = p.selected().key
+}
+
+// findMatch moves to the first match from a row on, round the end, and reports whether there is one.
+func (p *page) findMatch(from, direction int) bool {
+	for i := range p.rows {
+		at := (from + i*direction + len(p.rows)) % len(p.rows)
+		if r := &p.rows[at]; (r.key != "" || p.prose) && r.matches(p.search) {
+			if p.cursor, p.wanted = at, r.key; p.prose {
+				p.first = at
+			}
+			return true
+		}
+	}
+	return false
+}
+
+// nextHot moves to the next hot spot in the order of their heat, or to the hottest from anywhere else.
+func (p *page) nextHot(direction int) {
+	var hot []int
+	for i := range p.rows {
+		if p.rows[i].heat > 0 {
+			hot = append(hot, i)
+		}
+	}
+	if len(hot) == 0 {
+		return
+	}
+	slices.SortStableFunc(hot, func(a, b int) int { return cmp.Compare(p.rows[b].heat, p.rows[a].heat) })
+	next := 0
+	if at := slices.Index(hot, p.cursor); at >= 0 {
+		next = (at + direction + len(hot)) % len(hot)
+	}
+	p.move(hot[next] - p.cursor)
+}
+
+// scroll chooses the first row so that the cursor is in sight, with some rows around it.
+func (p *page) scroll(height int) {
+	if !p.prose {
+		margin := min(3, (height-1)/2)
+		if p.cursor < p.first-height/2 || p.cursor > p.first+height+1 {
+			p.first = p.cursor - height/2
+		}
+		p.first = max(min(p.first, p.cursor-margin), p.cursor+margin-height+1)
+	}
+	p.first = max(min(p.first, len(p.rows)-height), 0)
+}

@@ -1,0 +1,242 @@
+package tui
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"hotbee/internal/analysis/annotate"
+	"hotbee/internal/profile"
+	"hotbee/internal/view/term"
+	"hotbee/internal/view/text"
+)
+
+// place is where a source page opens: at a line, at the time deferred to it, or else at a function's hottest line.
+type place struct {
+	function string
+	line     *profile.SourceLine
+	deferred bool
+}
+
+// annotator sees only the samples that pass the filter, and only some loads, which it sums where their code is the same.
+func (b *browser) annotator(loads []*profile.Program) *annotate.Annotator {
+	p := *b.Profile
+	p.Programs = loads
+	if f := &b.Filter; len(f.Comms)+len(f.Pids)+len(f.Tids)+len(f.Objects)+len(f.Symbols) > 0 {
+		p.Samples = slices.DeleteFunc(slices.Clone(p.Samples), func(s profile.Sample) bool {
+			return !f.KeepsThread(&p.Threads[s.Thread]) || !f.KeepsFunction(p.Locations[s.Stack[0]].Function)
+		})
+	}
+	return annotate.New(&p, annotate.Options{Event: b.event, Instructions: true, Files: b.Files})
+}
+
+func (b *browser) programSource(loads []*profile.Program, at place) (*page, error) {
+	at.function = plainName(at.function)
+	result, err := b.annotator(loads).Name(loads[0].Name)
+	if err != nil {
+		return nil, err
+	}
+	return b.sourcePage(result, at), nil
+}
+
+func (b *browser) functionSource(object, name string) (*page, error) {
+	var loads []*profile.Program
+	for _, f := range b.Profile.Functions {
+		switch {
+		case f.Name != plainName(name) || f.Object.Name != object:
+		case f.Program == nil:
+			result, err := b.annotator(nil).Function(f)
+			if err != nil {
+				return nil, err
+			}
+			return b.sourcePage(result, place{function: f.Name}), nil
+		case !slices.Contains(loads, f.Program):
+			loads = append(loads, f.Program)
+		}
+	}
+	if len(loads) == 0 {
+		return nil, fmt.Errorf("the recording has no code of %s", name)
+	}
+	return b.programSource(loads, place{function: name})
+}
+
+// listing is the state of a source page.
+type listing struct {
+	*browser
+	result              *annotate.Result
+	native, bpf, counts bool
+	// unfolded lines show both kinds of instructions.
+	unfolded map[*annotate.Line]bool
+}
+
+func (b *browser) sourcePage(result *annotate.Result, at place) *page {
+	l := &listing{browser: b, result: result, unfolded: map[*annotate.Line]bool{}}
+	p := &page{title: "source", inPlace: true, fill: l.fill, wanted: l.keyOf(at)}
+	// An instruction's key starts with its line's, where the cursor goes if the instruction is hidden.
+	toggle := func(flag *bool) func() {
+		return func() {
+			*flag = !*flag
+			p.wanted, _, _ = strings.Cut(p.selected().key, "/")
+			clear(l.unfolded)
+		}
+	}
+	p.actions = []action{
+		{"tab", "hottest", func() { p.nextHot(1) }},
+		{"shift+tab", "", func() { p.nextHot(-1) }},
+		{"a", "asm", toggle(&l.native)},
+		{"b", "BPF", toggle(&l.bpf)},
+		{"t", "", func() { l.counts = !l.counts }},
+	}
+	if !slices.ContainsFunc(result.Functions, func(f *annotate.Function) bool { return f.HasSource }) {
+		p.refill(term.Style{})
+		p.nextHot(1)
+	}
+	return p
+}
+
+func lineKey(function, line int) string { return strconv.Itoa(function) + ":" + strconv.Itoa(line) }
+
+func (l *listing) keyOf(at place) (key string) {
+	var hottest uint64
+	for i, f := range l.result.Functions {
+		if f.Name != at.function {
+			continue
+		}
+		for j, line := range f.Lines {
+			if at.line != nil && line.Kind != annotate.InterruptsOff && line.Number == at.line.Line && (line.Number == 0 || line.File == at.line.File) {
+				if at.deferred && j > 0 && f.Lines[j-1].Kind == annotate.InterruptsOff {
+					j--
+				}
+				return lineKey(i, j)
+			}
+			if key == "" || line.Total.Period > hottest {
+				key, hottest = lineKey(i, j), line.Total.Period
+			}
+		}
+	}
+	return key
+}
+
+func (l *listing) fill(style term.Style) content {
+	r := l.result
+	heading := fmt.Sprintf("%s: %s", style.Bold(term.Clean(r.Name)), term.Plural(r.Total.Count, "sample"))
+	if r.Total.Count > 0 && !l.counts {
+		heading += ", " + term.Percent(r.Total.Percent(l.whole)) + " " + l.wholeName + ". Shares below are of these."
+	}
+	c := content{heading: []string{heading}, columns: "   Total    Self     Line", enter: "code", notes: r.Notes}
+	for i, f := range r.Functions {
+		if i > 0 {
+			c.rows = append(c.rows, row{})
+		}
+		start := len(c.rows)
+		c.rows = append(c.rows, row{
+			key: strconv.Itoa(i), numbers: l.numbers(style, f.Cost, "", ' '), text: style.Bold(term.Clean(f.Name)) + "  " + style.Dim(text.Origin(f)),
+		})
+		file := ""
+		for j, line := range f.Lines {
+			if line.Kind != annotate.NoSource && line.File != file {
+				file = line.File
+				c.rows = append(c.rows, l.remark(style, ' ', term.Clean(file)+":"))
+			}
+			c.rows = l.appendLine(c.rows, style, f, line, lineKey(i, j))
+		}
+		graph := l.graphOf(f.Name, "", f.Loads)
+		for k := start; k < len(c.rows); k++ {
+			if c.rows[k].graph == nil {
+				c.rows[k].graph = graph
+			}
+		}
+	}
+	return c
+}
+
+// numbers is all that stands before a row's text.
+func (l *listing) numbers(style term.Style, cost annotate.Cost, number string, mark rune) string {
+	whole := l.result.Total.Period
+	cell := func(weight profile.Weight) string {
+		if l.counts && weight.Count > 0 {
+			return style.Heat(weight.Percent(whole), fmt.Sprintf("%8s", term.Count(weight.Count)))
+		}
+		return share(style, weight, whole)
+	}
+	return cell(cost.Total) + cell(cost.Self) + " " + bar(style, cost.Total.Percent(whole), 3) + style.Dim(fmt.Sprintf("%5s", number)) + string(mark)
+}
+
+func (l *listing) remark(style term.Style, mark rune, text string) row {
+	return row{numbers: l.numbers(style, annotate.Cost{}, "", mark), text: style.Dim(text)}
+}
+
+func (l *listing) appendLine(rows []row, style term.Style, f *annotate.Function, line *annotate.Line, key string) []row {
+	bpf, native := l.bpf != l.unfolded[line], l.native != l.unfolded[line]
+	if l.bpf != l.native && l.unfolded[line] {
+		bpf, native = true, true
+	}
+	if !f.HasSource {
+		native = !bpf || l.native
+	}
+	source, mark := term.CleanSource(line.Text), ' '
+	if line.Masked {
+		mark = '|'
+	}
+	percent := line.Total.Percent(l.result.Total.Period)
+	r := row{key: key, heat: percent, numbers: l.numbers(style, line.Cost, strconv.Itoa(line.Number), mark), text: style.Heat(percent, source)}
+	switch line.Kind {
+	case annotate.InterruptsOff:
+		r.numbers, r.text = l.numbers(style, line.Cost, "", '|'), style.Warn(source)
+		return append(rows, r, l.remark(style, '|', "The time of the lines marked |, not of the unlock."))
+	case annotate.NoSource:
+		if line.Total.Count == 0 && !bpf && !native {
+			return rows
+		}
+		r.numbers, r.text = l.numbers(style, line.Cost, "", mark), style.Dim("[code without a line]")
+	case annotate.Source:
+	}
+	if len(line.Blocks) > 0 && f.HasSource {
+		r.open = func() (*page, error) {
+			l.unfolded[line] = !l.unfolded[line]
+			return nil, nil
+		}
+	} else if !f.HasSource {
+		r.heat = 0
+	}
+	rows = append(rows, r)
+	indent := source[:len(source)-len(strings.TrimLeft(source, " "))]
+	for i := range line.Calls {
+		rows = append(rows, l.callRow(style, &line.Calls[i], key+"/call "+strconv.Itoa(i), indent))
+	}
+	for i, block := range line.Blocks {
+		rows = l.appendBlock(rows, style, f, block, key+"/"+strconv.Itoa(i), bpf, native)
+	}
+	return rows
+}
+
+func (l *listing) callRow(style term.Style, call *annotate.Call, key, indent string) row {
+	r := row{key: key, numbers: l.numbers(style, annotate.Cost{Total: call.Weight}, "", ' '), text: style.Dim(indent + "  ↳ " + text.Call(call))}
+	if !call.Inlined && !call.Expanded {
+		r.graph = l.graphOf(call.Name, "", nil)
+	}
+	return r
+}
+
+func (l *listing) appendBlock(rows []row, style term.Style, f *annotate.Function, block *annotate.Block, key string, bpf, native bool) []row {
+	if bpf {
+		for _, insn := range block.BPF {
+			r := l.remark(style, ' ', "  "+text.BPFInstruction(insn))
+			r.key = fmt.Sprint(key, " bpf ", insn.Index)
+			rows = append(rows, r)
+		}
+	}
+	if !native {
+		return rows
+	}
+	for i := range block.Native {
+		insn := &block.Native[i]
+		r := row{key: fmt.Sprint(key, " at ", insn.Addr), numbers: l.numbers(style, insn.Cost, "", ' '), text: style.Good("  " + text.NativeInstruction(f, insn))}
+		if !f.HasSource {
+			r.heat = insn.Total.Percent(l.result.Total.Period)
+		}
+		rows = append(rows, r)
+	}
+	return rows
+}

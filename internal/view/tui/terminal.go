@@ -1,0 +1,34 @@
+// Package tui is the interactive report and top. Both are a stack of pages, each a list of rows under a heading.
+package tui
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	tea "charm.land/bubbletea/v2"
+
+	"hotbee/internal/view/term"
+)
+
+// Possible reports whether there is a terminal to read keys from and to draw on.
+func Possible(in io.Reader, out io.Writer) bool {
+	keys, isFile := in.(*os.File)
+	return isFile && term.IsTerminal(keys) && term.IsTerminal(out) && os.Getenv("TERM") != "dumb"
+}
+
+// run shows a model until the user quits, a signal comes or ctx is done, and then restores the terminal.
+func run(ctx context.Context, in io.Reader, out io.Writer, model tea.Model) error {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	program := tea.NewProgram(model, tea.WithInput(in), tea.WithOutput(out), tea.WithoutSignalHandler())
+	defer context.AfterFunc(ctx, func() { program.Send(tea.Quit()) })()
+	_, err := program.Run()
+	if ctx.Err() != nil && !errors.Is(err, tea.ErrProgramPanic) {
+		return nil // after a hang-up, writing fails
+	}
+	return err
+}

@@ -1,0 +1,211 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"hotbee/internal/analysis/activity"
+	"hotbee/internal/analysis/report"
+	"hotbee/internal/profile"
+	"hotbee/internal/view/term"
+	"hotbee/internal/view/text"
+)
+
+func (t *top) hostPage() *page {
+	p := &page{title: "top", fill: func(style term.Style) content {
+		switch {
+		case t.shown == nil:
+			return content{empty: "Sampling…"}
+		case t.ByOwner:
+			return t.usageTable(style, activity.Owners(t.shown.Programs), true)
+		}
+		return t.usageTable(style, activity.FoldGone(t.shown.Programs), false)
+	}}
+	p.actions = []action{{"u", "owners", func() { t.ByOwner, p.cursor, p.wanted = !t.ByOwner, 0, "" }}, {"o", "order", t.nextOrder}}
+	return p
+}
+
+func (t *top) ownerPage(owner string) *page {
+	return &page{title: term.Clean(owner), actions: []action{{"o", "order", t.nextOrder}}, fill: func(style term.Style) content {
+		owned := slices.DeleteFunc(slices.Clone(t.shown.Programs), func(r activity.Row) bool { return r.Owner() != owner })
+		c := t.usageTable(style, activity.FoldGone(owned), false)
+		c.empty = "It has no programs now."
+		return c
+	}}
+}
+
+// identity stays the same from one interval to the next.
+func identity(r *activity.Row) string {
+	if first := r.Programs[0]; !r.Gone {
+		return fmt.Sprint(first.ID, " ", first.Tag)
+	}
+	return "gone " + r.Name + " " + r.Owner()
+}
+
+// usageColumns holds the widths of a table of programs or owners.
+type usageColumns struct {
+	numbers         [4]int
+	trend, id, name int
+	// kind is 0 on a screen too narrow for more than names.
+	kind int
+}
+
+func (t *top) measure(width int, rows []activity.Row, owners bool) usageColumns {
+	// These hold the usual numbers, so that columns do not jump from one interval to the next.
+	w := usageColumns{numbers: [4]int{7, 8, 10, 7}, trend: min(max(width/10, 5), activity.TrendLength)}
+	w.id = widest("ID", rows, 12, func(r activity.Row) string { return idCell(&r, owners) })
+	for _, r := range rows {
+		for i, cell := range text.TopNumbers(t.shown, r.Usage) {
+			w.numbers[i] = max(w.numbers[i], len(cell))
+		}
+	}
+	room := width - 1 - w.trend - w.id - 5
+	for _, column := range w.numbers {
+		room -= column + 1
+	}
+	w.name = widest("Program", rows, room, func(r activity.Row) string { return text.TopName(&r) })
+	if room -= w.name + 2; room >= 6 && !owners {
+		w.kind = widest("Type", rows, min(room, max(room/2, 20)), func(r activity.Row) string { return kindOf(r.Programs[0]) })
+	}
+	return w
+}
+
+func kindOf(program *profile.Program) string { return cmp.Or(program.Attach(), program.Type) }
+
+func idCell(r *activity.Row, owners bool) string {
+	if owners {
+		return term.Plural(len(r.Programs), "program")
+	}
+	return text.ProgramIDs(r.Programs)
+}
+
+// names lays out the right of a row. The owner is left out where it would hardly show.
+func (w *usageColumns) names(style term.Style, used int, id, name, kind, owner string) string {
+	cells := fmt.Sprintf("%*s  %s", w.id, id, pad(term.Clean(name), w.name))
+	if w.kind > 0 {
+		cells += "  " + style.Dim(pad(term.Clean(kind), w.kind))
+		if style.Width-used-w.id-w.name-w.kind >= 18 {
+			cells += "  " + style.Dim(term.Clean(owner))
+		}
+	}
+	return strings.TrimRight(cells, " ")
+}
+
+func (t *top) usageTable(style term.Style, rows []activity.Row, owners bool) content {
+	in, w := t.shown, t.measure(style.Width, rows, owners)
+	c := content{heading: []string{style.Bold(text.TopHeadline(in))}, enter: "lines", empty: "No BPF programs are loaded.", notes: t.browser.advice}
+	sorted := func(order activity.Order) string {
+		if order == t.Order {
+			return "↓"
+		}
+		return " "
+	}
+	for i, order := range [4]activity.Order{activity.ByCPU, "", activity.ByRuns, activity.ByTime} {
+		c.columns += fmt.Sprintf("%*s%s", w.numbers[i], text.TopColumns[i], sorted(order))
+	}
+	c.columns += " " + pad("Trend", w.trend) + "  "
+	used, plain := len([]rune(c.columns)), term.Style{Width: style.Width}
+	if owners {
+		c.enter, c.columns = "programs", c.columns+w.names(plain, used, "", "Owner"+sorted(activity.ByName), "", "")
+	} else {
+		w.name = max(w.name, len("Program "))
+		c.columns += w.names(plain, used, "ID", "Program"+sorted(activity.ByName), "Type", "Owner")
+	}
+	for _, r := range activity.Sorted(rows, t.Order) {
+		first := r.Programs[0]
+		made := row{
+			key: identity(&r), numbers: t.usageNumbers(style, &w, &r), hidden: r.Name + "\n" + kindOf(first) + "\n" + r.Owner(),
+			text: w.names(style, used, idCell(&r, owners), text.TopName(&r), kindOf(first), r.Owner()),
+		}
+		if owners {
+			made.key, made.open = r.Name, func() (*page, error) { return t.ownerPage(r.Name), nil }
+		} else {
+			made.open = func() (*page, error) { return t.linesPage(r), nil }
+			made.detail = func(style term.Style) []string { return t.preview(style, &r) }
+		}
+		c.rows = append(c.rows, made)
+	}
+	return c
+}
+
+func (t *top) usageNumbers(style term.Style, w *usageColumns, r *activity.Row) (line string) {
+	heats := [4]float64{t.shown.Percent(r.Time), t.shown.Percent(r.Sampled.Period)}
+	for i, cell := range text.TopNumbers(t.shown, r.Usage) {
+		if cell = fmt.Sprintf("%*s ", w.numbers[i], cell); r.Runs+r.Sampled.Count == 0 {
+			line += style.Dim(cell)
+		} else {
+			line += style.Heat(heats[i], cell)
+		}
+	}
+	return line + " " + style.Good(sparkline(r.Trend, w.trend)) + "  "
+}
+
+// hotLines returns the rows of some programs' lines, as the report has them.
+func (t *top) hotLines(style term.Style, r *activity.Row) (rows []row) {
+	if r.Sampled.Count == 0 {
+		return nil
+	}
+	var sampled []*profile.Program
+	for _, cost := range t.shown.Overview.Programs {
+		sampled = append(sampled, cost.Loads...)
+	}
+	sampled = slices.DeleteFunc(sampled, func(load *profile.Program) bool { return load.Name != r.Name || !slices.Contains(r.Programs, load) })
+	for i, cost := range report.Summarize(t.shown.Profile, t.browser.event, profile.Filter{Programs: programNames(sampled)}).Programs {
+		for _, line := range t.browser.lineRows(style, cost, cost.Lines) {
+			if line.key != "" {
+				open, graph := line.open, line.graph
+				line.key = fmt.Sprint(i, line.key)
+				line.open = func() (*page, error) { return t.hold(open()) }
+				line.graph = func(callers bool) (*page, error) { return t.hold(graph(callers)) }
+			}
+			rows = append(rows, line)
+		}
+	}
+	return rows
+}
+
+func (t *top) preview(style term.Style, r *activity.Row) []string {
+	lines := []string{style.Bold(term.Clean(r.Name)) + ": " + programFacts(r.Programs)}
+	for _, line := range t.hotLines(style, r) {
+		lines = append(lines, line.numbers+line.text)
+	}
+	if len(lines) == 1 {
+		lines = append(lines, style.Dim(whyNoLines(r)))
+	}
+	return lines
+}
+
+func whyNoLines(r *activity.Row) string {
+	if r.Uncounted == 0 && r.Runs == 0 {
+		return "It did not run in this interval."
+	}
+	return "No sample fell in it. A longer -d or a higher -F takes more."
+}
+
+// linesPage follows a program's hot lines.
+func (t *top) linesPage(last activity.Row) *page {
+	key, id := identity(&last), last.Programs[0].ID
+	p := &page{title: term.Clean(last.Name)}
+	p.fill = func(style term.Style) content {
+		rows := activity.FoldGone(t.shown.Programs)
+		at := slices.IndexFunc(rows, func(r activity.Row) bool {
+			return identity(&r) == key || id != 0 && slices.ContainsFunc(r.Programs, func(load *profile.Program) bool { return load.ID == id })
+		})
+		if at < 0 {
+			return content{heading: describeProgram(style, last.Programs, "gone"), empty: "It has been unloaded."}
+		}
+		last = rows[at]
+		numbers := text.TopNumbers(t.shown, last.Usage)
+		summary := fmt.Sprintf("%s of a CPU, %s runs/s, %s ns/run, %s", numbers[0], numbers[2], numbers[3], term.Plural(last.Sampled.Count, "sample"))
+		return content{
+			heading: describeProgram(style, last.Programs, summary), columns: pad(" Sampled", len(shareHeading)) + "Line",
+			rows: t.hotLines(style, &last), enter: "source", empty: whyNoLines(&last), notes: t.browser.advice,
+		}
+	}
+	p.actions = []action{{"a", "annotate", func() {
+		t.show(t.hold(t.browser.programSource(last.Programs, place{function: last.Name})))
+	}}}
+	return p
+}
