@@ -175,7 +175,7 @@ func (f *runFlags) show(a *app, recording *replay.Recording, failure error) erro
 		}
 		return f.comparison.show(a, compared, documents)
 	}
-	if a.warn(versions[0].Profile.Warnings); f.comparison.json {
+	if a.warn(versions[0].Warnings()); f.comparison.json {
 		return jsonview.Write(a.stdout, documents[0])
 	}
 	return text.Run(a.stdout, term.StyleOf(a.stdout), results[0])

@@ -18,7 +18,7 @@ func (r *Result) explain() {
 			uncounted = append(uncounted, v.Name)
 		}
 		if i == 0 || v.Profile != r.Versions[i-1].Profile {
-			for _, warning := range v.Profile.Warnings {
+			for _, warning := range v.Warnings() {
 				r.Warnings = append(r.Warnings, v.Name+": "+warning)
 			}
 			if !v.Event().HasStacks {
@@ -34,6 +34,7 @@ func (r *Result) explain() {
 			"looks slower when its neighbour gets faster; 'hotbee record --bpf-stats' compares the cost per run", list(uncounted))
 	}
 	for _, p := range r.Programs {
+		r.explainLocks(p)
 		if !p.PerRun && p.isCompared() && len(uncounted) == 0 {
 			r.note("the kernel counted no runs of %s, which may be reached by tail calls, so its totals are compared and equal work is assumed", p.Name)
 		}
@@ -99,6 +100,15 @@ func verdictList(verdicts []runcost.Verdict) string {
 		parts = append(parts, fmt.Sprintf("%s %.0f%%", verdict.Name, verdict.Percent))
 	}
 	return strings.Join(parts, ", ")
+}
+
+func (r *Result) explainLocks(p *Program) {
+	for i, m := range p.Measured {
+		if m != nil && m.InterruptsOffPercent() >= runcost.NotableInterruptsOff {
+			r.note("in %s, %.0f%% of %s's time was spent under a lock with interrupts off, where %s cannot sample, "+
+				"so it shows on the unlock and not on the lines that took it", r.Versions[i].Name, m.InterruptsOffPercent(), m.Name, r.Versions[i].Event().Name)
+		}
+	}
 }
 
 func (r *Result) explainCounts(p *Program) {

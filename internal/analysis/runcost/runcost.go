@@ -2,7 +2,9 @@
 package runcost
 
 import (
+	"slices"
 	"strconv"
+	"strings"
 
 	"hotbee/internal/analysis/estimate"
 	"hotbee/internal/format/annex"
@@ -40,6 +42,18 @@ func VersionsOf(name string, p *profile.Profile, testRuns []*annex.TestRun, stat
 
 // Event is the sampled event.
 func (v Version) Event() profile.Event { return v.Profile.Events[v.Profile.MainEvent()] }
+
+// Warnings are the recording's. A test run's samples only share its time out, so losing a few is not worth a word.
+func (v Version) Warnings() []string {
+	const tolerated = 20 // one in this many
+	losses := v.Profile.Losses
+	if v.TestRun == nil || losses.Samples == 0 || losses.Samples > v.Profile.SampleRecords/tolerated {
+		return v.Profile.Warnings
+	}
+	return slices.DeleteFunc(slices.Clone(v.Profile.Warnings), func(warning string) bool {
+		return strings.Contains(warning, " sample was lost") || strings.Contains(warning, " samples were lost")
+	})
+}
 
 // HasCounts reports whether the version knows how often its programs ran.
 func (v Version) HasCounts() bool { return v.TestRun != nil || len(v.Stats) > 0 }

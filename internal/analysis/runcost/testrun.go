@@ -73,14 +73,9 @@ func (r *TestRun) verdicts() []Verdict {
 }
 
 func (r *TestRun) notes() []string {
-	const fewSamples, notableShare, roughMargin = 100, 2, 0.1
+	const fewSamples, roughMargin = 100, 0.1
 	var notes []string
-	var interruptsOff profile.Weight
-	lines := r.Program.HotLines()
-	for _, line := range lines {
-		interruptsOff = interruptsOff.Plus(line.InterruptsOff)
-	}
-	if share := interruptsOff.Percent(r.Program.Weight.Period); share >= notableShare {
+	if share := r.Program.InterruptsOffPercent(); share >= NotableInterruptsOff {
 		notes = append(notes, fmt.Sprintf("%.0f%% of the time was spent under a lock with interrupts off, where %s cannot sample. "+
 			"The time per run is right, but those samples fall on the unlock: look at the lines before it", share, r.Event().Name))
 	}
@@ -96,6 +91,18 @@ func (r *TestRun) notes() []string {
 		notes = append(notes, "the time per run varied much from round to round: the machine is busy, or the cost changes as the maps fill. A longer --duration narrows the interval")
 	}
 	return notes
+}
+
+// NotableInterruptsOff is the InterruptsOffPercent from which a program's lines would mislead.
+const NotableInterruptsOff = 2
+
+// InterruptsOffPercent is the share of the program's samples that were deferred to an unlock.
+func (p *Program) InterruptsOffPercent() float64 {
+	var all profile.Weight
+	for _, line := range p.HotLines() {
+		all = all.Plus(line.InterruptsOff)
+	}
+	return all.Percent(p.Weight.Period)
 }
 
 // HotLines are the lines that have samples, the costliest first.

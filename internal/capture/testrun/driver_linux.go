@@ -43,6 +43,9 @@ type testAttr struct {
 
 func (a *testAttr) feed(data, context []byte) {
 	a.data, a.dataSize, a.context, a.contextSize = pointerTo(data), uint32(len(data)), pointerTo(context), uint32(len(context))
+	if a.dataOut == nil {
+		a.dataOutSize = 0 // the kernel leaves the last packet's size here, and would take it for a limit
+	}
 }
 
 // callBriefly is for a call that is too short to be worth telling Go's scheduler of.

@@ -2,6 +2,7 @@ package jsonview
 
 import (
 	"math"
+	"slices"
 
 	"hotbee/internal/analysis/estimate"
 	"hotbee/internal/analysis/runcost"
@@ -97,7 +98,7 @@ func NewRunResult(r *runcost.TestRun) RunResult {
 				mapList(line.Calls, func(c runcost.Call) runCall { return runCall{c.Helper, Known(c.Map), share(c.Weight)} }),
 			}
 		}),
-		Warnings: append(append([]string{}, r.Profile.Warnings...), r.Notes...),
+		Warnings: List(slices.Concat(r.Warnings(), r.Notes)),
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"hotbee/internal/analysis/diff"
 	"hotbee/internal/analysis/estimate"
+	"hotbee/internal/analysis/runcost"
 	"hotbee/internal/profile"
 	"hotbee/internal/view/term"
 )
@@ -34,7 +35,7 @@ func signedPercent(percent float64) string {
 // changeCells are a change, its interval and what to make of it.
 func changeCells(row *diff.Row, version int, unit string) (change, interval, verdict string) {
 	c := row.Changes[version-1]
-	if c == nil || row.Costs[0] == nil && row.Costs[version] == nil {
+	if c == nil || unsampled(row.Costs[0]) && unsampled(row.Costs[version]) && c.Delta == 0 {
 		return "", "", ""
 	}
 	if math.IsNaN(c.Low) || row.Costs[version] == nil {
@@ -47,6 +48,8 @@ func changeCells(row *diff.Row, version int, unit string) (change, interval, ver
 	}
 	return change, interval, verdictOf(c)
 }
+
+func unsampled(cost *runcost.Cost) bool { return cost == nil || cost.Weight.Count == 0 }
 
 const (
 	verdictFaster = "faster"

@@ -65,6 +65,9 @@ func diffHeadlines(r *diff.Result, p *diff.Program) (sentences []string) {
 	for version := 1; version < len(r.Versions); version++ {
 		name := r.Versions[version].Name
 		change, interval, verdict := changeCells(&p.Row, version, p.Unit)
+		if verdict == "" {
+			change, interval, verdict = "no change", "too small to measure", verdictNoise
+		}
 		switch {
 		case p.Costs[version] == nil:
 			sentences = append(sentences, fmt.Sprintf("%s: not seen in %s", p.Name, name))
@@ -74,7 +77,11 @@ func diffHeadlines(r *diff.Result, p *diff.Program) (sentences []string) {
 			if verdict == verdictNoise {
 				verdict = "within noise"
 			}
-			sentences = append(sentences, fmt.Sprintf("%s: %s in %s, %s → %s %s, %s (%s)", p.Name, verdict, name,
+			subject := p.Name + ": " + verdict + " in " + name
+			if other := p.Measured[version].Name; other != p.Name {
+				subject = other + " against " + p.Name + ": " + verdict
+			}
+			sentences = append(sentences, fmt.Sprintf("%s, %s → %s %s, %s (%s)", subject,
 				amount(p.Costs[0].Value, p.Unit), amount(p.Costs[version].Value, p.Unit), per, change, interval))
 		}
 	}

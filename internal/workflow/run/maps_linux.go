@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
 	"golang.org/x/sys/unix"
 
 	"hotbee/internal/compile/object"
@@ -84,7 +85,7 @@ func declaredAs(dumped *btfvalue.DumpedMap, spec *ebpf.CollectionSpec) (string, 
 
 func appendFill(fills []fill, f fill, dumped *btfvalue.DumpedMap, spec *ebpf.CollectionSpec, notify func(string)) ([]fill, error) {
 	m := spec.Maps[f.name]
-	key, value := btfvalue.New(m.Key, m.KeySize), btfvalue.New(m.Value, m.ValueSize)
+	key, value := typeOf(m.Key, m.KeySize), typeOf(m.Value, m.ValueSize)
 	if len(dumped.Entries) == 0 || f.name == ".kconfig" {
 		return fills, nil
 	} else if m.Type == ebpf.ProgramArray {
@@ -113,6 +114,14 @@ func appendFill(fills []fill, f fill, dumped *btfvalue.DumpedMap, spec *ebpf.Col
 		}
 	}
 	return fills, nil
+}
+
+// typeOf lets a number stand for what is declared only by its size, such as an array's key.
+func typeOf(declared btf.Type, size uint32) *btfvalue.Type {
+	if _, void := declared.(*btf.Void); (declared == nil || void) && slices.Contains([]uint32{1, 2, 4, 8}, size) {
+		declared = &btf.Int{Name: fmt.Sprintf("u%d", 8*size), Size: size}
+	}
+	return btfvalue.New(declared, size)
 }
 
 // appendTailCalls takes programs by name, for arrays that a loader wires. The IDs in a dump mean nothing here.
