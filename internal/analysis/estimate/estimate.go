@@ -91,7 +91,7 @@ func driftMargin(deviations []float64) float64 {
 
 // studentQuantile is normalQuantile for Student's t distribution.
 func studentQuantile(freedom int) float64 {
-	if few := []float64{63.66, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499}; freedom <= len(few) {
+	if few := []float64{63.66, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499, 3.355, 3.250, 3.169}; freedom <= len(few) {
 		return few[freedom-1]
 	}
 	// Abramowitz and Stegun, 26.7.5.
