@@ -50,6 +50,8 @@ type textPoke struct {
 type turn struct {
 	since timeline.Moment
 	tid   int32
+	// early marks a turn that was announced by the thread which left.
+	early bool
 }
 
 func (r *Recording) indexTrace() (*traceIndex, error) {
@@ -84,7 +86,7 @@ func (r *Recording) indexTrace() (*traceIndex, error) {
 		x.pokes.Place(poke.Addr, poke.Addr+uint64(max(len(poke.Old), len(poke.New))), poke.at, poke)
 	}
 	for cpu, turns := range x.running {
-		x.running[cpu] = settleTurns(turns)
+		x.running[cpu] = settleTurns(turns, x.writtenOn[cpu])
 	}
 	if pt := x.info.IntelPT; pt != nil && !x.clock.HasZero {
 		x.clock = pt.Clock
@@ -114,13 +116,13 @@ func (x *traceIndex) take(block *perfdata.Block, at int, record perfdata.Record,
 	case perfdata.RecordTextPoke:
 		return use(d.TextPoke, record, func(p *perfdata.TextPoke) { *pokes = append(*pokes, &textPoke{*p, moment(&p.Origin)}) })
 	case perfdata.RecordItraceStart:
-		return use(d.ItraceStart, record, func(s *perfdata.ItraceStart) { x.addTurn(s.Origin.CPU, moment(&s.Origin), s.Pid, s.Tid) })
+		return use(d.ItraceStart, record, func(s *perfdata.ItraceStart) { x.addTurn(s.Origin.CPU, s.Pid, turn{since: moment(&s.Origin), tid: s.Tid}) })
 	case perfdata.RecordSwitch, perfdata.RecordSwitchCPUWide:
 		return use(d.Switch, record, func(s *perfdata.Switch) {
 			if s.Out {
-				x.addTurn(s.Origin.CPU, moment(&s.Origin), s.OtherPid, s.OtherTid)
+				x.addTurn(s.Origin.CPU, s.OtherPid, turn{moment(&s.Origin), s.OtherTid, true})
 			} else {
-				x.addTurn(s.Origin.CPU, moment(&s.Origin), s.Origin.Pid, s.Origin.Tid)
+				x.addTurn(s.Origin.CPU, s.Origin.Pid, turn{since: moment(&s.Origin), tid: s.Origin.Tid})
 			}
 		})
 	case perfdata.RecordComm:
@@ -132,25 +134,26 @@ func (x *traceIndex) take(block *perfdata.Block, at int, record perfdata.Record,
 	return kept, nil
 }
 
-func (x *traceIndex) addTurn(cpu int32, since timeline.Moment, pid, tid int32) {
-	if x.running[cpu] = append(x.running[cpu], turn{since, tid}); pid >= 0 {
-		x.pids[tid] = pid
+func (x *traceIndex) addTurn(cpu, pid int32, t turn) {
+	if x.running[cpu] = append(x.running[cpu], t); pid >= 0 {
+		x.pids[t.tid] = pid
 	}
 }
 
-// settleTurns sorts turns and closes the gaps between them. A thread's own trace starts a little
-// before its record of coming on and ends a little after that of going off, so a gap is split in the middle.
-func settleTurns(turns []turn) []turn {
+// settleTurns sorts turns and joins the two records of each switch. One thread's trace ends a little after the
+// record of its leaving, and the next one's starts a little before that of its coming, so the switch is put midway:
+// between the two, or between the AUX record that ends the first trace and the second.
+func settleTurns(turns []turn, written []writtenTrace) (settled []turn) {
 	slices.SortStableFunc(turns, func(a, b turn) int { return cmp.Compare(a.since, b.since) })
-	settled := turns[:0]
-	previous := turn{}
-	for _, t := range turns {
-		next := t
-		if previous.tid == -1 {
-			next.since -= (t.since - previous.since) / 2
+	for i, t := range turns {
+		if t.early && i+1 < len(turns) && !turns[i+1].early && (t.tid == -1 || t.tid == turns[i+1].tid) {
+			for ; len(written) > 0 && written[0].at < turns[i+1].since; written = written[1:] {
+				t.since = max(t.since, written[0].at)
+			}
+			t.since, t.tid = t.since+(turns[i+1].since-t.since)/2, turns[i+1].tid
 		}
-		if previous = t; t.tid != -1 && (len(settled) == 0 || settled[len(settled)-1].tid != t.tid) {
-			settled = append(settled, next)
+		if t.tid != -1 && (len(settled) == 0 || settled[len(settled)-1].tid != t.tid) {
+			settled = append(settled, t)
 		}
 	}
 	return settled

@@ -52,10 +52,10 @@ func (b *builder) takeTrace() (events []profile.Event, warnings []string, err er
 	}
 	for i := range synthesized {
 		events = append(events, b.r.describeEvent(&synthesized[i]))
+		events[i].Maskable = false
 	}
 	options := *b.query.itrace()
-	events[0].Maskable, events[0].Dummy = false, !options.Instructions
-	events[1].Maskable, events[1].Dummy = false, !options.anyBranches()
+	events[0].Dummy, events[1].Dummy = !options.Instructions, !options.anyBranches()
 	options.Errors, options.Power, options.PTWrites = false, false, false
 	t, err := b.r.newTracer(b.locations, &options, b.selection)
 	if err != nil {

@@ -245,12 +245,13 @@ func (v *TraceStep) Resolve(addr uint64) Frame {
 	return v.stream.frame(v.stream.modeOf(addr), addr)
 }
 
-// BusRatio is the ratio of the core's nominal clock to the bus's, or 0 if it is unknown.
-func (v *TraceStep) BusRatio() uint64 {
-	if pt := v.stream.index.info.IntelPT; pt != nil {
-		return pt.MaxNonTurboRatio
+// NominalClock is the core's clock at which the time stamp counter runs: as a ratio to the bus's, and in MHz. Either is 0 if it is unknown.
+func (v *TraceStep) NominalClock() (ratio, megahertz uint64) {
+	x := v.stream.index
+	if x.info.IntelPT == nil {
+		return 0, 0
 	}
-	return 0
+	return x.info.IntelPT.MaxNonTurboRatio, (x.clock.Counter(x.clock.Zero+1e6) + 500) / 1000
 }
 
 // TraceEvents describes the events that a query makes of the trace: instructions and then branches.

@@ -1,5 +1,7 @@
 package flow
 
+import "slices"
+
 // Path gathers a decoder's steps. Damaged trace often reads as a plausible series of branches, and shows
 // only some way on. So steps are held back until the trace and the code agree on an address again.
 type Path struct {
@@ -9,9 +11,8 @@ type Path struct {
 	steps []Step
 	// The steps before confirmed are certain, and those before taken have been handed out.
 	confirmed, taken int
-	// lost says that nothing has run since the last fault.
-	lost      bool
-	lastFault Fault
+	// told has the faults since the last instruction.
+	told []Note
 }
 
 const (
@@ -22,8 +23,13 @@ const (
 
 // Run adds the first count instructions of a block, and the branch that follows them.
 func (p *Path) Run(block *Block, count int, branch Branch, from, to uint64) {
-	p.steps = append(p.steps, Step{p.Scene, block, int32(count), branch, from, to, nil})
-	p.lost = p.lost && count == 0
+	// Filling the step in place is faster than copying one in.
+	p.steps = append(p.steps, Step{})
+	step := &p.steps[len(p.steps)-1]
+	step.Scene, step.Block, step.Count, step.Branch, step.From, step.To = p.Scene, block, int32(count), branch, from, to
+	if count > 0 && len(p.told) > 0 {
+		p.told = p.told[:0]
+	}
 }
 
 // Leave adds a whole block whose last instruction branched.
@@ -57,19 +63,18 @@ func (p *Path) Confirm() { p.confirmed = len(p.steps) }
 func (p *Path) ConfirmEarlier() { p.confirmed = max(p.confirmed, len(p.steps)-1) }
 
 // Fail adds a fault. One that casts doubt on the steps held back drops them.
-// A fault is left out if nothing ran since the one before, unless it tells of data that was lost.
+// A fault is left out if one like it was told and nothing has run since.
 func (p *Path) Fail(addr uint64, fault Fault, cause string) {
 	if fault == FaultBadPacket || fault == FaultMismatch || fault == FaultEndlessLoop {
 		p.steps = p.steps[:p.confirmed]
 	}
-	if last := p.Last(); p.lost && last != nil && last.Branch&Begin != 0 {
+	if last := p.Last(); len(p.told) > 0 && last != nil && last.Branch&Begin != 0 {
 		p.steps = p.steps[:len(p.steps)-1]
 	}
-	if !p.lost || fault != FaultNoCode && fault != p.lastFault {
-		p.steps = append(p.steps, Step{Scene: p.Scene, From: addr, Note: &Note{Fault: fault, Cause: cause}})
-		p.lastFault = fault
+	if !slices.ContainsFunc(p.told, func(told Note) bool { return told.Fault == fault && (fault != FaultNoCode || told.Cause == cause) }) {
+		note := Note{Fault: fault, Cause: cause}
+		p.steps, p.told = append(p.steps, Step{Scene: p.Scene, From: addr, Note: &note}), append(p.told, note)
 	}
-	p.lost = true
 	p.Confirm()
 }
 

@@ -47,7 +47,8 @@ type Decoder struct {
 	// event is the next one, if peeked is set.
 	event  event
 	peeked bool
-	// earlier is the scene of the event before it.
+	// ahead says that control has yet to reach the newest event, and earlier is the scene of the one before.
+	ahead   bool
 	earlier flow.Scene
 	// bits holds count branches that are yet to be used, oldest highest.
 	bits  uint64
@@ -82,14 +83,14 @@ func (d *Decoder) Next() []flow.Step { return d.path.Fill(d.advance) }
 func (d *Decoder) peek() *event {
 	if !d.peeked {
 		d.events.next(&d.event)
-		d.peeked, d.earlier, d.path.Scene = true, d.path.Scene, d.machine.Enter(d.event.time, -1)
+		d.peeked, d.ahead, d.earlier, d.path.Scene = true, true, d.path.Scene, d.machine.Enter(d.event.time, -1)
 	}
 	return &d.event
 }
 
 // agree uses up the next event, whose place the code bore out.
 func (d *Decoder) agree() {
-	d.peeked, d.unaided, d.arch = false, 0, d.event.arch
+	d.peeked, d.ahead, d.unaided, d.arch = false, false, 0, d.event.arch
 	d.path.Confirm()
 }
 
@@ -222,7 +223,7 @@ func (d *Decoder) goOn(block *flow.Block) {
 		d.path.Leave(block, 0, d.addr)
 		d.pushReturn(block)
 	}
-	if d.peeked {
+	if d.ahead {
 		d.path.Last().Scene = d.earlier
 	}
 	if d.unaided++; d.unaided > maxUnaided {
@@ -238,7 +239,7 @@ func (d *Decoder) pushReturn(block *flow.Block) {
 }
 
 func (d *Decoder) useBit(block *flow.Block) {
-	d.count, d.unaided = d.count-1, 0
+	d.count, d.unaided, d.ahead = d.count-1, 0, false
 	switch taken := d.bits>>d.count&1 != 0; {
 	case block.Last.Class == isa.CondJump && taken:
 		d.addr = block.Last.Target

@@ -29,6 +29,7 @@ type Program struct {
 	Funcs []uint64
 
 	instructions map[uint64]Instruction // with the target in Next
+	blocks       map[uint64]*flow.Block
 }
 
 const (
@@ -126,7 +127,15 @@ func (p *Program) Block(arch isa.Arch, addr uint64, _ func() uint64) (*flow.Bloc
 	if addr-p.Base >= uint64(len(p.Code)) {
 		return nil, errors.New("no code")
 	}
-	return flow.NewBlock(arch, p.Code[addr-p.Base:], addr)
+	if block := p.blocks[addr]; block != nil && block.Arch == arch {
+		return block, nil
+	}
+	if p.blocks == nil {
+		p.blocks = map[uint64]*flow.Block{}
+	}
+	block, err := flow.NewBlock(arch, p.Code[addr-p.Base:], addr)
+	p.blocks[addr] = block
+	return block, err
 }
 
 // Decoded is all that a decoder gave.

@@ -316,8 +316,9 @@ func describeNote(v *replay.TraceStep) (name, text string) {
 	case flow.NotePTWrite:
 		return "ptwrite", "payload: " + hex(note.Value)
 	case flow.NoteRatio:
-		if text = fmt.Sprintf("cbr: %2d", note.Value); v.BusRatio() != 0 {
-			text += fmt.Sprintf(" (%d%% of nominal)", 100*note.Value/v.BusRatio())
+		ratio, megahertz := v.NominalClock()
+		if text = fmt.Sprintf("cbr: %2d", note.Value); ratio != 0 && megahertz != 0 {
+			text += fmt.Sprintf(" freq: %4d MHz (%3d%%)", note.Value*((megahertz+ratio/2)/ratio), (100*note.Value+ratio/2)/ratio)
 		}
 		return "cbr", text
 	default:
