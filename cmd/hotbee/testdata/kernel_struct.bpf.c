@@ -20,4 +20,13 @@ int to_null(unsigned long *registers)
 	return BPF_CORE_READ(file, f_inode, i_rdev) == DEV_NULL && registers[THIRD] > 900;
 }
 
+// As BPF_KSYSCALL does, ask whether a system call's arguments are behind a pointer.
+extern _Bool LINUX_HAS_SYSCALL_WRAPPER __kconfig;
+
+SEC("ksyscall/write")
+int wrapped(void *ctx)
+{
+	return LINUX_HAS_SYSCALL_WRAPPER;
+}
+
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -201,7 +201,7 @@ func (s *Set) add(b *bundle, f *Filter, tests []*expression.Compiled) (err error
 	if spec.Instructions, err = s.wrap(f, spec.Name, stages); err != nil {
 		return err
 	}
-	key := fmt.Sprint("filter", len(b.filters))
+	key := fmt.Sprint(spec.Name, "_", len(b.filters))
 	b.Spec.Programs[key], b.filters[key] = spec, f
 	return nil
 }

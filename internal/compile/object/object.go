@@ -59,6 +59,7 @@ func Parse(path string, data []byte) (*Object, error) {
 	if len(spec.Programs) == 0 {
 		return nil, fmt.Errorf(`%s has no program: mark a function with SEC("..."), and do not make it static`, path)
 	}
+	answerSyscallWrapper(spec)
 	return &Object{Path: path, ELF: data, Spec: spec, Inputs: []string{path}}, nil
 }
 
