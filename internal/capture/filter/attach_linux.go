@@ -1,9 +1,12 @@
 package filter
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
+	"strings"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
@@ -13,6 +16,7 @@ import (
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/format/spelling"
 	"hotbee/internal/format/tracefmt"
 )
 
@@ -162,7 +166,8 @@ func explainProbe(p *Probe, err error) error {
 	const notSupported = unix.Errno(524) // the kernel's internal ENOTSUPP
 	switch {
 	case !p.User && errors.Is(err, unix.ENOENT):
-		return fmt.Errorf("the kernel has no function %s; it may be inlined, or in a module that is not loaded", p.Function)
+		hint := cmp.Or(spelling.Hint(p.Function, kernelFunctionNames()), "; it may be inlined, or in a module that is not loaded")
+		return fmt.Errorf("the kernel has no function %s%s", p.Function, hint)
 	case errors.Is(err, unix.EADDRNOTAVAIL):
 		return fmt.Errorf("the kernel has several functions named %s", p.Function)
 	case errors.Is(err, unix.EILSEQ):
@@ -173,4 +178,15 @@ func explainProbe(p *Probe, err error) error {
 		return errors.New("the kernel cannot probe the instruction there; try another offset")
 	}
 	return err
+}
+
+// kernelFunctionNames is for hints, so it gives none if the list cannot be read.
+func kernelFunctionNames() (names []string) {
+	text, _ := os.ReadFile("/proc/kallsyms")
+	for line := range strings.Lines(string(text)) {
+		if columns := strings.Fields(line); len(columns) > 2 && strings.ContainsAny(columns[1], "tTwW") {
+			names = append(names, columns[2])
+		}
+	}
+	return names
 }

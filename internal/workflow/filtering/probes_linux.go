@@ -3,7 +3,6 @@ package filtering
 import (
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -27,31 +26,7 @@ func (r *resolver) addProbe(e event.Event, spec int) error {
 	if r.catalog.PMU("kprobe") == nil {
 		return errors.New("this kernel was built without kprobes (CONFIG_KPROBE_EVENTS); use a tracepoint")
 	}
-	if err := checkKernelFunction(e.Probe.Function); err != nil {
-		return err
-	}
 	return r.addPlace(e, spec, e.Probe.Function, &filter.Probe{Function: e.Probe.Function, Offsets: []uint64{e.Probe.Offset}}, false)
-}
-
-// checkKernelFunction leaves the verdict to the kernel if its symbols cannot be read.
-func checkKernelFunction(name string) error {
-	text, _ := os.ReadFile("/proc/kallsyms")
-	var names []string
-	for line := range strings.Lines(string(text)) {
-		if _, rest, _ := strings.Cut(line, " "); len(rest) > 2 && strings.ContainsAny(rest[:1], "tTwW") {
-			function, _, _ := strings.Cut(strings.TrimSpace(rest[2:]), "\t")
-			if names = append(names, function); function == name {
-				return nil
-			}
-		}
-	}
-	if names == nil {
-		return nil
-	}
-	if hint := spelling.Hint(name, names); hint != "" {
-		return fmt.Errorf("the kernel has no function %s%s", name, hint)
-	}
-	return fmt.Errorf("the kernel has no function %s; it may be inlined, or in a module that is not loaded", name)
 }
 
 func (r *resolver) addPlace(e event.Event, spec int, function string, probe *filter.Probe, isGo bool) (err error) {
