@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -112,8 +111,6 @@ func (f *exportFlags) chooseFormat(a *app) (exportFormat, error) {
 		})
 	})
 	choices := "--format is one of " + strings.Join(formatNames(), ", ")
-	input, _ := os.Stat(f.input.path)
-	output, _ := os.Stat(f.output)
 	switch {
 	case at < 0 && f.format != "":
 		return exportFormat{}, fmt.Errorf("unknown format %q%s", f.format, cmp.Or(spelling.Hint(f.format, formatNames()), "; "+choices))
@@ -121,8 +118,6 @@ func (f *exportFlags) chooseFormat(a *app) (exportFormat, error) {
 		return exportFormat{}, errors.New("name a file such as -o profile.html, or a format: " + choices)
 	case f.output == "-" && exportFormats[at].binary && term.IsTerminal(a.stdout):
 		return exportFormat{}, fmt.Errorf("%s is not text; name a file with -o", exportFormats[at].name)
-	case os.SameFile(input, output):
-		return exportFormat{}, errors.New("-o names the recording itself")
 	}
 	return exportFormats[at], nil
 }

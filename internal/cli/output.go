@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"hotbee/internal/format/perfdata"
 	"hotbee/internal/format/sudo"
 )
 
@@ -32,6 +33,9 @@ func replaceFile(path string, write func(io.Writer) error) error {
 			return err
 		}
 		return errors.Join(write(file), file.Close())
+	}
+	if recording, err := perfdata.Open(path); err == nil {
+		return errors.Join(fmt.Errorf("%s is a recording, and would be lost; name another file", path), recording.Close())
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), ".hotbee-*")
 	if err != nil {

@@ -58,6 +58,8 @@ type Event struct {
 	HasStacks bool
 	// NoKernel says that the event left out kernel mode, and so all BPF code.
 	NoKernel bool
+	// Traced says that the samples were made from a hardware trace.
+	Traced bool
 	// Dummy marks an event that never samples, and only carries other records.
 	Dummy bool
 }

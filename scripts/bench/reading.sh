@@ -41,3 +41,6 @@ compare 3 3 report --stdio --no-children -g none --sort dso,sym
 compare 15 1 report --stdio --children -g none
 compare 30 1 report --stdio -g
 compare 5 1 script
+
+echo "the HTML report, in Chromium (targets for a million samples: 10 MB, 2000 ms)"
+RECORDING=$recording go test -C internal/view/html/browsertest -run '^$' -bench Open -benchtime 3x | grep ms/open

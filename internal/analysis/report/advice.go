@@ -20,10 +20,10 @@ func Advice(p *profile.Profile, o *Overview) []string {
 			advice = append(advice, sentence)
 		}
 	}
-	if len(o.Programs) > 0 && !o.Event.HasStacks {
+	if len(o.Programs) > 0 && !o.Event.HasStacks && !o.Event.Traced {
 		advice = append(advice, "the recording has no stacks, so the time of helpers is not charged to the programs that called them; record with -g")
 	}
-	if len(o.Programs) > 0 && o.Event.HasStacks && !p.ByHotbee && p.Header.Arch == "aarch64" {
+	if len(o.Programs) > 0 && o.Event.HasStacks && !o.Event.Traced && !p.ByHotbee && p.Header.Arch == "aarch64" {
 		advice = append(advice, "perf's stacks on arm64 skip the caller of a function without a frame, so small helpers may count as hook overhead; 'hotbee record' keeps that caller")
 	}
 	if at := slices.IndexFunc(o.Programs, linesScrambled); at >= 0 {

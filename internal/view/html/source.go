@@ -104,7 +104,7 @@ func (s *sourceSet) addUserFunctions() {
 }
 
 func (s *sourceSet) add(f *annotate.Function, within string, program int) int {
-	function := sourceFunction{Name: f.Name, Within: within, Program: program, Self: f.Self.Period, Total: f.Total.Period}
+	function := sourceFunction{Name: f.Name, Within: within, Program: program, Self: f.Self.Period, Total: f.Total.Period, Lines: []sourceLine{}}
 	for _, from := range f.Lines {
 		line := sourceLine{File: from.File, Number: from.Number, Text: from.Text, Total: from.Total.Period, Aside: from.Kind != annotate.Source, Masked: from.Masked}
 		if from.Kind == annotate.NoSource {

@@ -19,11 +19,11 @@ start((data) => {
       return {
         classes: "." + verdict(change),
         label: change?.significant ? `${changeText(change)}  ${node.name}` : node.name,
-        detail: `${node.name} · ${cost(node.costs[0])} → ${cost(node.costs[later])} with callees` + (change ? ` · own cost ${changeText(change)} ${intervalText(change)}` : ""),
+        detail: `${node.name} · ${cost(node.costs[0])} → ${cost(node.costs[later])} with callees` + (change ? ` · ${judged === program ? "" : "own cost "}${changeText(change)} (${intervalText(change)})` : ""),
       };
     },
-    pick: (node, zoom) => {
-      view.set({ zoom });
+    pick: ({ node, path }) => {
+      view.set({ zoom: path });
       const at = program.functions?.findIndex(({ name }) => name === node.name) ?? -1;
       if (node.kind === "bpf") document.getElementById("function" + at)?.scrollIntoView({ block: "nearest", behavior: "smooth" });
     },

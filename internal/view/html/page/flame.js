@@ -4,7 +4,7 @@ const FLAME_ROW = 22;
 const FLAME_MIN_PIXELS = 3;
 
 class Flame {
-  // describe(node) gives a node's {classes, label, detail}. pick(node, zoom) hears of a choice.
+  // describe(node) gives a node's {classes, label, detail}. pick(box) hears of a choice.
   constructor({ describe, pick }) {
     Object.assign(this, { describe, pick });
     this.canvas = h("div.flame-canvas", { role: "group", "aria-label": "Flame graph. Arrow keys move, Enter zooms, Escape zooms out." });
@@ -53,7 +53,7 @@ class Flame {
     box.element = h("button.frame" + classes, {
       style: `left:${100 * left}%;width:${100 * width}%;top:${FLAME_ROW * depth}px`,
       tabindex: -1, "aria-label": detail, "data-key": "frame" + path, "data-name": node.name,
-      onclick: () => this.pick(node, path), onmouseenter: () => this.show(box), onfocus: () => this.show(box),
+      onclick: () => this.pick(box), onmouseenter: () => this.show(box), onfocus: () => this.show(box),
     }, width * this.pixels > 24 ? label : "");
     this.boxes.push(box);
     return box;
@@ -82,7 +82,7 @@ class Flame {
   }
 }
 
-const heaviestFirst = (a, b) => b.weight - a.weight || a.id - b.id;
+const heaviestFirst = (a, b) => b.weight - a.weight || (a.name < b.name ? -1 : a.name > b.name ? 1 : 0);
 
 function legend(entries) {
   return h("span.legend", null, entries.map(([kind, label]) => h("span", null, h("i.frame." + kind), label)));

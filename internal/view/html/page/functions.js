@@ -3,11 +3,12 @@
 const TABLE_PAGE = 25;
 const TABLE_COLUMNS = [["self", "Self"], ["total", "Total"], ["samples", "Samples"], ["name", "Function"], ["object", "Shared object"]];
 
-function functionsCard(data, tree, { whole, isWhole, matches, openSource }) {
+// The numbers are always those of all stacks. The scope only chooses the rows.
+function functionsCard(data, tree, { scope, whole, isWhole, matches, openSource }) {
   const rows = data.rows ?? [];
   const sums = tree.byRow(rows.length);
   // A folded tree has lost some callers. For the whole recording, their totals were kept aside.
-  const keptTotals = tree.folded && isWhole && tree.isAll;
+  const keptTotals = tree.folded && isWhole;
   const total = (i) => (keptTotals ? rows[i].total : sums.total[i]);
   const values = { self: (i) => sums.self[i], total, samples: (i) => sums.samples[i], name: (i) => rows[i].name, object: (i) => rows[i].object };
 
@@ -16,7 +17,7 @@ function functionsCard(data, tree, { whole, isWhole, matches, openSource }) {
   const isText = key === "name" || key === "object";
   const sign = isText === reversed ? -1 : 1;
   const value = values[key];
-  const shown = [...rows.keys()].filter((i) => total(i) > 0 && (!matches || matches(rows[i].name)));
+  const shown = [...rows.keys()].filter((i) => (scope === tree ? total(i) : scope.byRow(rows.length).total[i]) > 0 && (!matches || matches(rows[i].name)));
   shown.sort((a, b) => sign * (value(a) < value(b) ? -1 : value(a) > value(b) ? 1 : 0) || total(b) - total(a));
   const limit = view.index("rows", 1e6, TABLE_PAGE);
 

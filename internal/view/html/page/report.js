@@ -5,8 +5,8 @@ const PROGRAM_ROWS = 8;
 start((data, bytes) => {
   const columns = new Columns(bytes);
   const frames = data.frames ?? [];
-  const all = Object.assign(new Tree(data.all, columns, frames), { isAll: true });
-  const inBPF = new Tree(data.bpf, columns, frames);
+  const all = new Tree(data.all, columns, frames, "all");
+  const inBPF = new Tree(data.bpf, columns, frames, "BPF programs and their hooks");
   const timeline = new Timeline(data, all, inBPF);
   all.select(0, data.buckets - 1);
   const recorded = all.total[0];
@@ -22,10 +22,16 @@ start((data, bytes) => {
     describe: (node) => ({
       classes: `.${node.kind ?? "group"}${matches && node.id >= 0 ? (matches(node.name) ? ".match" : ".faded") : ""}`,
       label: node.deferred ? `[deferred] ${node.name}` : node.name,
-      detail: `${node.name} · ${KIND_NAMES[node.kind] ?? "all samples"} · ${percent(node.weight, all.total[0])} · ${amount(node)} · ${count(node.samples)} samples` +
-        (node.deferred ? " · " + DEFERRED : ""),
+      detail: [node.name, KIND_NAMES[node.kind], percent(node.weight, all.total[0]), amount(node), count(node.samples) + " samples", node.deferred && DEFERRED]
+        .filter(Boolean).join(" · "),
     }),
-    pick: (node, zoom) => (node.row >= 0 || node.program >= 0 ? openSource(sourceOf(node), { zoom }) : view.set({ zoom })),
+    pick: (box) => {
+      // A helper's cost is on the line that called it.
+      let { node, parent } = box;
+      while (node.kind === "helper" && parent && !view.get("invert")) ({ node, parent } = parent);
+      if (node.row >= 0 || node.program >= 0) openSource(sourceOf(node), { zoom: box.path });
+      else view.set({ zoom: box.path });
+    },
   });
   const search = h("input", { type: "search", id: "search", placeholder: "Search  /", "aria-label": "Search functions", oninput: () => view.set({ q: search.value }, { transient: true }) });
   const invert = () => view.set({ invert: view.get("invert") ? "" : 1, zoom: "" });
@@ -64,7 +70,7 @@ start((data, bytes) => {
       matches ? h("span.muted", { id: "found" }, percent(tree.matching(frames.map((frame) => matches(frame.name))), whole) + " match") : "",
       tree.folded ? h("span.tag", { title: "To keep the page small, rare stacks show only their outer callers and the sampled function." }, "rare stacks folded") : "");
     flame.draw(view.get("invert") ? tree.calleesFirst() : tree.callersFirst(), view.get("zoom"));
-    slots.functions.replaceChildren(functionsCard(data, tree, { whole, isWhole: timeline.isWhole(), matches, openSource }));
+    slots.functions.replaceChildren(functionsCard(data, all, { scope: tree, whole, isWhole: timeline.isWhole(), matches, openSource }));
 
     const hottest = Math.max(0, data.programs?.[0].source ?? 0);
     const scrolled = slots.source.querySelector(".listing")?.scrollTop;
@@ -76,11 +82,10 @@ start((data, bytes) => {
   };
 });
 
-const KIND_NAMES = { bpf: "BPF function", program: "BPF program", helper: "called by BPF", hook: "hook overhead", kernel: "kernel", user: "user code", group: "group" };
+const KIND_NAMES = { bpf: "BPF function", program: "BPF program", helper: "called by BPF", hook: "hook overhead", kernel: "kernel", user: "user code" };
 
 function hottestOffset(listing, source) {
-  const hottest = source.lines.reduce((best, line, i) => ((line.total ?? 0) > (source.lines[best].total ?? 0) ? i : best), 0);
-  return (listing.querySelector(`[data-key="line${hottest}"]`)?.offsetTop ?? 0) - listing.clientHeight / 2;
+  return (listing.querySelector(`[data-key="line${hottestLine(source)}"]`)?.offsetTop ?? 0) - listing.clientHeight / 2;
 }
 
 function figure(id, value, label) {

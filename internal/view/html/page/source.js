@@ -10,20 +10,20 @@ function sourceCard(data, index, whole) {
   const siblings = data.sources.map((other, i) => [i, other]).filter(([i, other]) => i === index || (other.program >= 0 && other.program === source.program));
   const picker = h("select", { "aria-label": "Function", "data-key": "function", onchange: (event) => view.set({ source: event.target.value, open: "" }) },
     siblings.map(([i, other]) => h("option", { value: i, selected: i === index ? "" : undefined }, `${other.name}  ${percent(other.self, whole)}`)));
-  const open = new Set(view.get("open").split(".").filter(Boolean));
+  const open = new Set((view.get("open") || String(hottestLine(source))).split("."));
   const allOpen = open.has("all");
   const toggle = (line) => {
     const next = new Set(allOpen ? source.lines.map((_, i) => String(i)) : open);
     if (!next.delete(String(line))) next.add(String(line));
-    view.set({ open: [...next].join(".") }, { transient: true });
+    view.set({ open: [...next].join(".") || "none" }, { transient: true });
   };
-  const toggleAll = h("button", { "aria-pressed": allOpen, "data-key": "all-open", onclick: () => view.set({ open: allOpen ? "" : "all" }, { transient: true }) }, "Instructions");
+  const toggleAll = h("button", { "aria-pressed": allOpen, "data-key": "all-open", onclick: () => view.set({ open: allOpen ? "none" : "all" }, { transient: true }) }, "Instructions");
 
   let file;
   const rows = source.lines.map((line, i) => {
     const heading = line.file && line.file !== file && h("div.file", { title: line.file }, baseName((file = line.file)));
     const hasCode = Boolean(line.bpf || line.native);
-    const isOpen = hasCode && (allOpen || open.has(String(i)) || source.lines.length === 1);
+    const isOpen = hasCode && (allOpen || open.has(String(i)));
     const cells = [
       h("span.share", null, line.total ? percent(line.total, whole) : ""), h("span.number", null, line.number ?? ""),
       h("span.code" + (line.aside ? ".aside" : ""), null, line.text ?? "", line.masked && h("span.tag", null, "interrupts off")),
@@ -41,6 +41,8 @@ function sourceCard(data, index, whole) {
   return card("source", "Source", [picker, toggleAll],
     h("p.muted.pad", null, `In ${source.within}. Shares are of the whole recording, with what each line calls.`), h("div.listing", null, rows));
 }
+
+const hottestLine = ({ lines }) => lines.reduce((best, line, i) => ((line.total ?? 0) > (lines[best].total ?? 0) ? i : best), 0);
 
 function sourceEntry(classes, period, whole, at, text, style) {
   return h("div.line" + classes, { style }, h("span.share", null, period ? percent(period, whole) : ""), h("span.number", null, at), h("span.code", null, text));

@@ -24,10 +24,10 @@ class Columns {
 }
 
 class Tree {
-  constructor(layout, columns, frames) {
+  constructor(layout, columns, frames, rootName) {
     const [shared, added, entries] = [1, 2, 3].map(() => columns.read(layout.paths));
     const size = layout.nodes + 1;
-    Object.assign(this, { frames, size, folded: layout.folded, parent: new Int32Array(size), frame: new Int32Array(size) });
+    Object.assign(this, { frames, rootName, size, folded: layout.folded, parent: new Int32Array(size), frame: new Int32Array(size) });
     this.frame.set(columns.read(layout.nodes), 1);
     this.entryBucket = columns.read(layout.entries);
     this.entryCount = columns.read(layout.entries, Float64Array);
@@ -79,7 +79,7 @@ class Tree {
   // box describes a frame for the flame graph. The root has the id -1.
   box(id, weight, samples, children) {
     let known;
-    return { ...this.frames[id], name: this.frames[id]?.name ?? "all", id, weight, samples, children: () => (known ??= children().sort(heaviestFirst)) };
+    return { ...this.frames[id], name: this.frames[id]?.name ?? this.rootName, id, weight, samples, children: () => (known ??= children().sort(heaviestFirst)) };
   }
 
   callersFirst(node = 0) {

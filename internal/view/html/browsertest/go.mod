@@ -1,0 +1,18 @@
+// A module of its own keeps the browser driver out of hotbee's dependencies.
+module hotbee/internal/view/html/browsertest
+
+go 1.26.0
+
+require (
+	github.com/chromedp/cdproto v0.160.1
+	github.com/chromedp/chromedp v0.24.0
+	hotbee v0.0.0
+)
+
+require (
+	github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875 // indirect
+	github.com/klauspost/compress v1.20.5 // indirect
+	pgregory.net/rapid v1.3.0 // indirect
+)
+
+replace hotbee => ../../../..
