@@ -14,6 +14,8 @@ cat >"$scratch/probed.c" <<'C'
 PROBED void empty(const char *text) {}
 PROBED void leaf(const char *text) { for (volatile char c = 1; c; c = *text++); }
 PROBED void calls_libc(const char *text) { if (atoi(text) != atoi(text + 1) + 1000) abort(); }
+void (*volatile hook)(const char *) = (void *)atoi;
+PROBED void calls_pointer(const char *text) { for (int i = 0; i < 2; i++) hook(text + i); __asm__ volatile(""); }
 
 static long now(void)
 {
@@ -37,22 +39,22 @@ static long cost(void (*function)(const char *))
 	return batches[10];
 }
 
-int main(void) { printf("cost %ld %ld %ld\n", cost(empty), cost(leaf), cost(calls_libc)); }
+int main(void) { printf("cost %ld %ld %ld %ld\n", cost(empty), cost(leaf), cost(calls_libc), cost(calls_pointer)); }
 C
 gcc -O2 "$scratch/probed.c" -o "$scratch/probed"
 
-names=(empty leaf calls_libc)
+names=(empty leaf calls_libc calls_pointer)
 probes() { printf "$1:$scratch/probed:%s," "${names[@]}" | sed 's/,$//'; }
 timer="$(probes uprobe) { @start[tid] = nsecs }
 $(probes uretprobe) /@start[tid]/ { @ns = hist(nsecs - @start[tid]); delete(@start[tid]) }"
 
 # Prints the lowest cost of each function in three runs.
-best() { for _ in 1 2 3; do "$@" 2>/dev/null; done | awk '$1 == "cost" { for (i = 2; i <= NF; i++) if (!(i in low) || $i < low[i]) low[i] = $i } END { print low[2], low[3], low[4] }'; }
+best() { for _ in 1 2 3; do "$@" 2>/dev/null; done | awk '$1 == "cost" { for (i = 2; i <= NF; i++) if (!(i in low) || $i < low[i]) low[i] = $i } END { print low[2], low[3], low[4], low[5] }'; }
 
 # bpftrace needs tracefs, which is mounted for it alone.
 read -ra theirs < <(best unshare --mount sh -c 'mount -t tracefs none /sys/kernel/tracing; mount -t debugfs none /sys/kernel/debug; exec bpftrace -e "$0" -c "$1"' "$timer" "$scratch/probed")
 read -ra ours < <(best "$HOTBEE" stat -e task-clock "${names[@]/#/--func=}" -- "$scratch/probed")
-printf '%-12s %10s %10s %7s\n' function hotbee bpftrace ratio
+printf '%-14s %10s %10s %7s\n' function hotbee bpftrace ratio
 for i in "${!names[@]}"; do
-	echo "${names[i]} ${ours[i]} ${theirs[i]}" | awk '{ printf "%-12s %7d ns %7d ns %6.2fx (target 1.2x)\n", $1, $2, $3, $2 / $3 }'
+	echo "${names[i]} ${ours[i]} ${theirs[i]}" | awk '{ printf "%-14s %7d ns %7d ns %6.2fx (target 1.2x)\n", $1, $2, $3, $2 / $3 }'
 done

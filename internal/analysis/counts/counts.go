@@ -72,6 +72,8 @@ type Target struct {
 	Calls, Finished uint64
 	TooDeep         uint64        // no room was left to measure them
 	Moved           uint64        // finished, but with wall time only
+	Gapped          uint64        // likewise, since one of their context switches was not seen
+	Early           uint64        // runs of a program between its loading and its probes
 	Unwatched       uint64        // they may have returned to a place that had no probe
 	Overhead        time.Duration // what was subtracted from the calls for probes, those inside them included
 
@@ -99,7 +101,7 @@ type Call struct {
 
 // Unfinished is the number of calls that were left by longjmp, an exception or exit, or are still under way.
 func (t *Target) Unfinished() uint64 {
-	return t.Calls - min(t.Calls, t.Finished+t.TooDeep+t.Unwatched)
+	return t.Calls - min(t.Calls, t.Finished+t.TooDeep+t.Unwatched+t.Early)
 }
 
 // Add takes in the calls of one thread.
@@ -108,6 +110,7 @@ func (t *Target) Add(thread *Target) {
 	t.Finished += thread.Finished
 	t.TooDeep += thread.TooDeep
 	t.Overhead += thread.Overhead
+	t.Gapped += thread.Gapped
 	t.Moved += thread.Moved
 	t.Unwatched += thread.Unwatched
 	for i, c := range thread.Counters {
@@ -151,6 +154,7 @@ func (t *Target) since(earlier *Target) Target {
 	later.Finished -= earlier.Finished
 	later.TooDeep -= earlier.TooDeep
 	later.Overhead -= earlier.Overhead
+	later.Gapped -= earlier.Gapped
 	later.Moved -= earlier.Moved
 	later.Unwatched -= min(later.Unwatched, earlier.Unwatched)
 	later.Slowest, later.Threads, later.Counters = nil, nil, slices.Clone(t.Counters)

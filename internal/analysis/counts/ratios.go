@@ -50,7 +50,7 @@ func (r *Result) Ratio(t *Target, index int) (Ratio, bool) {
 	case r.Mode != Plain:
 		// Wall time has calls that the events lack, if any moved.
 		value, ok := divided(Wall)
-		return Ratio{"on_cpu_percent", min(100*value, 100), "% on a CPU"}, ok && e.Generic == "task-clock" && t.Moved == 0 && !t.isTooShort() && !r.isMostlyProbes(t)
+		return Ratio{"on_cpu_percent", min(100*value, 100), "% on a CPU"}, ok && e.Generic == "task-clock" && c.Measured == t.Finished && !t.isTooShort() && !r.isMostlyProbes(t)
 	case e.IsTime:
 		return Ratio{"cpus_utilized", amount(c) / float64(r.End-r.Start), "CPUs utilized"}, r.End > r.Start
 	}

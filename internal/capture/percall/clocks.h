@@ -49,6 +49,8 @@ struct thread {
 	struct flow flow;
 	struct reading offset;
 	__u64 switches;
+	__u32 is_off_cpu;
+	__u32 gaps; // switches that the hook did not see, across which counts are meaningless
 	struct frame_key spare; // of its last call, kept because the next is likely to need it
 };
 
@@ -114,6 +116,10 @@ static __always_inline void read_flow(struct thread *thread, struct flow *flow, 
 	for (int tries = 0; tries < 3; tries++) {
 		__u64 switches = *(volatile __u64 *)&thread->switches;
 
+		if (*(volatile __u32 *)&thread->is_off_cpu) {
+			thread->is_off_cpu = 0;
+			thread->gaps++;
+		}
 		read_cpu(into);
 		EACH_COUNTER(c) {
 			into->value[c] += thread->offset.value[c] - flow->overhead[c];
@@ -142,6 +148,8 @@ static __always_inline void shift(struct thread *thread, const struct reading *c
 			thread->offset.value[c] += sign * cpu->value[c];
 		thread->offset.paused[c] += sign * cpu->paused[c];
 	}
+	thread->gaps += thread->is_off_cpu == (sign > 0);
+	thread->is_off_cpu = sign > 0;
 	thread->switches++;
 }
 

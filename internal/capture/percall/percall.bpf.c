@@ -49,7 +49,7 @@ struct site {
 struct frame {
 	struct reading start;
 	__u64 added[COUNTERS];
-	__u64 task, moves;
+	__u64 task, moves, gaps;
 	__u64 unwatched, overhead;
 	// The rest is kept by the first frame of a chain.
 	__u64 return_to; // 0 for a sealed function
@@ -247,6 +247,7 @@ __noinline int enter(struct hit *hit, __u32 cost)
 	// As little as possible happens between the two readings, since it varies with the caches.
 	read_flow(thread, flow, &frame->start);
 	add_overhead(flow, cost);
+	frame->gaps = thread->gaps;
 	return 0;
 }
 
@@ -355,6 +356,8 @@ __noinline int finish(struct hit *hit, struct frame *frame, __u32 func)
 	moved = counters > 1 && (frame->task != task || frame->moves != flow->moves);
 	if (moved)
 		INCREMENT(totals->moved, 1);
+	else if ((moved = counters > 1 && frame->gaps != thread->gaps))
+		INCREMENT(totals->gapped, 1);
 	added = added_by(hit, func);
 	entry.key.func = func;
 	entry.key.tid = per_thread ? hit->tid : 0;

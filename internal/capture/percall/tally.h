@@ -26,7 +26,7 @@ struct slow_call {
 };
 
 struct totals {
-	__u64 calls, finished, too_deep, moved;
+	__u64 calls, finished, too_deep, moved, gapped;
 	__u64 unwatched; // calls under way that may return where there is no probe
 	__u64 overhead;	 // the wall time that was taken off the finished calls
 	char comm[16];

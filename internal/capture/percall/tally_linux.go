@@ -20,6 +20,7 @@ type Tally struct {
 	Calls, Finished uint64
 	TooDeep         uint64              // there was no room to measure them
 	Moved           uint64              // of the finished, those with wall time only, as their thread was not theirs throughout
+	Gapped          uint64              // likewise, as the kernel did not tell of one of their context switches
 	Unwatched       uint64              // they left by a jump, towards a caller that had no probe yet
 	Overhead        int64               // the wall time that was subtracted for probes
 	Counters        []histogram.Summary // wall time, then the events
@@ -39,8 +40,8 @@ type (
 	bucketKey struct{ Func, Tid, Counter, Bucket uint32 }
 
 	totalsValue struct {
-		Calls, Finished, TooDeep, Moved, Unwatched uint64
-		Overhead                                   int64
+		Calls, Finished, TooDeep, Moved, Gapped, Unwatched uint64
+		Overhead                                           int64
 
 		Comm      [16]byte
 		Sums      [maxCounters]struct{ Measured, Scaled, Total, Sum, InvertedMin, Max uint64 }
@@ -94,6 +95,7 @@ func (t *Tally) add(value *totalsValue) {
 	t.Finished += value.Finished
 	t.TooDeep += value.TooDeep
 	t.Overhead += value.Overhead
+	t.Gapped += value.Gapped
 	t.Moved += value.Moved
 	t.Unwatched += value.Unwatched
 	for c := range t.Counters {

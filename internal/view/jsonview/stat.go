@@ -31,6 +31,7 @@ type statTargetJSON struct {
 	Unfinished    *uint64                    `json:"unfinished"`
 	TooDeep       *uint64                    `json:"too_deep"`
 	ChangedThread *uint64                    `json:"changed_thread"`
+	SwitchUnseen  *uint64                    `json:"switch_unseen"`
 	ReturnUnseen  *uint64                    `json:"return_unseen"`
 	Counters      map[string]statCounterJSON `json:"counters"`
 	Ratios        map[string]float64         `json:"ratios"`
@@ -112,7 +113,7 @@ func statTarget(r *counts.Result, t *counts.Target, histograms bool) statTargetJ
 		target.Calls = &t.Calls
 	}
 	if t.HasReturns {
-		target.TooDeep, target.ChangedThread = &t.TooDeep, &t.Moved
+		target.TooDeep, target.ChangedThread, target.SwitchUnseen = &t.TooDeep, &t.Moved, &t.Gapped
 	}
 	if t.HasReturns && !r.IsInterval {
 		target.Unfinished, target.ReturnUnseen = new(t.Unfinished()), &t.Unwatched

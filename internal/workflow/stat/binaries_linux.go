@@ -59,7 +59,7 @@ func (set *fileSet) open(path string) (*probedFile, error) {
 			err = fmt.Errorf("it is built for %s", file.plan.Arch())
 		}
 		if err != nil {
-			file.Binary.Close()
+			file.Close()
 			err = fmt.Errorf("%s: %w", name, err)
 		}
 	}

@@ -116,7 +116,7 @@ func (c *calls) fill(result *counts.Result) error {
 func (c *calls) convert(tally *percall.Tally) counts.Target {
 	target := counts.Target{
 		Name: tally.Comm, Tid: tally.Tid, HasCalls: true, HasReturns: true,
-		Calls: tally.Calls, Finished: tally.Finished, TooDeep: tally.TooDeep, Moved: tally.Moved, Overhead: time.Duration(tally.Overhead),
+		Calls: tally.Calls, Finished: tally.Finished, TooDeep: tally.TooDeep, Moved: tally.Moved, Gapped: tally.Gapped, Overhead: time.Duration(tally.Overhead),
 		// A call is taken off on the CPU where it ends, which may have been read before the one where it began.
 		Unwatched: uint64(max(int64(tally.Unwatched), 0)),
 	}

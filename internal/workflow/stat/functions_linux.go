@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"hotbee/internal/analysis/counts"
+	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/percall"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/elffile"
@@ -46,6 +47,9 @@ func currentLimits() limits {
 }
 
 func (f *functions) open() error {
+	if state := host.Current(); !state.Has(host.CapBPF) || !state.Has(host.CapPerfmon) {
+		return state.Denial(host.LoadTracingBPF) // opening the counters would fail first, and ask for too little
+	}
 	pids, scopes, err := f.processes()
 	if err != nil {
 		return err
@@ -124,8 +128,12 @@ func (f *functions) resolve(spec string, scope binaries.Scope) (err error) {
 		file.judged, file.plan.MaySeal = true, percall.ReturnProbesPay() && f.isTame(file, scope)
 	}
 	found, err := probeplan.Find(file.Binary, name)
-	if missing, ok := errors.AsType[*probeplan.MissingError](err); ok && fileName == "" && f.isInLibc(name, scope) {
-		missing.Hint = "; did you mean libc:" + name + "?"
+	if missing, ok := errors.AsType[*probeplan.MissingError](err); ok && fileName == "" {
+		if f.isInLibc(name, scope) {
+			missing.Hint = "; did you mean libc:" + name + "?"
+		} else if !strings.Contains(missing.Hint, "did you mean") {
+			missing.Hint += "; if it is in another file, say which, as in ./app:" + name
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", file.name, err)

@@ -24,6 +24,10 @@ func TestCallsOfKnownCost(t *testing.T) {
 		testkit.Workload(t, "calls"), "4", "20")
 	touch := r.want(t, "touch_pages", 80, 0)
 	touch.wantMedian(t, "page-faults", 1000, 1000)
+	// A context switch that went unseen would bring in the counts of a whole CPU.
+	if faults, clock := touch.Counters["page-faults"], touch.Counters["task-clock"]; faults.Min < 1000 || faults.Max > 1002 || clock.Max > touch.Counters["wall"].Max {
+		t.Errorf("some call has counts that are not its own: %+v", touch.Counters)
+	}
 	if len(touch.Threads) != 4 || *touch.Threads[3].Calls != 20 {
 		t.Errorf("want 4 threads of 20 calls: %+v", touch.Threads)
 	}
@@ -44,7 +48,7 @@ func TestGoProgramsKeepRunning(t *testing.T) {
 	r := measure(t, "-e page-faults --func main.work --func main.deepen", stripped)
 	r.want(t, "main.deepen", 80_400, 0)
 	work := r.want(t, "main.work", 400, 0)
-	if work.ChangedThread == 0 || work.ChangedThread+work.Counters["page-faults"].Measured != 400 || work.Counters["wall"].Measured != 400 {
+	if work.ChangedThread == 0 || work.ChangedThread+work.SwitchUnseen+work.Counters["page-faults"].Measured != 400 || work.Counters["wall"].Measured != 400 {
 		t.Errorf("each call must have wall time, and either counts or have changed thread: %+v", work)
 	}
 }
@@ -85,15 +89,16 @@ func TestAwkwardFunctions(t *testing.T) {
 	t.Run("an unknown caller gets a probe", func(t *testing.T) {
 		r := measure(t, "-e faults --func jump_by_pointer", program, "hidden")
 		g := r.find(t, "jump_by_pointer")
-		if measured := g.Counters["faults"].Measured; *g.Calls != 100 || measured+g.ReturnUnseen != 100 || measured == 0 {
+		if measured := g.Counters["wall"].Measured; *g.Calls != 100 || measured+g.ReturnUnseen != 100 || measured == 0 {
 			t.Errorf("each of 100 calls must be measured or reported: %+v", g)
 		}
 		g.wantMedian(t, "faults", 7, 7)
 	})
 	t.Run("recursion adds to the total once", func(t *testing.T) {
-		faults := measure(t, "-e faults --func recurse", program, "recurse").want(t, "recurse", 100, 0).Counters["faults"]
+		g := measure(t, "-e faults --func recurse", program, "recurse").want(t, "recurse", 100, 0)
+		faults := g.Counters["faults"]
 		// The stack and the probes' own page may fault too.
-		if faults.Total != faults.Max || faults.Total < 100 || faults.Total > 105 || faults.Min != 1 {
+		if faults.Total != faults.Max || faults.Total < 100-g.SwitchUnseen || faults.Total > 105 || faults.Min != 1 {
 			t.Errorf("want a total and a maximum of about 100, and a minimum of 1: %+v", faults)
 		}
 	})

@@ -24,6 +24,7 @@ type target struct {
 	Unfinished    *int
 	TooDeep       int `json:"too_deep"`
 	ChangedThread int `json:"changed_thread"`
+	SwitchUnseen  int `json:"switch_unseen"`
 	ReturnUnseen  int `json:"return_unseen"`
 	Counters      map[string]counter
 	Ratios        map[string]float64

@@ -43,7 +43,7 @@ type programFunc struct {
 	*bpfprog.Func
 	handle *ebpf.Program // keeps the statistics readable after the program's owner has let go
 	probed bool
-	// first and last are the kernel's statistics at the start and the end, if they stand in for probes.
+	// first and last are the kernel's statistics at the start and the end, if they stand in for probes, or those came late.
 	first, last *bpfprog.Info
 	notes       []string
 }
@@ -57,6 +57,12 @@ func (p *programs) open() error {
 	mayCome := p.session.workload != nil && !slices.ContainsFunc(p.unseen, isProgramID)
 	if len(p.unseen) > 0 && !mayCome {
 		return p.notFound()
+	}
+	if len(p.unseen) > 0 {
+		// They count what a program does before it is noticed. They slow the probes too, so they precede calibration.
+		if err := p.needStats(); err != nil {
+			return err
+		}
 	}
 	if err := p.openCounters(); err != nil {
 		return err
@@ -73,9 +79,6 @@ func (p *programs) open() error {
 		if err := p.measure(f); err != nil {
 			return err
 		}
-	}
-	if len(p.unseen) > 0 {
-		return p.needStats() // to know what a program did before it was noticed
 	}
 	return nil
 }
@@ -185,8 +188,10 @@ func (p *programs) measure(f *programFunc) error {
 	}
 	p.measured = append(p.measured, f)
 	switch {
+	case f.probed && p.started && f.Index == 0 && p.stats != nil:
+		f.first = &bpfprog.Info{}
 	case f.probed && p.started:
-		f.notes = append(f.notes, p.describeLateness(f)...)
+		f.notes = append(f.notes, "it was loaded after the start, and runs before its probes were in place are missing")
 	case f.probed:
 	case f.Index > 0:
 		f.notes = append(f.notes, "only its whole program can be measured: see "+f.Program.Funcs[0].Label())
@@ -194,17 +199,6 @@ func (p *programs) measure(f *programFunc) error {
 	default:
 		f.first = &bpfprog.Info{}
 		return p.needStats()
-	}
-	return nil
-}
-
-func (p *programs) describeLateness(f *programFunc) []string {
-	info, err := bpfinfo.Info(f.handle.FD())
-	switch {
-	case err != nil || p.stats == nil:
-		return []string{"it was loaded after the start, and runs before its probes were in place are missing"}
-	case info.RunCount > 0:
-		return []string{fmt.Sprintf("it was loaded after the start, and its program ran about %d times before the probes were in place", info.RunCount)}
 	}
 	return nil
 }
@@ -251,14 +245,9 @@ func (p *programs) measureNew() {
 	if err != nil {
 		p.session.warn(err.Error())
 	}
-	// The statistics slow down every program, the probes too.
-	if p.stats != nil && len(p.unseen) == 0 && !slices.ContainsFunc(p.measured, func(f *programFunc) bool { return f.first != nil }) {
-		p.stats.Close()
-		p.stats = nil
-	}
 }
 
-func (p *programs) stop() error { return errors.Join(p.enable(false), p.readStats()) }
+func (p *programs) stop() error { return errors.Join(p.readStats(), p.enable(false)) }
 
 func (p *programs) readStats() error {
 	for _, f := range p.measured {
@@ -285,6 +274,11 @@ func (p *programs) total() (*counts.Result, error) {
 		return nil, fmt.Errorf("nothing that %s loaded was seen to match: %w", p.session.options.Command[0], p.notFound())
 	}
 	result, err := p.read()
+	for i, f := range p.measured {
+		if target := &result.Targets[i]; f.probed && f.last != nil && f.last.RunCount > target.Calls {
+			target.Early, target.Calls = f.last.RunCount-target.Calls, f.last.RunCount
+		}
+	}
 	for _, name := range p.unseen {
 		result.Warnings = append(result.Warnings, "no BPF program or function named "+name+" was loaded")
 	}

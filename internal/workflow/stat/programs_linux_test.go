@@ -83,6 +83,11 @@ func TestGuestStatOfPrograms(t *testing.T) {
 	r.wantWarning(t, "stages_bare: it has no BTF")
 }
 
+func TestGuestStatOfAProgramThatTheCommandLoads(t *testing.T) {
+	testkit.NeedGuest(t)
+	measure(t, "-e task-clock --prog split", testkit.Workload(t, "run"), "-runs", "10000", testkit.Workload(t, "split.o"), "split").want(t, "split", 10_000, 0)
+}
+
 func TestGuestPMUInstructionsOfPrograms(t *testing.T) {
 	testkit.NeedGuest(t)
 	r := runUnder(t, "-e instructions --prog stages_with_a_long_name,stages_scramble", loadStages(t).Programs["stages_with_a_long_name"])

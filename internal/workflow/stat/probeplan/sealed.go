@@ -75,11 +75,15 @@ func (p *Plan) isSealed(own *body) bool {
 				}
 			case isa.Return:
 			case isa.Jump, isa.CondJump:
-				if !b.holds(in.Target) || in.Target == own.addr {
+				offset, _ := p.binary.Offset(in.Target)
+				if target := p.bodyAt(offset); in.Target == own.addr || !b.holds(in.Target) && (!isDeadEnd(target) || !visit(target, append(callers, b))) {
 					return false
 				}
 			case isa.Call:
 				offset, _ := p.binary.Offset(in.Target)
+				if p.isPlainLibraryCall(offset) {
+					continue
+				}
 				if callee := p.bodyAt(offset); !visit(callee, append(callers, b)) || callee.addr != in.Target {
 					return false
 				}
@@ -90,6 +94,21 @@ func (p *Plan) isSealed(own *body) bool {
 		return true
 	}
 	return p.arch == isa.AMD64 && visit(own, nil)
+}
+
+// isDeadEnd recognises the fragment in which a compiler puts a function's calls of abort and the like.
+func isDeadEnd(b *body) bool {
+	return b != nil && len(b.instructions) > 0 && b.instructions[len(b.instructions)-1].Class == isa.Call &&
+		!slices.ContainsFunc(b.instructions, func(in instruction) bool { return in.Class != isa.Other && in.Class != isa.Call })
+}
+
+// plainLibraryCalls neither call back into the program, nor unwind, nor look at their callers.
+var plainLibraryCalls = strings.Fields(`memchr memcmp memcpy memmove memset strchr strcmp strcpy strlen strncmp strncpy strrchr strstr
+	atoi atol strtod strtol strtoul clock_gettime getpid getppid cos exp log pow sin sqrt abort __assert_fail __errno_location __stack_chk_fail`)
+
+func (p *Plan) isPlainLibraryCall(target uint64) bool {
+	symbol, _ := p.binary.Symbol(target)
+	return p.binary.IsStub(target) && slices.Contains(plainLibraryCalls, strings.TrimSuffix(symbol.Name, "@plt"))
 }
 
 var (
