@@ -3,6 +3,7 @@ package diff
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -171,7 +172,33 @@ func (r *Result) compareProgram(same matchedSubjects) (*Program, error) {
 	}
 	p.Row = r.row(p, costsOf(p.Measured, func(m *runcost.Program) *runcost.Cost { return &m.Cost }))
 	r.compareFunctions(p)
+	for i := range p.Changes {
+		p.Causes = append(p.Causes, p.findCauses(i))
+	}
 	return p, nil
+}
+
+// findCauses also makes the program's change significant where it finds any. A function that doubles is plain to see,
+// even on a machine whose drift hides the tenth that it adds to the program.
+func (p *Program) findCauses(change int) (names []string) {
+	whole := p.Changes[change]
+	if whole == nil || len(p.Functions) < 2 {
+		return nil
+	}
+	var delta, margin float64
+	for _, function := range p.Functions {
+		if c := function.Changes[change]; c.Significant {
+			// The margins add up, since drift moves all functions together.
+			if delta, margin = delta+c.Delta, margin+c.Margin; c.Delta*whole.Delta > 0 {
+				names = append(names, function.Name)
+			}
+		}
+	}
+	if share := delta / whole.Delta; math.Abs(delta) <= margin || share < 0.5 || share > 2 {
+		return nil
+	}
+	whole.Significant = true
+	return names
 }
 
 // burden orders programs by their samples, since a cheap one may run far more often.

@@ -108,6 +108,17 @@ func TestDriftWidensTheInterval(t *testing.T) {
 	wantChange(t, compare(t, original(), drifting), "heavy", 11.1, false)
 }
 
+func TestAFunctionBetraysARegressionThatDriftHides(t *testing.T) {
+	slower := recorded("split", map[string]float64{"heavy": 600, "medium": 300, "light": 200})
+	for i, stats := range slower.Stats {
+		stats.Programs[0].Runs = stats.Programs[0].Runs * uint64(95+10*(2*i/testIntervals)) / 100
+	}
+	r := compare(t, original(), slower)
+	if p := r.Programs[0]; p.Changes[0].Low > 0 || len(r.Regressions(5)) != 1 || !slices.Equal(p.Causes[0], []string{"light"}) {
+		t.Errorf("the program changed by %+v because of %v", p.Changes[0], p.Causes)
+	}
+}
+
 func TestDisagreementIsFlagged(t *testing.T) {
 	for factor, want := range map[uint64]runcost.Basis{2: runcost.Sampled, 100: runcost.Counted} {
 		elsewhere := original()

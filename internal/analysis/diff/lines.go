@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -51,7 +52,8 @@ func merge(rows []*matchedLines, lines []*runcost.Line, version, versions int) [
 		before[i] = row.text
 	}
 	for i, line := range lines {
-		after[i] = strings.Join(strings.Fields(line.Source.Text), "")
+		// An object may have been built without its sources' text.
+		after[i] = cmp.Or(strings.Join(strings.Fields(line.Source.Text), ""), line.Source.String())
 	}
 	// added has the new rows that go before each old one, and last those that go at the end.
 	added := make([][]*matchedLines, len(rows)+1)

@@ -25,6 +25,8 @@ type scale struct {
 	// divisors are what each slice's amount is divided by, unless perRun is known apart from the samples.
 	divisors []float64
 	perRun   *estimate.Estimate
+	// eventSamples are all the recording's. They come at a steady rate, so only their sharing out is chance.
+	eventSamples uint64
 }
 
 type span struct {
@@ -35,14 +37,17 @@ type span struct {
 // series is a weight for each slice.
 type series []profile.Weight
 
-func (s *Subject) scaleFor(basis Basis) *scale {
+func (s *Subject) scaleFor(basis Basis) (c *scale) {
 	switch basis {
 	case Timed:
-		return timedScale(s.version.TestRun.Rounds)
+		c = timedScale(s.version.TestRun.Rounds)
 	case Total:
-		return s.totalScale()
+		c = s.totalScale()
+	default:
+		c = countedScale(s.counts, basis)
 	}
-	return countedScale(s.counts, basis)
+	c.eventSamples = s.version.Event().Samples
+	return c
 }
 
 func timedScale(rounds []annex.Round) *scale {
@@ -151,7 +156,7 @@ func (c *scale) cost(part, whole series) Cost {
 		return Cost{c.perRun.Times(share), weight}
 	}
 	e := estimate.Ratio(amounts, c.divisors)
-	e.CountingError = math.Sqrt(max(count, 1)) * estimate.Ratio(wholes, c.divisors).Value / samples
+	e.CountingError = math.Sqrt(max(count*(1-count/float64(max(c.eventSamples, 1))), 1)) * estimate.Ratio(wholes, c.divisors).Value / samples
 	if len(e.Deviations) == 1 {
 		e.Deviations = nil // too brief to drift
 	}

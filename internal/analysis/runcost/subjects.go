@@ -57,9 +57,11 @@ func (v Version) Subjects() []*Subject {
 		}
 	}
 	// The kernel counts for the whole host, so counts alone do not make a program part of the recording.
+	// Nor do the few runs with which a loader tries the kernel out.
+	const fewestRuns = 100
 	return slices.DeleteFunc(subjects, func(s *Subject) bool {
 		ours := p.SystemWide || slices.ContainsFunc(s.loads, func(load *profile.Program) bool { return load.ByWorkload })
-		return v.TestRun == nil && len(s.samples) == 0 && (len(s.counts) == 0 || !ours)
+		return v.TestRun == nil && len(s.samples) == 0 && (s.counted().Runs < fewestRuns || !ours)
 	})
 }
 

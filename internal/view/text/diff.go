@@ -81,8 +81,12 @@ func diffHeadlines(r *diff.Result, p *diff.Program) (sentences []string) {
 			if other := p.Measured[version].Name; other != p.Name {
 				subject = other + " against " + p.Name + ": " + verdict
 			}
-			sentences = append(sentences, fmt.Sprintf("%s, %s → %s %s, %s (%s)", subject,
-				amount(p.Costs[0].Value, p.Unit), amount(p.Costs[version].Value, p.Unit), per, change, interval))
+			sentence := fmt.Sprintf("%s, %s → %s %s, %s (%s)", subject,
+				amount(p.Costs[0].Value, p.Unit), amount(p.Costs[version].Value, p.Unit), per, change, interval)
+			if causes := p.Causes[version-1]; 0 < len(causes) && len(causes) <= 2 {
+				sentence += ", because of " + strings.Join(causes, " and ")
+			}
+			sentences = append(sentences, sentence)
 		}
 	}
 	return sentences

@@ -86,6 +86,10 @@ func writeRunLines(out *bytes.Buffer, style term.Style, p *runcost.Program) {
 			break
 		}
 		source := sourceText(line.Source, line.Function)
+		inlined := line.Inlined
+		if source == "" && len(inlined) > 0 {
+			source, inlined = inlinedPath(inlined), nil
+		}
 		if 2*line.InterruptsOff.Period > line.Weight.Period {
 			source = "[deferred] interrupts were off before: " + source
 		}
@@ -94,8 +98,8 @@ func writeRunLines(out *bytes.Buffer, style term.Style, p *runcost.Program) {
 			call := line.Calls[0]
 			remark(strings.TrimSuffix(fmt.Sprintf("%s in %s on %s", term.Duration(p.Of(call.Weight)), call.Helper, call.Map), " on "))
 		}
-		if len(line.Inlined) > 0 {
-			remark(inlinedPath(line.Inlined))
+		if len(inlined) > 0 {
+			remark(inlinedPath(inlined))
 		}
 	}
 	out.WriteString("\n")
