@@ -84,6 +84,8 @@ func (r *TestRun) notes() []string {
 		notes = append(notes, "no lines are shown, since this user may not sample the kernel; run with sudo")
 	case code != nil && len(code.Raw.LineInfo) == 0:
 		notes = append(notes, r.Program.Name+" has no source lines; build it with clang -g")
+	case r.Program.Weight.Count == 0:
+		notes = append(notes, "no sample fell in the program, so no lines are shown; raise --duration")
 	case r.Program.Weight.Count < fewSamples:
 		notes = append(notes, fmt.Sprintf("only %d samples fell in the program, so the shares of its lines are rough; raise --duration", r.Program.Weight.Count))
 	}

@@ -10,6 +10,8 @@
 #define MAX_SLOTS 16
 #define VERDICTS 6
 
+#define ETHERNET_SIZE 14
+
 // A turn is long enough for a program to have the caches to itself, and short against the machine's noise.
 #define RUNS_PER_TURN 256
 
@@ -68,7 +70,7 @@ static __always_inline long restore(struct xdp_md *ctx, const struct packet *pac
 	__u64 meta = ADDRESS(ctx->data_meta), start = ADDRESS(ctx->data), end = ADDRESS(ctx->data_end);
 	__u64 size = packet->size;
 
-	if (size < 1 || size > longest_packet)
+	if (size < ETHERNET_SIZE || size > longest_packet)
 		return -1;
 	if (!origin)
 		origin = start;

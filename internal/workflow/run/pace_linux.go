@@ -44,7 +44,7 @@ func (b *bench) warmUp(ctx context.Context) (frequency uint64, err error) {
 		}
 		backToBack = backToBack && bursts.Timing
 	}
-	b.tryLoop(slowest)
+	b.tryLoop(time.Duration(slowest), time.Duration(harness))
 	for _, s := range b.subjects {
 		if !backToBack {
 			s.driver.TimeSingly() // versions are all timed in one way
@@ -61,18 +61,19 @@ func (b *bench) warmUp(ctx context.Context) (frequency uint64, err error) {
 
 // tryLoop leaves the subjects to their drivers where the kernel or their types allow no loop,
 // and where a run is so long that a system call makes no difference.
-func (b *bench) tryLoop(slowest float64) {
-	const tooLong, leastLimit, limitFactor = 50 * time.Microsecond, 100 * time.Microsecond, 20
+func (b *bench) tryLoop(slowest, harness time.Duration) {
+	const leastLimit, factor = 100 * time.Microsecond, 20
+	tooLong := max(50*time.Microsecond, factor*harness)
 	first := b.subjects[0]
 	var drivers []*testrun.Driver
 	for _, s := range b.subjects {
-		if drivers = append(drivers, s.driver); slowest > float64(tooLong) || string(s.result.InputDigest) != string(first.result.InputDigest) {
+		if drivers = append(drivers, s.driver); slowest > tooLong || string(s.result.InputDigest) != string(first.result.InputDigest) {
 			return
 		}
 	}
 	var err error
 	b.loop, err = testrun.NewLoop(first.empty, drivers, testrun.LoopOptions{
-		Flags: first.spec.Programs[first.program].Flags, LongestRun: leastLimit + limitFactor*time.Duration(slowest),
+		Flags: first.spec.Programs[first.program].Flags, LongestRun: leastLimit + factor*(slowest+harness),
 		AdjustsMeta: slices.ContainsFunc(b.subjects, func(s *subject) bool { return testrun.Calls(s.spec, asm.FnXdpAdjustMeta) }),
 	})
 	if verbose := b.options.Record.Verbose; err != nil && verbose != nil {

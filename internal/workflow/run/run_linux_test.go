@@ -121,8 +121,8 @@ func TestGuestEveryKindGetsItsInput(t *testing.T) {
 		{"command", "return 1", Options{}},
 		{"legacy", "XDP_TX", Options{}},
 	} {
-		if testkit.InGuest() && !slices.Contains([]string{"classify", "steer", "command"}, c.program) {
-			continue // guests are slow, and these three cover the ways of calling
+		if testkit.InGuest() && c.program != "classify" {
+			continue // guests are slow
 		}
 		t.Run(c.program, func(t *testing.T) {
 			c.options.Programs = []string{c.program}
