@@ -194,6 +194,9 @@ func (p *Program) findCauses(change int) (names []string) {
 			}
 		}
 	}
+	if !whole.Significant {
+		margin *= 2 // a function that is barely significant may be the one false alarm among many
+	}
 	if share := delta / whole.Delta; math.Abs(delta) <= margin || share < 0.5 || share > 2 {
 		return nil
 	}
