@@ -17,6 +17,7 @@ import (
 
 type recordFlags struct {
 	target                          record.Target
+	trace                           traceFlags
 	events                          []string
 	cpus, frequency, callGraph      string
 	pages, output, switchOutput     string
@@ -41,7 +42,7 @@ func addRecordFlags(cmd *cobra.Command) *recordFlags {
 	flags.Uint64VarP(&f.period, "count", "c", 0, "take a sample every `N` events")
 	flags.BoolVarP(&f.stacks, "stacks", "g", false, "take stacks, which is the default")
 	flags.StringVar(&f.callGraph, "call-graph", "fp", "take user stacks by this `METHOD`: fp, dwarf[,BYTES], or none for no stacks at all")
-	flags.StringVarP(&f.pages, "mmap-pages", "m", "", "give each ring this `SIZE`, in pages or with K, M or G (default 512K)")
+	flags.StringVarP(&f.pages, "mmap-pages", "m", "", "give each ring this `SIZE`, in pages or with K, M or G (default 512K); after a comma, a hardware trace's (4M)")
 	flags.StringVarP(&f.output, "output", "o", "perf.data", "write to this `FILE`, or to standard output if it is -")
 	flags.IntVarP(&f.compression, "compression-level", "z", 0, "compress with zstd, at a `LEVEL` from 1 to 22")
 	flags.Lookup("compression-level").NoOptDefVal = "1"
@@ -84,7 +85,7 @@ func (f *recordFlags) options(command []string) (record.Options, error) {
 	if f.output == "-" || f.json {
 		options.Command.Stdout = os.Stderr
 	}
-	for _, parse := range []func(*record.Options) error{f.check, f.parseTarget, f.parseRate, f.parseCallGraph, f.parsePages, f.parseWindows} {
+	for _, parse := range []func(*record.Options) error{f.check, f.parseTarget, f.parseRate, f.parseCallGraph, f.parsePages, f.parseWindows, f.trace.apply} {
 		if err := parse(&options); err != nil {
 			return options, err
 		}
@@ -177,11 +178,18 @@ func (f *recordFlags) parseCallGraph(options *record.Options) error {
 	return nil
 }
 
-func (f *recordFlags) parsePages(options *record.Options) error {
-	// What follows a comma is the size of a hardware trace's buffer.
-	text, _, _ := strings.Cut(f.pages, ",")
+func (f *recordFlags) parsePages(options *record.Options) (err error) {
+	records, trace, _ := strings.Cut(f.pages, ",")
+	if options.RingPages, err = parsePageCount(records); err == nil {
+		options.Trace.RingPages, err = parsePageCount(trace)
+	}
+	return err
+}
+
+// parsePageCount rounds up to a power of two. Nothing is 0.
+func parsePageCount(text string) (int, error) {
 	if text == "" {
-		return nil
+		return 0, nil
 	}
 	pageSize := int64(os.Getpagesize())
 	pages, err := strconv.ParseInt(text, 10, 32)
@@ -189,10 +197,9 @@ func (f *recordFlags) parsePages(options *record.Options) error {
 		pages, err = (size+pageSize-1)/pageSize, nil
 	}
 	if err != nil || pages <= 0 || pages > 1<<31/pageSize {
-		return fmt.Errorf("-m takes a number of pages or a size such as 8M, up to 2G, not %q", text)
+		return 0, fmt.Errorf("-m takes a number of pages or a size such as 8M, up to 2G, not %q", text)
 	}
-	options.RingPages = 1 << bits.Len64(uint64(pages-1))
-	return nil
+	return 1 << bits.Len64(uint64(pages-1)), nil
 }
 
 func (f *recordFlags) parseWindows(options *record.Options) error {

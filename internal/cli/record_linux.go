@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -45,6 +46,7 @@ The exit status is the command's.`,
 	for _, plugin := range recordPlugins {
 		plugins = append(plugins, plugin(a, cmd))
 	}
+	flags.trace.register(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		options, err := flags.options(args)
 		if err != nil {
@@ -81,7 +83,7 @@ func runRecord(a *app, flags *recordFlags, options record.Options) error {
 	if !signal.Ignored(syscall.SIGHUP) {
 		caught = append(caught, syscall.SIGHUP)
 	}
-	if options.Windows.OnRequest {
+	if options.Windows.OnRequest || options.Trace.Snapshot {
 		caught = append(caught, syscall.SIGUSR2)
 	}
 	signal.Notify(signals, caught...)
@@ -94,7 +96,7 @@ func runRecord(a *app, flags *recordFlags, options record.Options) error {
 	if !flags.quiet && len(options.Command.Args) == 0 && options.Duration == 0 {
 		a.note("recording; Ctrl-C ends it")
 	}
-	interrupted, err := awaitRecording(session, signals)
+	interrupted, err := awaitRecording(session, signals, options.Windows.OnRequest)
 	if err != nil {
 		return err
 	}
@@ -122,7 +124,7 @@ func runRecord(a *app, flags *recordFlags, options record.Options) error {
 }
 
 // awaitRecording serves signals until the recording is complete, and reports whether one ended it.
-func awaitRecording(session *record.Session, signals <-chan os.Signal) (interrupted bool, err error) {
+func awaitRecording(session *record.Session, signals <-chan os.Signal, rotates bool) (interrupted bool, err error) {
 	// sudo and timeout deliver one signal twice, so only a much later one means that the user has lost patience.
 	const patience = 2 * time.Second
 	var first time.Time
@@ -133,7 +135,11 @@ func awaitRecording(session *record.Session, signals <-chan os.Signal) (interrup
 		case received := <-signals:
 			switch received {
 			case syscall.SIGUSR2:
-				go func() { _ = session.Rotate() }() // Wait reports a failure
+				if rotates {
+					go func() { _ = session.Rotate() }() // Wait reports a failure
+				} else {
+					session.Snapshot()
+				}
 			case syscall.SIGPIPE:
 			default:
 				if !interrupted {
@@ -154,7 +160,11 @@ func recordSummary(s *record.Summary, flags *recordFlags) []string {
 	} else if flags.switchOutput != "" {
 		where = term.Plural(s.Windows, "file")
 	}
-	lines := []string{fmt.Sprintf("recorded %s and %s in %s to %s (%s)", term.Plural(s.Samples, "sample"),
+	what := term.Plural(s.Samples, "sample")
+	if slices.ContainsFunc(s.Events, record.IsTrace) {
+		what = term.Bytes(s.TraceBytes) + " of hardware trace, " + what
+	}
+	lines := []string{fmt.Sprintf("recorded %s and %s in %s to %s (%s)", what,
 		term.Plural(s.Programs, "BPF program"), term.Duration(float64(s.Duration)), where, term.Bytes(s.Bytes))}
 	lines = append(append(lines, s.Lines...), recordLosses(s)...)
 	if s.Throttled > 0 {
@@ -167,6 +177,9 @@ func recordLosses(s *record.Summary) (lines []string) {
 	if s.Lost > 0 {
 		lines = append(lines, fmt.Sprintf("lost %s (%s); try a lower rate (-F), larger rings (-m) or a faster disk",
 			term.Plural(s.Lost, "sample"), term.Percent(100*float64(s.Lost)/float64(s.Lost+s.Samples))))
+	}
+	if s.TraceGaps > 0 {
+		lines = append(lines, fmt.Sprintf("the hardware trace has %s where its buffer was full; try a larger one (-m ,SIZE), --filter or --snapshot", term.Plural(s.TraceGaps, "gap")))
 	}
 	if s.MissedPrograms > 0 {
 		lines = append(lines, fmt.Sprintf("missed the code of %s, of which only the name is kept", term.Plural(s.MissedPrograms, "BPF program")))
@@ -189,6 +202,8 @@ type recordJSON struct {
 	Programs          uint64   `json:"programs"`
 	MissedPrograms    uint64   `json:"missed_programs"`
 	LostProgramEvents uint64   `json:"lost_program_events"`
+	TraceBytes        int64    `json:"trace_bytes"`
+	TraceGaps         uint64   `json:"trace_gaps"`
 	Status            *int     `json:"status"`
 	Warnings          []string `json:"warnings"`
 	Details           []string `json:"details"`
@@ -197,7 +212,7 @@ type recordJSON struct {
 func newRecordJSON(s *record.Summary, hasCommand bool) recordJSON {
 	document := recordJSON{
 		Path: s.Last.Path, Files: s.Windows, Bytes: s.Bytes, Duration: s.Duration.Nanoseconds(), Events: s.Events,
-		Samples: s.Samples, Lost: s.Lost, Throttled: s.Throttled,
+		Samples: s.Samples, Lost: s.Lost, Throttled: s.Throttled, TraceBytes: s.TraceBytes, TraceGaps: s.TraceGaps,
 		Programs: s.Programs, MissedPrograms: s.MissedPrograms, LostProgramEvents: s.LostProgramEvents,
 		Warnings: jsonview.List(s.Notes), Details: jsonview.List(s.Lines),
 	}

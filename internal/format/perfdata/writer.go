@@ -79,7 +79,7 @@ func NewPipeWriter(pipe io.Writer, events []Event, features Features) (*Writer, 
 		switch {
 		case feature == FeatureBuildID:
 			b = append(b, data...)
-		case feature != FeatureTracingData && HeaderSize+8+len(data)+len(padding) <= MaxRecordSize:
+		case feature != FeatureTracingData && feature != FeatureAuxtrace && HeaderSize+8+len(data)+len(padding) <= MaxRecordSize:
 			b = Record{Type: RecordFeature, Body: slices.Concat(appendU64s(nil, uint64(feature)), data, padding)}.Append(b)
 		}
 	}

@@ -37,7 +37,7 @@ const externalIDs = 1 << 62
 func (set *eventSet) open() error {
 	p, first := set.plan, set.plan.Events[0]
 	set.all, set.tracker = slices.Clone(p.Events), first
-	coversTarget := !first.External && !first.EveryTask && !first.NoInherit && first.CPUs == nil && len(p.Options.Target.CPUs) == 0
+	coversTarget := !first.External && !first.pauses && !first.EveryTask && !first.NoInherit && first.CPUs == nil && len(p.Options.Target.CPUs) == 0
 	// Tracking starts first. Samples from then on would show the recorder's own start where it is among the target.
 	if !coversTarget || p.SystemWide || slices.Contains(p.Pids, os.Getpid()) {
 		set.tracker = &Event{Event: event.Event{Name: "dummy", LevelsSet: true, Attr: perfdata.Attr{

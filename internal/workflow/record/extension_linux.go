@@ -26,6 +26,8 @@ type Extension struct {
 	// BPFEvent is called for each load, after Program, and each unload. The origin is the task that caused it,
 	// or has the time 0 if the program was there before the recording.
 	BPFEvent func(*Stream, perfdata.BPFEvent) error
+	// Ksymbol is called for each piece of code that the kernel makes or withdraws.
+	Ksymbol func(*Stream, perfdata.Ksymbol) error
 	// Started is called when sampling is on and the workload runs.
 	Started func(*Stream) error
 	// Tick is called four times a second, whenever a ring or a descriptor in Plan.Wake asks for it, and before End.
@@ -84,6 +86,9 @@ type Event struct {
 	// Descriptors and IDs are set by the time of Opened.
 	Descriptors []Descriptor
 	IDs         []uint64
+
+	// pauses says that it is off at times, so that it cannot be the one to track mappings.
+	pauses bool
 }
 
 // Descriptor is an event on one task and CPU. Either may be perfevent.Any.
@@ -131,11 +136,13 @@ func (s *Stream) Annex(a annex.Annex) {
 	s.batch = annex.Append(s.batch, a)
 }
 
-// Plain adds a record and the payload that follows it, such as AUXTRACE. It is neither read nor compressed.
+// Plain adds a record and the payload that follows it, such as AUXTRACE. It is not compressed,
+// and the stream keeps the slice.
 func (s *Stream) Plain(data []byte) {
 	s.send()
 	s.gained += int64(len(data))
-	s.session.sink.writePlain(slices.Clone(data))
+	s.session.inRound = true
+	s.session.sink.writePlain(data)
 }
 
 // KeepKernel puts the names of kernel addresses in the window, sampled or not.

@@ -11,6 +11,7 @@ import (
 	"io"
 	"time"
 
+	"hotbee/internal/capture/event"
 	"hotbee/internal/capture/launch"
 	"hotbee/internal/capture/perfevent"
 )
@@ -31,6 +32,10 @@ type Options struct {
 	CallGraph CallGraph
 	RingPages int // a power of two
 
+	Trace TraceOptions
+	// Kcore is where to copy the kernel's code from, usually /proc/kcore. Path is then a folder, as perf lays it out.
+	Kcore string
+
 	// OnlyPrograms, if not nil, are the IDs of the only BPF programs to keep. No watcher is started then.
 	OnlyPrograms []uint32
 
@@ -44,8 +49,9 @@ type Options struct {
 	Extensions []*Extension
 	// Notify gets what the user should know at once, and Verbose each attempt to open an event. Both may be nil.
 	Notify, Verbose func(message string)
-	// Kernel replaces perf_event_open in tests.
-	Kernel perfevent.OpenFunc
+	// Kernel and Catalog replace perf_event_open and sysfs in tests.
+	Kernel  perfevent.OpenFunc
+	Catalog *event.Catalog
 }
 
 // Target is what to sample. Pids and Tids add up. With either, CPUs only narrows where they are sampled.
@@ -111,6 +117,9 @@ type Summary struct {
 	Samples, Lost, Throttled uint64
 	// Programs were kept whole. Of MissedPrograms only the name is known, and LostProgramEvents were not seen at all.
 	Programs, MissedPrograms, LostProgramEvents uint64
+	// TraceGaps counts the times that a hardware trace stopped at a full ring.
+	TraceBytes int64
+	TraceGaps  uint64
 
 	Notes []string // what the recording lacks; Notify has had them
 	Lines []string // from extensions
@@ -118,5 +127,5 @@ type Summary struct {
 	Status int
 }
 
-// HasLoss reports whether any sample or program went missing.
-func (s *Summary) HasLoss() bool { return s.Lost+s.MissedPrograms+s.LostProgramEvents > 0 }
+// HasLoss reports whether any sample, program or trace went missing.
+func (s *Summary) HasLoss() bool { return s.Lost+s.MissedPrograms+s.LostProgramEvents+s.TraceGaps > 0 }

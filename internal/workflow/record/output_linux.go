@@ -6,19 +6,22 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"hotbee/internal/format/sudo"
 )
 
 // outputFile is a recording that has no name until it is published,
 // so that neither a failed start nor a kill before then leaves a trace.
 type outputFile struct {
 	*os.File
-	path      string
-	temporary string // its name meanwhile, on a file system that has no unnamed files
+	path       string
+	temporary  string                 // its name meanwhile, on a file system that has no unnamed files
+	companions map[string]*outputFile // the files of kcore_dir, if the recording is a folder
 }
 
 // isStream reports whether a path must be written in place, front to back: a device, a FIFO or /dev/stdout.
@@ -30,7 +33,7 @@ func isStream(path string) bool {
 
 // createUnnamed makes a file of mode 0600 beside path.
 func createUnnamed(path string) (*outputFile, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	if info, err := os.Stat(path); err == nil && info.IsDir() && !isRecordingFolder(path) {
 		return nil, cannotWrite(path, unix.EISDIR)
 	}
 	out, dir := &outputFile{path: path}, filepath.Dir(path)
@@ -41,26 +44,87 @@ func createUnnamed(path string) (*outputFile, error) {
 		}
 		out.temporary = out.Name()
 	}
-	uid, uidErr := strconv.Atoi(os.Getenv("SUDO_UID"))
-	if gid, gidErr := strconv.Atoi(os.Getenv("SUDO_GID")); uidErr == nil && gidErr == nil && os.Geteuid() == 0 {
-		_ = out.Chown(uid, gid) // some file systems have no owners
-	}
+	sudo.HandOver(out.File)
 	return out, nil
 }
 
-// publish gives the file its name. A recording that had it becomes .old.
-func (o *outputFile) publish() error {
-	if err := os.Rename(o.path, o.path+".old"); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("cannot keep the earlier recording as %s.old: %w", o.path, errors.Unwrap(err))
+// folderEntries are all that a recording's folder can have, innermost first.
+var folderEntries = []string{kcoreFolder + "/kcore", kcoreFolder + "/kallsyms", kcoreFolder + "/modules", kcoreFolder, "data"}
+
+func isRecordingFolder(path string) bool {
+	_, err := os.Stat(filepath.Join(path, kcoreFolder))
+	return err == nil
+}
+
+// emptyRecordingFolder leaves alone a folder that has anything else in it.
+func emptyRecordingFolder(path string) {
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		return
 	}
-	var err error
+	defer root.Close()
+	outer, _ := fs.Glob(root.FS(), "*")
+	inner, _ := fs.Glob(root.FS(), "*/*")
+	if isRecordingFolder(path) && !slices.ContainsFunc(append(outer, inner...), func(name string) bool { return !slices.Contains(folderEntries, name) }) {
+		for _, name := range folderEntries {
+			_ = root.Remove(name)
+		}
+	}
+}
+
+// keepOld renames what is at path to .old, in place of an older recording.
+func keepOld(path string) error {
+	old := path + ".old"
+	current, err := os.Lstat(path)
+	if err != nil {
+		return nil
+	}
+	// A file and a folder cannot replace each other.
+	if info, err := os.Lstat(old); err == nil && (info.IsDir() || current.IsDir()) {
+		if info.IsDir() {
+			emptyRecordingFolder(old)
+		}
+		_ = os.Remove(old) // the rename reports what stays
+	}
+	if err := os.Rename(path, old); err != nil {
+		return fmt.Errorf("cannot keep the earlier recording as %s: %w", old, errors.Unwrap(err))
+	}
+	return nil
+}
+
+// publish gives the file its name, or with companions that of data in a folder. A recording that had the name becomes .old.
+func (o *outputFile) publish() error {
+	if err := keepOld(o.path); err != nil {
+		return err
+	} else if len(o.companions) == 0 {
+		return o.link(o.path)
+	}
+	// The folders change owner last, so that nobody can swap them meanwhile.
+	for _, path := range []string{o.path, filepath.Join(o.path, kcoreFolder)} {
+		if err := os.Mkdir(path, 0o700); err != nil {
+			return cannotWrite(path, err)
+		}
+		if folder, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0); err == nil {
+			defer folder.Close()
+			defer sudo.HandOver(folder)
+		}
+	}
+	for name, file := range o.companions {
+		if err := file.link(filepath.Join(o.path, kcoreFolder, name)); err != nil {
+			return err
+		}
+	}
+	return o.link(filepath.Join(o.path, "data"))
+}
+
+func (o *outputFile) link(path string) (err error) {
 	if o.temporary == "" {
-		err = unix.Linkat(unix.AT_FDCWD, fmt.Sprintf("/proc/self/fd/%d", o.Fd()), unix.AT_FDCWD, o.path, unix.AT_SYMLINK_FOLLOW)
-	} else if err = os.Rename(o.temporary, o.path); err == nil {
+		err = unix.Linkat(unix.AT_FDCWD, fmt.Sprintf("/proc/self/fd/%d", o.Fd()), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
+	} else if err = os.Rename(o.temporary, path); err == nil {
 		o.temporary = ""
 	}
 	if err != nil {
-		return cannotWrite(o.path, err)
+		return cannotWrite(path, err)
 	}
 	return nil
 }

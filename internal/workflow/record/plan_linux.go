@@ -163,6 +163,12 @@ func (p *Plan) configure(events []*Event) error {
 		attr.SampleType |= perfdata.SampleIP | perfdata.SampleTID | perfdata.SampleTime | perfdata.SampleCPU | perfdata.SamplePeriod
 		attr.ReadFormat |= perfdata.ReadID | perfdata.ReadLost
 		attr.Flags |= perfdata.FlagSampleIDAll
+		if isTraceEvent(e) {
+			// It takes no samples of its own.
+			attr.SampleType, attr.SamplePeriod = attr.SampleType&^perfdata.SamplePeriod, 1
+			attr.Flags &^= perfdata.FlagFreq
+			continue
+		}
 		if attr.Type == perfdata.PMUTracepoint {
 			attr.SampleType |= perfdata.SampleRaw
 		}

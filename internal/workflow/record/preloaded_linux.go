@@ -20,7 +20,7 @@ import (
 func (k *programKeeper) keepPreloaded(inKallsyms []annex.Symbol) {
 	ids := k.session.options.OnlyPrograms
 	if ids == nil {
-		ids = k.loadedIDs()
+		ids = loadedIDs()
 	}
 	k.keepUnannounced(ids, true)
 	named := k.session.history.symbolNames()
@@ -43,7 +43,7 @@ func (k *programKeeper) keepPreloaded(inKallsyms []annex.Symbol) {
 	}
 }
 
-func (k *programKeeper) loadedIDs() (ids []uint32) {
+func loadedIDs() (ids []uint32) {
 	for id, err := range bpfinfo.Programs.IDs(0) {
 		if err == nil {
 			ids = append(ids, id)
@@ -58,7 +58,7 @@ func (k *programKeeper) reconcile() {
 		return
 	}
 	before := slices.Sorted(maps.Keys(k.known))
-	ids := k.loadedIDs()
+	ids := loadedIDs()
 	k.keepUnannounced(ids, false)
 	stream, names := k.session.stream, sync.OnceValue(k.session.history.symbolNames)
 	for _, id := range before {

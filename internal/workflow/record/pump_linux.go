@@ -65,6 +65,7 @@ func (s *Session) run() {
 	}
 	s.close()
 	s.fail(s.sink.finish(&s.summary))
+	s.closeCompanions()
 	close(s.done)
 }
 
@@ -156,6 +157,7 @@ func (s *Session) drainLoads() bool {
 // observe learns from records that have entered the stream.
 func (s *Session) observe(records []byte) {
 	s.inRound = s.inRound || len(records) > 0
+	var symbols []perfdata.Ksymbol
 	var programEvents []perfdata.BPFEvent
 	for _, record := range perfdata.Records(records) {
 		switch record.Type {
@@ -168,8 +170,14 @@ func (s *Session) observe(records []byte) {
 			if s.summary.Lost += loss.Count; !loss.SamplesOnly {
 				s.toldLost += loss.Count
 			}
+		case perfdata.RecordAux:
+			if aux, _ := s.decoder.Aux(record); aux.Flags&perfdata.AuxTruncated != 0 {
+				s.summary.TraceGaps++
+			}
 		case perfdata.RecordKsymbol:
 			s.history.add(record)
+			symbol, _ := s.decoder.Ksymbol(record)
+			symbols = append(symbols, symbol)
 		case perfdata.RecordBPFEvent:
 			s.history.add(record)
 			event, _ := s.decoder.BPFEvent(record)
@@ -184,6 +192,11 @@ func (s *Session) observe(records []byte) {
 	// Keeping a program may send the batch that records is part of, so it comes last.
 	for _, event := range programEvents {
 		s.programs.reported(event)
+	}
+	for _, extension := range s.options.Extensions {
+		for i := 0; i < len(symbols) && extension.Ksymbol != nil; i++ {
+			s.fail(extension.Ksymbol(s.stream, symbols[i]))
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,6 +34,9 @@ type Session struct {
 	aliases  map[uint64]uint64
 	stream   *Stream
 	sink     *sink
+	tracer   *tracer
+	// companions are the files that go into the recording's kcore_dir.
+	companions map[string]*outputFile
 	pump
 
 	// early messages wait for the start, so that a failure is not buried under them.
@@ -64,7 +68,12 @@ func Start(options Options) (*Session, error) {
 	s := &Session{options: options, aliases: map[uint64]uint64{}, rotations: make(chan chan struct{}, 16), done: make(chan struct{})}
 	s.opener = &perfevent.Opener{Kernel: options.Kernel, Log: options.Verbose}
 	s.stream, s.programs, s.loads.opener = &Stream{session: s}, newProgramKeeper(s), s.opener
-	s.plan = &Plan{Options: &s.options, Catalog: event.HostCatalog(), Tracking: trackingFlags, Features: perfdata.Features{}, session: s}
+	s.plan = &Plan{Options: &s.options, Catalog: cmp.Or(options.Catalog, event.HostCatalog()), Tracking: trackingFlags, Features: perfdata.Features{}, session: s}
+	s.tracer, s.companions = newTracer(s), map[string]*outputFile{}
+	s.options.Extensions = append(slices.Clip(options.Extensions), s.tracer.extension())
+	if options.Kcore != "" {
+		s.options.Extensions = append(s.options.Extensions, new(kernelCopier).extension())
+	}
 	err := s.prepare()
 	_ = s.plan.Catalog.Close()
 	if err == nil {
@@ -78,6 +87,7 @@ func Start(options Options) (*Session, error) {
 			s.sink.abandon()
 		}
 		s.close()
+		s.closeCompanions()
 		return nil, err
 	}
 	go s.run()
@@ -122,7 +132,7 @@ func (s *Session) prepare() (err error) {
 	if err != nil {
 		return err
 	}
-	s.sink, err = newSink(&s.options, described, features, s.bell)
+	s.sink, err = newSink(&s.options, described, features, s.companions, s.bell)
 	return err
 }
 
@@ -181,6 +191,9 @@ func (s *Session) begin() error {
 }
 
 func (s *Session) describeProcesses() error {
+	if s.plan.Tracking&perfdata.FlagMmap == 0 {
+		return nil // an extension wants no user code named
+	}
 	pids := s.plan.Pids
 	if s.plan.samplesWorkload() {
 		// The events start within the exec, so a few samples may come before its COMM.
@@ -307,6 +320,13 @@ func (s *Session) close() {
 	}
 	if s.bell != nil {
 		s.bell.close()
+	}
+}
+
+// closeCompanions comes after the sink has ended.
+func (s *Session) closeCompanions() {
+	for _, file := range s.companions {
+		_ = file.close()
 	}
 }
 

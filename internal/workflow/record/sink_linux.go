@@ -35,10 +35,11 @@ const (
 
 // sink writes windows on a goroutine of its own. Its methods are the pump's, and queue the work.
 type sink struct {
-	options  *Options
-	events   []perfdata.Event
-	features perfdata.Features
-	bell     *bell
+	options    *Options
+	events     []perfdata.Event
+	features   perfdata.Features
+	companions map[string]*outputFile
+	bell       *bell
 
 	jobs     chan func() error
 	backlog  atomic.Int64
@@ -60,9 +61,9 @@ type sink struct {
 	err       error
 }
 
-func newSink(options *Options, events []perfdata.Event, features perfdata.Features, bell *bell) (*sink, error) {
+func newSink(options *Options, events []perfdata.Event, features perfdata.Features, companions map[string]*outputFile, bell *bell) (*sink, error) {
 	k := &sink{
-		options: options, events: events, features: features, bell: bell, pipe: options.Pipe,
+		options: options, events: events, features: features, companions: companions, bell: bell, pipe: options.Pipe,
 		jobs: make(chan func() error, queueLength), broken: make(chan struct{}), ended: make(chan struct{}),
 	}
 	if options.Path != "" && isStream(options.Path) {
@@ -176,7 +177,7 @@ func (k *sink) write(batch []byte, keepKernel []uint64, repeated bool) []byte {
 }
 
 func (k *sink) writePlain(data []byte) {
-	k.queue(len(data), func() { k.window.writer.WritePlain(data) })
+	k.queue(len(data), func() { k.window.writePlain(data) })
 }
 
 func (k *sink) queue(size int, write func()) {
@@ -221,6 +222,7 @@ func (k *sink) publish() {
 			return k.explain(err)
 		}
 		if k.published = true; k.window.file != nil {
+			k.window.file.companions = k.companions
 			return k.window.file.publish()
 		}
 		return nil

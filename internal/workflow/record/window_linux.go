@@ -1,6 +1,7 @@
 package record
 
 import (
+	"encoding/binary"
 	"io"
 	"maps"
 	"slices"
@@ -18,6 +19,7 @@ type window struct {
 	forPerf    *perfCopies // only in a file
 	names      *names
 	start, end uint64
+	traceAt    []int64 // where the AUXTRACE records are
 }
 
 func (k *sink) newWindow(start *annex.Start) (*window, error) {
@@ -68,6 +70,13 @@ func (w *window) write(records []byte, keepKernel []uint64, repeated bool) {
 	w.writer.Write(records)
 }
 
+func (w *window) writePlain(data []byte) {
+	w.writer.WritePlain(data)
+	if isTrace := perfdata.RecordType(binary.LittleEndian.Uint32(data)) == perfdata.RecordAuxtrace; isTrace && (w.file != nil || w.memory != nil) {
+		w.traceAt = append(w.traceAt, w.writer.Size()-int64(len(data)))
+	}
+}
+
 func (w *window) flush() error {
 	// The samples go first: naming them can take a while.
 	if err := w.writer.Flush(); err != nil {
@@ -86,6 +95,9 @@ func (w *window) finish(now uint64, features perfdata.Features) error {
 		ids = append(ids, perfdata.BuildID{Mode: perfdata.ModeKernel, Path: annex.KernelPath, ID: id})
 	}
 	features = maps.Clone(features)
+	if len(w.traceAt) > 0 {
+		features[perfdata.FeatureAuxtrace] = perfdata.AppendAuxtraceIndex(nil, w.traceAt)
+	}
 	for _, id := range ids {
 		features[perfdata.FeatureBuildID] = id.Append(features[perfdata.FeatureBuildID])
 	}

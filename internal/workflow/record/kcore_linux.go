@@ -1,0 +1,79 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"hotbee/internal/capture/kcore"
+	"hotbee/internal/capture/procfs"
+	"hotbee/internal/format/bpfprog"
+	"hotbee/internal/format/perfdata"
+)
+
+// kcoreFolder is where perf looks for the kernel's code, beside the file named data.
+const kcoreFolder = "kcore_dir"
+
+// kernelCopier is the extension that saves the kernel's code: what is there at the
+// start in the recording's folder, and trampolines that appear later as TEXT_POKE records.
+type kernelCopier struct{ memory *kcore.Memory }
+
+func (c *kernelCopier) extension() *Extension {
+	return &Extension{Plan: c.plan, Opened: c.opened, Ksymbol: c.ksymbol, Close: func() {
+		if c.memory != nil {
+			c.memory.Close()
+		}
+	}}
+}
+
+func (c *kernelCopier) plan(p *Plan) (err error) {
+	if options := p.Options; options.Path == "" || isStream(options.Path) || options.Windows.enabled() {
+		return errors.New("--kcore makes the recording one folder, so it cannot go with a pipe or --switch-output")
+	}
+	c.memory, err = kcore.Open(p.Options.Kcore)
+	return err
+}
+
+func (c *kernelCopier) opened(p *Plan) error {
+	symbols, err := os.ReadFile("/proc/kallsyms")
+	if err != nil {
+		return err
+	}
+	modules, _ := os.ReadFile("/proc/modules") // a kernel without modules has none
+	ranges, err := kcore.Text(symbols, procfs.Modules())
+	if err != nil {
+		return fmt.Errorf("--kcore: %w", err)
+	}
+	for name, contents := range map[string][]byte{"kallsyms": symbols, "modules": modules, "kcore": nil} {
+		file, err := createUnnamed(p.Options.Path)
+		if err != nil {
+			return err
+		}
+		if p.session.companions[name] = file; name == "kcore" {
+			err = c.memory.Copy(file, ranges)
+		} else {
+			_, err = file.Write(contents)
+		}
+		if err != nil {
+			return cannotWrite("the kernel's code to "+p.Options.Path, err)
+		}
+	}
+	return nil
+}
+
+func (c *kernelCopier) ksymbol(s *Stream, symbol perfdata.Ksymbol) error {
+	// The kernel reports its other trampolines' code itself.
+	if _, _, isProgram := bpfprog.SplitSymbol(symbol.Name); isProgram || symbol.Unregister || symbol.Kind != perfdata.KsymbolBPF || symbol.Origin.Time == 0 {
+		return nil
+	}
+	const longest = 32 << 10
+	code, err := io.ReadAll(c.memory.Reader(kcore.Range{Start: symbol.Addr, End: symbol.Addr + uint64(min(symbol.Length, longest))}))
+	if err != nil || len(code) == 0 {
+		s.Note("the code of some BPF trampolines could not be copied")
+		return nil
+	}
+	poke := perfdata.TextPoke{Origin: symbol.Origin, Addr: symbol.Addr, New: code}
+	s.Records(poke.Append(nil, s.Attr()))
+	return nil
+}

@@ -1,0 +1,123 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"hotbee/internal/capture/auxtrace"
+	"hotbee/internal/capture/bpfinfo"
+	"hotbee/internal/capture/procfs"
+	"hotbee/internal/format/bpfprog"
+	"hotbee/internal/format/kallsyms"
+	"hotbee/internal/replay/binaries"
+)
+
+// codeFinder finds what an address filter names.
+type codeFinder struct {
+	plan   *Plan
+	kernel *kallsyms.Table
+}
+
+func (f *codeFinder) Path(file string) (string, error) {
+	if f.plan.SystemWide {
+		return "", errors.New("the kernel filters by file only for a command or process, not under -a or -C")
+	}
+	scope := binaries.Scope{Executable: f.plan.Executable}
+	if !f.plan.samplesWorkload() {
+		scope = binaries.Scope{Pid: f.plan.Pids[0]}
+	}
+	path, err := binaries.Locate(file, scope)
+	if err != nil {
+		return "", err
+	}
+	// perf's decoder compares the filter's path with those of the mappings, so avoid the way through /proc where it can be.
+	if direct, ok := strings.CutPrefix(path, fmt.Sprintf("/proc/%d/root", scope.Pid)); ok && sameFile(direct, path) {
+		path = direct
+	}
+	return filepath.Abs(path)
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+func (f *codeFinder) Find(name, path string) (auxtrace.Span, error) {
+	var spans []auxtrace.Span
+	var err error
+	where := path
+	if path != "" {
+		spans, err = findInFile(name, path)
+	} else if spans, where = findLoaded(name), "the kernel and the loaded BPF programs"; len(spans) == 0 {
+		spans, err = f.findInKernel(name)
+	}
+	switch {
+	case err != nil:
+		return auxtrace.Span{}, err
+	case len(spans) == 0:
+		return auxtrace.Span{}, fmt.Errorf("there is no function %s in %s", name, where)
+	case len(spans) > 1:
+		return auxtrace.Span{}, fmt.Errorf("%d functions in %s are named %s; give an address, such as %#x/%#x", len(spans), where, name, spans[0].Start, spans[0].Size)
+	}
+	return spans[0], nil
+}
+
+func findInFile(name, path string) (spans []auxtrace.Span, _ error) {
+	if name == "*" {
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, err
+		}
+		return []auxtrace.Span{{Size: uint64(info.Size())}}, nil
+	}
+	binary, err := binaries.OpenFile(path)
+	if err != nil {
+		return nil, err
+	}
+	defer binary.Close()
+	for _, function := range binary.Functions(name) {
+		spans = append(spans, auxtrace.Span{Start: function.FileOffset, Size: function.Size})
+	}
+	return spans, nil
+}
+
+func (f *codeFinder) findInKernel(name string) (_ []auxtrace.Span, err error) {
+	if f.kernel == nil {
+		if f.kernel, err = procfs.KernelSymbols(); err != nil {
+			return nil, err
+		}
+	}
+	addr, _ := f.kernel.Address(name)
+	if symbol, found := f.kernel.Lookup(addr); found {
+		return []auxtrace.Span{{Start: symbol.Start, Size: symbol.Size}}, nil
+	}
+	return nil, nil
+}
+
+// findLoaded finds a BPF function in either spelling. A program's name stands for all from its first function to its last.
+func findLoaded(name string) (spans []auxtrace.Span) {
+	for _, id := range loadedIDs() {
+		raw, err := bpfinfo.ProgramByID(id)
+		if err != nil {
+			continue
+		}
+		symbols := symbolsOf(raw)
+		for i, symbol := range symbols {
+			if _, short, _ := bpfprog.SplitSymbol(symbol.Name); name != short && name != symbol.Name {
+				continue
+			}
+			start, end := symbol.Addr, symbol.Addr+uint64(symbol.Length)
+			if i == 0 {
+				for _, function := range symbols {
+					start, end = min(start, function.Addr), max(end, function.Addr+uint64(function.Length))
+				}
+			}
+			spans = append(spans, auxtrace.Span{Start: start, Size: end - start})
+		}
+	}
+	return spans
+}
