@@ -18,6 +18,7 @@ import (
 	"hotbee/internal/view/term"
 	"hotbee/internal/view/text"
 	"hotbee/internal/view/tui"
+	"hotbee/internal/workflow/record"
 	"hotbee/internal/workflow/top"
 )
 
@@ -27,7 +28,7 @@ type topFlags struct {
 	options              top.Options
 	delay                float64
 	iterations           uint
-	sort, output         string
+	sort, output, pages  string
 	byOwner, stdio, json bool
 }
 
@@ -53,6 +54,7 @@ Without a terminal it prints one, unless -n, --stdio or --json says otherwise.`,
 	flags.Float64VarP(&f.delay, "delay", "d", 2, "the `seconds` between two refreshes")
 	flags.UintVarP(&f.iterations, "iterations", "n", 0, "print this `number` of plain tables and stop; 0 never stops")
 	flags.Uint64VarP(&f.options.Frequency, "freq", "F", 0, "take this many samples a second on each CPU (`HZ`; default 999, and less beyond 16 CPUs)")
+	flags.StringVarP(&f.pages, "mmap-pages", "m", "", "give each ring this `SIZE`, as for record")
 	flags.StringVarP(&f.sort, "sort", "s", string(activity.ByCPU), "sort by this `key`: cpu, runs, time (of one run) or name")
 	flags.BoolVar(&f.byOwner, "by-owner", false, "sum the programs of each owner")
 	flags.StringVarP(&f.output, "output", "o", "", "the `file` for the save key, or for the last interval printed (default top-DATE-TIME.data, and none)")
@@ -73,6 +75,11 @@ func (f *topFlags) run(a *app, cmd *cobra.Command) error {
 	if cmd.Flags().Changed("freq") && f.options.Frequency == 0 {
 		return usageError(errors.New("-F takes a positive number of samples a second"))
 	}
+	var rings record.Options
+	if err := (&recordFlags{pages: f.pages}).parsePages(&rings); err != nil {
+		return usageError(err)
+	}
+	f.options.RingPages = rings.RingPages
 	plain := f.stdio || f.json || cmd.Flags().Changed("iterations")
 	interactive := !plain && tui.Possible(a.stdin, a.stdout)
 	if interactive {

@@ -28,6 +28,7 @@ type page struct {
 	// wanted is the key of the row that the cursor follows through changes.
 	wanted               string
 	cursor, first, shift int
+	drawn                bool
 }
 
 type content struct {
@@ -73,7 +74,8 @@ func (p *page) refill(style term.Style) {
 		p.empty = "Nothing matches. Esc clears the search."
 	}
 	if at := slices.IndexFunc(p.rows, func(r row) bool { return p.wanted != "" && r.key == p.wanted }); at >= 0 {
-		p.cursor = at
+		// Where rows came or went above it, the row stays at its place on the screen.
+		p.cursor, p.first = at, p.first+at-p.cursor
 	} else {
 		p.place(p.cursor, 1)
 	}
@@ -147,12 +149,17 @@ func (p *page) nextHot(direction int) {
 	p.move(hot[next] - p.cursor)
 }
 
+// reveal scrolls so that some rows below the cursor are in sight, as far as the cursor stays so.
+func (p *page) reveal(below, height int) {
+	p.first = max(p.first, p.cursor+below-height+1)
+}
+
 // scroll chooses the first row so that the cursor is in sight, with some rows around it.
 func (p *page) scroll(height int) {
 	if !p.prose {
 		margin := min(3, (height-1)/2)
-		if p.cursor < p.first-height/2 || p.cursor > p.first+height+1 {
-			p.first = p.cursor - height/2
+		if !p.drawn || p.cursor < p.first-height/2 || p.cursor > p.first+height+1 {
+			p.first, p.drawn = p.cursor-height/2, true
 		}
 		p.first = max(min(p.first, p.cursor-margin), p.cursor+margin-height+1)
 	}

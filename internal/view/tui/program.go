@@ -17,7 +17,7 @@ import (
 func (b *browser) programPage(cost *report.ProgramCost) *page {
 	return &page{title: term.Clean(cost.Loads[0].Name), fill: func(style term.Style) content {
 		summary := fmt.Sprintf("%s, %s of the recording", term.Plural(cost.Weight.Count, "sample"), term.Percent(cost.Weight.Percent(b.whole)))
-		c := content{heading: describeProgram(style, cost.Loads, summary), enter: "source", notes: b.advice}
+		c := content{heading: describeProgram(style, cost.Loads, summary), enter: "source", notes: b.adviceOn(cost.Loads[0])}
 		c.rows = append(c.rows, row{text: style.Dim(shareHeading + "Function, with the kernel code that it calls")})
 		for _, function := range cost.Functions {
 			c.rows = append(c.rows, row{
@@ -29,6 +29,15 @@ func (b *browser) programPage(cost *report.ProgramCost) *page {
 		c.rows = slices.Concat(c.rows, []row{{}, {text: style.Dim(shareHeading + "Line")}}, b.lineRows(style, cost, cost.Lines))
 		return c
 	}}
+}
+
+// adviceOn leaves out the notes that are about other programs.
+func (b *browser) adviceOn(program *profile.Program) []string {
+	return slices.DeleteFunc(slices.Clone(b.advice), func(note string) bool {
+		return !strings.Contains(note, program.Name) && slices.ContainsFunc(b.Profile.Programs, func(other *profile.Program) bool {
+			return strings.Contains(note, other.Name)
+		})
+	})
 }
 
 // describeProgram is the heading of a program's page.

@@ -132,8 +132,12 @@ func (s *screen) command(key string) {
 	switch r := p.selected(); key {
 	case "enter", "right", "l":
 		if r.open != nil {
+			before := len(p.rows)
 			p.wanted = r.key
 			s.show(r.open())
+			if unfolded := len(p.rows) - before; unfolded > 0 {
+				p.reveal(unfolded+1, s.layout().rows)
+			}
 		}
 	case "c", "C":
 		if r.graph != nil {

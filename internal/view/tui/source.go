@@ -66,19 +66,19 @@ type listing struct {
 	*browser
 	result              *annotate.Result
 	native, bpf, counts bool
-	// unfolded lines show both kinds of instructions.
-	unfolded map[*annotate.Line]bool
+	// flipped lines show no instructions where the others do, and else both kinds.
+	flipped map[*annotate.Line]bool
 }
 
 func (b *browser) sourcePage(result *annotate.Result, at place) *page {
-	l := &listing{browser: b, result: result, unfolded: map[*annotate.Line]bool{}}
+	l := &listing{browser: b, result: result, flipped: map[*annotate.Line]bool{}}
 	p := &page{title: "source", inPlace: true, fill: l.fill, wanted: l.keyOf(at)}
 	// An instruction's key starts with its line's, where the cursor goes if the instruction is hidden.
 	toggle := func(flag *bool) func() {
 		return func() {
 			*flag = !*flag
 			p.wanted, _, _ = strings.Cut(p.selected().key, "/")
-			clear(l.unfolded)
+			clear(l.flipped)
 		}
 	}
 	p.actions = []action{
@@ -168,9 +168,10 @@ func (l *listing) remark(style term.Style, mark rune, text string) row {
 }
 
 func (l *listing) appendLine(rows []row, style term.Style, f *annotate.Function, line *annotate.Line, key string) []row {
-	bpf, native := l.bpf != l.unfolded[line], l.native != l.unfolded[line]
-	if l.bpf != l.native && l.unfolded[line] {
-		bpf, native = true, true
+	bpf, native := l.bpf, l.native
+	if l.flipped[line] {
+		bpf = !l.bpf && !l.native
+		native = bpf
 	}
 	if !f.HasSource {
 		native = !bpf || l.native
@@ -194,7 +195,7 @@ func (l *listing) appendLine(rows []row, style term.Style, f *annotate.Function,
 	}
 	if len(line.Blocks) > 0 && f.HasSource {
 		r.open = func() (*page, error) {
-			l.unfolded[line] = !l.unfolded[line]
+			l.flipped[line] = !l.flipped[line]
 			return nil, nil
 		}
 	} else if !f.HasSource {

@@ -201,7 +201,7 @@ func (t *top) linesPage(last activity.Row) *page {
 		summary := fmt.Sprintf("%s of a CPU, %s runs/s, %s ns/run, %s", numbers[0], numbers[2], numbers[3], term.Plural(last.Sampled.Count, "sample"))
 		return content{
 			heading: describeProgram(style, last.Programs, summary), columns: pad(" Sampled", len(shareHeading)) + "Line",
-			rows: t.hotLines(style, &last), enter: "source", empty: whyNoLines(&last), notes: t.browser.advice,
+			rows: t.hotLines(style, &last), enter: "source", empty: whyNoLines(&last), notes: t.browser.adviceOn(last.Programs[0]),
 		}
 	}
 	p.actions = []action{{"a", "annotate", func() {

@@ -22,6 +22,7 @@ type Options struct {
 	First time.Duration
 	// Frequency is in Hz. If it is 0, it depends on the number of CPUs.
 	Frequency   uint64
+	RingPages   int
 	CommandLine []string
 }
 
@@ -50,6 +51,7 @@ func Start(options Options) (*Watch, error) {
 		Frequency:   cmp.Or(options.Frequency, defaultFrequency(runtime.NumCPU())),
 		Windows:     record.Windows{Every: options.Interval, Done: w.deliver},
 		Extensions:  []*record.Extension{countRuns(), record.Holders()},
+		RingPages:   options.RingPages,
 		CommandLine: options.CommandLine,
 	})
 	if err != nil {

@@ -1,0 +1,147 @@
+package tui
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"hotbee/internal/analysis/activity"
+	"hotbee/internal/testkit"
+)
+
+// pane is a command in a real terminal of 80x24. The terminal's settings before and after it go to files.
+type pane struct {
+	t   *testing.T
+	dir string
+}
+
+func startPane(t *testing.T, environment string, command ...string) *pane {
+	testkit.NeedTool(t, "tmux")
+	p := &pane{t, t.TempDir()}
+	if err := os.WriteFile(filepath.Join(p.dir, "perf.data"), hostStory().Bytes(t), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const script = `echo EARLIER; stty -g >before; sh -c 'echo $$ >pid; exec env "$@"' sh "$@"; status=$?; stty -g >after; echo STATUS=$status; read line`
+	p.tmux(append([]string{"new-session", "-d", "-x", "80", "-y", "24", "-c", p.dir, "sh", "-c", script, "sh", environment}, command...)...)
+	t.Cleanup(func() { p.tmux("kill-server") })
+	return p
+}
+
+func (p *pane) tmux(args ...string) string {
+	p.t.Helper()
+	// A socket's path is short, so it is given from the folder.
+	cmd := exec.Command("tmux", append([]string{"-u", "-S", "socket", "-f", "/dev/null"}, args...)...)
+	cmd.Dir = p.dir
+	return testkit.Succeed(p.t, cmd).Stdout
+}
+
+func (p *pane) await(lines ...string) {
+	p.t.Helper()
+	for _, line := range lines {
+		for deadline := time.Now().Add(time.Minute); !shows(p.tmux("capture-pane", "-p"), line); time.Sleep(20 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				p.t.Fatalf("the terminal lacks %q:\n%s", line, p.tmux("capture-pane", "-p"))
+			}
+		}
+	}
+}
+
+func (p *pane) read(name string) string {
+	p.t.Helper()
+	data, err := os.ReadFile(filepath.Join(p.dir, name))
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	return strings.TrimSpace(string(data))
+}
+
+// end presses a key or sends a signal, and checks that the terminal is left as it was found.
+func (p *pane) end(how string) {
+	p.t.Helper()
+	if signal, isSignal := map[string]syscall.Signal{"SIGTERM": syscall.SIGTERM, "SIGHUP": syscall.SIGHUP}[how]; !isSignal {
+		p.tmux("send-keys", how)
+	} else if pid, err := strconv.Atoi(p.read("pid")); err != nil || syscall.Kill(pid, signal) != nil {
+		p.t.Fatalf("cannot signal process %q", p.read("pid"))
+	}
+	p.await("STATUS=0", "EARLIER")
+	if before, after := p.read("before"), p.read("after"); before != after {
+		p.t.Errorf("the terminal's settings went from %s to %s", before, after)
+	}
+	if state := p.tmux("display-message", "-p", "alternate #{alternate_on}, cursor #{cursor_flag}"); state != "alternate 0, cursor 1\n" {
+		p.t.Errorf("the terminal is left with %s", state)
+	}
+}
+
+func (p *pane) hasColour() bool {
+	return regexp.MustCompile(`\x1b\[([0-9]+;)*(3[0-8]|4[0-8]|9[0-7])[;m]`).MatchString(p.tmux("capture-pane", "-p", "-e"))
+}
+
+func TestReportInTmux(t *testing.T) {
+	p := startPane(t, "NO_COLOR=", testkit.Hotbee(t), "report")
+	p.await("> 50.00% filter", `hash(); /* 哈希 \x1b]0;owned`, "Warning: 5 samples", "? help q quit")
+	if !p.hasColour() {
+		t.Error("there is no colour")
+	}
+	p.tmux("send-keys", "Enter", "Enter", "Enter")
+	p.await("> 60.00% hash();", "60.00% +0x0")
+	p.tmux("resize-window", "-x", "30", "-y", "6")
+	p.await("> 60.00% …")
+	p.tmux("resize-window", "-x", "140", "-y", "40")
+	p.await(`> 60.00% hash(); \x0a */`, "? help q quit")
+	if title := p.tmux("display-message", "-p", "#{pane_title}"); strings.Contains(title, "owned") {
+		t.Errorf("a line of source set the terminal's title to %q", title)
+	}
+	p.end("q")
+	p.await("warning: 5 samples were lost")
+}
+
+func TestReportRestoresTheTerminal(t *testing.T) {
+	for _, how := range []string{"C-c", "SIGTERM", "SIGHUP"} {
+		t.Run(how, func(t *testing.T) {
+			p := startPane(t, "NO_COLOR=1", testkit.Hotbee(t), "report")
+			if p.await("> 50.00% filter", "q quit"); p.hasColour() {
+				t.Error("there is colour under NO_COLOR")
+			}
+			p.end(how)
+		})
+	}
+}
+
+func TestReportPrintsTextOnRequestAndOnADumbTerminal(t *testing.T) {
+	startPane(t, "NO_COLOR=", testkit.Hotbee(t), "report", "--stdio").await("STATUS=0", "Hottest lines of locker")
+	startPane(t, "TERM=dumb", testkit.Hotbee(t), "report").await("STATUS=0", "Hottest lines of locker")
+}
+
+// The real top traces the whole host, so here this test runs itself in the terminal, as a top of made-up intervals.
+func TestTopInTmux(t *testing.T) {
+	const variable = "HOTBEE_TEST_TOP"
+	if os.Getenv(variable) != "" {
+		var history activity.History
+		err := Top(t.Context(), os.Stdin, os.Stdout, TopOptions{Order: activity.ByCPU, Next: func(context.Context) (*activity.Interval, error) {
+			time.Sleep(50 * time.Millisecond)
+			return intervalOf(t, &history, 40), nil
+		}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := startPane(t, variable+"=1", self, "-test.run=^TestTopInTmux$")
+	p.await("> 50.00% 1,000,000 500 ▇▇▇ filter", "? brief (gone)")
+	p.tmux("resize-window", "-x", "160", "-y", "30")
+	p.await("Program Type Owner", "> filter agent(7)")
+	p.tmux("send-keys", "Enter")
+	p.await("top › filter", "> 15.00% hash();")
+	p.end("SIGTERM")
+}
