@@ -1,10 +1,15 @@
 package tui
 
 import (
+	"path/filepath"
+	"strings"
 	"testing"
 
+	"hotbee/internal/analysis/annotate"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
+	"hotbee/internal/replay"
+	"hotbee/internal/testkit"
 	"hotbee/internal/testkit/story"
 	"hotbee/internal/view/term"
 )
@@ -82,6 +87,32 @@ func TestNextEvent(t *testing.T) {
 	fault.Event, fault.Count, fault.Period = 2, 3, 3
 	p.Events, p.Samples = append(p.Events, profile.Event{Name: "dummy"}, profile.Event{Name: "faults", Samples: 3, Period: 3}), append(p.Samples, fault)
 	browse(t, p, profile.Filter{}).press("enter", "e").sees("3 samples of faults", "> 100.00%").press("e").sees("20 samples of cpu-clock")
+}
+
+func TestOtherPeoplesRecordings(t *testing.T) {
+	manifest := testkit.ReadFile(t, filepath.Join(testkit.Corpus(t), "MANIFEST.tsv"))
+	browsed := 0
+	for line := range strings.Lines(string(manifest)) {
+		name, _, _ := strings.Cut(line, "\t")
+		r, err := replay.Open(filepath.Join(testkit.Corpus(t), name), replay.Options{})
+		if err != nil {
+			continue // the heading, or a file that is damaged on purpose
+		}
+		defer r.Close()
+		p, err := r.Profile(replay.Query{Stacks: true})
+		if err != nil || p.Events[p.MainEvent()].Samples == 0 {
+			continue
+		}
+		u := user{t, newReport(term.Style{}, Recording{Name: name, Profile: p, Files: annotate.Disk{Open: r.Binary}})}
+		u.sees(term.Count(p.Events[p.MainEvent()].Samples)+" sample", "> %")
+		for _, key := range strings.Fields("enter enter a tab left left c + end left down C left end enter left tab o enter left e enter w") {
+			u.press(key).sees(name[:min(len(name), 8)])
+		}
+		browsed++
+	}
+	if browsed < 10 {
+		t.Errorf("only %d recordings had samples", browsed)
+	}
 }
 
 func TestHelp(t *testing.T) {

@@ -2,6 +2,7 @@
 package tui
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -24,6 +25,9 @@ func Possible(in io.Reader, out io.Writer) bool {
 func run(ctx context.Context, in io.Reader, out io.Writer, model tea.Model) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	if file, ok := out.(*os.File); ok {
+		out = console{file}
+	}
 	program := tea.NewProgram(model, tea.WithInput(in), tea.WithOutput(out), tea.WithoutSignalHandler())
 	defer context.AfterFunc(ctx, func() { program.Send(tea.Quit()) })()
 	_, err := program.Run()
@@ -32,3 +36,20 @@ func run(ctx context.Context, in io.Reader, out io.Writer, model tea.Model) erro
 	}
 	return err
 }
+
+// console is a terminal on which the cursor moves down by Index, and not by a line feed. QEMU's serial
+// console, for one, turns a line feed into a new line whatever the guest asks, which would garble the screen.
+type console struct{ file *os.File }
+
+func (c console) Write(data []byte) (int, error) {
+	if _, err := c.file.Write(bytes.ReplaceAll(data, []byte("\n"), []byte("\x1bD"))); err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}
+
+// With these three, Bubble Tea takes it for a terminal.
+
+func (c console) Read(data []byte) (int, error) { return c.file.Read(data) }
+func (c console) Close() error                  { return c.file.Close() }
+func (c console) Fd() uintptr                   { return c.file.Fd() }

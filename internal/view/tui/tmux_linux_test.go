@@ -125,7 +125,7 @@ func TestTopInTmux(t *testing.T) {
 	if os.Getenv(variable) != "" {
 		var history activity.History
 		err := Top(t.Context(), os.Stdin, os.Stdout, TopOptions{Order: activity.ByCPU, Next: func(context.Context) (*activity.Interval, error) {
-			time.Sleep(50 * time.Millisecond)
+			time.Sleep(100 * time.Millisecond)
 			return intervalOf(t, &history, 40), nil
 		}})
 		if err != nil {
@@ -139,8 +139,10 @@ func TestTopInTmux(t *testing.T) {
 	}
 	p := startPane(t, variable+"=1", self, "-test.run=^TestTopInTmux$")
 	p.await("> 50.00% 1,000,000 500 ▇▇▇ filter", "? brief (gone)")
-	p.tmux("resize-window", "-x", "160", "-y", "30")
-	p.await("Program Type Owner", "> filter agent(7)")
+	// QEMU's serial console adds a carriage return to each line feed, whatever the guest's terminal is set to.
+	testkit.Succeed(t, exec.Command("stty", "-F", strings.TrimSpace(p.tmux("display-message", "-p", "#{pane_tty}")), "opost", "onlcr"))
+	p.tmux("resize-window", "-x", "300", "-y", "30")
+	p.await("Program Type Owner", "> filter agent(7)", "10.00% 10.00% 2,000,000 50 "+strings.Repeat("▇", activity.TrendLength)+" locker")
 	p.tmux("send-keys", "Enter")
 	p.await("top › filter", "> 15.00% hash();")
 	p.end("SIGTERM")

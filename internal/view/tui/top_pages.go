@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"hotbee/internal/analysis/activity"
 	"hotbee/internal/analysis/report"
 	"hotbee/internal/profile"
@@ -81,6 +83,12 @@ func idCell(r *activity.Row, owners bool) string {
 	return text.ProgramIDs(r.Programs)
 }
 
+// nameCell cuts a long name, and not the mark after it.
+func (w *usageColumns) nameCell(r *activity.Row) string {
+	mark := strings.TrimPrefix(text.TopName(r), r.Name)
+	return ansi.Truncate(term.Clean(r.Name), max(w.name-len(mark), 2), "…") + mark
+}
+
 // names lays out the right of a row. The owner is left out where it would hardly show.
 func (w *usageColumns) names(style term.Style, used int, id, name, kind, owner string) string {
 	cells := fmt.Sprintf("%*s  %s", w.id, id, pad(term.Clean(name), w.name))
@@ -117,7 +125,7 @@ func (t *top) usageTable(style term.Style, rows []activity.Row, owners bool) con
 		first := r.Programs[0]
 		made := row{
 			key: identity(&r), numbers: t.usageNumbers(style, &w, &r), hidden: r.Name + "\n" + kindOf(first) + "\n" + r.Owner(),
-			text: w.names(style, used, idCell(&r, owners), text.TopName(&r), kindOf(first), r.Owner()),
+			text: w.names(style, used, idCell(&r, owners), w.nameCell(&r), kindOf(first), r.Owner()),
 		}
 		if owners {
 			made.key, made.open = r.Name, func() (*page, error) { return t.ownerPage(r.Name), nil }
