@@ -24,10 +24,12 @@ func init() { commands = append(commands, newRunCommand) }
 // runPlugins lets other files add to run. Each is called with the new command, to add its flags.
 var runPlugins []func(*app, *cobra.Command) runPlugin
 
-// runPlugin has hooks, either of which may be nil.
+// runPlugin has hooks, any of which may be nil.
 type runPlugin struct {
 	// options runs once the flags are parsed.
 	options func(*run.Options) error
+	// instead may do another job in place of measuring, and reports whether it did.
+	instead func(context.Context, run.Options) (bool, error)
 	// result gets each recording and its versions before anything is printed.
 	result func(*replay.Recording, []runcost.Version) error
 }
@@ -125,6 +127,14 @@ func (f *runFlags) run(a *app, cmd *cobra.Command) error {
 	defer stop()
 	// A second signal ends hotbee at once, even while it waits for input.
 	defer context.AfterFunc(ctx, stop)()
+	for _, plugin := range f.plugins {
+		if plugin.instead == nil {
+			continue
+		}
+		if done, err := plugin.instead(ctx, f.options); done {
+			return err
+		}
+	}
 	if !f.watch {
 		recording, err := run.Run(ctx, f.options)
 		return f.show(a, recording, err)
