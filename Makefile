@@ -28,7 +28,9 @@ test: ## Run the tests on this machine's kernel, as root
 
 test-kernels: ## Run the guest tests on Linux 6.1 and 6.12, amd64 and arm64
 	@scripts/setup.sh kernels
-	go run ./scripts/guest test
+	go build -o bin/guest ./scripts/guest
+	bin/guest test
+	cd cmd/hotbee/collector && $(CURDIR)/bin/guest test -k 6.12-amd64
 
 lint: $(LINTER) ## Run go vet and golangci-lint
 	$(call EACH_MODULE,go vet ./... && $(LINTER) run --config $(CURDIR)/.golangci.yml ./...)

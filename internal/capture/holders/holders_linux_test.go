@@ -309,18 +309,6 @@ func TestScanEndsWithItsContext(t *testing.T) {
 	}
 }
 
-func TestParseMounts(t *testing.T) {
-	got := parseMounts(`25 1 0:30 / /sys/fs/bpf rw shared:9 - bpf bpf rw
-26 1 0:30 / /again rw - bpf bpf rw
-27 1 0:31 /a\134b /with\040space rw - bpf none rw
-28 1 0:32 / /bpf rw - bpfish bpf rw
-short - bpf bpf
-`, "bpf")
-	if want := []mount{{"0:30", "/", "/sys/fs/bpf"}, {"0:31", `/a\b`, "/with space"}}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
 func FuzzFilterPrograms(f *testing.F) {
 	f.Add(slices.Concat(attribute(tcKind, []byte("bpf\x00")), attribute(tcOptions, attribute(classifierProgram, words(7)))))
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -1,0 +1,114 @@
+// Package collector holds hotbee's OTLP to the OpenTelemetry Collector's own
+// receiver. It is a module of its own to keep the Collector out of hotbee's.
+package collector
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os/exec"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/collector/component/componenttest"
+	"go.opentelemetry.io/collector/consumer/consumererror"
+	"go.opentelemetry.io/collector/consumer/consumertest"
+	"go.opentelemetry.io/collector/pdata/pprofile"
+	"go.opentelemetry.io/collector/pdata/pprofile/pprofileotlp"
+	"go.opentelemetry.io/collector/receiver/otlpreceiver"
+	"go.opentelemetry.io/collector/receiver/receivertest"
+	"go.opentelemetry.io/collector/receiver/xreceiver"
+
+	"hotbee/internal/testkit"
+	"hotbee/internal/testkit/otlptest"
+	"hotbee/internal/workflow/otlphttp"
+)
+
+// pipeline is what follows the receiver. It fails with each of failures before it takes anything.
+type pipeline struct {
+	consumertest.ProfilesSink
+	failures []error
+	calls    atomic.Int32
+}
+
+func (p *pipeline) ConsumeProfiles(ctx context.Context, profiles pprofile.Profiles) error {
+	if call := int(p.calls.Add(1)); call <= len(p.failures) {
+		return p.failures[call-1]
+	}
+	return p.ProfilesSink.ConsumeProfiles(ctx, profiles)
+}
+
+func (p *pipeline) samples() (samples []otlptest.Sample) {
+	for _, profiles := range p.AllProfiles() {
+		samples = append(samples, otlptest.Samples(profiles)...)
+	}
+	return samples
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// startReceiver returns the URL of a receiver on the loopback interface.
+func startReceiver(t *testing.T, next *pipeline) string {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	check(t, free.Close())
+	factory := otlpreceiver.NewFactory().(xreceiver.Factory)
+	config := factory.CreateDefaultConfig().(*otlpreceiver.Config)
+	config.Protocols.HTTP.GetOrInsertDefault().ServerConfig.NetAddr.Endpoint = free.Addr().String()
+	receiver, err := factory.CreateProfiles(t.Context(), receivertest.NewNopSettings(factory.Type()), config, next)
+	check(t, err)
+	check(t, receiver.Start(t.Context(), componenttest.NewNopHost()))
+	t.Cleanup(func() { check(t, receiver.Shutdown(context.WithoutCancel(t.Context()))) })
+	return "http://" + free.Addr().String()
+}
+
+func TestSchemaVersionIsPdatas(t *testing.T) {
+	if otlphttp.SchemaVersion != pprofileotlp.DevelopmentVersion {
+		t.Errorf("hotbee announces version %s, but encodes %s", otlphttp.SchemaVersion, pprofileotlp.DevelopmentVersion)
+	}
+}
+
+func TestReceiverTakesAnExport(t *testing.T) {
+	export := []byte(testkit.RunHotbee(t, "export", "--format", "otlp", "-i", "../endtoend/testdata/format1-amd64.perf.data").Stdout)
+	next := &pipeline{failures: []error{consumererror.NewPermanent(errors.New("no such tenant")), errors.New("the queue is full")}}
+	config, err := otlphttp.Configure(startReceiver(t, next), func(string) string { return "" })
+	check(t, err)
+	var messages strings.Builder
+	sender := otlphttp.NewSender(config, 1<<20, func(message string) { messages.WriteString(message + "\n") })
+	sender.Send(export)
+	sender.Send(export)
+	for deadline := time.Now().Add(time.Minute); sender.Counts().Sent == 0 && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	if got := sender.Close(time.Minute); got != (otlphttp.Counts{Sent: 1, Refused: 1}) {
+		t.Errorf("%+v", got)
+	}
+	for _, want := range []string{"no such tenant", "503 Service Unavailable: the queue is full"} {
+		if !strings.Contains(messages.String(), want) {
+			t.Errorf("no %q in:\n%s", want, &messages)
+		}
+	}
+	got := otlptest.Sum(next.samples(), "heavy_stage_with_a_long_name split.bpf.c:27", map[string]string{"host.name": "guest", "bpf.program.name": "split"})
+	if want := 147 * 5 * time.Millisecond; time.Duration(got) != want {
+		t.Errorf("the line has %s, want %s", time.Duration(got), want)
+	}
+}
+
+func TestGuestReceiverTakesTheAgentsProfiles(t *testing.T) {
+	testkit.NeedGuest(t)
+	next := new(pipeline)
+	url := startReceiver(t, next)
+	testkit.Start(t, exec.Command(testkit.Workload(t, "run"), "-d", "5m", testkit.Workload(t, "split.o"), "split"))
+	testkit.RunHotbee(t, "agent", "--otlp", url, "--interval", "2s", "--duration", "8s")
+	labels := map[string]string{"host.name": "guest", "bpf.program.name": "split", "process.linux.cgroup": "/"}
+	if otlptest.Sum(next.samples(), "split split.bpf.c:53", labels) == 0 {
+		t.Errorf("no line of split with %v in %+v", labels, next.samples())
+	}
+}

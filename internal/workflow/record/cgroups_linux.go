@@ -1,0 +1,57 @@
+package record
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"hotbee/internal/capture/mounts"
+	"hotbee/internal/format/perfdata"
+)
+
+// Cgroups returns an extension that records the cgroup of each sample's task.
+func Cgroups() *Extension {
+	supported := kernelSamplesCgroups()
+	return &Extension{
+		Plan: func(p *Plan) error {
+			if !supported {
+				return nil
+			}
+			p.Tracking |= perfdata.FlagCgroup // names those that are made later
+			for _, e := range p.Events {
+				e.Attr.SampleType |= perfdata.SampleCgroup
+			}
+			return nil
+		},
+		Begin: func(s *Stream) error {
+			if !supported {
+				s.Note("samples have no cgroup: that needs Linux 5.7 with CONFIG_CGROUP_PERF")
+				return nil
+			}
+			// A sample names a cgroup of the hierarchy that has the perf_event controller.
+			hierarchy := mounts.Of("cgroup", "perf_event")
+			if hierarchy == nil {
+				hierarchy = mounts.Of("cgroup2", "")
+			}
+			for _, mount := range hierarchy {
+				for folder := range mount.Folders() {
+					cgroup := perfdata.Cgroup{ID: folder.Inode, Path: folder.Inside}
+					s.Records(cgroup.Append(nil, s.Attr()))
+				}
+			}
+			return nil
+		},
+	}
+}
+
+func kernelSamplesCgroups() bool {
+	attr := unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Sample_type: unix.PERF_SAMPLE_CGROUP,
+		Bits: unix.PerfBitDisabled | unix.PerfBitExcludeKernel,
+	}
+	fd, err := unix.PerfEventOpen(&attr, 0, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	if err == nil {
+		unix.Close(fd)
+	}
+	return !errors.Is(err, unix.EINVAL) // opening the real events explains any other refusal
+}
