@@ -186,7 +186,10 @@ func (p *Program) findCauses(change int) (names []string) {
 		return nil
 	}
 	var delta, margin float64
-	for _, function := range p.Functions {
+	largestFirst := func(a, b *Function) int {
+		return cmp.Compare(math.Abs(b.Changes[change].Delta), math.Abs(a.Changes[change].Delta))
+	}
+	for _, function := range slices.SortedStableFunc(slices.Values(p.Functions), largestFirst) {
 		if c := function.Changes[change]; c.Significant {
 			// The margins add up, since drift moves all functions together.
 			if delta, margin = delta+c.Delta, margin+c.Margin; c.Delta*whole.Delta > 0 {

@@ -38,7 +38,7 @@ type Program struct {
 	// are the program's, and its Of what they cost.
 	Measured  []*runcost.Program
 	Functions []*Function // the costliest first
-	// Causes has, for each version after the first, the functions whose significant changes account for the program's.
+	// Causes has, for each version after the first, the functions whose significant changes account for the program's, largest first.
 	Causes [][]string
 }
 

@@ -83,8 +83,8 @@ func diffHeadlines(r *diff.Result, p *diff.Program) (sentences []string) {
 			}
 			sentence := fmt.Sprintf("%s, %s → %s %s, %s (%s)", subject,
 				amount(p.Costs[0].Value, p.Unit), amount(p.Costs[version].Value, p.Unit), per, change, interval)
-			if causes := p.Causes[version-1]; 0 < len(causes) && len(causes) <= 2 {
-				sentence += ", because of " + strings.Join(causes, " and ")
+			if causes := p.Causes[version-1]; len(causes) > 0 {
+				sentence += ", mostly in " + causes[0]
 			}
 			sentences = append(sentences, sentence)
 		}

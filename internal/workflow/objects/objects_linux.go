@@ -36,24 +36,22 @@ func Open(paths []string) (*Set, error) {
 	set := &Set{}
 	for _, path := range paths {
 		o, err := object.Open(path, clang.Options{})
-		if err == nil {
-			_, err = set.Add(o)
-		}
 		if err != nil {
 			return nil, err
 		}
+		described, err := bpfobject.New(o.Path, o.ELF, o.Spec)
+		if err != nil {
+			return nil, err
+		}
+		set.Add(path, described)
 	}
 	return set, nil
 }
 
 // Add returns the object's number.
-func (set *Set) Add(o *object.Object) (int, error) {
-	described, err := bpfobject.New(o.Path, o.ELF, o.Spec)
-	if err != nil {
-		return 0, err
-	}
-	set.members = append(set.members, &member{Object: described, path: o.Path})
-	return len(set.members) - 1, nil
+func (set *Set) Add(path string, described *bpfobject.Object) int {
+	set.members = append(set.members, &member{Object: described, path: path})
+	return len(set.members) - 1
 }
 
 // Extension writes a Source for each program that came from one of the objects.

@@ -5,16 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"hotbee/internal/capture/testrun"
 	"hotbee/internal/format/annex"
+	"hotbee/internal/format/perfdata"
 	"hotbee/internal/replay"
 	"hotbee/internal/workflow/objects"
 	"hotbee/internal/workflow/record"
@@ -89,11 +92,7 @@ func (b *bench) run(ctx context.Context, in *input, versions []*Version) (record
 	if err != nil {
 		return record.Window{}, err
 	}
-	options, err := b.recordOptions(frequency)
-	if err != nil {
-		return record.Window{}, err
-	}
-	session, err := record.Start(options)
+	session, err := record.Start(b.recordOptions(frequency))
 	if err != nil {
 		return record.Window{}, err
 	}
@@ -136,7 +135,7 @@ func (b *bench) load(in *input, versions []*Version) error {
 
 func (b *bench) duration() time.Duration { return cmp.Or(b.options.Duration, DefaultDuration) }
 
-func (b *bench) recordOptions(frequency uint64) (record.Options, error) {
+func (b *bench) recordOptions(frequency uint64) record.Options {
 	options := b.options.Record
 	options.Target, options.OnlyPrograms = record.Target{Tids: []int{unix.Gettid()}, PerThread: true}, nil
 	if options.Period == 0 {
@@ -152,10 +151,7 @@ func (b *bench) recordOptions(frequency uint64) (record.Options, error) {
 	}
 	sources := &objects.Set{Owners: map[uint32]int{}}
 	for _, s := range b.subjects {
-		number, err := sources.Add(s.object)
-		if err != nil {
-			return options, err
-		}
+		number := sources.Add(s.object.Path, s.sources)
 		for _, id := range s.programIDs() {
 			sources.Owners[id], options.OnlyPrograms = number, append(options.OnlyPrograms, id)
 		}
@@ -163,7 +159,7 @@ func (b *bench) recordOptions(frequency uint64) (record.Options, error) {
 	options.Extensions = append(slices.Clip(options.Extensions), sources.Extension(), &record.Extension{
 		Opened: b.opened, Begin: b.nameFeeder, End: b.writeResults, Close: b.forgetEvents,
 	})
-	return options, nil
+	return options
 }
 
 func (b *bench) opened(plan *record.Plan) error {
@@ -241,7 +237,22 @@ func (b *bench) sample(on bool) {
 	defer b.eventsLock.Unlock()
 	for _, event := range b.events {
 		for _, descriptor := range event.Descriptors {
+			if on {
+				detune(&event.Attr, descriptor.FD)
+			}
 			_ = unix.IoctlSetInt(descriptor.FD, request, 0) // it cannot fail on an open event
 		}
 	}
+}
+
+// detune gives a timer another rate for each round. At a steady one it can fall into step with a program whose
+// runs all take the same time, and then hits some lines a fifth too often. The kernel varies a counter's period itself.
+func detune(attr *perfdata.Attr, fd int) {
+	if !attr.IsClock() || !attr.Has(perfdata.FlagFreq) {
+		return
+	}
+	const spread = 0.3
+	// The kernel has turned the timer's frequency into a period. After a failure the rate merely stays.
+	period := uint64(float64(time.Second) / (float64(attr.SamplePeriod) * (1 + spread*(rand.Float64()-0.5))))
+	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.PERF_EVENT_IOC_PERIOD, uintptr(unsafe.Pointer(&period)))
 }

@@ -11,12 +11,15 @@ import (
 	"hotbee/internal/capture/testrun"
 	"hotbee/internal/compile/object"
 	"hotbee/internal/format/spelling"
+	"hotbee/internal/replay/bpfobject"
 )
 
 // Version is a program that is ready to be loaded, as often as need be.
 type Version struct {
-	Name    string
-	object  *object.Object
+	Name   string
+	object *object.Object
+	// sources are read at once, since --watch runs a version again after they have been edited.
+	sources *bpfobject.Object
 	program string
 	fills   []fill
 }
@@ -50,6 +53,9 @@ func build(options *Options) (versions []*Version, inputs []string, err error) {
 		}
 		v := &Version{Name: o.Path, object: o, fills: fills[o]}
 		if v.program, err = choose(o, wanted, v.fills); err != nil {
+			return nil, inputs, err
+		}
+		if v.sources, err = bpfobject.New(o.Path, o.ELF, o.Spec); err != nil {
 			return nil, inputs, err
 		}
 		if len(options.Programs) > len(opened) {
