@@ -63,6 +63,10 @@ func (s *traceStream) Enter(time uint64, tid int32) flow.Scene {
 	} else {
 		scene.Time, scene.Moment = time, time
 	}
+	if s.piece.cpu < 0 && s.piece.tid >= 0 {
+		// A kernel that keeps no thread ID in the context register leaves a 0 there.
+		tid = s.piece.tid
+	}
 	if tid < 0 && s.sceneSpan.Holds(0, scene.Moment) || tid >= 0 && tid == scene.Tid && s.sceneSpan.End != 0 {
 		return *scene
 	}
@@ -144,6 +148,9 @@ func (t *tracer) openCoreSight() {
 			const timestamps, virtualCounter = 1 << 11, 1
 			config.Nanoseconds = t.timeSource(u.unit.Config&timestamps != 0 && u.unit.TimestampSource == virtualCounter)
 			s := &traceStream{tracer: t, cpu: u.unit.CPU, hasTimes: config.Nanoseconds != nil, pieces: u.pieces}
+			if first := &u.pieces[0]; t.index.isUnformatted(first) {
+				s.cpu = first.cpu // nothing tells on which CPUs a thread's ring was filled
+			}
 			s.decoder = coresight.NewDecoder(s.source(func(p *tracePiece, data io.Reader) io.Reader {
 				if t.index.isUnformatted(p) {
 					return data

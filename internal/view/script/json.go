@@ -29,6 +29,14 @@ type jsonFrame struct {
 	SourceLine *string          `json:"srcline"`
 }
 
+func newJSONFrame(frame *replay.Frame) jsonFrame {
+	described := jsonFrame{Addr: jsonview.Address(frame.Addr), DSO: frame.Function.Object.Name, SourceLine: jsonview.Known(frame.Source.String())}
+	if frame.Function.Symbol != "" {
+		described.Symbol = &frame.Function.Name
+	}
+	return described
+}
+
 func newJSONEvent(e *replay.Event) jsonEvent {
 	known := func(n int32) *int32 {
 		if n < 0 {
@@ -61,12 +69,8 @@ func (p *printer) appendJSONSample(out []byte, e *replay.Event) ([]byte, error) 
 	} else if p.options.MaxStack > 0 {
 		frames = frames[:min(len(frames), p.options.MaxStack)]
 	}
-	for _, frame := range frames {
-		described := jsonFrame{Addr: jsonview.Address(frame.Addr), DSO: frame.Function.Object.Name, SourceLine: jsonview.Known(frame.Source.String())}
-		if frame.Function.Symbol != "" {
-			described.Symbol = &frame.Function.Name
-		}
-		event.Stack = append(event.Stack, described)
+	for i := range frames {
+		event.Stack = append(event.Stack, newJSONFrame(&frames[i]))
 	}
 	return jsonview.AppendLine(out, event)
 }

@@ -20,14 +20,6 @@ type jsonTraceEvent struct {
 	Code        uint8      `json:"code,omitempty"`
 }
 
-func newJSONFrame(frame *replay.Frame) jsonFrame {
-	described := jsonFrame{Addr: jsonview.Address(frame.Addr), DSO: frame.Function.Object.Name, SourceLine: jsonview.Known(frame.Source.String())}
-	if frame.Function.Symbol != "" {
-		described.Symbol = &frame.Function.Name
-	}
-	return described
-}
-
 func (p *tracePrinter) sampleJSON(event *perfdata.Event, stack []replay.Frame) jsonTraceEvent {
 	e := jsonTraceEvent{jsonEvent: newJSONEvent(&p.event)}
 	if e.Event, e.Period = event.Name, &p.started.period; p.started.program != nil {
