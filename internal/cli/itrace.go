@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -44,13 +45,9 @@ func (f *itraceFlag) given(a *app, recording *replay.Recording) *replay.Itrace {
 	return f.parsed
 }
 
-// forReport returns the events that were asked for, or else perf's choice. A view that charges helpers to programs gets stacks too.
+// forReport returns the events that were asked for, or else every instruction. A view that charges helpers to programs gets stacks too.
 func (f *itraceFlag) forReport(a *app, recording *replay.Recording, charges bool) *replay.Itrace {
-	chosen := f.given(a, recording)
-	if chosen == nil && recording.HasTrace() {
-		a.note("note: these are samples taken from a hardware trace; --itrace=i1i counts every instruction")
-		chosen = recording.DefaultItrace(false)
-	}
+	chosen := cmp.Or(f.given(a, recording), &replay.Itrace{Instructions: true})
 	if charges {
 		return chosen.WithCallers()
 	}
@@ -72,7 +69,7 @@ func (f *traceViewFlags) register(cmd *cobra.Command) {
 	flags.Lookup("insn-trace").NoOptDefVal = "disasm"
 	flags.BoolVar(&f.xed, "xed", false, "accepted for perf's sake: hotbee disassembles by itself")
 	flags.BoolVar(&f.calls, "call-trace", false, "show the calls of a hardware trace, indented")
-	flags.BoolVar(&f.callsAndReturns, "call-ret-trace", false, "show its returns too")
+	flags.BoolVar(&f.callsAndReturns, "call-ret-trace", false, "show the calls and returns of a hardware trace, indented")
 	flags.BoolVar(&f.lines, "src-trace", false, "show the source lines of a hardware trace in the order in which they ran, run by run")
 	flags.BoolVar(&f.fold, "fold", false, "with --src-trace, show each loop once, with its count")
 	cmd.MarkFlagsMutuallyExclusive("insn-trace", "call-trace", "call-ret-trace", "src-trace")
@@ -131,7 +128,7 @@ func (f *traceViewFlags) write(a *app, recording *replay.Recording, options scri
 	case flag != "":
 		options.Query.Itrace, err = replay.ParseItrace(implied + "," + f.itrace.spec)
 	case options.Query.Itrace == nil:
-		options.Query.Itrace = recording.DefaultItrace(true)
+		options.Query.Itrace = recording.ScriptItrace()
 	}
 	if err != nil {
 		return nil, err

@@ -52,7 +52,7 @@ func (b *builder) takeTrace() (events []profile.Event, warnings []string, err er
 	}
 	for i := range synthesized {
 		events = append(events, b.r.describeEvent(&synthesized[i]))
-		events[i].Maskable = false
+		events[i].Maskable, events[i].Traced = false, true
 	}
 	options := *b.query.itrace()
 	events[0].Dummy, events[1].Dummy = !options.Instructions, !options.anyBranches()

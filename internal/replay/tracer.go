@@ -278,19 +278,10 @@ func (r *Recording) TraceEvents(q *Query) ([]perfdata.Event, error) {
 	return events, nil
 }
 
-// DefaultItrace is what perf makes of the recording's trace when it is not told: for script, or for report.
-func (r *Recording) DefaultItrace(forScript bool) *Itrace {
+// ScriptItrace is what perf script makes of the recording's trace when it is not told.
+func (r *Recording) ScriptItrace() *Itrace {
 	index, err := r.traceIndex()
-	isCoreSight := err == nil && index.info.CoreSight != nil
-	t := &Itrace{Branches: isCoreSight, Errors: true}
-	if forScript {
-		t.Calls, t.Power, t.PTWrites = true, true, true
-		return t
-	}
-	if t.Instructions, t.Period = true, defaultPeriod; isCoreSight {
-		t.Unit = Instructions
-	}
-	return t
+	return &Itrace{Branches: err == nil && index.info.CoreSight != nil, Calls: true, Errors: true, Power: true, PTWrites: true}
 }
 
 // addTraceTimes widens the span of the samples to that of the trace, as far as the records around it tell.

@@ -189,6 +189,11 @@ func (d *Decoder) seek(e *event) {
 
 // walk runs one block. e is the next event, or nil while branches are left from the last.
 func (d *Decoder) walk(e *event) {
+	if d.arch == isa.Unknown {
+		d.path.Fail(d.addr, flow.FaultUnsupported, "the code of a virtual machine, and 16-bit code, are not decoded")
+		d.forget()
+		return
+	}
 	block, err := d.machine.Block(d.arch, d.addr, d.nextTime)
 	if err != nil {
 		d.path.Fail(d.addr, flow.FaultNoCode, err.Error())

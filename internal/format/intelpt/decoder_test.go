@@ -133,6 +133,8 @@ func TestRareEvents(t *testing.T) {
 			"0 (call) [0 5 0] (tr strt) 5 (tr end return)"},
 		"mismatch takes its path back": {"\x90\x75\x00\xff\xe0\xc3", []Packet{tnt(3, 2), tnt(1, 1), at(TIP, 5), psb, at(FUP, 5), psbEnd, off},
 			"[0 6 0] (tr strt) 5 (tr end return)"},
+		"virtual machine": {"\x0f\x01\xc3\xc3", []Packet{{Kind: PIP, Extra: 1}, at(TIP, 3), tnt(1, 1), at(FUP, 9), {Kind: PIP}, at(TIP, 3), off},
+			"0 (iret) [0 9 0] (tr strt) 3 (tr end return)"},
 		"endless loop":          {"\xeb\xfe", []Packet{tnt(1, 1)}, "[0 10 0]"},
 		"end without a verdict": {"\x75\x00\x90\xc3", []Packet{tnt(0, 1)}, "0"},
 	} {

@@ -44,7 +44,7 @@ type event struct {
 	bits  uint64
 	count uint16
 	full  bool
-	// arch is the instruction set after the event, and time is in nanoseconds.
+	// arch is the instruction set after the event, or unknown where the code cannot be followed. time is in nanoseconds.
 	arch isa.Arch
 	time uint64
 
@@ -64,6 +64,7 @@ type eventReader struct {
 	seeking bool
 	last    uint64
 	arch    isa.Arch
+	inGuest bool
 
 	// inPSB is set between a PSB and its PSBEND, where packets give state and not changes.
 	inPSB bool
@@ -88,7 +89,9 @@ func (r *eventReader) next(e *event) {
 			break
 		}
 	}
-	e.arch, e.time = r.arch, r.time
+	if e.arch, e.time = r.arch, r.time; r.inGuest {
+		e.arch = isa.Unknown
+	}
 }
 
 // step reads one packet, and reports whether that completes an event.
@@ -176,6 +179,8 @@ func (r *eventReader) take(p Packet, e *event) bool {
 	case ModeExec:
 		r.arch = [4]isa.Arch{Mode64: isa.AMD64, Mode32: isa.I386}[p.Value&3]
 		r.positionNext = r.positionNext || !r.inPSB && !r.hasFrom
+	case PIP:
+		r.inGuest = p.Extra != 0
 	case ModeTSX:
 		r.aborted = !r.inPSB && p.Value&Aborted != 0
 		r.positionNext = !r.inPSB && !r.aborted

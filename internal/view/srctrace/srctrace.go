@@ -150,6 +150,9 @@ func longestLoop(steps []Step) (length, times int) {
 	const maxBody = 512
 	length, times = 1, 1
 	for body := 1; body <= min(maxBody, len(steps)/2); body++ {
+		if body%length == 0 && 2*body <= length*times {
+			continue // the same loop, taken several rounds at a time
+		}
 		same := 0
 		for body+same < len(steps) && sameLine(&steps[same], &steps[body+same]) &&
 			len(steps[same].Instructions) == len(steps[body+same].Instructions) {
