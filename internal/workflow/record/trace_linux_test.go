@@ -180,6 +180,10 @@ func TestCoreSightIsDecodedByPerfAndHotbee(t *testing.T) {
 		e.Timestamp(machine.Counter())
 		e.Atoms(true, true, true)
 		e.Timestamp(machine.Counter())
+		// perf pauses at each timestamp, and drops what is pending if it has read all of a piece by then.
+		for range 8 {
+			e.Raw(coresight.SyncPattern...)
+		}
 		for i := range 3 {
 			want = append(want, fmt.Sprintf("%x", start+4*uint64(n%30+i)))
 		}
