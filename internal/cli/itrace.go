@@ -113,7 +113,7 @@ func (f *traceViewFlags) fields(given []string) (script.Choice, error) {
 func (f *traceViewFlags) write(a *app, recording *replay.Recording, options script.Options, symfs string) ([]string, error) {
 	flag, implied, _ := f.view()
 	if !recording.HasTrace() && flag != "" {
-		return nil, fmt.Errorf("%s needs a hardware trace, and %s holds none; record one with -e intel_pt// or -e cs_etm//, "+
+		return recording.Warnings(), fmt.Errorf("%s needs a hardware trace, and %s holds none; record one with -e intel_pt// or -e cs_etm//, "+
 			"or on any machine use 'hotbee run --trace'", flag, recording.Name)
 	}
 	if options.Query.Itrace = f.itrace.given(a, recording); !recording.HasTrace() {

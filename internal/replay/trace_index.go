@@ -116,7 +116,9 @@ func (x *traceIndex) take(block *perfdata.Block, at int, record perfdata.Record,
 	case perfdata.RecordTextPoke:
 		return use(d.TextPoke, record, func(p *perfdata.TextPoke) { *pokes = append(*pokes, &textPoke{*p, moment(&p.Origin)}) })
 	case perfdata.RecordItraceStart:
-		return use(d.ItraceStart, record, func(s *perfdata.ItraceStart) { x.addTurn(s.Origin.CPU, s.Pid, turn{since: moment(&s.Origin), tid: s.Tid}) })
+		return use(d.ItraceStart, record, func(s *perfdata.ItraceStart) {
+			x.addTurn(s.Origin.CPU, s.Pid, turn{since: moment(&s.Origin), tid: s.Tid})
+		})
 	case perfdata.RecordSwitch, perfdata.RecordSwitchCPUWide:
 		return use(d.Switch, record, func(s *perfdata.Switch) {
 			if s.Out {

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"hotbee/internal/format/flow"
-	. "hotbee/internal/format/intelpt" //nolint:staticcheck // the tests read as traces do
+	. "hotbee/internal/format/intelpt"
 	"hotbee/internal/format/isa"
 	"hotbee/internal/testkit/tracetest"
 )

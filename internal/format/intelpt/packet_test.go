@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	. "hotbee/internal/format/intelpt" //nolint:staticcheck // the tests read as traces do
+	. "hotbee/internal/format/intelpt"
 	"hotbee/internal/testkit"
 	"hotbee/internal/testkit/tracetest"
 )
