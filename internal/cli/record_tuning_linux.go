@@ -11,11 +11,11 @@ import (
 func init() { recordPlugins = append(recordPlugins, addTuningFlags) }
 
 func addTuningFlags(_ *app, cmd *cobra.Command) func(*record.Options) error {
-	counts := cmd.Flags().Bool("bpf-stats", false, "count the runs of BPF programs, so that 'hotbee diff' can compare the cost per run")
+	counts := cmd.Flags().Bool("bpf-stats", false, "count the runs of BPF programs, so that 'hotbee diff' can compare the cost per run; makes -F 8000 the default for a command")
 	paths := cmd.Flags().StringArray("object", nil, "keep the inlined calls and the source files of the programs from this BPF object `FILE`")
 	return func(options *record.Options) error {
 		if *counts {
-			options.Extensions = append(options.Extensions, runcounts.Extension())
+			runcounts.Add(options)
 		}
 		if len(*paths) == 0 {
 			return nil

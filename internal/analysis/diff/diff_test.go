@@ -100,6 +100,15 @@ func TestSamplesWithoutCountsAreLeftOut(t *testing.T) {
 	wantChange(t, compare(t, original(), lostItsLast), "heavy", 0, false)
 }
 
+func TestNamesakesElsewhereOnTheHostAreNotCounted(t *testing.T) {
+	crowded := original()
+	crowded.Profile.Programs = append(crowded.Profile.Programs, &profile.Program{ID: 8, Name: "split", Type: "xdp"})
+	for _, stats := range crowded.Stats {
+		stats.Programs = append(stats.Programs, annex.ProgramRuns{ID: 8, Runs: 50_000, Time: intervalTime})
+	}
+	wantChange(t, compare(t, original(), crowded), "heavy", 0, false)
+}
+
 func TestDriftWidensTheInterval(t *testing.T) {
 	drifting := original()
 	for _, stats := range drifting.Stats[testIntervals/2:] {

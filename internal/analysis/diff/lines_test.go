@@ -34,7 +34,7 @@ func TestLinesMatchByTextAndOrder(t *testing.T) {
 				numbers[len(numbers)-1] = line.Source.Line
 			}
 		}
-		got = append(got, fmt.Sprint(numbers, row.marks[1:]))
+		got = append(got, fmt.Sprintf("%v [%v %v]", numbers, row.marks[1], row.marks[2]))
 	}
 	want := []string{
 		"[1 7 1] [moved same]", "[2 1 0] [same removed]", "[3 2 0] [same removed]", "[4 3 0] [edited removed]",

@@ -56,12 +56,10 @@ func (v Version) Subjects() []*Subject {
 			}
 		}
 	}
-	// The kernel counts for the whole host, so counts alone do not make a program part of the recording.
-	// Nor do the few runs with which a loader tries the kernel out.
+	// The few runs with which a loader tries the kernel out are not work.
 	const fewestRuns = 100
 	return slices.DeleteFunc(subjects, func(s *Subject) bool {
-		ours := p.SystemWide || slices.ContainsFunc(s.loads, func(load *profile.Program) bool { return load.ByWorkload })
-		return v.TestRun == nil && len(s.samples) == 0 && (s.counted().Runs < fewestRuns || !ours)
+		return v.TestRun == nil && len(s.samples) == 0 && s.counted().Runs < fewestRuns
 	})
 }
 
@@ -81,7 +79,15 @@ func (v Version) testedSubject() []*Subject {
 func (v Version) namedSubjects() []*Subject {
 	var subjects []*Subject
 	byName, byID := map[string]*Subject{}, map[uint32]*Subject{}
+	sampled := map[*profile.Program]bool{}
+	for i := range v.Profile.Locations {
+		sampled[v.Profile.Locations[i].Function.Program] = true
+	}
 	for _, load := range v.Profile.Programs {
+		// The kernel counts for the whole host, where another process may run a program of the same name.
+		if !v.Profile.SystemWide && !load.ByWorkload && !sampled[load] {
+			continue
+		}
 		if byName[load.Name] == nil {
 			byName[load.Name] = &Subject{Name: load.Name}
 			subjects = append(subjects, byName[load.Name])

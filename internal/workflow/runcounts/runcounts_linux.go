@@ -53,13 +53,17 @@ type program struct {
 	ranAt uint64
 }
 
-// Extension counts the runs of all programs for as long as the recording lasts.
-func Extension() *record.Extension {
+// Add has a recording count the runs of all programs for as long as it lasts.
+func Add(options *record.Options) {
+	// A test of a few seconds needs more samples than usual to tell a small function's change from noise.
+	if target := options.Target; options.Frequency == 0 && len(options.Command.Args) > 0 && !target.AllCPUs && len(target.CPUs) == 0 {
+		options.Frequency = 2 * record.DefaultFrequency
+	}
 	p := &poller{timer: -1, programs: map[uint32]*program{}, counted: map[uint32]bool{}}
-	return &record.Extension{
+	options.Extensions = append(options.Extensions, &record.Extension{
 		Opened: p.open, Program: p.found, BPFEvent: p.reported, Started: p.start, Tick: p.tick, Summary: p.summary, Close: p.close,
 		End: func(stream *record.Stream, _ bool) error { return p.poll(stream) },
-	}
+	})
 }
 
 func (p *poller) open(plan *record.Plan) (err error) {
