@@ -18,7 +18,6 @@ const (
 	KindRunStats
 	KindSource
 	KindTestRun
-	KindFilterCounts
 
 	kindEnd
 )
