@@ -151,7 +151,9 @@ func TestGuestTopOnATerminal(t *testing.T) {
 	number := must[uint32](t)(unix.IoctlGetUint32(int(keyboard.Fd()), unix.TIOCGPTN))
 	terminal := must[*os.File](t)(os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0))
 	defer terminal.Close()
-	settings := func() unix.Termios { return *must[*unix.Termios](t)(unix.IoctlGetTermios(int(keyboard.Fd()), unix.TCGETS)) }
+	settings := func() unix.Termios {
+		return *must[*unix.Termios](t)(unix.IoctlGetTermios(int(keyboard.Fd()), unix.TCGETS))
+	}
 	before := settings()
 
 	// The terminal has no size, like a serial line.
