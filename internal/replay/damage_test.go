@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -90,15 +89,20 @@ func TestNewerRecordsAreSkippedAndCounted(t *testing.T) {
 	}
 }
 
-// compressed replaces a story's records with one zstd stream of what fill writes, cut into small records.
-func compressed(t testing.TB, s *story.Story, kind perfdata.RecordType, fill func(io.Writer)) []byte {
+// compressed replaces a story's records with one zstd stream of other records, repeated, cut into small records.
+func compressed(t testing.TB, s *story.Story, kind perfdata.RecordType, records []byte, times int) []byte {
 	var stream bytes.Buffer
 	z, err := zstd.NewWriter(&stream, zstd.WithEncoderLevel(zstd.SpeedFastest))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if fill(z); z.Flush() != nil {
-		t.Fatal("cannot compress")
+	for range times {
+		if _, err := z.Write(records); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := z.Flush(); err != nil {
+		t.Fatal(err)
 	}
 	packed := *s
 	packed.Records = nil
@@ -115,7 +119,7 @@ func compressed(t testing.TB, s *story.Story, kind perfdata.RecordType, fill fun
 func TestRecordsCrossTheBordersOfCompressedOnes(t *testing.T) {
 	s, _ := smallStory()
 	for _, kind := range []perfdata.RecordType{perfdata.RecordCompressed, perfdata.RecordCompressed2} {
-		p := profileOf(t, open(t, compressed(t, s, kind, func(w io.Writer) { w.Write(s.Records) })), replay.Query{})
+		p := profileOf(t, open(t, compressed(t, s, kind, s.Records, 1)), replay.Query{})
 		if p.Events[0].Samples != 10 || len(p.Warnings) > 0 || p.Programs[0].Code == nil {
 			t.Errorf("%v: %d samples, warnings %q", kind, p.Events[0].Samples, p.Warnings)
 		}
@@ -130,11 +134,7 @@ func TestCompressionBombsAreRefused(t *testing.T) {
 		records []byte
 		times   int
 	}{"of bytes": {huge, 4000}, "of tasks": {bytes.Repeat(comm, 1000), 1000}} {
-		data := compressed(t, s, perfdata.RecordCompressed, func(w io.Writer) {
-			for range c.times {
-				w.Write(c.records)
-			}
-		})
+		data := compressed(t, s, perfdata.RecordCompressed, c.records, c.times)
 		if _, err := replay.OpenBytes("test", data, replay.Options{}); err == nil || !strings.Contains(err.Error(), "expand") {
 			t.Errorf("a bomb %s, in %d bytes: %v", name, len(data), err)
 		}
@@ -151,7 +151,7 @@ func (chainPrinter) Append(out []byte, e *replay.Event) ([]byte, error) {
 func FuzzRecording(f *testing.F) {
 	s, _ := smallStory()
 	f.Add(s.Bytes(f))
-	f.Add(compressed(f, s, perfdata.RecordCompressed2, func(w io.Writer) { w.Write(s.Records) }))
+	f.Add(compressed(f, s, perfdata.RecordCompressed2, s.Records, 1))
 	f.Add(foreignFile(binary.BigEndian))
 	var pipe bytes.Buffer
 	events := []perfdata.Event{{Attr: s.Attr, IDs: []uint64{1}}}

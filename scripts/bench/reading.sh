@@ -8,7 +8,7 @@ trap 'rm -rf "$scratch"' EXIT
 samples() { "$HOTBEE" report --stats --json -i "$1" | jq .samples; }
 
 recording=${RECORDING:-$scratch/build.data}
-for rate in 20000 40000 80000; do
+for rate in 15000 22000 33000 50000 75000; do
 	[[ -z ${RECORDING:-} ]] || break
 	rm -rf "$scratch/cache"
 	GOCACHE=$scratch/cache perf record -q -N -g -F "$rate" -m 2048 -o "$recording" -- go build -o /dev/null ./cmd/hotbee
