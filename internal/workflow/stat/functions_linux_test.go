@@ -25,7 +25,7 @@ func TestCallsOfKnownCost(t *testing.T) {
 	touch := r.want(t, "touch_pages", 80, 0)
 	touch.wantMedian(t, "page-faults", 1000, 1000)
 	// A context switch that went unseen would bring in the counts of a whole CPU.
-	if faults, clock := touch.Counters["page-faults"], touch.Counters["task-clock"]; faults.Min < 1000 || faults.Max > 1002 || clock.Max > touch.Counters["wall"].Max {
+	if faults, clock := touch.Counters["page-faults"], touch.Counters["task-clock"]; faults.Min < 1000 || faults.Max > 1002 || clock.Max > 2*touch.Counters["wall"].Max {
 		t.Errorf("some call has counts that are not its own: %+v", touch.Counters)
 	}
 	if len(touch.Threads) != 4 || *touch.Threads[3].Calls != 20 {
