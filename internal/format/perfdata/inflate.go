@@ -101,7 +101,7 @@ func (z *inflater) inflate(record Record) error {
 			return nil
 		}
 		if z.produced += int64(len(output)); z.produced > maxInflation*z.offset+inflationHeadroom {
-			return fmt.Errorf("its first %d bytes expand to more than %d times their size, as no real recording does", z.offset, maxInflation)
+			return fmt.Errorf("at offset %d, its compressed data expands to more than %d times its size, as no real recording does", z.offset, maxInflation)
 		}
 		if err := z.split(output); err != nil {
 			return err
