@@ -158,24 +158,7 @@ func (a *annotationWriter) line(line *annotate.Line, cost annotate.Cost) {
 
 func (a *annotationWriter) calls(line *annotate.Line) {
 	for _, call := range line.Calls {
-		name, written := call.Name, call.Helper
-		if call.Map != "" {
-			written += "(" + call.Map + ")"
-		}
-		switch {
-		case call.Expanded:
-			name += ", inlined; counted at its own lines"
-		case call.Inlined:
-			name = written + ", inlined"
-		case call.Helper == call.Name:
-			name = written
-		case written != "":
-			name += ", for " + written
-		}
-		if call.Deferred.Count > 0 {
-			name += fmt.Sprintf(" (%s of it with interrupts off)", term.Percent(call.Deferred.Percent(call.Period)))
-		}
-		a.row(annotate.Cost{Total: call.Weight}, "", ' ', a.style.Dim, annotationIndent(line)+"↳ "+term.Clean(name))
+		a.row(annotate.Cost{Total: call.Weight}, "", ' ', a.style.Dim, annotationIndent(line)+"↳ "+Call(&call))
 	}
 }
 
