@@ -8,6 +8,8 @@ exec </dev/console >/dev/console 2>&1
 mount -t sysfs sys /sys
 mount -t bpf bpf /sys/fs/bpf
 mount -t cgroup2 cgroup /sys/fs/cgroup
+# As systemd does. Until some controller is enabled, perf sees every task in the root cgroup.
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /dev/pts /dev/shm
 mount -t devpts devpts /dev/pts
 ln -s /proc/self/fd /dev/fd
