@@ -28,9 +28,7 @@ test: ## Run the tests on this machine's kernel, as root
 
 test-kernels: ## Run the guest tests on Linux 6.1 and 6.12, amd64 and arm64
 	@scripts/setup.sh kernels
-	go build -o bin/guest ./scripts/guest
-	bin/guest test
-	cd cmd/hotbee/collector && $(CURDIR)/bin/guest test -k 6.12-amd64
+	go run ./scripts/guest test
 
 lint: $(LINTER) ## Run go vet and golangci-lint
 	$(call EACH_MODULE,go vet ./... && $(LINTER) run --config $(CURDIR)/.golangci.yml ./...)

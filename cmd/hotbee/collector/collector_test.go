@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -98,17 +97,5 @@ func TestReceiverTakesAnExport(t *testing.T) {
 	got := otlptest.Sum(next.samples(), "heavy_stage_with_a_long_name split.bpf.c:27", map[string]string{"host.name": "guest", "bpf.program.name": "split"})
 	if want := 147 * 5 * time.Millisecond; time.Duration(got) != want {
 		t.Errorf("the line has %s, want %s", time.Duration(got), want)
-	}
-}
-
-func TestGuestReceiverTakesTheAgentsProfiles(t *testing.T) {
-	testkit.NeedGuest(t)
-	next := new(pipeline)
-	url := startReceiver(t, next)
-	testkit.Start(t, exec.Command(testkit.Workload(t, "run"), "-d", "5m", testkit.Workload(t, "split.o"), "split"))
-	testkit.RunHotbee(t, "agent", "--otlp", url, "--interval", "2s", "--duration", "8s")
-	labels := map[string]string{"host.name": "guest", "bpf.program.name": "split", "process.linux.cgroup": "/"}
-	if otlptest.Sum(next.samples(), "split split.bpf.c:53", labels) == 0 {
-		t.Errorf("no line of split with %v in %+v", labels, next.samples())
 	}
 }

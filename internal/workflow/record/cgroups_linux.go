@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/mounts"
 	"hotbee/internal/format/perfdata"
 )
@@ -18,6 +19,10 @@ func Cgroups() *Extension {
 				return nil
 			}
 			p.Tracking |= perfdata.FlagCgroup // names those that are made later
+			if p.Tracking&perfdata.FlagMmap == 0 && host.Current().KernelAtLeast(5, 9) {
+				// The kernel's is_sb_event overlooks a CPU's event that tracks only cgroups. This is the quietest flag it counts.
+				p.Tracking |= perfdata.FlagTextPoke
+			}
 			for _, e := range p.Events {
 				e.Attr.SampleType |= perfdata.SampleCgroup
 			}
