@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"encoding/hex"
+	"slices"
 
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/perfdata"
@@ -21,6 +22,7 @@ type jitHistory struct {
 	unclaimed map[int32][]*region
 	regions   []*region
 	placed    map[*profile.Program][]*region
+	announced map[*profile.Program]bool
 }
 
 // unloadGrace is how long code may still be running after its unload was announced.
@@ -28,7 +30,10 @@ type jitHistory struct {
 const unloadGrace = 10_000_000
 
 func newJITHistory(r *Recording) *jitHistory {
-	return &jitHistory{r: r, live: map[uint64]*region{}, unclaimed: map[int32][]*region{}, placed: map[*profile.Program][]*region{}}
+	return &jitHistory{
+		r: r, live: map[uint64]*region{}, unclaimed: map[int32][]*region{},
+		placed: map[*profile.Program][]*region{}, announced: map[*profile.Program]bool{},
+	}
 }
 
 func (h *jitHistory) ksymbol(at timeline.Moment, k *perfdata.Ksymbol) {
@@ -78,6 +83,7 @@ func (h *jitHistory) event(at timeline.Moment, e *perfdata.BPFEvent) {
 		return
 	}
 	program := h.r.programs.program(e.ID)
+	h.announced[program] = true
 	program.Tag = cmp.Or(program.Tag, hex.EncodeToString(e.Tag[:]))
 	if e.Origin.Time != 0 {
 		loader := h.r.tasks.TaskAt(e.Origin.Pid, e.Origin.Tid, at)
@@ -128,6 +134,13 @@ func (h *jitHistory) claim(function *region, program *profile.Program, index int
 	}
 }
 
+// isStranger reports whether perf copied a program that some process outside the recording loaded. Nothing
+// says when it lived, and others may have had its addresses before and after, so no sample is taken for its.
+func (h *jitHistory) isStranger(program *profile.Program) bool {
+	return !h.announced[program] && h.r.start == nil &&
+		slices.ContainsFunc(h.r.File.Events, func(e perfdata.Event) bool { return e.Attr.Has(perfdata.FlagBPFEvent) })
+}
+
 // finish places the programs that were there from the start, and hands all JIT code to the kernel's space.
 func (h *jitHistory) finish() {
 	first := map[uint64]*region{}
@@ -140,7 +153,7 @@ func (h *jitHistory) finish() {
 	byTag := map[string]*profile.Program{}
 	for _, program := range h.r.programs.sorted {
 		switch {
-		case program.Loaded != 0:
+		case program.Loaded != 0, h.isStranger(program):
 		case program.Code != nil && program.Code.Funcs[0].Addr != 0:
 			h.placeCode(program, 0)
 			for _, function := range h.placed[program] {

@@ -72,8 +72,8 @@ func (s *programSet) settle(r *Recording) []error {
 		}
 		put(&s.btf, id, parsed)
 	}
-	for id, raw := range s.raw {
-		program := s.program(id)
+	for _, id := range slices.Sorted(maps.Keys(s.raw)) {
+		raw, program := s.raw[id], s.program(id)
 		program.Name, program.Type, program.Tag = raw.Name, bpfprog.TypeName(raw.Type), hex.EncodeToString(raw.Tag)
 		code, err := bpfprog.Parse(raw, s.btf[raw.BTFID], r.File.BigEndian)
 		if err != nil {

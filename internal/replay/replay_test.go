@@ -105,6 +105,20 @@ func TestAProgramFromBeforeTheRecordingEndsAtItsUnload(t *testing.T) {
 	}
 }
 
+func TestPerfsCopyOfAStrangersProgramClaimsNoSample(t *testing.T) {
+	s := story.New()
+	s.Records = nil // and so no sign of hotbee
+	s.Attr.Flags |= perfdata.FlagBPFEvent
+	ours, stranger, other := program(1, "ours", 0), program(2, "stranger", 16), program(3, "other", 0x100)
+	s.Load(ours, 0, 0)
+	s.Keep(stranger)
+	s.Keep(other)
+	s.Sample(7, 10, ours.Line(2))
+	s.Sample(7, 10, other.Line(1))
+	got, _ := charges(t, s)
+	expect(t, got, map[string]uint64{"ours prog.c:2": 1, "other 0xffffffffc0000100": 1})
+}
+
 func TestAttribution(t *testing.T) {
 	s := story.New()
 	outer, inner := program(1, "outer", 0), program(2, "inner", 0x100)

@@ -123,6 +123,11 @@ func (s *Story) Announce(p *Program, pid int32, time uint64, kind uint16) {
 // Load announces a program and keeps its code.
 func (s *Story) Load(p *Program, pid int32, time uint64) {
 	s.Announce(p, pid, time, perfdata.BPFLoad)
+	s.Keep(p)
+}
+
+// Keep appends a program's code and BTF.
+func (s *Story) Keep(p *Program) {
 	words := func(dst []byte, values ...int) []byte {
 		for _, value := range values {
 			dst = binary.LittleEndian.AppendUint32(dst, uint32(value))
