@@ -170,7 +170,8 @@ func TestStrippedGoKeepsNamesAndLines(t *testing.T) {
 			dir := t.TempDir()
 			program := filepath.Join(dir, "program")
 			source := write(t, program+".go", []byte("package main\n\ntype T struct{}\n\n//go:noinline\nfunc (*T) Run() { println() }\n\nfunc main() { new(T).Run() }\n"))
-			tool(t, "go build -o", append(append([]string{program}, flags...), source)...)
+			// Go uses the system linker only with cgo on, which the Makefile turns off.
+			tool(t, "env CGO_ENABLED=1 go build -o", append(append([]string{program}, flags...), source)...)
 			tool(t, "strip -o", program+".stripped", program)
 			full, stripped := open(t, program), open(t, program+".stripped")
 
