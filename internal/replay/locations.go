@@ -125,7 +125,9 @@ func (t *locationTable) locate(id sourceID, at place) *located {
 
 func (t *locationTable) isSolid(id sourceID, f *profile.Function) bool {
 	if firstFile := t.r.fileSource(0); id >= firstFile {
-		return t.r.symbols.files[id-firstFile].solid(annex.Symbol{Start: f.Start, Size: f.Size})
+		file := t.r.symbols.files[id-firstFile]
+		symbol, _ := file.symbol(f.Start)
+		return symbol.Start == f.Start && symbol.Size == f.Size && file.solid(symbol)
 	}
 	return true
 }

@@ -187,6 +187,25 @@ func TestTheLinkRegisterGivesAFramelessHelperItsCaller(t *testing.T) {
 	}
 }
 
+// Whole functions are cached by range, which must stop at their ragged ends and leave room for a symbol inside another.
+func TestWholeFunctionsKeepEveryByteWithItsFunction(t *testing.T) {
+	s := story.New()
+	s.Add(&perfdata.Mmap{Misc: perfdata.ModeUser, Pid: 7, Tid: 7, Start: 0x10000, Length: 0x2000, Path: "/no/such/binary"})
+	s.Annex(&annex.Symbols{Path: "/no/such/binary", Symbols: []annex.Symbol{
+		{Start: 0, Size: 203, Name: "outer"}, {Start: 70, Size: 40, Name: "inner"}, {Start: 203, Size: 5000, Name: "long"}, {Start: 5203, Size: 97, Name: "last"},
+	}})
+	for i := range uint64(5300) {
+		s.Sample(7, 10, 0x10000+i*2003%5300) // each byte once, out of order
+	}
+	p, got := profileOf(t, open(t, s.Bytes(t)), replay.Query{WholeFunctions: true}), map[string]uint64{}
+	for _, sample := range p.Samples {
+		got[p.Locations[sample.Stack[0]].Function.Name] += sample.Count
+	}
+	if expect(t, got, map[string]uint64{"outer": 163, "inner": 40, "long": 5000, "last": 97}); len(p.Locations) != 4 {
+		t.Errorf("four functions have %d locations", len(p.Locations))
+	}
+}
+
 func TestAModuleThatCameAndWent(t *testing.T) {
 	s := story.New()
 	s.Annex(&annex.Symbols{Path: annex.KernelPath, Symbols: []annex.Symbol{

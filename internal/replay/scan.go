@@ -118,6 +118,7 @@ func (s *scanner) take(record perfdata.Record, position uint64) (kept bool, err 
 		return use(d.Mmap, record, func(m *perfdata.Mmap) {
 			if m.Misc.Mode() == perfdata.ModeKernel {
 				s.kernel.addMmap(m, position)
+				s.symbols.preloadKernel(s.Recording)
 			} else if mode := m.Misc.Mode(); mode != perfdata.ModeGuestKernel && mode != perfdata.ModeGuestUser {
 				s.tasks.AddMmap(m, position)
 			}

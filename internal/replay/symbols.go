@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"reflect"
 	"slices"
 	"sort"
 	"strings"
@@ -31,6 +32,8 @@ type symbolSources struct {
 	kernel symbolTable
 	// foreignKernel loads the kernel's symbols from outside the recording.
 	foreignKernel func() (*kallsyms.Table, error)
+	kernelRef     binaries.KernelRef
+	loadKernel    func() (*kallsyms.Table, error)
 
 	// fromElsewhere says that a binary at the recorded path need not be the recorded one.
 	fromElsewhere bool
@@ -88,32 +91,51 @@ func (s *symbolSources) addEmbedded(symbols *annex.Symbols) {
 	s.embedded[key] = table
 }
 
+// kernelLoader returns a function that loads, once, the symbols of the kernel as the recording has described it so far.
+func (s *symbolSources) kernelLoader(r *Recording) func() (*kallsyms.Table, error) {
+	header, k := &r.File.Header, &r.kernel
+	ref := binaries.KernelRef{BuildID: k.buildID, Release: header.OSRelease, RefSymbol: k.refSymbol, RefAddr: k.refAddr, End: k.end}
+	if id, ok := imageID(header); ok {
+		ref.BuildID = id.ID
+	}
+	if s.loadKernel == nil || !reflect.DeepEqual(ref, s.kernelRef) {
+		finder := binaries.NewFinder(r.options.Symbols)
+		s.kernelRef, s.loadKernel = ref, sync.OnceValues(func() (*kallsyms.Table, error) { return finder.Kernel(ref) })
+	}
+	return s.loadKernel
+}
+
+// preloadKernel gives a core that the first pass leaves idle the reading of the kernel's symbols.
+func (s *symbolSources) preloadKernel(r *Recording) {
+	const worthwhile = 16 << 20
+	if s.loadKernel != nil || r.start != nil || r.kernel.refSymbol == "" || r.File.Size() < worthwhile {
+		return
+	}
+	load := s.kernelLoader(r)
+	go func() { _, _ = load() }() // whoever needs the symbols reports a failure
+}
+
 func (s *symbolSources) prepare(r *Recording) {
 	for _, table := range s.embedded {
 		slices.SortStableFunc(table, func(a, b annex.Symbol) int { return cmp.Compare(a.Start, b.Start) })
 	}
 	header := &r.File.Header
-	kernelRef := binaries.KernelRef{
-		BuildID: r.kernel.buildID, Release: header.OSRelease, RefSymbol: r.kernel.refSymbol, RefAddr: r.kernel.refAddr, End: r.kernel.end,
-	}
 	buildIDs := map[string][]byte{}
 	for _, id := range header.BuildIDs {
 		buildIDs[id.Path] = id.ID
-	}
-	if id, ok := imageID(header); ok {
-		kernelRef.BuildID = id.ID
 	}
 	if here, err := os.Hostname(); err == nil && header.Hostname != "" && r.options.Symbols.SymFS == "" {
 		s.fromElsewhere = here != header.Hostname
 	}
 	s.finder = binaries.NewFinder(r.options.Symbols)
+	loadKernel := s.kernelLoader(r)
 	s.kernel = s.embedded[embeddedKey{path: annex.KernelPath}]
 	s.foreignKernel = sync.OnceValues(func() (*kallsyms.Table, error) {
 		// A recording of hotbee's has all the names that its kernel would give, and reads alike everywhere.
 		if named := r.options.Symbols; r.start != nil && named.Kallsyms == "" && named.Vmlinux == "" {
 			return nil, binaries.ErrNotFound
 		}
-		table, err := s.finder.Kernel(kernelRef)
+		table, err := loadKernel()
 		if err != nil {
 			s.note(fmt.Errorf("kernel addresses are shown without names: %w", err))
 		}
