@@ -83,9 +83,10 @@ func TestGuestSMPChosenCPUsSampleEveryTask(t *testing.T) {
 	s := must(Start(Options{Target: Target{CPUs: []int{1, 5}}, Events: []string{"cpu-clock"}, Frequency: 500}))(t)
 	for cpu := range 2 {
 		pinTo(t, cpu)
-		spin(t, program, 100*time.Millisecond)
+		spin(t, program, 300*time.Millisecond)
 	}
 	p := profileOf(t, must(s.Stop())(t).Last)
+	t.Logf("%d of %d samples are in the program", samplesOf(p, "pinned"), p.Events[0].Samples)
 	if cpus := sampledCPUs(p, ""); !slices.Equal(cpus, []int32{1}) || !p.SystemWide || samplesOf(p, "pinned") == 0 || samplesUnder(p, "record.spin") == 0 {
 		t.Errorf("CPUs %v, %d samples in the program and %d in its caller", cpus, samplesOf(p, "pinned"), samplesUnder(p, "record.spin"))
 	}
