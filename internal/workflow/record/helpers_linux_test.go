@@ -87,8 +87,11 @@ func loadSpinner(t *testing.T, name string) *ebpf.Program {
 	t.Helper()
 	testkit.NeedRoot(t)
 	body := asm.Instructions{asm.LoadMem(asm.R0, asm.R1, 0, asm.Word)}
+	for range 400 {
+		body = append(body, asm.Mul.Imm(asm.R0, 31))
+	}
 	// An emulator runs multiplications so fast, beside the test run's own loop, that they may get no sample.
-	for range 120 {
+	for range 60 {
 		body = append(body, asm.Mul.Imm(asm.R0, 31), asm.Div.Imm(asm.R0, 7))
 	}
 	program := must(ebpf.NewProgram(&ebpf.ProgramSpec{Name: name, Type: ebpf.SocketFilter, License: "GPL", Instructions: append(body, asm.Return())}))(t)
