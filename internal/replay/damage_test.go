@@ -89,6 +89,15 @@ func TestNewerRecordsAreSkippedAndCounted(t *testing.T) {
 	}
 }
 
+func TestTraceInsideSamplesIsNotPassedOverInSilence(t *testing.T) {
+	s := story.New()
+	s.Attr.SampleType |= perfdata.SampleAux
+	s.Sample(7, 1, 0x1000)
+	if p := profileOf(t, open(t, s.Bytes(t)), replay.Query{}); p.Events[0].Samples != 1 || !warned(p.Warnings, "--aux-sample") {
+		t.Errorf("%d samples, warnings %q", p.Events[0].Samples, p.Warnings)
+	}
+}
+
 // compressed replaces a story's records with one zstd stream of other records, repeated, cut into small records.
 func compressed(t testing.TB, s *story.Story, kind perfdata.RecordType, records []byte, times int) []byte {
 	var stream bytes.Buffer

@@ -45,6 +45,9 @@ func (s *scanner) describe(programProblems []error) []string {
 	}
 	add(s.newerFormat > 0, "%s in a newer format and skipped; upgrade hotbee to read the recording whole",
 		uint64(s.newerFormat), "hotbee record is", "hotbee records are")
+	if s.samplesHave(perfdata.SampleAux) {
+		warnings = append(warnings, "the pieces of hardware trace inside samples (--aux-sample) are not decoded; the samples themselves are read")
+	}
 	if skipped := s.skipped(); skipped != "" {
 		warnings = append(warnings, "skipped what is newer than this hotbee: "+skipped)
 	}
