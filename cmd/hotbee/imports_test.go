@@ -12,7 +12,9 @@ import (
 )
 
 // layers are the folders of internal. Each may import only itself and those after it.
-var layers = []string{"cli", "workflow", "view", "analysis", "replay", "profile", "capture", "compile", "format"}
+var layers = []string{
+	"cli", "workflow", "view", "analysis", "replay", "symbols", "profile", "capture", "compile", "format", "base",
+}
 
 func mayImport(from, to string) bool {
 	switch {

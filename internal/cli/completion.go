@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hotbee/internal/format/spelling"
+	"hotbee/internal/base/spelling"
 )
 
 func init() { commands = append(commands, newCompletionCommand) }

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/analysis/annotate"
-	"hotbee/internal/format/spelling"
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/view/folded"

@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"hotbee/internal/base/sudo"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/format/sudo"
 )
 
 // writeOutput writes a result to standard output for "-", or else to a file that appears only once it is whole.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/analysis/inventory"
-	"hotbee/internal/format/spelling"
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/view/jsonview"
 	"hotbee/internal/view/term"
 	"hotbee/internal/view/text"

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/format/release"
-	"hotbee/internal/format/spelling"
 	"hotbee/internal/view/term"
 )
 

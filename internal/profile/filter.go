@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"hotbee/internal/format/spelling"
+	"hotbee/internal/base/spelling"
 )
 
 // Filter chooses samples by who ran what. An empty list lets everything through.

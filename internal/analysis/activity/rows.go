@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"hotbee/internal/analysis/report"
-	"hotbee/internal/format/spelling"
+	"hotbee/internal/base/spelling"
 )
 
 // Order is what rows are sorted by.

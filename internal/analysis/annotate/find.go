@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/format/bpfprog"
-	"hotbee/internal/format/spelling"
 	"hotbee/internal/profile"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"hotbee/internal/analysis/estimate"
 	"hotbee/internal/analysis/runcost"
-	"hotbee/internal/format/spelling"
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/profile"
 )
 

@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"time"
 
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/format/bpfasm"
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/isa"
-	"hotbee/internal/format/spelling"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 )

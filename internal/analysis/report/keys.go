@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"hotbee/internal/format/spelling"
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/profile"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"hotbee/internal/format/spelling"
+	"hotbee/internal/base/spelling"
 )
 
 // Span is some code: runtime addresses in the kernel, file offsets in a file.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/capture/tracefs"
-	"hotbee/internal/format/spelling"
 	"hotbee/internal/format/tracefmt"
 )
 

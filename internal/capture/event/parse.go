@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/format/spelling"
 )
 
 // Parse reads one -e argument: a list of events and groups. One name can give several

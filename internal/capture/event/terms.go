@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/format/spelling"
 )
 
 // commonTerms can stand between the slashes of any event.

@@ -13,10 +13,10 @@ import (
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/format/spelling"
 	"hotbee/internal/format/tracefmt"
 )
 

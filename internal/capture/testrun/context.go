@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/format/pcap"
-	"hotbee/internal/format/spelling"
 )
 
 // contextLayout is a context struct of the kernel's UAPI, with the fields that a test run lets the caller set.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/cilium/ebpf/asm"
 
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/compile/assembler"
-	"hotbee/internal/format/spelling"
 )
 
 // Compiled is a BPF function that takes the event's context and returns 1 to keep it.

@@ -11,7 +11,7 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
 
-	"hotbee/internal/format/spelling"
+	"hotbee/internal/base/spelling"
 )
 
 // SetGlobals applies each "name=value" of --set to every object that has the global. At least one must.

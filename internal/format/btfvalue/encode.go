@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"hotbee/internal/format/spelling"
+	"hotbee/internal/base/spelling"
 )
 
 // FieldError says which part of a value does not fit its type.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/format/spelling"
 )
 
 // Fields is a set of the things that can be printed for an event.

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/capture/event"
 	"hotbee/internal/capture/filter"
 	"hotbee/internal/compile/assembler"
 	"hotbee/internal/format/isa"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/format/spelling"
 	"hotbee/internal/replay/binaries"
 )
 

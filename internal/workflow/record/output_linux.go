@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"hotbee/internal/format/sudo"
+	"hotbee/internal/base/sudo"
 )
 
 // outputFile is a recording that has no name until it is published,

@@ -13,9 +13,9 @@ import (
 	"github.com/cilium/ebpf/btf"
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/compile/object"
 	"hotbee/internal/format/btfvalue"
-	"hotbee/internal/format/spelling"
 )
 
 // fill is what --maps puts in one map.

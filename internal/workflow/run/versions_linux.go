@@ -8,9 +8,9 @@ import (
 
 	"github.com/cilium/ebpf"
 
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/capture/testrun"
 	"hotbee/internal/compile/object"
-	"hotbee/internal/format/spelling"
 	"hotbee/internal/replay/bpfobject"
 )
 

@@ -14,12 +14,12 @@ import (
 	"github.com/cilium/ebpf"
 
 	"hotbee/internal/analysis/counts"
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/capture/bpfinfo"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/runstats"
 	"hotbee/internal/format/bpfasm"
 	"hotbee/internal/format/bpfprog"
-	"hotbee/internal/format/spelling"
 )
 
 // roomForLater is the number of functions that may be loaded after the start and still be measured.

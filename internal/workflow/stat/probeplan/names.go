@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"hotbee/internal/base/spelling"
 	"hotbee/internal/format/elffile"
-	"hotbee/internal/format/spelling"
 	"hotbee/internal/replay/binaries"
 )
 
