@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/replay"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/view/term"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/replay"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/testkit/story"
 )
 

@@ -8,7 +8,7 @@ import (
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/timeline"
 )
 
 // jitHistory follows JIT memory through time, and joins the kernel's symbols to programs.

@@ -10,7 +10,7 @@ import (
 	"hotbee/internal/format/kallsyms"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/timeline"
 )
 
 // kernelSpace is the kernel's addresses over time: its image, its modules and JIT code.

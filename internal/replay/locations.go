@@ -10,7 +10,7 @@ import (
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/profile"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 )
 
 // sourceID numbers whatever gives addresses their meaning: the unmapped ones, then kernel regions, then user files.

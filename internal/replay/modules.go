@@ -9,7 +9,7 @@ import (
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/kallsyms"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 )
 
 // moduleFile returns a function that loads a module's names from its .ko file, or gives nil.

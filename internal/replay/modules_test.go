@@ -11,7 +11,7 @@ import (
 	"hotbee/internal/format/elffile"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/replay"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/testkit"
 )
 

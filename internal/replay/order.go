@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/timeline"
 )
 
 type timedRecord struct {

@@ -7,7 +7,7 @@ import (
 
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/timeline"
 )
 
 // Profile resolves the samples and sums them.

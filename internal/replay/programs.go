@@ -11,7 +11,7 @@ import (
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/timeline"
 )
 
 // programSet gathers what a recording says about BPF programs, and joins it once all is read.

@@ -16,8 +16,8 @@ import (
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/format/tracefmt"
 	"hotbee/internal/profile"
-	"hotbee/internal/replay/binaries"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/binaries"
+	"hotbee/internal/symbols/timeline"
 )
 
 // Options say how to open a recording. The zero value is fine.

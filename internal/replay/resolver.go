@@ -3,7 +3,7 @@ package replay
 import (
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/timeline"
 )
 
 // resolver turns one goroutine's samples into locations. Its caches make the common case a few comparisons.

@@ -6,7 +6,7 @@ import (
 
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/timeline"
 )
 
 // scanner is the first pass over a recording.

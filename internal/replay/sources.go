@@ -3,7 +3,7 @@ package replay
 import (
 	"hotbee/internal/format/annex"
 	"hotbee/internal/profile"
-	"hotbee/internal/replay/bpfobject"
+	"hotbee/internal/symbols/bpfobject"
 )
 
 // ProgramSources decodes what object files added to the recording, by program ID.

@@ -16,8 +16,8 @@ import (
 	"hotbee/internal/format/kallsyms"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
-	"hotbee/internal/replay/binaries"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/binaries"
+	"hotbee/internal/symbols/timeline"
 )
 
 // symbolSources names addresses: from the recording where it has the names, else from binaries.

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/timeline"
 )
 
 // timeIndex is what a pass over the records' times alone finds.

@@ -9,7 +9,7 @@ import (
 	"hotbee/internal/format/flow"
 	"hotbee/internal/format/isa"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/timeline"
 )
 
 // Block is a basic block that a trace ran through, with the meaning of each of its instructions.

@@ -7,7 +7,7 @@ import (
 	"sort"
 
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/timeline"
 )
 
 // HasTrace reports whether the recording holds a hardware trace.

@@ -9,7 +9,7 @@ import (
 
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/elffile"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 )
 
 // kcoreFolder is where perf record --kcore puts the kernel's text and symbols, inside the recording's folder.

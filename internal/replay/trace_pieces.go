@@ -10,7 +10,7 @@ import (
 
 	"hotbee/internal/format/intelpt"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/timeline"
 )
 
 // tracePiece is a part of an AUXTRACE record's payload that at most one AUX record announced.

@@ -5,7 +5,7 @@ import (
 
 	"hotbee/internal/format/flow"
 	"hotbee/internal/profile"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/timeline"
 )
 
 // traceCounter sums a trace into a profile. It counts how often each block ran, and gives its instructions their counts only at the end.

@@ -13,7 +13,7 @@ import (
 	"hotbee/internal/format/flow"
 	"hotbee/internal/format/intelpt"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/timeline"
 )
 
 // traceStream is one CPU's or thread's trace, and the machine that its decoder sees.

@@ -17,7 +17,7 @@ import (
 	"hotbee/internal/format/isa"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/replay"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/testkit/story"
 	"hotbee/internal/testkit/tracetest"
 )

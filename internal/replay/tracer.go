@@ -7,7 +7,7 @@ import (
 
 	"hotbee/internal/format/flow"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/timeline"
 )
 
 // TraceStep is a step of a hardware trace, resolved. It is valid only during the call that receives it.

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/binaries"
-	"hotbee/internal/replay/unwind"
+	"hotbee/internal/symbols/binaries"
+	"hotbee/internal/symbols/unwind"
 )
 
 // stackCopies unwinds the copies of the user stack that --call-graph dwarf records.

@@ -8,7 +8,7 @@ import (
 
 	"hotbee/internal/format/elffile"
 	"hotbee/internal/profile"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 )
 
 // Disk is the Files of this machine.

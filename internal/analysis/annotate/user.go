@@ -9,7 +9,7 @@ import (
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/isa"
 	"hotbee/internal/profile"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 )
 
 // Files gives what a recording does not hold of user code.

@@ -13,7 +13,7 @@ import (
 	"hotbee/internal/compile/assembler"
 	"hotbee/internal/format/isa"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 )
 
 // maxFunctions bounds what a glob may match, since each function is an event with a program of its own.

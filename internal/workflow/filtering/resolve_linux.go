@@ -12,7 +12,7 @@ import (
 	"hotbee/internal/compile/clang"
 	"hotbee/internal/compile/object"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 )
 
 // Request is what the command line says about events and filters.

@@ -12,7 +12,7 @@ import (
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/bpfobject"
+	"hotbee/internal/symbols/bpfobject"
 	"hotbee/internal/workflow/record"
 )
 

@@ -7,7 +7,7 @@ import (
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/kallsyms"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/harvest"
+	"hotbee/internal/symbols/harvest"
 )
 
 // names finds the symbols that a window's samples need. It belongs to the sink.

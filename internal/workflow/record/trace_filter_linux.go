@@ -12,7 +12,7 @@ import (
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/kallsyms"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 )
 
 // codeFinder finds what an address filter names.

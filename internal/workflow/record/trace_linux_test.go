@@ -19,7 +19,7 @@ import (
 	"hotbee/internal/format/elffile"
 	"hotbee/internal/format/intelpt"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/testkit"
 )
 

@@ -12,7 +12,7 @@ import (
 	"hotbee/internal/analysis/softtrace"
 	"hotbee/internal/compile/instrument"
 	"hotbee/internal/compile/object"
-	"hotbee/internal/replay/bpfobject"
+	"hotbee/internal/symbols/bpfobject"
 )
 
 // Trace runs an instrumented copy of the one version that the options name, once on each input.

@@ -11,7 +11,7 @@ import (
 	"hotbee/internal/base/spelling"
 	"hotbee/internal/capture/testrun"
 	"hotbee/internal/compile/object"
-	"hotbee/internal/replay/bpfobject"
+	"hotbee/internal/symbols/bpfobject"
 )
 
 // Version is a program that is ready to be loaded, as often as need be.

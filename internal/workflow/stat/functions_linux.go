@@ -15,7 +15,7 @@ import (
 	"hotbee/internal/capture/percall"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/elffile"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/workflow/stat/probeplan"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"hotbee/internal/base/spelling"
 	"hotbee/internal/format/elffile"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 )
 
 // Split takes FILE:FUNCTION apart. The colons of C++ and Rust names belong to the function.

@@ -17,7 +17,7 @@ import (
 
 	"hotbee/internal/capture/percall"
 	"hotbee/internal/format/isa"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 )
 
 // Plan is the sites of one binary.

@@ -10,7 +10,7 @@ import (
 
 	"hotbee/internal/capture/percall"
 	"hotbee/internal/format/isa"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/testkit"
 )
 

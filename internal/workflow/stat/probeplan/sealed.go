@@ -8,7 +8,7 @@ import (
 
 	"hotbee/internal/format/cfi"
 	"hotbee/internal/format/isa"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 )
 
 // A return probe is harmless if nothing looks at the return address, or leaves the stack, while the

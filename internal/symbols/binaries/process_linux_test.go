@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"hotbee/internal/format/elffile"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/testkit"
 )
 

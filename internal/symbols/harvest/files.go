@@ -6,8 +6,8 @@ import (
 
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/binaries"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/binaries"
+	"hotbee/internal/symbols/timeline"
 )
 
 type fileKey struct{ path, buildID string }

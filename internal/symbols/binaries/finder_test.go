@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/testkit"
 )
 

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/testkit"
 )
 

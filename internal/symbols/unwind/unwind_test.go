@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/binaries"
-	"hotbee/internal/replay/unwind"
+	"hotbee/internal/symbols/binaries"
+	"hotbee/internal/symbols/unwind"
 	"hotbee/internal/testkit"
 )
 

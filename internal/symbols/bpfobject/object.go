@@ -14,7 +14,7 @@ import (
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/profile"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 )
 
 // Object is a BPF object file, reduced to its line records.

@@ -10,7 +10,7 @@ import (
 
 	"hotbee/internal/format/cfi"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 )
 
 // Locate tells what the sampled process had at a runtime address. mapped is false if it had no code there.

@@ -7,7 +7,7 @@ import (
 
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/testkit"
 	"hotbee/internal/testkit/story"
 )

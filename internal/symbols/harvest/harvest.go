@@ -7,8 +7,8 @@ import (
 
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/binaries"
-	"hotbee/internal/replay/timeline"
+	"hotbee/internal/symbols/binaries"
+	"hotbee/internal/symbols/timeline"
 )
 
 // KernelLookup names an address in the running kernel or one of its modules.

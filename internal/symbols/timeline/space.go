@@ -4,7 +4,7 @@ import (
 	"strconv"
 
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 )
 
 // Space is one process's addresses over its life.

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"hotbee/internal/profile"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/testkit"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"hotbee/internal/format/kallsyms"
 	"hotbee/internal/format/perfdata"
-	"hotbee/internal/replay/binaries"
+	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/testkit"
 )
 
