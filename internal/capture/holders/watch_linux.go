@@ -8,8 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/format/annex"
 )
 
@@ -182,7 +181,7 @@ func (w *Watch) quickScope(linked []uint32) Scope {
 
 // scan adds a scan's findings, and returns the rest that it has earned.
 func (w *Watch) scan(ctx context.Context, scanner *Scanner, scope Scope) (rest time.Duration, err error) {
-	start := threadTime()
+	start := clock.OwnThreadCPU()
 	found, err := scanner.Scan(ctx, scope)
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -202,11 +201,5 @@ func (w *Watch) scan(ctx context.Context, scanner *Scanner, scope Scope) (rest t
 			delete(w.fresh, program)
 		}
 	}
-	return restFactor * (threadTime() - start), err
-}
-
-func threadTime() time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now) // every Linux has this clock
-	return time.Duration(now.Nano())
+	return restFactor * (clock.OwnThreadCPU() - start), err
 }

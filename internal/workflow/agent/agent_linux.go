@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"hotbee/internal/capture/bpfinfo"
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/replay"
@@ -117,7 +118,7 @@ func (a *agent) encode(window record.Window) (data []byte, samples uint64, err e
 		return nil, 0, err
 	}
 	// The wall clock may have been set since the recording began.
-	p.Header.Clock = &perfdata.ClockReference{WallTime: uint64(time.Now().UnixNano()), RawTime: record.Now()}
+	p.Header.Clock = &perfdata.ClockReference{WallTime: uint64(time.Now().UnixNano()), RawTime: clock.Now()}
 	counts := a.sender.Counts()
 	return otlp.Encode(p, otlp.Options{
 		Event: p.MainEvent(), OnlyBPF: true, Start: window.Start, End: window.End,

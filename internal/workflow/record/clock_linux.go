@@ -5,21 +5,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/format/perfdata"
 )
 
-// Now is the time on CLOCK_MONOTONIC, which is the events' clock unless a hardware trace needs perf's own.
-func Now() uint64 { return readClock(unix.CLOCK_MONOTONIC) }
-
-func readClock(id int32) uint64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(id, &now)
-	return uint64(now.Nano())
-}
-
 // now is the time on the events' clock.
-func (s *Session) now() uint64 { return Now() + s.clockOffset }
+func (s *Session) now() uint64 { return clock.Now() + s.clockOffset }
 
 // perfClockOffset is what turns CLOCK_MONOTONIC into perf's own clock, or 0 if that cannot be told.
 // No system call reads that clock, so this has the kernel stamp a record: that of the ring's own mapping.
@@ -40,7 +32,7 @@ func perfClockOffset() uint64 {
 		return 0
 	}
 	defer ring.Close()
-	now, decoder := Now(), perfdata.NewDecoder([]perfdata.Event{{Attr: attr}})
+	now, decoder := clock.Now(), perfdata.NewDecoder([]perfdata.Event{{Attr: attr}})
 	for _, record := range perfdata.Records(ring.Drain(nil)) {
 		if origin, err := decoder.Origin(record); err == nil {
 			return origin.Time - now

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/event"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/procfs"
@@ -38,7 +39,7 @@ func (s *Session) describe(events []perfdata.Event) (perfdata.Features, error) {
 		leader += len(group)
 	}
 	if events[0].Attr.Has(perfdata.FlagUseClockID) {
-		header.Clock = &perfdata.ClockReference{ClockID: unix.CLOCK_MONOTONIC, WallTime: uint64(time.Now().UnixNano()), RawTime: Now()}
+		header.Clock = &perfdata.ClockReference{ClockID: unix.CLOCK_MONOTONIC, WallTime: uint64(time.Now().UnixNano()), RawTime: clock.Now()}
 	}
 	features := header.Features(events)
 	if header.Clock != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/cilium/ebpf/asm"
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
@@ -108,8 +109,8 @@ func idOf(t *testing.T, program *ebpf.Program) uint32 {
 // busy repeats work until the calling thread, which must be locked, has had that much of a CPU.
 // A guest's clock also runs while the guest does not, so it does the work once for each millisecond at least.
 func busy(cpuTime time.Duration, work func()) {
-	start := readClock(unix.CLOCK_THREAD_CPUTIME_ID)
-	for rounds := cpuTime.Milliseconds(); rounds > 0 || readClock(unix.CLOCK_THREAD_CPUTIME_ID)-start < uint64(cpuTime); rounds-- {
+	start := clock.OwnThreadCPU()
+	for rounds := cpuTime.Milliseconds(); rounds > 0 || clock.OwnThreadCPU()-start < cpuTime; rounds-- {
 		work()
 	}
 }

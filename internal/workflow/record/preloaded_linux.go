@@ -5,9 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"hotbee/internal/capture/bpfinfo"
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/perfdata"
@@ -95,7 +94,7 @@ func (k *programKeeper) keepUnannounced(ids []uint32, preloaded bool) {
 		kept.announced, kept.madeUp = true, perfdata.BPFEvent{Kind: perfdata.BPFLoad, ID: id}
 		copy(kept.madeUp.Tag[:], program.Tag)
 		if !preloaded {
-			kept.madeUp.Origin.Time = k.session.now() - (readClock(unix.CLOCK_BOOTTIME) - program.LoadTime)
+			kept.madeUp.Origin.Time = k.session.now() - uint64(clock.Age(program.LoadTime))
 		}
 		var records []byte
 		for _, symbol := range symbolsOf(program) {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
 	"hotbee/internal/testkit"
@@ -53,9 +54,9 @@ func TestReusedAddressesNameTheProgramOfTheMoment(t *testing.T) {
 	var lives []span
 	for i := range 60 {
 		program := loadSpinner(t, fmt.Sprint("reused", i))
-		start := Now()
+		start := clock.Now()
 		spin(t, program, 5*time.Millisecond)
-		lives = append(lives, span{idOf(t, program), start, Now()})
+		lives = append(lives, span{idOf(t, program), start, clock.Now()})
 		program.Close()
 	}
 	recording := openWindow(t, must(s.Stop())(t).Last)

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
@@ -175,7 +176,7 @@ func TestExtensionHooksRunInOrder(t *testing.T) {
 		Started: func(*Stream) error { return call("started") },
 		Tick:    func(*Stream) error { return call("tick") },
 		End: func(s *Stream, _ bool) error {
-			sample := perfdata.Sample{Origin: perfdata.Origin{ID: own.IDs[0], Time: Now()}, Period: 1}
+			sample := perfdata.Sample{Origin: perfdata.Origin{ID: own.IDs[0], Time: clock.Now()}, Period: 1}
 			s.Records(sample.Append(nil, &own.Attr))
 			s.Annex(&annex.Loss{Samples: 3})
 			return call("end")

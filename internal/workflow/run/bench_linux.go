@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/testrun"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
@@ -222,7 +223,7 @@ func (b *bench) round(length time.Duration, timeAll func(time.Duration) ([]annex
 	err = spin(length - timed)
 	b.sample(false)
 	for i, s := range b.subjects {
-		measured[i].End = record.Now()
+		measured[i].End = clock.Now()
 		s.result.Rounds = append(s.result.Rounds, measured[i])
 	}
 	return err

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"hotbee/internal/capture/bpfinfo"
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/capture/runstats"
 	"hotbee/internal/format/annex"
@@ -88,7 +89,7 @@ func (p *poller) found(_ *record.Stream, raw *annex.Program, fd int, preloaded b
 	}
 	var sinceBoot unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot) // this clock always exists
-	found.since = record.Now() - (uint64(sinceBoot.Nano()) - raw.LoadTime)
+	found.since = clock.Now() - (uint64(sinceBoot.Nano()) - raw.LoadTime)
 	if held, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0); err == nil {
 		p.makeRoom()
 		found.fd, p.held = held, append(p.held, found)
@@ -156,7 +157,7 @@ func (p *poller) start(*record.Stream) error {
 			known.last, _ = known.read()
 		}
 	}
-	p.startedAt = record.Now()
+	p.startedAt = clock.Now()
 	p.polledAt = p.startedAt
 	return p.schedule(0)
 }
@@ -172,7 +173,7 @@ func (p *poller) schedule(cost time.Duration) error {
 }
 
 func (p *poller) tick(stream *record.Stream) error {
-	if p.startedAt == 0 || record.Now() < p.dueAt {
+	if p.startedAt == 0 || clock.Now() < p.dueAt {
 		return nil
 	}
 	return p.poll(stream)
@@ -182,7 +183,7 @@ func (p *poller) poll(stream *record.Stream) error {
 	if p.startedAt == 0 {
 		return nil
 	}
-	stats := &annex.RunStats{Start: p.polledAt, End: record.Now()}
+	stats := &annex.RunStats{Start: p.polledAt, End: clock.Now()}
 	// The workload's programs are read first, and so closest to the time that is written down.
 	for _, id := range slices.Backward(slices.Sorted(maps.Keys(p.programs))) {
 		known := p.programs[id]
@@ -198,7 +199,7 @@ func (p *poller) poll(stream *record.Stream) error {
 	}
 	stream.Annex(stats)
 	p.polledAt = stats.End
-	return p.schedule(time.Duration(record.Now() - stats.End))
+	return p.schedule(time.Duration(clock.Now() - stats.End))
 }
 
 // read fails for a program that is gone.

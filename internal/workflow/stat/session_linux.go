@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"hotbee/internal/analysis/counts"
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/launch"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/workflow/filtering"
@@ -89,7 +90,7 @@ func Start(options Options) (_ *Session, err error) {
 		s.instrument = &plain{session: s}
 	}
 	if err = s.instrument.open(); err == nil {
-		s.began = readClock(unix.CLOCK_MONOTONIC)
+		s.began = time.Duration(clock.Now())
 		err = s.instrument.start()
 	}
 	if err != nil {
@@ -108,7 +109,7 @@ func (s *Session) Wait(ctx context.Context) (*counts.Result, error) {
 	var exited <-chan struct{}
 	if s.workload != nil {
 		s.earlierUser, s.earlierSystem = childrenTimes()
-		exited, s.heldFor = s.workload.Exited(), readClock(processClock(s.workload.Pid))
+		exited, s.heldFor = s.workload.Exited(), clock.ProcessCPU(s.workload.Pid)
 		if err := s.workload.Release(); err != nil {
 			return nil, err
 		}
@@ -238,16 +239,7 @@ func (s *Session) warn(text string) {
 	}
 }
 
-func (s *Session) elapsed() time.Duration { return readClock(unix.CLOCK_MONOTONIC) - s.began }
-
-func readClock(id int32) time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(id, &now) // only the clock of a process that has gone can fail, and reads 0
-	return time.Duration(now.Nano())
-}
-
-// processClock is clock_getcpuclockid.
-func processClock(pid int) int32 { return ^int32(pid)<<3 | 2 }
+func (s *Session) elapsed() time.Duration { return time.Duration(clock.Now()) - s.began }
 
 // isAlive counts a zombie as ended, unless it leads threads that run on.
 func isAlive(id int) bool {

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"hotbee/internal/capture/bpfinfo"
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/runstats"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/workflow/record"
@@ -50,7 +51,7 @@ func countRuns() *record.Extension {
 
 // read returns what each program has done since the last call.
 func (c *counter) read() *annex.RunStats {
-	stats := &annex.RunStats{Start: c.readAt, End: record.Now()}
+	stats := &annex.RunStats{Start: c.readAt, End: clock.Now()}
 	for _, id := range slices.Sorted(maps.Keys(c.last)) {
 		now, alive := timing(id)
 		if !alive {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"hotbee/internal/analysis/activity"
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/replay"
 	"hotbee/internal/workflow/record"
@@ -85,7 +86,7 @@ func (w *Watch) Next(ctx context.Context) (*activity.Interval, error) {
 }
 
 func (w *Watch) replay(window record.Window) (*activity.Interval, error) {
-	ended := time.Now().Add(-time.Duration(record.Now() - window.End))
+	ended := time.Now().Add(-time.Duration(clock.Now() - window.End))
 	recording, err := replay.OpenBytes("the last interval", window.Data, replay.Options{})
 	if err != nil {
 		return nil, err
