@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hotbee/internal/base/cpulist"
 	"hotbee/internal/workflow/record"
 )
 
@@ -122,7 +123,7 @@ func (f *recordFlags) check(options *record.Options) error {
 
 func (f *recordFlags) parseTarget(options *record.Options) (err error) {
 	target := &options.Target
-	if target.CPUs, err = record.ParseCPUs(f.cpus); err != nil {
+	if target.CPUs, err = cpulist.Parse(f.cpus); err != nil {
 		return fmt.Errorf("-C: %w", err)
 	}
 	hasTasks, hasCPUs := len(target.Pids)+len(target.Tids) > 0, target.AllCPUs || len(target.CPUs) > 0

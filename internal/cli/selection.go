@@ -2,11 +2,11 @@ package cli
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"hotbee/internal/base/cpulist"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 )
@@ -46,20 +46,15 @@ func (f *selectionFlags) query() (replay.Query, error) {
 }
 
 func parseCPUs(list string) ([]int32, error) {
+	// A stray comma is forgiven here.
+	items := strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
+	parsed, err := cpulist.Parse(strings.Join(items, ","))
+	if err != nil {
+		return nil, fmt.Errorf("--cpu %q: expected a list such as 0,2-3", list)
+	}
 	var cpus []int32
-	for item := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
-		from, to, isRange := strings.Cut(item, "-")
-		if !isRange {
-			to = from
-		}
-		first, firstErr := strconv.ParseUint(from, 10, 15)
-		last, lastErr := strconv.ParseUint(to, 10, 15)
-		if firstErr != nil || lastErr != nil || first > last {
-			return nil, fmt.Errorf("--cpu %q: expected a list such as 0,2-3", list)
-		}
-		for cpu := first; cpu <= last; cpu++ {
-			cpus = append(cpus, int32(cpu))
-		}
+	for _, cpu := range parsed {
+		cpus = append(cpus, int32(cpu))
 	}
 	return cpus, nil
 }

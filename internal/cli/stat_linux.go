@@ -15,11 +15,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/analysis/counts"
+	"hotbee/internal/base/cpulist"
 	"hotbee/internal/view/jsonview"
 	"hotbee/internal/view/term"
 	"hotbee/internal/view/text"
 	"hotbee/internal/workflow/filtering"
-	"hotbee/internal/workflow/record"
 	"hotbee/internal/workflow/stat"
 )
 
@@ -108,7 +108,7 @@ func (f *statFlags) complete(command []string) (err error) {
 	}
 	o.Events = *f.filters
 	o.Events.Events = f.events
-	if o.CPUs, err = record.ParseCPUs(f.cpus); err != nil {
+	if o.CPUs, err = cpulist.Parse(f.cpus); err != nil {
 		return fmt.Errorf("-C: %w", err)
 	}
 	if f.duration != "" {

@@ -41,23 +41,26 @@ func (r *Result) Caveats(t *Target) []string {
 		}
 	}
 	if t.isTooShort() {
-		caveats = append(caveats, "too short to measure: a "+r.Noun()+" takes less time than the probes add, so times and cycles are rough")
+		caveats = append(caveats,
+			"too short to measure: a "+r.Noun()+" takes less time than the probes add, so times and cycles are rough")
 	} else if r.isMostlyProbes(t) {
-		caveats = append(caveats, "the probes inside it took longer than its own work; their cost is subtracted, but times and cycles are rough")
+		caveats = append(caveats,
+			"the probes inside it took longer than its own work; their cost is subtracted, but times and cycles are rough")
 	}
 	ofCalls(t.Early, "came before the probes were in place, and are counted but not measured")
 	ofCalls(t.TooDeep, "were too deep to measure, since too many were under way at once")
 	ofCalls(t.Moved, "changed thread or shared it with other goroutines, and have wall time only")
 	ofCalls(t.Gapped, "have wall time only, since the kernel did not tell of one of their context switches")
 	ofCalls(t.Unwatched, "were not seen to return: they left by a jump before their caller had a probe")
+	if !t.HasReturns || r.IsInterval {
+		return caveats
+	}
 	for i, c := range t.Counters {
 		name := r.Events[i].Name
-		if !t.HasReturns || r.IsInterval {
-			break
-		}
 		ofCalls(c.Scaled, "have an estimate of "+name+", which was multiplexed")
 		if i > 0 && c.RunningPercent() < 100 {
-			ofCalls(t.Finished-min(t.Finished, t.Moved+t.Gapped+c.Measured), "have no count of "+name+", which was multiplexed")
+			uncounted := t.Finished - min(t.Finished, t.Moved+t.Gapped+c.Measured)
+			ofCalls(uncounted, "have no count of "+name+", which was multiplexed")
 		}
 		// Calls that end while the tallies are read can make a small difference.
 		if lost := c.Measured - min(c.Measured, c.InBuckets()); lost > c.Measured/1000 {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"hotbee/internal/format/callcount"
 	"hotbee/internal/format/histogram"
 )
 
@@ -28,7 +29,7 @@ const SlowestKept = 5
 // Event is something that was counted.
 type Event struct {
 	Name string
-	// Generic is the usual name of the event, however it was spelled, if ratios are made of it.
+	// Generic is the usual name of a hardware event or a clock, however it was spelled. Ratios go by it.
 	Generic string
 	// Levels is equal among events that count in the same privilege levels.
 	Levels      uint64
@@ -69,13 +70,8 @@ type Target struct {
 	// HasCalls says whether calls were counted at all, and HasReturns whether each was followed to its end.
 	HasCalls, HasReturns bool
 
-	Calls, Finished uint64
-	TooDeep         uint64        // no room was left to measure them
-	Moved           uint64        // finished, but with wall time only
-	Gapped          uint64        // likewise, since one of their context switches was not seen
-	Early           uint64        // runs of a program between its loading and its probes
-	Unwatched       uint64        // they may have returned to a place that had no probe
-	Overhead        time.Duration // what was subtracted from the calls for probes, those inside them included
+	callcount.Totals
+	Early uint64 // runs of a program between its loading and its probes
 
 	Counters []Counter // one for each event
 	Slowest  []Call    // by wall time
@@ -106,13 +102,7 @@ func (t *Target) Unfinished() uint64 {
 
 // Add takes in the calls of one thread.
 func (t *Target) Add(thread *Target) {
-	t.Calls += thread.Calls
-	t.Finished += thread.Finished
-	t.TooDeep += thread.TooDeep
-	t.Overhead += thread.Overhead
-	t.Gapped += thread.Gapped
-	t.Moved += thread.Moved
-	t.Unwatched += thread.Unwatched
+	t.Totals.Add(thread.Totals)
 	for i, c := range thread.Counters {
 		t.Counters[i].Merge(c.Summary)
 		t.Counters[i].Known = t.Counters[i].Known || c.Known
@@ -150,27 +140,31 @@ func (r *Result) Since(earlier *Result) *Result {
 
 func (t *Target) since(earlier *Target) Target {
 	later := *t
-	later.Calls -= earlier.Calls
-	later.Finished -= earlier.Finished
-	later.TooDeep -= earlier.TooDeep
-	later.Overhead -= earlier.Overhead
-	later.Gapped -= earlier.Gapped
-	later.Moved -= earlier.Moved
-	later.Unwatched -= min(later.Unwatched, earlier.Unwatched)
-	later.Slowest, later.Threads, later.Counters = nil, nil, slices.Clone(t.Counters)
+	later.Totals = t.Since(earlier.Totals)
+	later.Slowest = nil
+	later.Threads = nil
+	later.Counters = slices.Clone(t.Counters)
 	for i, before := range earlier.Counters {
 		c := &later.Counters[i]
-		c.Summary, c.Enabled, c.Running = c.Since(before.Summary), c.Enabled-before.Enabled, c.Running-before.Running
+		c.Summary = c.Since(before.Summary)
+		c.Enabled -= before.Enabled
+		c.Running -= before.Running
 		c.Known = c.Measured > 0
 	}
 	for i := range t.Threads {
-		var before Target
-		if at, ok := slices.BinarySearchFunc(earlier.Threads, t.Threads[i].Tid, func(e Target, tid int) int { return cmp.Compare(e.Tid, tid) }); ok {
-			before = earlier.Threads[at]
-		}
-		if thread := t.Threads[i].since(&before); thread.Calls+thread.Finished > 0 {
+		thread := t.Threads[i].since(earlier.thread(t.Threads[i].Tid))
+		if thread.Calls+thread.Finished > 0 {
 			later.Threads = append(later.Threads, thread)
 		}
 	}
 	return later
+}
+
+// thread is empty if the target has no such thread.
+func (t *Target) thread(tid int) *Target {
+	byTid := func(thread Target, tid int) int { return cmp.Compare(thread.Tid, tid) }
+	if at, found := slices.BinarySearchFunc(t.Threads, tid, byTid); found {
+		return &t.Threads[at]
+	}
+	return &Target{}
 }

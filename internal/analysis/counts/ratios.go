@@ -32,7 +32,9 @@ func (r *Result) Ratio(t *Target, index int) (Ratio, bool) {
 		return c.Mean()
 	}
 	divided := func(generic string) (float64, bool) {
-		i := slices.IndexFunc(r.Events, func(other Event) bool { return other.Generic == generic && (other.IsTime || other.Levels == e.Levels) })
+		i := slices.IndexFunc(r.Events, func(other Event) bool {
+			return other.Generic == generic && (other.IsTime || other.Levels == e.Levels)
+		})
 		if i < 0 || !t.Counters[i].Known || amount(&t.Counters[i]) == 0 {
 			return 0, false
 		}
@@ -48,9 +50,11 @@ func (r *Result) Ratio(t *Target, index int) (Ratio, bool) {
 	}
 	switch {
 	case r.Mode != Plain:
-		// Wall time has calls that the events lack, if any moved.
 		value, ok := divided(Wall)
-		return Ratio{"on_cpu_percent", min(100*value, 100), "% on a CPU"}, ok && e.Generic == "task-clock" && c.Measured == t.Finished && !t.isTooShort() && !r.isMostlyProbes(t)
+		// Wall time has calls that the events lack, if any moved.
+		coversEveryCall := e.Generic == "task-clock" && c.Measured == t.Finished
+		isSound := ok && coversEveryCall && !t.isTooShort() && !r.isMostlyProbes(t)
+		return Ratio{"on_cpu_percent", min(100*value, 100), "% on a CPU"}, isSound
 	case e.IsTime:
 		return Ratio{"cpus_utilized", amount(c) / float64(r.End-r.Start), "CPUs utilized"}, r.End > r.Start
 	}

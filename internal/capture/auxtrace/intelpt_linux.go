@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"hotbee/internal/base/cpulist"
 	"hotbee/internal/capture/event"
-	"hotbee/internal/capture/host"
 	"hotbee/internal/format/perfdata"
 )
 
@@ -64,7 +64,7 @@ func listBits(set uint64) string {
 	for ; set != 0; set &= set - 1 {
 		numbers = append(numbers, bits.TrailingZeros64(set))
 	}
-	return host.FormatCPUList(numbers)
+	return cpulist.Format(numbers)
 }
 
 func appendIntelPTInfo(dst []byte, e *event.Event, mode Mode) []byte {

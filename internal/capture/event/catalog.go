@@ -10,6 +10,7 @@ import (
 
 	"hotbee/internal/base/spelling"
 	"hotbee/internal/capture/tracefs"
+	"hotbee/internal/format/perfdata"
 	"hotbee/internal/format/tracefmt"
 )
 
@@ -156,7 +157,7 @@ func (c *Catalog) tracepointNames() []string {
 
 // nameHint suggests an event for a word that names none.
 func (c *Catalog) nameHint(typed string) string {
-	names := genericNames()
+	names := perfdata.GenericEventNames()
 	for _, pmu := range c.PMUs() {
 		names = append(names, pmu.Aliases()...)
 	}

@@ -118,7 +118,7 @@ func (c *Catalog) resolve(s spelled) ([]unfinished, error) {
 	if pmus := c.matchPMUs(name); s.hasTerms && !hasSuffix && len(pmus) > 0 {
 		return c.onPMUs(pmus, s, s.terms)
 	}
-	attr, isGeneric := generic(name)
+	attr, isGeneric := perfdata.GenericEvent(name)
 	named := slices.DeleteFunc(slices.Clone(c.PMUs()), func(p *PMU) bool {
 		_, has := p.alias(name)
 		return isGeneric || !has
@@ -187,7 +187,7 @@ func (c *Catalog) unknown(name string, hasTerms bool) error {
 	for _, pmu := range c.PMUs() {
 		pmus = append(pmus, pmu.Name)
 	}
-	hint := cmp.Or(spelling.Hint(name, slices.Concat(pmus, genericNames())), "; it has "+strings.Join(pmus, ", "))
+	hint := cmp.Or(spelling.Hint(name, slices.Concat(pmus, perfdata.GenericEventNames())), "; it has "+strings.Join(pmus, ", "))
 	return fmt.Errorf("this host has no PMU named %q%s", name, hint)
 }
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"hotbee/internal/capture/host"
+	"hotbee/internal/base/cpulist"
 	"hotbee/internal/capture/tracefs"
 	"hotbee/internal/format/perfdata"
 )
@@ -66,7 +66,7 @@ func describe(events []Event) string {
 		add(e.Attr.Has(perfdata.FlagPinned), "pinned")
 		add(e.Attr.Precise() != 0, strings.Repeat("p", e.Attr.Precise()))
 		add(e.MaxPrecise, "P")
-		add(e.CPUs != nil, "on "+host.FormatCPUList(e.CPUs))
+		add(e.CPUs != nil, "on "+cpulist.Format(e.CPUs))
 		add(e.Sink != "", "sink="+e.Sink)
 		add(e.CallGraph != "", "graph="+e.CallGraph)
 		add(e.Unit != "", fmt.Sprint(e.Scale, e.Unit))

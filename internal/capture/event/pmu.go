@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"hotbee/internal/capture/host"
+	"hotbee/internal/base/cpulist"
 	"hotbee/internal/format/perfdata"
 )
 
@@ -35,7 +35,7 @@ func readPMU(devices fs.FS, name string) (*PMU, bool) {
 	if p.Core = hasCPUs || name == "cpu"; !p.Core {
 		list, p.Uncore = p.Read("cpumask")
 	}
-	p.CPUs, err = host.ParseCPUList(list)
+	p.CPUs, err = cpulist.Parse(list)
 	// A kind of core of which none is online has nothing to count.
 	return p, err == nil && (!hasCPUs || len(p.CPUs) > 0)
 }
@@ -86,7 +86,7 @@ func (p *PMU) Bits(term string) (word string, mask uint64, err error) {
 		return "", 0, ErrNoTerm
 	}
 	word, list, _ := strings.Cut(format, ":")
-	positions, err := host.ParseCPUList(list) // the same notation: "0-7,32-35"
+	positions, err := cpulist.Parse(list) // the same notation: "0-7,32-35"
 	if err != nil || len(positions) == 0 || slices.Max(positions) > 63 || configWord(new(perfdata.Attr), word) == nil {
 		return "", 0, fmt.Errorf("the kernel describes term %s of %s as %q, which hotbee cannot set", term, p.Name, format)
 	}

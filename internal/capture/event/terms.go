@@ -157,7 +157,7 @@ func (e *Event) applyPMUTerm(t term) error {
 		e.Terms = append(e.Terms, t.name)
 		return e.PMU.Set(&e.Attr, t.name, value)
 	}
-	if attr, ok := generic(t.name); ok && !t.hasValue {
+	if attr, ok := perfdata.GenericEvent(t.name); ok && !t.hasValue {
 		switch {
 		case attr.Type == perfdata.PMURaw:
 			e.Attr.Config = attr.Config

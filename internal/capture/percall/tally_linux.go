@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/format/callcount"
 	"hotbee/internal/format/histogram"
 )
 
@@ -17,14 +18,9 @@ type Tally struct {
 	Tid  int
 	Comm string
 
-	Calls, Finished uint64
-	TooDeep         uint64              // there was no room to measure them
-	Moved           uint64              // of the finished, those with wall time only, as their thread was not theirs throughout
-	Gapped          uint64              // likewise, as the kernel did not tell of one of their context switches
-	Unwatched       uint64              // they left by a jump, towards a caller that had no probe yet
-	Overhead        int64               // the wall time that was subtracted for probes
-	Counters        []histogram.Summary // wall time, then the events
-	Slowest         []Call              // in no order; at least the five slowest
+	callcount.Totals
+	Counters []histogram.Summary // wall time, then the events
+	Slowest  []Call              // in no order; at least the five slowest
 }
 
 // Call is one finished call.
@@ -40,8 +36,7 @@ type (
 	bucketKey struct{ Func, Tid, Counter, Bucket uint32 }
 
 	totalsValue struct {
-		Calls, Finished, TooDeep, Moved, Gapped, Unwatched uint64
-		Overhead                                           int64
+		callcount.Totals
 
 		Comm      [16]byte
 		Sums      [maxCounters]struct{ Measured, Scaled, Total, Sum, InvertedMin, Max uint64 }
@@ -91,13 +86,7 @@ func (m *Meter) read(wanted func(function int) bool) ([]*Tally, error) {
 }
 
 func (t *Tally) add(value *totalsValue) {
-	t.Calls += value.Calls
-	t.Finished += value.Finished
-	t.TooDeep += value.TooDeep
-	t.Overhead += value.Overhead
-	t.Gapped += value.Gapped
-	t.Moved += value.Moved
-	t.Unwatched += value.Unwatched
+	t.Add(value.Totals)
 	for c := range t.Counters {
 		if from := &value.Sums[c]; from.Measured > 0 {
 			t.Counters[c].Merge(histogram.Summary{Measured: from.Measured, Scaled: from.Scaled, Total: from.Total, Sum: from.Sum, Min: ^from.InvertedMin, Max: from.Max})

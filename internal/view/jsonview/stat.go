@@ -96,7 +96,8 @@ func Stat(w io.Writer, r *counts.Result, histograms, oneLine bool) error {
 func statKeys(events []counts.Event) (keys []string) {
 	seen := map[string]int{}
 	for _, e := range events {
-		if seen[e.Name]++; seen[e.Name] > 1 {
+		seen[e.Name]++
+		if seen[e.Name] > 1 {
 			e.Name = fmt.Sprintf("%s#%d", e.Name, seen[e.Name])
 		}
 		keys = append(keys, e.Name)
@@ -106,17 +107,27 @@ func statKeys(events []counts.Event) (keys []string) {
 
 func statTarget(r *counts.Result, t *counts.Target, histograms bool) statTargetJSON {
 	target := statTargetJSON{
-		Name: t.Name, Tid: t.Tid, Binary: t.Binary, Address: Address(t.Address), Program: t.Program, ProgramID: t.ProgramID,
-		Counters: map[string]statCounterJSON{}, Ratios: map[string]float64{}, Slowest: []statCallJSON{},
+		Name:      t.Name,
+		Tid:       t.Tid,
+		Binary:    t.Binary,
+		Address:   Address(t.Address),
+		Program:   t.Program,
+		ProgramID: t.ProgramID,
+		Counters:  map[string]statCounterJSON{},
+		Ratios:    map[string]float64{},
+		Slowest:   []statCallJSON{},
 	}
 	if t.HasCalls {
 		target.Calls = &t.Calls
 	}
 	if t.HasReturns {
-		target.TooDeep, target.ChangedThread, target.SwitchUnseen = &t.TooDeep, &t.Moved, &t.Gapped
+		target.TooDeep = &t.TooDeep
+		target.ChangedThread = &t.Moved
+		target.SwitchUnseen = &t.Gapped
 	}
 	if t.HasReturns && !r.IsInterval {
-		target.Unfinished, target.ReturnUnseen = new(t.Unfinished()), &t.Unwatched
+		target.Unfinished = new(t.Unfinished())
+		target.ReturnUnseen = &t.Unwatched
 	}
 	keys := statKeys(r.Events)
 	for i, e := range r.Events {
@@ -128,7 +139,8 @@ func statTarget(r *counts.Result, t *counts.Target, histograms bool) statTargetJ
 	for _, call := range t.Slowest {
 		values := map[string]*int64{}
 		for i, count := range call.Counts {
-			if values[keys[i]] = nil; count >= 0 {
+			values[keys[i]] = nil
+			if count >= 0 {
 				values[keys[i]] = &count
 			}
 		}
@@ -148,11 +160,16 @@ func statCounter(r *counts.Result, e counts.Event, c *counts.Counter, histograms
 	if !c.Known {
 		return counter
 	}
-	if counter.Total = &c.Total; r.Mode != counts.Plain {
-		counter.Mean, counter.Measured = new(c.Mean()), &c.Measured
+	counter.Total = &c.Total
+	if r.Mode != counts.Plain {
+		counter.Mean = new(c.Mean())
+		counter.Measured = &c.Measured
 	}
 	if len(c.Buckets) > 0 {
-		counter.Min, counter.P50, counter.P99, counter.Max = &c.Min, new(c.Percentile(50)), new(c.Percentile(99)), &c.Max
+		counter.Min = &c.Min
+		counter.P50 = new(c.Percentile(50))
+		counter.P99 = new(c.Percentile(99))
+		counter.Max = &c.Max
 	}
 	if histograms {
 		for _, bar := range c.Bars() {

@@ -41,7 +41,8 @@ func statPlain(out *strings.Builder, r *counts.Result, style term.Style) {
 	}
 	fmt.Fprintf(out, "\n%18.9f seconds time elapsed\n\n", r.End.Seconds())
 	if r.Command != nil {
-		fmt.Fprintf(out, "%18.9f seconds user\n%18.9f seconds sys\n\n", r.Command.User.Seconds(), r.Command.System.Seconds())
+		fmt.Fprintf(out, "%18.9f seconds user\n", r.Command.User.Seconds())
+		fmt.Fprintf(out, "%18.9f seconds sys\n\n", r.Command.System.Seconds())
 	}
 }
 
@@ -58,16 +59,14 @@ func threadLabel(t *counts.Target) string { return term.Clean(t.Name) + "-" + st
 func statPlainRows(out *strings.Builder, r *counts.Result, prefix string, style term.Style) {
 	for _, t := range statRows(r) {
 		for i, e := range r.Events {
-			line, c := prefix, &t.Counters[i]
+			line := prefix
+			c := &t.Counters[i]
 			if t.Tid != 0 {
 				line += fmt.Sprintf("%24s", threadLabel(&t))
 			}
 			value, unit := plainValue(e, c)
-			if whole, fraction, ok := strings.Cut(value, "."); c.Known {
-				number, _ := strconv.ParseUint(whole, 10, 64) // plainValue wrote it
-				if value = term.Count(number); ok {
-					value += "." + fraction
-				}
+			if c.Known {
+				value = groupDigits(value)
 			}
 			line += fmt.Sprintf("%18s %-4s %-32s", value, term.Clean(unit), term.Clean(e.Name))
 			if ratio, ok := r.Ratio(&t, i); ok {
@@ -79,6 +78,16 @@ func statPlainRows(out *strings.Builder, r *counts.Result, prefix string, style 
 			out.WriteString(strings.TrimRight(line, " ") + "\n")
 		}
 	}
+}
+
+// groupDigits puts separators into a number that plainValue wrote.
+func groupDigits(value string) string {
+	whole, fraction, hasFraction := strings.Cut(value, ".")
+	number, _ := strconv.ParseUint(whole, 10, 64)
+	if hasFraction {
+		return term.Count(number) + "." + fraction
+	}
+	return term.Count(number)
 }
 
 // plainValue spells a total as perf stat does.
@@ -99,7 +108,9 @@ func plainValue(e counts.Event, c *counts.Counter) (value, unit string) {
 
 func statCalls(out *strings.Builder, r *counts.Result, options StatOptions, style term.Style) {
 	targets := slices.Clone(r.Targets)
-	slices.SortStableFunc(targets, func(a, b counts.Target) int { return cmp.Compare(b.Counters[0].Total, a.Counters[0].Total) })
+	slices.SortStableFunc(targets, func(a, b counts.Target) int {
+		return cmp.Compare(b.Counters[0].Total, a.Counters[0].Total)
+	})
 	var uncalled []string
 	for i := range targets {
 		t := &targets[i]
@@ -110,7 +121,8 @@ func statCalls(out *strings.Builder, r *counts.Result, options StatOptions, styl
 		statTarget(out, r, t, options, style)
 		out.WriteString("\n")
 	}
-	if most := 12; len(uncalled) > most {
+	const most = 12
+	if len(uncalled) > most {
 		uncalled = append(uncalled[:most], fmt.Sprintf("and %d more", len(uncalled)-most))
 	}
 	if len(uncalled) > 0 {
@@ -120,22 +132,35 @@ func statCalls(out *strings.Builder, r *counts.Result, options StatOptions, styl
 }
 
 func statHeading(r *counts.Result, t *counts.Target, style term.Style) string {
-	where := filepath.Base(t.Binary)
-	if r.Mode == counts.Programs {
-		if where = fmt.Sprint("program ", t.ProgramID); t.Program != t.Name {
-			where = fmt.Sprintf("in %s, %s", t.Program, where)
-		}
-	} else if namesakes := slices.DeleteFunc(slices.Clone(r.Targets), func(other counts.Target) bool { return other.Name != t.Name }); len(namesakes) > 1 {
-		where += fmt.Sprintf(" at %#x", t.Address)
-	}
-	heading := style.Bold(term.Clean(t.Name)) + style.Dim(" ("+term.Clean(where)+")")
+	heading := style.Bold(term.Clean(t.Name)) + style.Dim(" ("+term.Clean(statWhere(r, t))+")")
 	if !t.HasCalls {
 		return heading + ": not measured"
 	}
-	if heading += ": " + term.Plural(t.Calls, r.Noun()); t.Unfinished() > 0 {
+	heading += ": " + term.Plural(t.Calls, r.Noun())
+	if t.Unfinished() > 0 {
 		heading += ", " + style.Warn(term.Count(t.Unfinished())+" unfinished")
 	}
 	return heading
+}
+
+// statWhere names the program or binary of a target, with its address if others have its name.
+func statWhere(r *counts.Result, t *counts.Target) string {
+	if r.Mode == counts.Programs {
+		if t.Program != t.Name {
+			return fmt.Sprintf("in %s, program %d", t.Program, t.ProgramID)
+		}
+		return fmt.Sprintf("program %d", t.ProgramID)
+	}
+	namesakes := 0
+	for i := range r.Targets {
+		if r.Targets[i].Name == t.Name {
+			namesakes++
+		}
+	}
+	if namesakes > 1 {
+		return fmt.Sprintf("%s at %#x", filepath.Base(t.Binary), t.Address)
+	}
+	return filepath.Base(t.Binary)
 }
 
 func statTarget(out *strings.Builder, r *counts.Result, t *counts.Target, options StatOptions, style term.Style) {
@@ -144,15 +169,17 @@ func statTarget(out *strings.Builder, r *counts.Result, t *counts.Target, option
 		table := statTable("")
 		table.Columns = append(table.Columns, term.Column{Title: "bias", Right: true}, term.Column{})
 		for i, e := range r.Events {
-			c, bias, remark := &t.Counters[i], "-", ""
+			c := &t.Counters[i]
+			bias, remark := "-", ""
 			if c.Bias != nil {
 				bias = statAmount(e, float64(*c.Bias))
 			}
 			if ratio, ok := r.Ratio(t, i); ok {
 				remark = fmt.Sprintf("# %.2f %s", ratio.Value, ratio.Unit)
+				remark = strings.Replace(remark, " %", "%", 1)
 			}
 			if c.Known || t.HasReturns {
-				table.Add(slices.Concat([]string{e.Name}, statCells(e, c), []string{bias, strings.Replace(remark, " %", "%", 1)})...)
+				table.Add(slices.Concat([]string{e.Name}, statCells(e, c), []string{bias, remark})...)
 			}
 		}
 		_ = table.Write(out, style) // a Builder takes everything
@@ -191,7 +218,8 @@ func statFigures(c *counts.Counter) []float64 {
 	case len(c.Buckets) == 0:
 		return []float64{float64(c.Total), c.Mean()}
 	}
-	return []float64{float64(c.Total), c.Mean(), float64(c.Min), float64(c.Percentile(50)), float64(c.Percentile(99)), float64(c.Max)}
+	median, tail := c.Percentile(50), c.Percentile(99)
+	return []float64{float64(c.Total), c.Mean(), float64(c.Min), float64(median), float64(tail), float64(c.Max)}
 }
 
 func statCells(e counts.Event, c *counts.Counter) []string {
@@ -203,7 +231,8 @@ func statCells(e counts.Event, c *counts.Counter) []string {
 }
 
 func statAmount(e counts.Event, value float64) string {
-	switch isWhole := value == math.Trunc(value); {
+	isWhole := value == math.Trunc(value)
+	switch {
 	case e.IsTime && value < 1000 && value > -1000:
 		return fmt.Sprintf("%.0f ns", value)
 	case e.IsTime:
@@ -218,16 +247,21 @@ func statSlowest(out *strings.Builder, r *counts.Result, calls []counts.Call, st
 	if len(calls) == 0 {
 		return
 	}
-	table := term.Table{Indent: "  ", Columns: []term.Column{{Title: "slowest, ended at", Right: true}, {Title: "thread", Right: true}}}
+	table := term.Table{Indent: "  ", Columns: []term.Column{
+		{Title: "slowest, ended at", Right: true},
+		{Title: "thread", Right: true},
+	}}
 	for _, e := range r.Events {
 		table.Columns = append(table.Columns, term.Column{Title: e.Name, Right: true})
 	}
 	for _, call := range calls {
 		cells := []string{fmt.Sprintf("%.6f s", call.Ended.Seconds()), strconv.Itoa(call.Tid)}
 		for i, count := range call.Counts {
-			if cells = append(cells, "-"); count >= 0 {
-				cells[2+i] = statAmount(r.Events[i], float64(count))
+			cell := "-"
+			if count >= 0 {
+				cell = statAmount(r.Events[i], float64(count))
 			}
+			cells = append(cells, cell)
 		}
 		table.Add(cells...)
 	}
@@ -261,9 +295,17 @@ func statHistogram(out *strings.Builder, r *counts.Result, e counts.Event, c *co
 	for _, bar := range bars {
 		most = max(most, bar.Calls)
 	}
-	table := term.Table{Indent: "  ", Columns: []term.Column{{Title: e.Name + " from", Right: true}, {Title: "to", Right: true}, {Title: r.Noun() + "s", Right: true}, {}}}
+	table := term.Table{Indent: "  ", Columns: []term.Column{
+		{Title: e.Name + " from", Right: true},
+		{Title: "to", Right: true},
+		{Title: r.Noun() + "s", Right: true},
+		{},
+	}}
 	for _, bar := range bars {
-		table.Add(statAmount(e, float64(bar.Low)), statAmount(e, float64(bar.High)), term.Count(bar.Calls), strings.Repeat("█", int((bar.Calls*width+most-1)/most)))
+		low := statAmount(e, float64(bar.Low))
+		high := statAmount(e, float64(bar.High))
+		length := (bar.Calls*width + most - 1) / most
+		table.Add(low, high, term.Count(bar.Calls), strings.Repeat("█", int(length)))
 	}
 	out.WriteString("\n")
 	_ = table.Write(out, style) // a Builder takes everything

@@ -13,12 +13,12 @@ import (
 
 // StatInterval prints one interval, in columns that line up with those of the others.
 func StatInterval(w io.Writer, r *counts.Result, style term.Style) error {
-	out, at := &strings.Builder{}, fmt.Sprintf("%16.9f", r.End.Seconds())
+	out := &strings.Builder{}
 	if r.Mode == counts.Plain {
 		if r.Start == 0 {
 			fmt.Fprintln(out, style.Dim("#           time            counts unit events"))
 		}
-		statPlainRows(out, r, at, style)
+		statPlainRows(out, r, fmt.Sprintf("%16.9f", r.End.Seconds()), style)
 	} else {
 		statIntervalCalls(out, r, style)
 	}
@@ -46,7 +46,9 @@ func statIntervalCalls(out *strings.Builder, r *counts.Result, style term.Style)
 		for i, e := range r.Events {
 			if i == 0 || t.Counters[i].Known {
 				fmt.Fprintln(out, line(at, calls, e.Name, statCells(e, &t.Counters[i]), name))
-				at, calls, name = "", "", ""
+				// Only a target's first row is labelled.
+				at, calls = "", ""
+				name = ""
 			}
 		}
 	}
@@ -66,7 +68,8 @@ func StatCSV(w io.Writer, r *counts.Result, separator string) error {
 	write := func(fields ...[]string) {
 		all := slices.Concat(fields...)
 		for i, field := range all {
-			if all[i] = term.Clean(field); strings.Contains(field, separator) || strings.Contains(field, `"`) {
+			all[i] = term.Clean(field)
+			if strings.Contains(field, separator) || strings.Contains(field, `"`) {
 				all[i] = `"` + strings.ReplaceAll(all[i], `"`, `""`) + `"`
 			}
 		}
@@ -74,7 +77,8 @@ func StatCSV(w io.Writer, r *counts.Result, separator string) error {
 	}
 	var at, atTitle []string
 	if r.IsInterval {
-		at, atTitle = []string{fmt.Sprintf("%.9f", r.End.Seconds())}, []string{"time"}
+		at = []string{fmt.Sprintf("%.9f", r.End.Seconds())}
+		atTitle = []string{"time"}
 	}
 	if r.Mode != counts.Plain && r.Start == 0 {
 		write(atTitle, []string{"name", "thread", "calls", "unfinished", "event"}, statColumns, []string{"bias"})
@@ -101,7 +105,9 @@ func plainFields(r *counts.Result, t *counts.Target, index int) (fields []string
 	}
 	c := &t.Counters[index]
 	value, unit := plainValue(r.Events[index], c)
-	fields = append(fields, value, unit, r.Events[index].Name, fmt.Sprint(c.Running.Nanoseconds()), fmt.Sprintf("%.2f", c.RunningPercent()))
+	running := fmt.Sprint(c.Running.Nanoseconds())
+	runningPercent := fmt.Sprintf("%.2f", c.RunningPercent())
+	fields = append(fields, value, unit, r.Events[index].Name, running, runningPercent)
 	if ratio, ok := r.Ratio(t, index); ok {
 		return append(fields, fmt.Sprintf("%.3f", ratio.Value), strings.TrimPrefix(ratio.Unit, "% "))
 	}
@@ -109,7 +115,8 @@ func plainFields(r *counts.Result, t *counts.Target, index int) (fields []string
 }
 
 func callFields(r *counts.Result, t *counts.Target, index int) []string {
-	c, fields := &t.Counters[index], make([]string, 4+len(statColumns))
+	c := &t.Counters[index]
+	fields := make([]string, 4+len(statColumns))
 	if t.HasCalls {
 		fields[0] = fmt.Sprint(t.Calls)
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"hotbee/internal/capture/host"
+	"hotbee/internal/base/cpulist"
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/format/perfdata"
 )
@@ -18,7 +18,7 @@ import (
 // offlineCPUs are plugged in and could come online.
 func offlineCPUs(online []int) []int {
 	text, _ := os.ReadFile("/sys/devices/system/cpu/present")
-	present, _ := host.ParseCPUList(strings.TrimSpace(string(text)))
+	present, _ := cpulist.Parse(strings.TrimSpace(string(text)))
 	return slices.DeleteFunc(present, func(cpu int) bool { return slices.Contains(online, cpu) })
 }
 

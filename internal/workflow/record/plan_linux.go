@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/base/cpulist"
 	"hotbee/internal/capture/event"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/perfevent"
@@ -27,9 +28,6 @@ var userRegisters = map[string]uint64{"amd64": 0xff0fff, "arm64": 1<<33 - 1}
 
 const linkRegister = 1 << 30 // PERF_REG_ARM64_LR
 
-// ParseCPUs reads the list of -C.
-func ParseCPUs(list string) ([]int, error) { return host.ParseCPUList(list) }
-
 // resolveTarget turns the target into threads and CPUs.
 func (p *Plan) resolveTarget() error {
 	target := &p.Options.Target
@@ -41,9 +39,9 @@ func (p *Plan) resolveTarget() error {
 	if len(target.CPUs) > 0 {
 		p.CPUs = slices.DeleteFunc(slices.Clone(target.CPUs), func(cpu int) bool { return !slices.Contains(online, cpu) })
 		if len(p.CPUs) == 0 {
-			return fmt.Errorf("CPU %s is not online; these are: %s", host.FormatCPUList(target.CPUs), host.FormatCPUList(online))
+			return fmt.Errorf("CPU %s is not online; these are: %s", cpulist.Format(target.CPUs), cpulist.Format(online))
 		} else if len(p.CPUs) < len(target.CPUs) {
-			p.session.notify("of the CPUs asked for, only these are online: " + host.FormatCPUList(p.CPUs))
+			p.session.notify("of the CPUs asked for, only these are online: " + cpulist.Format(p.CPUs))
 		}
 	}
 	p.SystemWide = target.systemWide()

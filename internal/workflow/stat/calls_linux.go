@@ -114,17 +114,18 @@ func (c *calls) fill(result *counts.Result) error {
 }
 
 func (c *calls) convert(tally *percall.Tally) counts.Target {
-	target := counts.Target{
-		Name: tally.Comm, Tid: tally.Tid, HasCalls: true, HasReturns: true,
-		Calls: tally.Calls, Finished: tally.Finished, TooDeep: tally.TooDeep, Moved: tally.Moved, Gapped: tally.Gapped, Overhead: time.Duration(tally.Overhead),
-		// A call is taken off on the CPU where it ends, which may have been read before the one where it began.
-		Unwatched: uint64(max(int64(tally.Unwatched), 0)),
-	}
+	target := counts.Target{Name: tally.Comm, Tid: tally.Tid, HasCalls: true, HasReturns: true, Totals: tally.Totals}
+	// A call is taken off on the CPU where it ends, which may have been read before the one where it began.
+	target.Unwatched = uint64(max(int64(tally.Unwatched), 0))
 	for _, summary := range tally.Counters {
 		target.Counters = append(target.Counters, counts.Counter{Summary: summary, Known: summary.Measured > 0})
 	}
 	for _, call := range tally.Slowest {
-		target.Slowest = append(target.Slowest, counts.Call{Tid: call.Tid, Ended: time.Duration(call.Ended) - c.session.began, Counts: call.Counts[:len(tally.Counters)]})
+		target.Slowest = append(target.Slowest, counts.Call{
+			Tid:    call.Tid,
+			Ended:  time.Duration(call.Ended - c.session.began),
+			Counts: call.Counts[:len(tally.Counters)],
+		})
 	}
 	target.Slowest = counts.Slowest(target.Slowest)
 	return target

@@ -37,22 +37,23 @@ func (s *Session) resolveEvents(catalog *event.Catalog, defaults string) ([]filt
 	return events, err
 }
 
-// genericNames are the events that ratios are made of, by their number in the kernel.
-var genericNames = map[uint64]string{
-	0: "cycles", 1: "instructions", 2: "cache-references", 3: "cache-misses", 4: "branches",
-	5: "branch-misses", 7: "stalled-cycles-frontend", 8: "stalled-cycles-backend",
-}
-
 func describe(c *counter.Counter) counts.Event {
 	const levels = perfdata.FlagExcludeUser | perfdata.FlagExcludeKernel
 	const pmuBits = 32 // on a hybrid CPU, the upper half of the config names the kind of core
-	e := counts.Event{Name: c.Name, Scale: c.Scale, Unit: c.Unit, Unsupported: c.Unsupported != nil, Levels: uint64(c.Attr.Flags & levels)}
+	e := counts.Event{
+		Name:        c.Name,
+		Scale:       c.Scale,
+		Unit:        c.Unit,
+		Unsupported: c.Unsupported != nil,
+		Levels:      uint64(c.Attr.Flags & levels),
+	}
 	switch {
 	case c.Attr.Type == perfdata.PMUHardware:
-		e.Generic = genericNames[c.Attr.Config&(1<<pmuBits-1)]
+		e.Generic = c.Attr.GenericName()
 		e.Levels |= c.Attr.Config >> pmuBits << pmuBits
 	case c.Attr.Type == perfdata.PMUSoftware && c.Attr.Config <= perfdata.SoftwareTaskClock:
-		e.Generic, e.IsTime = "task-clock", true
+		e.Generic = "task-clock"
+		e.IsTime = true
 	}
 	return e
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"hotbee/internal/analysis/counts"
+	"hotbee/internal/base/cpulist"
 	"hotbee/internal/capture/counter"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/perfevent"
@@ -61,9 +62,9 @@ func (p *plain) scope() (scope counter.Scope, err error) {
 		cpus, err := host.OnlineCPUs()
 		if p.name = "the whole host"; len(options.CPUs) > 0 {
 			if i := slices.IndexFunc(options.CPUs, func(cpu int) bool { return !slices.Contains(cpus, cpu) }); i >= 0 && err == nil {
-				return scope, fmt.Errorf("CPU %d is not online; these are: %s", options.CPUs[i], host.FormatCPUList(cpus))
+				return scope, fmt.Errorf("CPU %d is not online; these are: %s", options.CPUs[i], cpulist.Format(cpus))
 			}
-			p.name, cpus = "CPU "+host.FormatCPUList(options.CPUs), options.CPUs
+			p.name, cpus = "CPU "+cpulist.Format(options.CPUs), options.CPUs
 		}
 		scope.Places = counter.OnCPUs(cpus)
 		return scope, err

@@ -62,7 +62,7 @@ type Session struct {
 	workload   *launch.Workload
 	instrument instrument
 	warnings   []string
-	began      time.Duration // on the monotonic clock
+	began      uint64        // by clock.Now
 	heldFor    time.Duration // the CPU time that the workload's process took before its exec
 	// What other children took, such as the compiler of a filter.
 	earlierUser, earlierSystem time.Duration
@@ -90,7 +90,7 @@ func Start(options Options) (_ *Session, err error) {
 		s.instrument = &plain{session: s}
 	}
 	if err = s.instrument.open(); err == nil {
-		s.began = time.Duration(clock.Now())
+		s.began = clock.Now()
 		err = s.instrument.start()
 	}
 	if err != nil {
@@ -239,7 +239,7 @@ func (s *Session) warn(text string) {
 	}
 }
 
-func (s *Session) elapsed() time.Duration { return time.Duration(clock.Now()) - s.began }
+func (s *Session) elapsed() time.Duration { return clock.Since(s.began) }
 
 // isAlive counts a zombie as ended, unless it leads threads that run on.
 func isAlive(id int) bool {
