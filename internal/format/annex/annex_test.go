@@ -21,7 +21,8 @@ func assemble(stream []byte) (all []Encoded, err error) {
 			continue
 		}
 		whole, done, addErr := assembler.Add(record)
-		if err = errors.Join(err, addErr); done {
+		err = errors.Join(err, addErr)
+		if done {
 			all = append(all, whole)
 		}
 	}
@@ -55,7 +56,8 @@ func TestRoundTrip(t *testing.T) {
 // These bytes were put together from docs/file-format.md. They may never change.
 func TestTheFormatIsFixed(t *testing.T) {
 	const want = "41000000" + "0000" + "3000" + // type 65, no flags, 48 bytes
-		"484f5442454500ff" + "0100" + "0700" + "0e000000" + "00000000" + "0e000000" + // version 1, holders, one chunk of 14 bytes
+		"484f5442454500ff" + "0100" + "0700" + // version 1, holders
+		"0e000000" + "00000000" + "0e000000" + // one chunk of 14 bytes
 		"08ac02" + "1209" + "0801" + "12056167656e74" + "0000" // program 300, an owner with the pid -1 and a name, padding
 	got := Append(nil, &Holders{ProgramID: 300, Owners: []Owner{{Pid: -1, Comm: "agent"}}})
 	if hex.EncodeToString(got) != want {
@@ -69,7 +71,8 @@ func TestLargeAnnexesTravelInChunks(t *testing.T) {
 		stream := Append(nil, want)
 		all, err := assemble(stream)
 		var got BTF
-		if err != nil || len(all) != 1 || all[0].Decode(&got) != nil || !bytes.Equal(got.Data, want.Data) || len(stream)%8 != 0 {
+		decoded := err == nil && len(all) == 1 && all[0].Decode(&got) == nil
+		if !decoded || !bytes.Equal(got.Data, want.Data) || len(stream)%8 != 0 {
 			t.Errorf("%d bytes came back as %d, %v", size, len(got.Data), err)
 		}
 	}
@@ -86,7 +89,8 @@ func TestAMissingChunkIsAnError(t *testing.T) {
 
 func TestNewerFieldsAreSkippedAndNewerVersionsRefused(t *testing.T) {
 	var note Note
-	if err := (Encoded{KindNote, []byte("\x98\x06\x01\xa2\x06\x01x\x0a\x02hi")}).Decode(&note); err != nil || note.Text != "hi" {
+	withNewerFields := Encoded{KindNote, []byte("\x98\x06\x01\xa2\x06\x01x\x0a\x02hi")}
+	if err := withNewerFields.Decode(&note); err != nil || note.Text != "hi" {
 		t.Errorf("got %q, %v", note.Text, err)
 	}
 	stream := Append(nil, &note)

@@ -177,7 +177,8 @@ func (p *parser) parseContent(content []byte, v reflect.Value) error {
 }
 
 func (p *parser) extend(list reflect.Value) (reflect.Value, error) {
-	if p.budget -= int(list.Type().Elem().Size()); p.budget < 0 {
+	p.budget -= int(list.Type().Elem().Size())
+	if p.budget < 0 {
 		return reflect.Value{}, errors.New("a list is implausibly long")
 	}
 	list.Grow(1)

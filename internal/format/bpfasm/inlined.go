@@ -31,7 +31,7 @@ func inlinedHelper(code []insn, source func() string) (helper string, length int
 		return "bpf_loop", length
 	}
 	// These read a variable of the current CPU.
-	if len(code) >= 3 && code[0].operation() == opMove && code[0].opcode&fromRegister == 0 && code[0].dst == 0 && code[1].isPerCPU() {
+	if len(code) >= 3 && code[0].movesConstantToR0() && code[1].isPerCPU() {
 		switch code[2] {
 		case insn{opcode: opcodeLoad32}:
 			return "bpf_get_smp_processor_id", 3
@@ -90,7 +90,8 @@ var ambiguous = []struct {
 	length func(code []insn) int
 }{
 	{"bpf_jiffies64", func(code []insn) int {
-		return lengthIf(3, len(code) >= 3 && code[0].opcode == opcodeWide && code[0].dst == 0 && code[2] == insn{opcode: opcodeLoad64})
+		loadsAddress := len(code) >= 3 && code[0].opcode == opcodeWide && code[0].dst == 0
+		return lengthIf(3, loadsAddress && code[2] == insn{opcode: opcodeLoad64})
 	}},
 	{"bpf_kptr_xchg", func(code []insn) int {
 		return lengthIf(2, len(code) >= 2 && code[0] == insn{opcode: opcodeMoveReg, src: 2} &&
@@ -133,7 +134,8 @@ func lookupTail(callee string, after []insn) int {
 		return 0
 	}
 	check := after[0]
-	if check.opcode != opcodeIfEqual || check.dst != 0 || check.imm != 0 || check.offset < 0 || int(check.offset) >= len(after) {
+	testsForNull := check.opcode == opcodeIfEqual && check.dst == 0 && check.imm == 0
+	if !testsForNull || check.offset < 0 || int(check.offset) >= len(after) {
 		return 0
 	}
 	return 1 + int(check.offset)

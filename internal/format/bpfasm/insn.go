@@ -122,7 +122,12 @@ func (in insn) callsKernel() bool { return in.opcode == opcodeCall && in.src != 
 // helperNumber returns the helper's number where the verifier left it in place of an address,
 // as it does for a tail call and for the helpers that the JIT inlines.
 func (in insn) helperNumber() (int, bool) {
-	return int(in.imm), in.opcode == opcodeCall && in.src == callHelper && in.imm > 0 && int(in.imm) < len(helperNames) && jitHelpers[in.imm]
+	callsHelper := in.opcode == opcodeCall && in.src == callHelper
+	return int(in.imm), callsHelper && in.imm > 0 && int(in.imm) < len(helperNames) && jitHelpers[in.imm]
+}
+
+func (in insn) movesConstantToR0() bool {
+	return in.operation() == opMove && in.opcode&fromRegister == 0 && in.dst == 0
 }
 
 // jump returns the distance of a jump within a function, and whether control can also fall through.

@@ -122,7 +122,9 @@ func (c *Code) pairCalls(l *layout, s span) {
 func (c *Code) afterCall(l *layout, call int) int {
 	const moveResult, popR9 = "\x07\x00\x00\x91", "\x41\x59"
 	next := l.f.JIT[l.addr(call+1)-l.f.Addr:]
-	if c.Arch == isa.ARM64 && bytes.HasPrefix(next, []byte(moveResult)) || c.Arch == isa.AMD64 && bytes.HasPrefix(next, []byte(popR9)) {
+	movesResult := c.Arch == isa.ARM64 && bytes.HasPrefix(next, []byte(moveResult))
+	restoresR9 := c.Arch == isa.AMD64 && bytes.HasPrefix(next, []byte(popR9))
+	if movesResult || restoresR9 {
 		return call + 2
 	}
 	return call + 1

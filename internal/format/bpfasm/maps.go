@@ -113,10 +113,12 @@ func (t *mapTracer) reach(index int, state *facts) {
 	joined := *state
 	if known := t.entries[index]; known == nil {
 		t.entries[index] = &joined
-	} else if joined.join(known); joined != *known {
-		*known = joined
 	} else {
-		return
+		joined.join(known)
+		if joined == *known {
+			return
+		}
+		*known = joined
 	}
 	t.pending = append(t.pending, index)
 }
@@ -136,7 +138,8 @@ func (t *mapTracer) follow(start int) {
 			continue
 		}
 		if distance, conditional, ok := in.jump(); ok {
-			if t.reach(i+1+distance, &state); !conditional {
+			t.reach(i+1+distance, &state)
+			if !conditional {
 				return
 			}
 		} else if in.opcode == opcodeExit || in.opcode == opcodeGoto|fromRegister {
@@ -215,7 +218,8 @@ func (t *mapTracer) call(site *Site, state *facts) {
 	register, takesMap := mapArgument(site.Helper)
 	if !takesMap {
 		// An inlined helper may leave the argument registers alone, and the compiler may count on that.
-		if state.registers[0] = (fact{}); !site.Inlined {
+		state.registers[0] = fact{}
+		if !site.Inlined {
 			clear(state.registers[:lastArgument+1])
 		}
 		return
@@ -239,7 +243,8 @@ func (t *mapTracer) call(site *Site, state *facts) {
 
 func (c *Code) nameMap(site *Site, argument fact) {
 	if argument.kind != holdsMap && argument.kind != holdsValue {
-		if argument = c.onlyRing(site); argument.kind != holdsMap {
+		argument = c.onlyRing(site)
+		if argument.kind != holdsMap {
 			site.Map, site.MapID = UnknownMap, 0
 			return
 		}

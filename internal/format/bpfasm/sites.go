@@ -30,7 +30,8 @@ type Site struct {
 	Addr, End uint64
 }
 
-// UnknownMap stands for a map that is chosen at run time, and for any map in a recording without translated instructions.
+// UnknownMap stands for a map that is chosen at run time, and for any map in a recording without translated
+// instructions.
 const UnknownMap = "[unknown map]"
 
 // String spells the call as in "bpf_map_lookup_elem(flows), inlined".
@@ -106,7 +107,9 @@ func (c *Code) siteStartingAt(f *bpfprog.Func, l *layout, index int) Site {
 		}
 	} else {
 		helper, length := inlinedHelper(c.insns[index:f.EndInsn], func() string { return sourceAt(f, index) })
-		site.Helper, site.Inlined, site.EndInsn = helper, true, index+length
+		site.Helper = helper
+		site.Inlined = true
+		site.EndInsn = index + length
 	}
 	return site
 }

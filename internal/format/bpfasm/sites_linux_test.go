@@ -68,7 +68,9 @@ func TestGuestSitesCoverTheirCalls(t *testing.T) {
 			if site == nil || site.Callee == "" || !line.Class.IsCall() {
 				continue
 			}
-			if calls++; !strings.Contains(line.Text, "<"+site.Callee) || site.Addr != line.Addr || !slices.Contains(targets, line.Target) {
+			calls++
+			namesCallee := strings.Contains(line.Text, "<"+site.Callee)
+			if !namesCallee || site.Addr != line.Addr || !slices.Contains(targets, line.Target) {
 				t.Errorf("%v at %#x is paired with %q at %#x", site, site.Addr, line.Text, line.Addr)
 			}
 		}
@@ -82,18 +84,25 @@ func TestGuestSitesCoverTheirCalls(t *testing.T) {
 func TestGuestSitesWithoutLineRecords(t *testing.T) {
 	program := loadCalls(t)["calls"]
 	whole := capture(t, program, nil)
-	bare := capture(t, program, func(p *annex.Program) { p.FuncInfo, p.LineInfo, p.LineAddrs = nil, nil, nil })
+	bare := capture(t, program, func(p *annex.Program) {
+		p.FuncInfo = nil
+		p.LineInfo = nil
+		p.LineAddrs = nil
+	})
 	// Only its source line tells this helper from a read of a kernel variable.
-	want := slices.DeleteFunc(slices.Clone(whole.Sites()), func(site bpfasm.Site) bool { return site.Helper == "bpf_jiffies64" })
+	readsJiffies := func(site bpfasm.Site) bool { return site.Helper == "bpf_jiffies64" }
+	want := slices.DeleteFunc(slices.Clone(whole.Sites()), readsJiffies)
 	if len(bare.Sites()) != len(want) {
 		t.Fatalf("got %d sites, want %d", len(bare.Sites()), len(want))
 	}
 	const slack = 16
 	near := func(a, b uint64) bool { return max(a, b)-min(a, b) <= slack }
 	for i, site := range bare.Sites() {
-		placed := site.Addr == want[i].Addr && site.End == want[i].End || site.Inlined && near(site.Addr, want[i].Addr) && near(site.End, want[i].End)
+		exact := site.Addr == want[i].Addr && site.End == want[i].End
+		placed := exact || site.Inlined && near(site.Addr, want[i].Addr) && near(site.End, want[i].End)
 		if written(site) != written(want[i]) || !placed {
-			t.Errorf("got %v at %#x to %#x, want %v at %#x to %#x", &site, site.Addr, site.End, &want[i], want[i].Addr, want[i].End)
+			t.Errorf("got %v at %#x to %#x, want %v at %#x to %#x",
+				&site, site.Addr, site.End, &want[i], want[i].Addr, want[i].End)
 		}
 	}
 	// Where a block starts at a line record's instruction, the kernel says whether its address is right.
@@ -103,7 +112,8 @@ func TestGuestSitesWithoutLineRecords(t *testing.T) {
 	}
 	for _, block := range bare.Blocks(bare.Program.Funcs[0])[1:] {
 		if addr, ok := starts[block.FirstInsn]; ok {
-			if checked++; addr != block.Addr {
+			checked++
+			if addr != block.Addr {
 				t.Errorf("instruction %d is placed at %#x, and the kernel says %#x", block.FirstInsn, block.Addr, addr)
 			}
 		}
@@ -123,7 +133,8 @@ func TestGuestSitesWithoutInstructions(t *testing.T) {
 			}
 		}
 		for _, site := range capture(t, program, func(p *annex.Program) { p.Translated, p.MapIDs = nil, nil }).Sites() {
-			if got = append(got, site.Helper); site.Map != "" && site.Map != bpfasm.UnknownMap {
+			got = append(got, site.Helper)
+			if site.Map != "" && site.Map != bpfasm.UnknownMap {
 				t.Errorf("%s: %v claims a map", name, &site)
 			}
 		}

@@ -18,6 +18,7 @@ func MayTailCall(f *bpfprog.Func) bool {
 		return ok && helperNames[number] == "tail_call"
 	}
 	own, subprograms := insns[f.FirstInsn:f.EndInsn], insns[f.Program.Funcs[0].EndInsn:]
-	callsOthers := slices.ContainsFunc(own, func(in insn) bool { return in.opcode == opcodeCall && in.src == callSubprogram })
+	isSubprogramCall := func(in insn) bool { return in.opcode == opcodeCall && in.src == callSubprogram }
+	callsOthers := slices.ContainsFunc(own, isSubprogramCall)
 	return slices.ContainsFunc(own, isTailCall) || callsOthers && slices.ContainsFunc(subprograms, isTailCall)
 }

@@ -44,7 +44,8 @@ func TestTextMatchesBpftool(t *testing.T) {
 			for _, insn := range code.Insns(f) {
 				// bpftool 7.1 takes the address of a per-CPU variable for a plain move.
 				excused := strings.Contains(insn.Text, "__percpu") && want[insn.Index] == "r0 = r0"
-				if count++; insn.Text != want[insn.Index] && !excused {
+				count++
+				if insn.Text != want[insn.Index] && !excused {
 					t.Errorf("%s, instruction %d: got %q, and bpftool says %q", name, insn.Index, insn.Text, want[insn.Index])
 				}
 			}
@@ -61,7 +62,9 @@ func TestNotesNameWhatTextNumbers(t *testing.T) {
 	for _, insn := range code.Insns(code.Program.Funcs[0]) {
 		notes[insn.Note] = true
 	}
-	for _, want := range []string{"flows_by_source_address", ".bss", "step", "bpf_map_update_elem(other)", "bpf_map_lookup_elem(slots), inlined"} {
+	for _, want := range []string{
+		"flows_by_source_address", ".bss", "step", "bpf_map_update_elem(other)", "bpf_map_lookup_elem(slots), inlined",
+	} {
 		if !notes[want] {
 			t.Errorf("no instruction has the note %q", want)
 		}
@@ -83,9 +86,18 @@ func loadRaw(t *testing.T, code []byte) (fd int, log string) {
 		insns, license     uint64
 		logLevel, logSize  uint32
 		log                uint64
-	}{unix.BPF_PROG_TYPE_SOCKET_FILTER, uint32(len(code) / bpfprog.InsnSize), address(code), address(license), 2, uint32(len(buffer)), address(buffer)}
+	}{
+		programType: unix.BPF_PROG_TYPE_SOCKET_FILTER,
+		count:       uint32(len(code) / bpfprog.InsnSize),
+		insns:       address(code),
+		license:     address(license),
+		logLevel:    2,
+		logSize:     uint32(len(buffer)),
+		log:         address(buffer),
+	}
 	for {
-		result, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_PROG_LOAD, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr))
+		result, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_PROG_LOAD,
+			uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr))
 		if !errors.Is(errno, unix.EAGAIN) {
 			return int(result), unix.ByteSliceToString(buffer)
 		}
@@ -93,7 +105,9 @@ func loadRaw(t *testing.T, code []byte) (fd int, log string) {
 }
 
 func slot(opcode, dst, src uint8, offset int16, imm int32) []byte {
-	return binary.NativeEndian.AppendUint32(binary.NativeEndian.AppendUint16([]byte{opcode, src<<4 | dst}, uint16(offset)), uint32(imm))
+	encoded := []byte{opcode, src<<4 | dst}
+	encoded = binary.NativeEndian.AppendUint16(encoded, uint16(offset))
+	return binary.NativeEndian.AppendUint32(encoded, uint32(imm))
 }
 
 // everyInstruction has a try at each opcode, with each meaning of its offset and immediate.
@@ -104,9 +118,10 @@ func everyInstruction() (tries [][]byte) {
 			offset   int16
 			imm      int32
 		}{
-			{7, 0, 0, 0}, {7, 0, 0, 16}, {7, 0, 0, -3}, {7, 8, 0, 0}, {7, 8, 1, 0}, {7, 0, 1, 5}, {7, 8, 2, 0}, {7, 8, 8, 0}, {7, 8, 16, 0}, {0, 0, 0, 0}, {0, 8, 0, 4},
-			{7, 10, -8, 0}, {10, 0, -8, -9}, {10, 8, -8, 0}, {10, 8, -8, 1}, {10, 8, -8, 0x40}, {10, 8, -8, 0x51}, {10, 8, -8, 0xa0},
-			{10, 8, -8, 0xe1}, {10, 8, -8, 0xf1}, {7, 10, -8, 0x100}, {10, 8, -8, 0x110},
+			{7, 0, 0, 0}, {7, 0, 0, 16}, {7, 0, 0, -3}, {7, 8, 0, 0}, {7, 8, 1, 0}, {7, 0, 1, 5}, {7, 8, 2, 0}, {7, 8, 8, 0},
+			{7, 8, 16, 0}, {0, 0, 0, 0}, {0, 8, 0, 4}, {7, 10, -8, 0}, {10, 0, -8, -9}, {10, 8, -8, 0}, {10, 8, -8, 1},
+			{10, 8, -8, 0x40}, {10, 8, -8, 0x51}, {10, 8, -8, 0xa0}, {10, 8, -8, 0xe1}, {10, 8, -8, 0xf1},
+			{7, 10, -8, 0x100}, {10, 8, -8, 0x110},
 		} {
 			try := slot(uint8(opcode), operands.dst, operands.src, operands.offset, operands.imm)
 			if opcode == 0x18 {
@@ -125,7 +140,8 @@ func framed(body []byte) []byte {
 	const move, load, store, exit = 0xbf, 0x61, 0x7b, 0x95
 	var code []byte
 	for _, part := range [][]byte{
-		slot(move, 6, 1, 0, 0), slot(load, 7, 1, 0, 0), slot(load, 8, 1, 8, 0), slot(move, 0, 7, 0, 0), slot(store, 10, 7, -8, 0),
+		slot(move, 6, 1, 0, 0), slot(load, 7, 1, 0, 0), slot(load, 8, 1, 8, 0),
+		slot(move, 0, 7, 0, 0), slot(store, 10, 7, -8, 0),
 		body, slot(move, 0, 7, 0, 0), slot(move, 0, 8, 0, 0), slot(exit, 0, 0, 0, 0),
 	} {
 		code = append(code, part...)

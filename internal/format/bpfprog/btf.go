@@ -171,7 +171,9 @@ func (b *BTF) Variable(mapName string, offset uint32) string {
 			continue
 		}
 		for r := section.variables; r.Len() > 0; {
-			id, start, size := r.U32(), r.U32(), r.U32()
+			id := r.U32()
+			start := r.U32()
+			size := r.U32()
 			switch name := b.TypeName(id); {
 			case offset == start && size > 0:
 				return name

@@ -27,7 +27,8 @@ func FuzzPerfFeatures(f *testing.F) {
 			}
 			native := 0
 			for _, f := range p.Funcs {
-				if native += len(f.JIT); f.FirstInsn > f.EndInsn || f.Label() == "" {
+				native += len(f.JIT)
+				if f.FirstInsn > f.EndInsn || f.Label() == "" {
 					t.Fatalf("got %+v", f)
 				}
 				for _, line := range f.Lines() {

@@ -41,16 +41,19 @@ func TestGuestProgramAgreesWithTheKernel(t *testing.T) {
 			starts = append(starts, addr)
 		}
 		lines := f.Lines()
-		if len(lines) < 4 || lines[0].Addr != f.Addr || lines[0].Insn != f.FirstInsn || !strings.Contains(lines[0].Text, f.Name+"(") {
+		startsAtEntry := len(lines) >= 4 && lines[0].Addr == f.Addr && lines[0].Insn == f.FirstInsn
+		if !startsAtEntry || !strings.Contains(lines[0].Text, f.Name+"(") {
 			t.Fatalf("%s at %#x has the lines %+v", f.Name, f.Addr, lines)
 		}
 		for _, line := range lines {
-			if !slices.Contains(starts, line.Addr) || line.Insn >= f.EndInsn || line.Number > 0 && line.Text != source[line.Number-1] {
+			wrongText := line.Number > 0 && line.Text != source[line.Number-1]
+			if !slices.Contains(starts, line.Addr) || line.Insn >= f.EndInsn || wrongText {
 				t.Errorf("%s has the line %+v", f.Name, line)
 			}
 		}
 	}
-	if slices.Sort(names); strings.Join(names, " ") != "heavy_stage_with_a_long_name light_stage medium_stage split" {
+	slices.Sort(names)
+	if strings.Join(names, " ") != "heavy_stage_with_a_long_name light_stage medium_stage split" {
 		t.Errorf("the functions are %q", names)
 	}
 
@@ -58,7 +61,8 @@ func TestGuestProgramAgreesWithTheKernel(t *testing.T) {
 	raw.FuncInfo, raw.LineInfo = nil, nil
 	for i, f := range bpftest.Must(bpfprog.Parse(raw, nil, false))(t).Funcs {
 		if want := p.Funcs[i]; f.FirstInsn != want.FirstInsn || f.EndInsn != want.EndInsn {
-			t.Errorf("without BTF, %s has the instructions %d to %d, want %d to %d", want.Name, f.FirstInsn, f.EndInsn, want.FirstInsn, want.EndInsn)
+			t.Errorf("without BTF, %s has the instructions %d to %d, want %d to %d",
+				want.Name, f.FirstInsn, f.EndInsn, want.FirstInsn, want.EndInsn)
 		}
 	}
 }

@@ -15,7 +15,9 @@ func ParsePerfPrograms(feature []byte, bigEndian bool) ([]*annex.Program, error)
 	r := wire.NewReader(feature, bigEndian)
 	var programs []*annex.Program
 	for range r.Count(uint64(r.U32()), 16) {
-		infoSize, dataSize, present := r.U32(), r.U32(), r.U64()
+		infoSize := r.U32()
+		dataSize := r.U32()
+		present := r.U64()
 		padded := make([]byte, binary.Size(Info{}))
 		copy(padded, r.Bytes(uint64(infoSize)))
 		data := r.Bytes(uint64(dataSize))
@@ -32,7 +34,8 @@ func ParsePerfPrograms(feature []byte, bigEndian bool) ([]*annex.Program, error)
 			contents := wire.NewReader(data, bigEndian)
 			contents.Bytes(*array.At)
 			total += array.Size
-			if arrays[i] = contents.Bytes(array.Size); contents.Err() != nil || total > uint64(len(data)) {
+			arrays[i] = contents.Bytes(array.Size)
+			if contents.Err() != nil || total > uint64(len(data)) {
 				return programs, fmt.Errorf("BPF program %d: %w", info.ID, wire.ErrShort)
 			}
 		}
@@ -44,7 +47,8 @@ func ParsePerfPrograms(feature []byte, bigEndian bool) ([]*annex.Program, error)
 	return programs, nil
 }
 
-// perfInfoSize ends with the tags. perf refuses an info longer than its own, and every perf that has the feature has these.
+// perfInfoSize ends with the tags. perf refuses an info longer than its own, and every perf that has the feature
+// has these.
 const perfInfoSize = 192
 
 // AppendPerfProgram encodes one entry of the BPF_PROG_INFO feature, with the arrays that perf keeps.

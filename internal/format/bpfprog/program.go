@@ -148,7 +148,10 @@ func (p *Program) subprogramStarts() []int {
 	count := len(p.Raw.Translated) / InsnSize
 	for i := range count {
 		r := wire.NewReader(p.Raw.Translated[i*InsnSize:], p.BigEndian)
-		opcode, regs, offset, imm := r.U8(), r.U8(), int16(r.U16()), int32(r.U32())
+		opcode := r.U8()
+		regs := r.U8()
+		offset := int16(r.U16())
+		imm := int32(r.U32())
 		source, target := regs>>4, 0
 		if p.BigEndian {
 			source = regs & 15
@@ -164,7 +167,8 @@ func (p *Program) subprogramStarts() []int {
 		}
 	}
 	slices.Sort(starts)
-	if starts = slices.Compact(starts); len(starts) != len(p.Funcs) {
+	starts = slices.Compact(starts)
+	if len(starts) != len(p.Funcs) {
 		return []int{0}
 	}
 	return starts

@@ -34,7 +34,8 @@ func TestFunctionsAndLinesInEitherByteOrder(t *testing.T) {
 			t.Fatal(err)
 		}
 		entry, helper := p.Funcs[0], p.Funcs[1]
-		if p.Name != "entry_with_a_long_name" || helper.Name != "helper" || string(helper.JIT) != "\x90\xc3" || helper.FirstInsn != 3 || helper.EndInsn != 4 {
+		named := p.Name == "entry_with_a_long_name" && helper.Name == "helper"
+		if !named || string(helper.JIT) != "\x90\xc3" || helper.FirstInsn != 3 || helper.EndInsn != 4 {
 			t.Errorf("%v: got %q and %+v", order, p.Name, helper)
 		}
 		for offset, want := range []string{"first", "first", "", "third"} {
@@ -42,7 +43,8 @@ func TestFunctionsAndLinesInEitherByteOrder(t *testing.T) {
 				t.Errorf("%v: offset %d is %+v, want %q", order, offset, line, want)
 			}
 		}
-		if before, after := entry.LineAt(entry.Addr-1), entry.LineAt(entry.Addr+4); before != nil || after != nil {
+		before, after := entry.LineAt(entry.Addr-1), entry.LineAt(entry.Addr+4)
+		if before != nil || after != nil {
 			t.Errorf("%v: addresses outside the function have the lines %+v and %+v", order, before, after)
 		}
 	}
@@ -67,7 +69,11 @@ func TestInconsistentProgramsAreRefused(t *testing.T) {
 // kptr_restrict leaves only lengths, names and line records.
 func TestHiddenCodeKeepsItsSource(t *testing.T) {
 	raw, types := twoFunctions(binary.LittleEndian)
-	raw.JIT, raw.Translated, raw.FuncAddrs, raw.FuncSizes, raw.LineAddrs = nil, nil, nil, nil, nil
+	raw.JIT = nil
+	raw.Translated = nil
+	raw.FuncAddrs = nil
+	raw.FuncSizes = nil
+	raw.LineAddrs = nil
 	p, err := bpfprog.Parse(raw, types, false)
 	if err != nil {
 		t.Fatal(err)
@@ -106,7 +112,10 @@ func TestNamesOfMapsAndGlobals(t *testing.T) {
 	variable := func(name string) *btf.Var { return &btf.Var{Name: name, Type: number} }
 	builder, err := btf.NewBuilder([]btf.Type{
 		variable("flows_by_source_address"), variable("counts_by_proto_v4"), variable("counts_by_proto_v6"),
-		&btf.Datasec{Name: ".bss", Size: 12, Vars: []btf.VarSecinfo{{Type: variable("total"), Size: 4}, {Type: variable("limits"), Offset: 4, Size: 8}}},
+		&btf.Datasec{Name: ".bss", Size: 12, Vars: []btf.VarSecinfo{
+			{Type: variable("total"), Size: 4},
+			{Type: variable("limits"), Offset: 4, Size: 8},
+		}},
 	}, nil)
 	if err != nil {
 		t.Fatal(err)
@@ -123,10 +132,13 @@ func TestNamesOfMapsAndGlobals(t *testing.T) {
 		{File: "a.c", Number: 1, Text: "lookup(&flows_by_source_port, &flows_by_source_port); flows_by_source_count++;"},
 	}})
 	got := []string{
-		types.MapName("flows_by_source"), types.MapName("counts_by_proto"), types.MapName("flows"), onlySource.MapName("flows_by_source"),
+		types.MapName("flows_by_source"), types.MapName("counts_by_proto"), types.MapName("flows"),
+		onlySource.MapName("flows_by_source"),
 		types.Variable("prog.bss", 0), types.Variable(".bss", 8), types.Variable(".bss", 12), types.Variable(".data", 0),
 	}
-	want := []string{"flows_by_source_address", "counts_by_proto", "flows", "flows_by_source_port", "total", "limits+4", "", ""}
+	want := []string{
+		"flows_by_source_address", "counts_by_proto", "flows", "flows_by_source_port", "total", "limits+4", "", "",
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -142,7 +154,9 @@ func TestPerfFeaturesRoundTrip(t *testing.T) {
 			ID: rapid.Uint32().Draw(t, "id"), Type: rapid.Uint32().Draw(t, "type"), BTFID: rapid.Uint32().Draw(t, "btf"),
 			Name: rapid.StringMatching(`\w{0,15}`).Draw(t, "name"), Tag: rapid.SliceOfN(rapid.Byte(), 8, 8).Draw(t, "tag"),
 			GPLCompatible: rapid.Bool().Draw(t, "gpl"), LoadTime: rapid.Uint64().Draw(t, "time"),
-			JIT: records(t, 3), FuncTags: records(t, 8), FuncInfoSize: 8, FuncInfo: records(t, 8), LineInfoSize: 16, LineInfo: records(t, 16),
+			JIT: records(t, 3), FuncTags: records(t, 8),
+			FuncInfoSize: 8, FuncInfo: records(t, 8),
+			LineInfoSize: 16, LineInfo: records(t, 16),
 			FuncAddrs: rapid.SliceOf(rapid.Uint64()).Draw(t, "addrs"), FuncSizes: rapid.SliceOf(rapid.Uint32()).Draw(t, "sizes"),
 			LineAddrs: rapid.SliceOf(rapid.Uint64()).Draw(t, "lines"),
 		}

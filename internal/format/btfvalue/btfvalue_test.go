@@ -21,19 +21,30 @@ var (
 	u16   = &btf.Int{Name: "__u16", Size: 2}
 	u64   = &btf.Int{Name: "__u64", Size: 8}
 	s32   = &btf.Int{Name: "int", Size: 4, Encoding: btf.Signed}
-	state = &btf.Enum{Name: "state", Size: 4, Signed: true, Values: []btf.EnumValue{{Name: "OPEN", Value: 1}, {Name: "BROKEN", Value: math.MaxUint64}}}
-	flow  = &btf.Struct{Name: "flow", Size: 32, Members: []btf.Member{
+	state = &btf.Enum{Name: "state", Size: 4, Signed: true, Values: []btf.EnumValue{
+		{Name: "OPEN", Value: 1},
+		{Name: "BROKEN", Value: math.MaxUint64},
+	}}
+	flow = &btf.Struct{Name: "flow", Size: 32, Members: []btf.Member{
 		{Name: "comm", Type: &btf.Array{Type: &btf.Const{Type: char}, Nelems: 6}},
 		{Name: "ports", Type: &btf.Array{Type: u16, Nelems: 1}, Offset: 48},
 		{Name: "state", Type: state, Offset: 64},
 		{Name: "small", Type: s32, Offset: 96, BitfieldSize: 3},
 		{Name: "rest", Type: u64, Offset: 99, BitfieldSize: 29},
-		{Offset: 128, Type: &btf.Union{Size: 8, Members: []btf.Member{{Name: "all", Type: u64}, {Name: "low", Type: &btf.Array{Type: u8, Nelems: 2}}}}},
+		{Offset: 128, Type: &btf.Union{Size: 8, Members: []btf.Member{
+			{Name: "all", Type: u64},
+			{Name: "low", Type: &btf.Array{Type: u8, Nelems: 2}},
+		}}},
 		{Name: "next", Type: &btf.Pointer{Target: &btf.Void{}}, Offset: 192},
 	}}
 )
 
-const flowBytes = "sh\x00\x00\x00\x00" + "\x50\x00" + "\xff\xff\xff\xff" + "\x2e\x00\x00\x00" + "AB\x00\x00\x00\x00\x00\x80" + "\x10\x00\x00\x00\x00\x00\x00\x00"
+const flowBytes = "sh\x00\x00\x00\x00" + // comm
+	"\x50\x00" + // ports
+	"\xff\xff\xff\xff" + // state
+	"\x2e\x00\x00\x00" + // small and rest
+	"AB\x00\x00\x00\x00\x00\x80" + // the union
+	"\x10\x00\x00\x00\x00\x00\x00\x00" // next
 
 func TestSpellings(t *testing.T) {
 	name := &btf.Array{Type: char, Nelems: 4}
@@ -44,7 +55,8 @@ func TestSpellings(t *testing.T) {
 		{
 			flow, flowBytes,
 			`{comm: "sh", ports: [80], state: BROKEN, small: -2, rest: 5, all: 9223372036854792769, low: [65, 66], next: 0x10}`,
-			`{"comm":"sh","ports":[80],"state":"BROKEN","small":-2,"rest":5,"all":9223372036854792769,"low":[65,66],"next":"0x10"}`,
+			`{"comm":"sh","ports":[80],"state":"BROKEN","small":-2,"rest":5,` +
+				`"all":9223372036854792769,"low":[65,66],"next":"0x10"}`,
 		},
 		{state, "\x07\x00\x00\x00", "7", "7"},
 		{name, "full", `"full"`, `"full"`},
@@ -52,15 +64,26 @@ func TestSpellings(t *testing.T) {
 		{name, "\u202e\"", `"\u202e\""`, `"\u202e\""`},
 		{name, "\x1b[2\xff", "[27, 91, 50, -1]", "[27,91,50,-1]"},
 		{&btf.Int{Size: 1, Encoding: btf.Bool}, "\x01", "true", "true"},
-		{&btf.Int{Size: 16}, "\x01" + strings.Repeat("\x00", 14) + "\xf0", "0xf0000000000000000000000000000001", `"0xf0000000000000000000000000000001"`},
+		{
+			&btf.Int{Size: 16}, "\x01" + strings.Repeat("\x00", 14) + "\xf0",
+			"0xf0000000000000000000000000000001", `"0xf0000000000000000000000000000001"`,
+		},
 		{&btf.Float{Size: 4}, "\x00\x00\xc0\x3f", "1.5", "1.5"},
 		{&btf.Float{Size: 4}, "\x00\x00\x80\x7f", "0x7f800000", `"0x7f800000"`},
-		{&btf.Datasec{Size: 2, Vars: []btf.VarSecinfo{{Type: &btf.Var{Name: "n", Type: u8}}, {Type: &btf.Var{Name: "n", Type: u8}, Offset: 1}}}, "\x01\x02", "{n: 1, n#2: 2}", `{"n":1,"n#2":2}`},
+		{
+			&btf.Datasec{Size: 2, Vars: []btf.VarSecinfo{
+				{Type: &btf.Var{Name: "n", Type: u8}},
+				{Type: &btf.Var{Name: "n", Type: u8}, Offset: 1},
+			}},
+			"\x01\x02", "{n: 1, n#2: 2}", `{"n":1,"n#2":2}`,
+		},
 		{nil, "\x01\xab", "01 ab", `["0x01","0xab"]`},
 		{u64, "\x01\xab", "01 ab", `["0x01","0xab"]`}, // a type of the wrong size
 	} {
 		typ, data := btfvalue.New(test.typ, uint32(len(test.data))), []byte(test.data)
-		if text, spelled := string(typ.AppendText(nil, data)), string(typ.AppendJSON(nil, data)); text != test.text || spelled != test.json {
+		text := string(typ.AppendText(nil, data))
+		spelled := string(typ.AppendJSON(nil, data))
+		if text != test.text || spelled != test.json {
 			t.Errorf("% x:\n got %s and %s\nwant %s and %s", data, text, spelled, test.text, test.json)
 		}
 		if back, err := typ.Encode([]byte(test.json)); err != nil || !bytes.Equal(back, data) {
@@ -121,7 +144,9 @@ func drawType(t *rapid.T, depth int) (btf.Type, uint32) {
 		return typ, uint32(size)
 	case 2:
 		cut := btf.Bits(rapid.IntRange(1, 32).Draw(t, "bits"))
-		return &btf.Struct{Size: 8, Members: []btf.Member{{Name: "low", Type: s32, BitfieldSize: cut}, {Name: "high", Type: u64, Offset: cut, BitfieldSize: 64 - cut}}}, 8
+		low := btf.Member{Name: "low", Type: s32, BitfieldSize: cut}
+		high := btf.Member{Name: "high", Type: u64, Offset: cut, BitfieldSize: 64 - cut}
+		return &btf.Struct{Size: 8, Members: []btf.Member{low, high}}, 8
 	case 3:
 		element, size := drawType(t, depth-1)
 		count := rapid.Uint32Range(0, 4).Draw(t, "count")
@@ -132,7 +157,8 @@ func drawType(t *rapid.T, depth int) (btf.Type, uint32) {
 		for i := range rapid.IntRange(0, 3).Draw(t, "members") {
 			member, size := drawType(t, depth-1)
 			offset := end * uint32(5-choice)
-			members, end = append(members, btf.Member{Name: fmt.Sprint("m", i), Type: member, Offset: btf.Bits(8 * offset)}), max(end, offset+size)
+			members = append(members, btf.Member{Name: fmt.Sprint("m", i), Type: member, Offset: btf.Bits(8 * offset)})
+			end = max(end, offset+size)
 		}
 		if choice == 5 {
 			return &btf.Union{Size: end, Members: members}, end
@@ -169,7 +195,10 @@ func TestDumps(t *testing.T) {
 	got, err := encodeDump(`[] {"name": "m", "entries": [
 		{"key": 1, "value": {"comm": "x"}},
 		{"key": ["0x02"], "values": [{"cpu": 1, "value": {"comm": "x"}}, {"cpu": 9, "value": {}}]}]}`, 2)
-	want := []btfvalue.Entry{{Key: []byte{1}, Values: [][]byte{value, value}}, {Key: []byte{2}, Values: [][]byte{zero, value}}}
+	want := []btfvalue.Entry{
+		{Key: []byte{1}, Values: [][]byte{value, value}},
+		{Key: []byte{2}, Values: [][]byte{zero, value}},
+	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
@@ -179,7 +208,10 @@ func TestDumps(t *testing.T) {
 		`[{"name": "m"`:               "cut short",
 		`[{"key": 1, "value": 2}]`:    "not what 'hotbee map dump --json' prints",
 		`{"name":"m","entries":[{}]}`: `map m, entry 1: it has no "key"`,
-		`{"name":"m","entries":[{"key":1,"value":{}},{"key":2,"value":{"all":-1}}]}`:   "map m, entry 2: value.all: -1 does not fit",
+
+		`{"name":"m","entries":[{"key":1,"value":{}},` +
+			`{"key":2,"value":{"all":-1}}]}`: "map m, entry 2: value.all: -1 does not fit",
+
 		`{"name":"m","entries":[{"key":1,"values":[{"cpu":2,"value":{"all":1}}]}]}`:    "CPU 2, and this machine has 2",
 		`{"name":"m","entries":[{"key":1,"values":[{"cpu":0,"value":{"all":"no"}}]}]}`: "values[0].value.all: ",
 	} {
@@ -202,11 +234,13 @@ func TestDumpedNames(t *testing.T) {
 
 func FuzzDump(f *testing.F) {
 	typ := btfvalue.New(flow, 32)
-	f.Add(`[{"name":"m","entries":[{"key":1,"values":[{"cpu":0,"value":` + string(typ.AppendJSON(nil, []byte(flowBytes))) + `}]}]}]`)
+	value := string(typ.AppendJSON(nil, []byte(flowBytes)))
+	f.Add(`[{"name":"m","entries":[{"key":1,"values":[{"cpu":0,"value":` + value + `}]}]}]`)
 	f.Fuzz(func(t *testing.T, text string) {
 		entries, _ := encodeDump(text, 2) // most input is refused
 		for _, entry := range entries {
-			if again, err := typ.Encode(typ.AppendJSON(nil, entry.Values[0])); err != nil || !bytes.Equal(again, entry.Values[0]) {
+			again, err := typ.Encode(typ.AppendJSON(nil, entry.Values[0]))
+			if err != nil || !bytes.Equal(again, entry.Values[0]) {
 				t.Fatalf("% x comes back as % x, %v", entry.Values[0], again, err)
 			}
 		}

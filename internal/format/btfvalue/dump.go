@@ -35,7 +35,9 @@ func ParseDump(data []byte) ([]DumpedMap, error) {
 		var document json.RawMessage
 		err := decoder.Decode(&document)
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, fmt.Errorf("line %d is not JSON: %w", 1+bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n")), err)
+			before := data[:min(int(syntax.Offset), len(data))]
+			line := 1 + bytes.Count(before, []byte("\n"))
+			return nil, fmt.Errorf("line %d is not JSON: %w", line, err)
 		}
 		switch {
 		case errors.Is(err, io.EOF) && decoder.InputOffset() > 0:
@@ -48,7 +50,8 @@ func ParseDump(data []byte) ([]DumpedMap, error) {
 			document = slices.Concat([]byte("["), document, []byte("]"))
 		}
 		var list []DumpedMap
-		if json.Unmarshal(document, &list) != nil || slices.ContainsFunc(list, func(m DumpedMap) bool { return m.Name == "" || m.Entries == nil }) {
+		isIncomplete := func(m DumpedMap) bool { return m.Name == "" || m.Entries == nil }
+		if json.Unmarshal(document, &list) != nil || slices.ContainsFunc(list, isIncomplete) {
 			return nil, errors.New("it is not what 'hotbee map dump --json' prints, which looks like " + dumpShape)
 		}
 		dumped = append(dumped, list...)
@@ -59,8 +62,10 @@ func ParseDump(data []byte) ([]DumpedMap, error) {
 // keeps 15 characters of a name, and libbpf puts the object's name before that of a section.
 func (m *DumpedMap) Matches(declared string) bool {
 	const kernelLimit = 15
-	return m.Name == declared || len(m.Name) == kernelLimit && strings.HasPrefix(declared, m.Name) ||
-		strings.HasPrefix(declared, ".") && strings.HasSuffix(m.Name, declared) && strings.IndexByte(m.Name, '.') == len(m.Name)-len(declared)
+	isCutShort := len(m.Name) == kernelLimit && strings.HasPrefix(declared, m.Name)
+	isSection := strings.HasPrefix(declared, ".") && strings.HasSuffix(m.Name, declared) &&
+		strings.IndexByte(m.Name, '.') == len(m.Name)-len(declared)
+	return m.Name == declared || isCutShort || isSection
 }
 
 // Entry is a key with its value, or with a value for each CPU.
@@ -74,7 +79,8 @@ func (m *DumpedMap) Encode(key, value *Type, cpus int) ([]Entry, error) {
 	entries := make([]Entry, len(m.Entries))
 	for i, dumped := range m.Entries {
 		var err error
-		if entries[i].Key, err = encodePart("key", key, dumped.Key); err == nil {
+		entries[i].Key, err = encodePart("key", key, dumped.Key)
+		if err == nil {
 			entries[i].Values, err = dumped.values(value, cpus)
 		}
 		if err != nil {
@@ -115,7 +121,8 @@ func (d *DumpedEntry) values(t *Type, cpus int) ([][]byte, error) {
 		case *item.CPU < cpus:
 			values[*item.CPU] = value
 		case !bytes.Equal(value, zero):
-			return nil, fmt.Errorf(`it has a value for CPU %d, and this machine has %d; give one "value" for all CPUs instead`, *item.CPU, cpus)
+			return nil, fmt.Errorf(`it has a value for CPU %d, and this machine has %d; give one "value" for all CPUs instead`,
+				*item.CPU, cpus)
 		}
 	}
 	return values, nil

@@ -49,7 +49,8 @@ func (t *Type) Encode(text []byte) ([]byte, error) {
 	case areBytes && len(data) == t.size:
 		return data, nil
 	case t.root == nil:
-		return nil, &FieldError{Problem: fmt.Sprintf(`without a BTF type it must be %d bytes as in ["0x01","0x02"], not %s`, t.size, excerpt(text))}
+		problem := fmt.Sprintf(`without a BTF type it must be %d bytes as in ["0x01","0x02"], not %s`, t.size, excerpt(text))
+		return nil, &FieldError{Problem: problem}
 	}
 	e := encoder{data: make([]byte, t.size), written: make([]byte, t.size)}
 	if err := e.value(t.root, 0, text); err != nil {
@@ -144,7 +145,8 @@ func (e *encoder) members(n *node, offset int, text []byte) error {
 	}
 	if len(fields) > 0 {
 		stray := slices.Min(slices.Collect(maps.Keys(fields)))
-		return &FieldError{Problem: fmt.Sprintf("%s has no field %q%s", strings.TrimSpace(n.name), stray, spelling.Hint(stray, names))}
+		hint := spelling.Hint(stray, names)
+		return &FieldError{Problem: fmt.Sprintf("%s has no field %q%s", strings.TrimSpace(n.name), stray, hint)}
 	}
 	return nil
 }
@@ -187,7 +189,8 @@ func (n *node) parse(text []byte) (*big.Int, error) {
 	}
 	var names []string
 	for _, e := range n.enum {
-		if names = append(names, e.Name); quoted && e.Name == spelled {
+		names = append(names, e.Name)
+		if quoted && e.Name == spelled {
 			if n.kind == kindSigned {
 				return n.check(big.NewInt(int64(e.Value)), text, false)
 			}
@@ -211,7 +214,9 @@ func (n *node) parse(text []byte) (*big.Int, error) {
 		}
 	}
 	if quoted && len(names) > 0 {
-		return nil, &FieldError{Problem: fmt.Sprintf("%s has no value %s%s", strings.TrimSpace(n.name), excerpt(text), spelling.Hint(spelled, names))}
+		hint := spelling.Hint(spelled, names)
+		problem := fmt.Sprintf("%s has no value %s%s", strings.TrimSpace(n.name), excerpt(text), hint)
+		return nil, &FieldError{Problem: problem}
 	}
 	return nil, mismatch(n, "a whole number", text)
 }
@@ -222,8 +227,11 @@ func (n *node) check(value *big.Int, text []byte, isHex bool) (*big.Int, error) 
 	if n.kind == kindSigned && !isHex {
 		low.Neg(high.Rsh(high, 1))
 	}
-	if high.Sub(high, big.NewInt(1)); value.Cmp(low) < 0 || value.Cmp(high) > 0 {
-		return nil, &FieldError{Problem: fmt.Sprintf("%s does not fit in %d bits of %s (%v to %v)", excerpt(text), n.bits, strings.TrimSpace(n.name), low, high)}
+	high.Sub(high, big.NewInt(1))
+	if value.Cmp(low) < 0 || value.Cmp(high) > 0 {
+		typeName := strings.TrimSpace(n.name)
+		problem := fmt.Sprintf("%s does not fit in %d bits of %s (%v to %v)", excerpt(text), n.bits, typeName, low, high)
+		return nil, &FieldError{Problem: problem}
 	}
 	return value, nil
 }

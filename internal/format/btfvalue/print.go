@@ -96,7 +96,8 @@ func (p *printer) separate(index int) {
 }
 
 func (p *printer) punctuate(mark byte) {
-	if p.out = append(p.out, mark); !p.json {
+	p.out = append(p.out, mark)
+	if !p.json {
 		p.out = append(p.out, ' ')
 	}
 }

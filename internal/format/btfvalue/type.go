@@ -87,7 +87,8 @@ func (c *compiler) compile(typ btf.Type, depth int) *node {
 		return n
 	}
 	c.done[typ] = nil // a type cannot contain itself
-	if n = c.layOut(btf.UnderlyingType(typ), depth); n == nil || n.parts > c.maxParts {
+	n = c.layOut(btf.UnderlyingType(typ), depth)
+	if n == nil || n.parts > c.maxParts {
 		return nil
 	}
 	n.name, n.parts = cmp.Or(typ.TypeName(), n.name), max(n.parts, 1)
@@ -151,9 +152,17 @@ func (c *compiler) array(typ *btf.Array, depth int) *node {
 	if element == nil || count > c.maxParts/element.parts || element.bits > 0 && count > 8*c.maxParts/element.bits {
 		return nil
 	}
-	n := &node{kind: kindArray, name: "array", bits: count * element.bits, element: element, count: count, parts: count * element.parts}
+	n := &node{
+		kind:    kindArray,
+		name:    "array",
+		bits:    count * element.bits,
+		element: element,
+		count:   count,
+		parts:   count * element.parts,
+	}
 	// Only what is declared as char is text. __u8 is for addresses and packets.
-	if char, ok := btf.QualifiedType(typ.Type).(*btf.Int); ok && char.Size == 1 && (char.Name == "char" || char.Encoding == btf.Char) {
+	char, isInteger := btf.QualifiedType(typ.Type).(*btf.Int)
+	if isInteger && char.Size == 1 && (char.Name == "char" || char.Encoding == btf.Char) {
 		n.kind = kindString
 	}
 	return n
@@ -173,7 +182,8 @@ func (c *compiler) composite(name string, size uint32, members []btf.Member, dep
 		if field == nil || int(m.Offset)+field.bits > n.bits || m.Offset%8 != 0 && field.kind > kindBool {
 			return nil
 		}
-		if n.parts += field.parts; n.parts > c.maxParts {
+		n.parts += field.parts
+		if n.parts > c.maxParts {
 			return nil
 		}
 		if m.Name != "" {
@@ -193,7 +203,8 @@ func renameRepeats(members []member) {
 	taken := map[string]int{}
 	for i := range members {
 		name := members[i].name
-		if taken[name]++; taken[name] > 1 {
+		taken[name]++
+		if taken[name] > 1 {
 			members[i].name += "#" + strconv.Itoa(taken[name])
 		}
 	}

@@ -15,7 +15,8 @@ import (
 
 func libc(t testing.TB, compiler string) string {
 	testkit.NeedLinux(t)
-	return strings.TrimSpace(testkit.Succeed(t, exec.Command(testkit.NeedTool(t, compiler), "-print-file-name=libc.so.6")).Stdout)
+	locate := exec.Command(testkit.NeedTool(t, compiler), "-print-file-name=libc.so.6")
+	return strings.TrimSpace(testkit.Succeed(t, locate).Stdout)
 }
 
 func ehFrame(t testing.TB, path string) Section {
@@ -183,7 +184,8 @@ func FuzzTable(f *testing.F) {
 		for _, row := range rows {
 			regs, stack := Registers{known: 1<<MaxRegisters - 1}, Stack{Data: data}
 			cfa, _ := row.FrameAddress(&regs, &stack)
-			if row.Restore(&regs, cfa, &stack); regs.known>>MaxRegisters != 0 {
+			row.Restore(&regs, cfa, &stack)
+			if regs.known>>MaxRegisters != 0 {
 				t.Errorf("registers %#x are known", regs.known)
 			}
 		}

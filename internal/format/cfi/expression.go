@@ -150,7 +150,9 @@ func (e *evaluator) operateByName(op byte, r *wire.Reader) {
 		e.push(top)
 		e.push(second)
 	case exprRotate:
-		top, second, third := e.pop(), e.pop(), e.pop()
+		top := e.pop()
+		second := e.pop()
+		third := e.pop()
 		e.push(top)
 		e.push(third)
 		e.push(second)

@@ -19,7 +19,8 @@ func (r *Registers) Get(number uint64) (uint64, bool) {
 // Set gives a register below MaxRegisters a value, or makes it unknown.
 func (r *Registers) Set(number, value uint64, known bool) {
 	r.values[number] = value
-	if r.known &^= 1 << number; known {
+	r.known &^= 1 << number
+	if known {
 		r.known |= 1 << number
 	}
 }
@@ -82,7 +83,8 @@ func (row *Row) Restore(regs *Registers, cfa uint64, stack *Stack) {
 		case AtExpression, IsExpression:
 			e := evaluator{regs: &callee, stack: stack}
 			e.push(cfa)
-			if value, known = e.evaluate(rule.Expression); known && rule.Kind == AtExpression {
+			value, known = e.evaluate(rule.Expression)
+			if known && rule.Kind == AtExpression {
 				value, known = stack.Word(value)
 			}
 		case Unchanged, Undefined:

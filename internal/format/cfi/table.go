@@ -133,7 +133,8 @@ func (s *Section) parseCommon(body cursor) (c common, ok bool) {
 		c.returnColumn = body.Uvarint()
 	}
 	var data cursor
-	if augmentation, c.hasAugmentation = strings.CutPrefix(augmentation, "z"); c.hasAugmentation {
+	augmentation, c.hasAugmentation = strings.CutPrefix(augmentation, "z")
+	if c.hasAugmentation {
 		data.Reader = body.Sub(body.Uvarint())
 	}
 	for _, letter := range augmentation {

@@ -33,7 +33,8 @@ type Decoder struct {
 	tid     int32
 	is32    bool
 	returns flow.ReturnStack
-	// link is the return address of an indirect call. It is pushed after the call's own target was looked for in the stack.
+	// link is the return address of an indirect call. It is pushed after the call's own target was looked for in the
+	// stack.
 	link uint64
 	// justSynced says that nothing has run since a TraceInfo.
 	justSynced bool
@@ -54,7 +55,8 @@ func (d *Decoder) Next() []flow.Step { return d.path.Fill(d.advance) }
 func (d *Decoder) advance() bool {
 	e := d.elements.read()
 	if e.kind == elementContext {
-		if d.is32 = !e.context.Is64; d.config.threadOf(e.context) >= 0 {
+		d.is32 = !e.context.Is64
+		if d.config.threadOf(e.context) >= 0 {
 			d.tid = d.config.threadOf(e.context)
 		}
 		return true
@@ -96,7 +98,8 @@ func (d *Decoder) position() uint64 {
 // stop marks the last branch as the end of tracing.
 func (d *Decoder) stop() {
 	if last := d.path.Last(); last != nil && last.Note == nil && last.Branch&flow.Begin == 0 && d.state != lost {
-		if last.Branch |= flow.Taken | flow.End; last.From == 0 && last.Count > 0 {
+		last.Branch |= flow.Taken | flow.End
+		if last.From == 0 && last.Count > 0 {
 			last.From = last.Block.Addr(int(last.Count) - 1)
 		}
 	}
@@ -114,7 +117,8 @@ func (d *Decoder) arrive(addr uint64) {
 	default:
 		// Some trace units start again with no TraceOn after their first TraceInfo.
 		if d.state == following && !d.justSynced {
-			d.path.Fail(d.addr, flow.FaultMismatch, fmt.Sprintf("the trace goes on at %#x, where the code does not lead: one is damaged, or the code was changed", addr))
+			const cause = "the trace goes on at %#x, where the code does not lead: one is damaged, or the code was changed"
+			d.path.Fail(d.addr, flow.FaultMismatch, fmt.Sprintf(cause, addr))
 		}
 		d.stop()
 		d.path.Begin(addr)
@@ -131,7 +135,9 @@ func (d *Decoder) land(addr uint64) {
 	if d.link != 0 {
 		d.returns.Push(d.link)
 	}
-	d.state, d.addr, d.link = following, addr, 0
+	d.state = following
+	d.addr = addr
+	d.link = 0
 }
 
 // resume reports whether the address of the next instruction is known. Where none has come, the return stack has it.
@@ -207,12 +213,15 @@ func (d *Decoder) branch(block *flow.Block, taken bool) {
 		d.mismatch(block.Addr(block.Len()-1), "says that a "+class.String()+" was not taken")
 	case class.IsDirect():
 		d.path.Leave(block, 0, block.Last.Target)
-		if d.addr = block.Last.Target; class.IsCall() {
+		d.addr = block.Last.Target
+		if class.IsCall() {
 			d.returns.Push(block.End)
 		}
 	default:
 		d.path.Leave(block, 0, 0)
-		if d.state, d.addr = awaitingTarget, block.Addr(block.Len()-1); class.IsCall() {
+		d.state = awaitingTarget
+		d.addr = block.Addr(block.Len() - 1)
+		if class.IsCall() {
 			d.link = block.End
 		}
 	}
@@ -226,7 +235,8 @@ func (d *Decoder) runTo(source uint64) {
 			d.mismatch(last, fmt.Sprintf("has a branch at %#x, and the code has none", source))
 			return
 		}
-		if d.branch(block, last == source); last == source {
+		d.branch(block, last == source)
+		if last == source {
 			return
 		}
 	}
@@ -258,7 +268,8 @@ func (d *Decoder) raise(e *element) {
 			d.mismatch(block.Addr(block.Len()-1), fmt.Sprintf("has an exception at %#x, beyond a branch", e.addr))
 			return
 		}
-		if d.addr = block.End; d.addr == e.addr && block.Last.Class == isa.FarCall {
+		d.addr = block.End
+		if d.addr == e.addr && block.Last.Class == isa.FarCall {
 			d.path.Leave(block, 0, 0)
 			branch = 0
 		} else {

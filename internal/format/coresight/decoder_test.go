@@ -28,13 +28,15 @@ func TestFramesKeepSourcesApart(t *testing.T) {
 		var f coresight.Formatter
 		want := map[uint8][]byte{}
 		for range rapid.IntRange(1, 30).Draw(t, "runs") {
-			id, data := rapid.SampledFrom([]uint8{1, 0x10, 0x6f}).Draw(t, "id"), rapid.SliceOfN(rapid.Byte(), 1, 20).Draw(t, "data")
+			id := rapid.SampledFrom([]uint8{1, 0x10, 0x6f}).Draw(t, "id")
+			data := rapid.SliceOfN(rapid.Byte(), 1, 20).Draw(t, "data")
 			f.Write(id, data)
 			want[id] = append(want[id], data...)
 		}
 		frames := f.Flush()
 		for id := range want {
-			if got, _ := io.ReadAll(coresight.NewDeformatter(bytes.NewReader(frames), coresight.NoID, id)); !bytes.Equal(got, want[id]) {
+			source := coresight.NewDeformatter(bytes.NewReader(frames), coresight.NoID, id)
+			if got, _ := io.ReadAll(source); !bytes.Equal(got, want[id]) {
 				t.Fatalf("source %#x: got % x, want % x", id, got, want[id])
 			}
 		}
@@ -45,8 +47,14 @@ func TestFollowsEveryWayOfTracing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		random := tracetest.Seeded(rapid.Uint64().Draw(t, "seed"))
 		p := tracetest.NewProgram(random, isa.ARM64, base)
-		cpu := tracetest.CoreSight{Tracing: tracetest.DrawTracing(t, p), Tid: 7, ETE: rapid.Bool().Draw(t, "ETE"), Speculates: rapid.Bool().Draw(t, "speculates")}
-		cpu.Overflows, cpu.Counter = rapid.SampledFrom([]int{0, 100}).Draw(t, "overflows"), rapid.Uint64Max(1<<63).Draw(t, "counter")
+		cpu := tracetest.CoreSight{
+			Tracing:    tracetest.DrawTracing(t, p),
+			Tid:        7,
+			ETE:        rapid.Bool().Draw(t, "ETE"),
+			Speculates: rapid.Bool().Draw(t, "speculates"),
+		}
+		cpu.Overflows = rapid.SampledFrom([]int{0, 100}).Draw(t, "overflows")
+		cpu.Counter = rapid.Uint64Max(1<<63).Draw(t, "counter")
 		trace, want := cpu.Trace(random, p.Run(random, 3000))
 		config := cpu.Config()
 		config.Nanoseconds = func(timestamp uint64) uint64 { return timestamp }
@@ -81,7 +89,16 @@ func story(steps []flow.Step) string {
 }
 
 func TestRareEvents(t *testing.T) {
-	const nop, ret, eret, svc, isb, wfi, skipIfZero, callFar = 0xd503201f, 0xd65f03c0, 0xd69f03e0, 0xd4000001, 0xd5033fdf, 0xd503207f, 0xb4000040, 0x94001000
+	const (
+		nop        = 0xd503201f
+		ret        = 0xd65f03c0
+		eret       = 0xd69f03e0
+		svc        = 0xd4000001
+		isb        = 0xd5033fdf
+		wfi        = 0xd503207f
+		skipIfZero = 0xb4000040
+		callFar    = 0x94001000
+	)
 	type encoder = *coresight.Encoder
 	goTo := func(e encoder, number uint64) { e.Address(coresight.Address, base+4*number) }
 	for name, c := range map[string]struct {
@@ -90,47 +107,107 @@ func TestRareEvents(t *testing.T) {
 		want  string
 		idr2  uint64
 	}{
-		"system call and back": {code: []uint32{svc, ret, eret}, want: "0 (syscall) 2 (iret) 1 (tr end return)", trace: func(e encoder) {
-			e.Exception(coresight.ExceptionCall, base+4, false)
-			goTo(e, 2)
-			e.Atoms(true)
-			goTo(e, 1)
-			e.Atoms(true)
-		}},
-		"interrupt at a branch's target": {code: []uint32{ret, nop, eret}, want: "0 (return) (hw int) 2 (tr end iret)", trace: func(e encoder) {
-			e.Atoms(true)
-			e.Exception(coresight.ExceptionIRQ, base+4, true)
-			goTo(e, 2)
-			e.Atoms(true)
-		}},
-		"barrier has an atom":    {code: []uint32{isb, wfi, ret}, want: "0 1 2 (tr end return)", trace: func(e encoder) { e.Atoms(true, true) }},
-		"wait may have one too":  {code: []uint32{isb, wfi, ret}, want: "0 1 2 (tr end return)", idr2: 1 << 31, trace: func(e encoder) { e.Atoms(true, true, true) }},
-		"broadcast of a target":  {code: []uint32{skipIfZero, nop, ret}, want: "0 (jcc) 2 (tr end return)", trace: func(e encoder) { e.Atoms(true); goTo(e, 2); e.Atoms(true) }},
-		"padding between pieces": {code: []uint32{ret}, want: "0 (tr end return)", trace: func(e encoder) { e.Atoms(true); e.Raw(0x70, 0, 0, 0); e.Sync() }},
-		"missing code is one fault": {code: []uint32{callFar, ret}, want: "0 (call) [5] (tr strt) 1 (tr end return)", trace: func(e encoder) {
-			e.Atoms(true, false, true)
-			goTo(e, 0x2000)
-			e.Atoms(true)
-			goTo(e, 1)
-			e.Atoms(true)
-		}},
-		"mismatch takes its path back": {code: []uint32{skipIfZero, nop, ret}, want: "[6] (tr strt) 2 (tr end return)", trace: func(e encoder) {
-			e.Atoms(false, true, true)
-			goTo(e, 0)
-			e.Atoms(true)
-			e.Sync()
-			goTo(e, 2)
-			e.Atoms(true)
-		}},
-		"bad packet": {code: []uint32{skipIfZero, nop, ret}, want: "[3] (tr strt) 2 (tr end return)", trace: func(e encoder) {
-			e.Atoms(false)
-			e.Raw(0x08)
-			e.Sync()
-			goTo(e, 2)
-			e.Atoms(true)
-		}},
-		"path left out": {code: []uint32{nop, ret}, want: "[9] (tr strt) 1 (tr end return)", trace: func(e encoder) { e.Raw(0xac, 5); goTo(e, 1); e.Atoms(true) }},
-		"32-bit code":   {code: []uint32{ret}, want: "[9]", trace: func(e encoder) { e.Raw(0x81, 0x20); e.Atoms(true) }},
+		"system call and back": {
+			code: []uint32{svc, ret, eret},
+			want: "0 (syscall) 2 (iret) 1 (tr end return)",
+			trace: func(e encoder) {
+				e.Exception(coresight.ExceptionCall, base+4, false)
+				goTo(e, 2)
+				e.Atoms(true)
+				goTo(e, 1)
+				e.Atoms(true)
+			},
+		},
+		"interrupt at a branch's target": {
+			code: []uint32{ret, nop, eret},
+			want: "0 (return) (hw int) 2 (tr end iret)",
+			trace: func(e encoder) {
+				e.Atoms(true)
+				e.Exception(coresight.ExceptionIRQ, base+4, true)
+				goTo(e, 2)
+				e.Atoms(true)
+			},
+		},
+		"barrier has an atom": {
+			code:  []uint32{isb, wfi, ret},
+			want:  "0 1 2 (tr end return)",
+			trace: func(e encoder) { e.Atoms(true, true) },
+		},
+		"wait may have one too": {
+			code:  []uint32{isb, wfi, ret},
+			want:  "0 1 2 (tr end return)",
+			idr2:  1 << 31,
+			trace: func(e encoder) { e.Atoms(true, true, true) },
+		},
+		"broadcast of a target": {
+			code: []uint32{skipIfZero, nop, ret},
+			want: "0 (jcc) 2 (tr end return)",
+			trace: func(e encoder) {
+				e.Atoms(true)
+				goTo(e, 2)
+				e.Atoms(true)
+			},
+		},
+		"padding between pieces": {
+			code: []uint32{ret},
+			want: "0 (tr end return)",
+			trace: func(e encoder) {
+				e.Atoms(true)
+				e.Raw(0x70, 0, 0, 0)
+				e.Sync()
+			},
+		},
+		"missing code is one fault": {
+			code: []uint32{callFar, ret},
+			want: "0 (call) [5] (tr strt) 1 (tr end return)",
+			trace: func(e encoder) {
+				e.Atoms(true, false, true)
+				goTo(e, 0x2000)
+				e.Atoms(true)
+				goTo(e, 1)
+				e.Atoms(true)
+			},
+		},
+		"mismatch takes its path back": {
+			code: []uint32{skipIfZero, nop, ret},
+			want: "[6] (tr strt) 2 (tr end return)",
+			trace: func(e encoder) {
+				e.Atoms(false, true, true)
+				goTo(e, 0)
+				e.Atoms(true)
+				e.Sync()
+				goTo(e, 2)
+				e.Atoms(true)
+			},
+		},
+		"bad packet": {
+			code: []uint32{skipIfZero, nop, ret},
+			want: "[3] (tr strt) 2 (tr end return)",
+			trace: func(e encoder) {
+				e.Atoms(false)
+				e.Raw(0x08)
+				e.Sync()
+				goTo(e, 2)
+				e.Atoms(true)
+			},
+		},
+		"path left out": {
+			code: []uint32{nop, ret},
+			want: "[9] (tr strt) 1 (tr end return)",
+			trace: func(e encoder) {
+				e.Raw(0xac, 5)
+				goTo(e, 1)
+				e.Atoms(true)
+			},
+		},
+		"32-bit code": {
+			code: []uint32{ret},
+			want: "[9]",
+			trace: func(e encoder) {
+				e.Raw(0x81, 0x20)
+				e.Atoms(true)
+			},
+		},
 	} {
 		config := coresight.Config{IDR2: 0x488 | c.idr2}
 		e := coresight.NewEncoder(config)
@@ -139,7 +216,8 @@ func TestRareEvents(t *testing.T) {
 		c.trace(e)
 		code, _ := binary.Append(nil, binary.LittleEndian, c.code)
 		got := story(decode(config, &tracetest.Program{Base: base, Code: code}, e.Data).Steps)
-		if got = strings.TrimPrefix(got, "(tr strt) "); got != c.want {
+		got = strings.TrimPrefix(got, "(tr strt) ")
+		if got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
 		}
 	}
@@ -165,7 +243,8 @@ func FuzzDecoder(f *testing.F) {
 		var packet coresight.Packet
 		for parser, rest := (coresight.Parser{Config: &config}), trace; ; {
 			size, err := parser.Parse(rest, &packet)
-			if rest = rest[size:]; err != nil || packet.String() == "" {
+			rest = rest[size:]
+			if err != nil || packet.String() == "" {
 				break
 			}
 		}

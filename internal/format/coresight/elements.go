@@ -91,7 +91,8 @@ func (r *elementReader) step() {
 		// A recorder pads a buffer with zeros.
 		r.breakOff(0, "")
 	default:
-		r.breakOff(flow.FaultBadPacket, fmt.Sprintf("bad packet at offset %#x of the trace: % x", w.Offset(), w.Rest[:min(4, len(w.Rest))]))
+		head := w.Rest[:min(4, len(w.Rest))]
+		r.breakOff(flow.FaultBadPacket, fmt.Sprintf("bad packet at offset %#x of the trace: % x", w.Offset(), head))
 		w.Rest = w.Rest[1:]
 	}
 }
@@ -131,7 +132,10 @@ func (r *elementReader) breakOff(fault flow.Fault, cause string) {
 
 // discard drops what is speculative, and adds an element that says why.
 func (r *elementReader) discard(e element) {
-	r.queue, r.depth, r.unseen, r.hasException = r.queue[:r.committed], 0, 0, false
+	r.queue = r.queue[:r.committed]
+	r.depth = 0
+	r.unseen = 0
+	r.hasException = false
 	r.add(e)
 }
 
@@ -147,7 +151,8 @@ func (r *elementReader) abandon() {
 
 func (r *elementReader) add(e element) {
 	e.time = r.time
-	if r.queue = append(r.queue, e); e.kind <= elementUntraced {
+	r.queue = append(r.queue, e)
+	if e.kind <= elementUntraced {
 		r.depth++
 	}
 	r.commit(max(0, r.unseen+r.depth-r.parser.Config.maxSpeculation()))
@@ -237,7 +242,8 @@ func (r *elementReader) take(p *Packet) {
 	case Commit, CycleCount:
 		r.commit(int(p.Count))
 	case Cancel, Mispredict:
-		if r.cancel(int(p.Count)); p.mispredicts() {
+		r.cancel(int(p.Count))
+		if p.mispredicts() {
 			r.mispredict()
 		}
 	case Discard:
@@ -264,7 +270,8 @@ func (r *elementReader) completeException(p *Packet) bool {
 	case ContextChange, Timestamp, Overflow, Discard:
 		return false
 	default:
-		r.breakOff(flow.FaultBadPacket, fmt.Sprintf("an exception lacks its address before offset %#x of the trace", r.window.Offset()))
+		cause := fmt.Sprintf("an exception lacks its address before offset %#x of the trace", r.window.Offset())
+		r.breakOff(flow.FaultBadPacket, cause)
 		return true
 	}
 	r.hasException = false
@@ -303,7 +310,8 @@ func (r *elementReader) nextTime() uint64 {
 	var p Packet
 	for rest := r.window.Rest; parser.Config.Nanoseconds != nil; {
 		size, err := parser.Parse(rest, &p)
-		if rest = rest[size:]; err != nil {
+		rest = rest[size:]
+		if err != nil {
 			break
 		} else if p.Kind == Timestamp && parser.Config.Nanoseconds(p.Value) > r.time {
 			return parser.Config.Nanoseconds(p.Value)

@@ -100,7 +100,8 @@ func (e *Encoder) Context(level uint8, tid int32) {
 
 func (e *Encoder) context(level uint8, tid int32) []byte {
 	const is64, nonSecure, hasID = 0x10, 0x20, 0x80
-	return binary.LittleEndian.AppendUint32([]byte{level | is64 | nonSecure | hasID}, uint32(tid))[:1+e.parser.Config.contextIDSize()]
+	fields := binary.LittleEndian.AppendUint32([]byte{level | is64 | nonSecure | hasID}, uint32(tid))
+	return fields[:1+e.parser.Config.contextIDSize()]
 }
 
 // Exception writes an exception that will return to an address. atTarget says that the last branch went there.
@@ -116,8 +117,9 @@ func (e *Encoder) Exception(kind uint8, addr uint64, atTarget bool) {
 // Timestamp writes a time.
 func (e *Encoder) Timestamp(timestamp uint64) {
 	packet := []byte{0x02}
-	for changed := timestamp ^ e.parser.timestamp; changed > 0x7f && len(packet) < 9; changed, timestamp = changed>>7, timestamp>>7 {
+	for changed := timestamp ^ e.parser.timestamp; changed > 0x7f && len(packet) < 9; changed >>= 7 {
 		packet = append(packet, byte(timestamp)|0x80)
+		timestamp >>= 7
 	}
 	if len(packet) < 9 {
 		timestamp &= 0x7f

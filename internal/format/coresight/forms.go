@@ -30,7 +30,8 @@ var addressForms = [256]addressForm{
 	0xa5: {Q, short, false}, 0xa6: {Q, short, true},
 	0xaa: {Q, long32, false}, 0xab: {Q, long32, true},
 
-	0xb0: {SourceAddress, exactMatch, false}, 0xb1: {SourceAddress, exactMatch, false}, 0xb2: {SourceAddress, exactMatch, false},
+	0xb0: {SourceAddress, exactMatch, false}, 0xb1: {SourceAddress, exactMatch, false},
+	0xb2: {SourceAddress, exactMatch, false},
 	0xb4: {SourceAddress, short, false}, 0xb5: {SourceAddress, short, true},
 	0xb6: {SourceAddress, long32, false}, 0xb7: {SourceAddress, long32, true},
 	0xb8: {SourceAddress, long64, false}, 0xb9: {SourceAddress, long64, true},
@@ -58,7 +59,10 @@ func (r *Parser) parseAddress(c *cursor, p *Packet) {
 		addr = pastAddress{r.addresses[0].value&(^uint64(0)<<bits) | low, form.thumb}
 	}
 	r.addresses = [3]pastAddress{addr, r.addresses[0], r.addresses[1]}
-	switch p.Kind, p.Value, p.Thumb = form.kind, addr.value, addr.thumb; form.kind {
+	p.Kind = form.kind
+	p.Value = addr.value
+	p.Thumb = addr.thumb
+	switch form.kind {
 	case AddressContext:
 		p.Context = r.parseContext(c)
 	case Q:
@@ -104,7 +108,9 @@ var atomForms = func() (forms [64]atomForm) {
 		forms[0x20+i] = atomForm{1<<(i+3) - 1, uint8(i + 4), 6}
 	}
 	for i := range uint32(8) {
-		forms[0xf6-0xc0+i&1], forms[0xd8-0xc0+i&3], forms[0xf8-0xc0+i] = atomForm{i & 1, 1, 1}, atomForm{i & 3, 2, 2}, atomForm{i, 3, 3}
+		forms[0xf6-0xc0+i&1] = atomForm{i & 1, 1, 1}
+		forms[0xd8-0xc0+i&3] = atomForm{i & 3, 2, 2}
+		forms[0xf8-0xc0+i] = atomForm{i, 3, 3}
 	}
 	for i, atoms := range []string{"NEEE", "NNNN", "NENE", "ENEN"} {
 		set(0xdc+i, 4, atoms)

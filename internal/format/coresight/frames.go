@@ -34,8 +34,11 @@ func Unpack(frame []byte, id uint8, visit func(at int, id uint8, data byte)) uin
 		next := id
 		if frame[at]&1 == 0 {
 			visit(at, id, frame[at]|flags&1)
-		} else if next = frame[at] >> 1; flags&1 == 0 {
-			id = next
+		} else {
+			next = frame[at] >> 1
+			if flags&1 == 0 {
+				id = next
+			}
 		}
 		if at+1 < FrameSize-1 {
 			visit(at+1, id, frame[at+1])
@@ -102,7 +105,8 @@ func (f *Formatter) Flush() []byte {
 	}
 	next, current := 0, uint8(0x7f)
 	take := func() (data byte) {
-		if next++; next <= len(f.data) {
+		next++
+		if next <= len(f.data) {
 			data = f.data[next-1]
 		}
 		return data

@@ -19,6 +19,51 @@ import (
 
 const traceID = 0x10
 
+// The files that describe a machine to OpenCSD.
+const (
+	snapshotINI = `[snapshot]
+version=1.0
+[device_list]
+device0=cpu.ini
+device1=unit.ini
+[trace]
+metadata=trace.ini
+`
+	cpuINI = `[device]
+name=cpu
+class=core
+type=%s
+[regs]
+[dump1]
+file=code.bin
+address=%#x
+`
+	unitINI = `[device]
+name=unit
+class=trace_source
+type=%s
+[regs]
+TRCCONFIGR=%#x
+TRCTRACEIDR=%#x
+TRCIDR0=%#x
+TRCIDR1=0x4100f433
+TRCIDR2=%#x
+TRCIDR8=%#x
+TRCDEVARCH=0x47715a13
+`
+	traceINI = `[trace_buffers]
+buffers=b
+[b]
+name=sink
+file=trace.bin
+format=coresight
+[source_buffers]
+unit=sink
+[core_trace_sources]
+cpu=unit
+`
+)
+
 // openCSD lists frames with OpenCSD's trc_pkt_lister, which reads a folder that describes the machine.
 func openCSD(t *testing.T, config coresight.Config, frames []byte, p *tracetest.Program, flags ...string) string {
 	tool, folder := testkit.NeedTool(t, "trc_pkt_lister"), t.TempDir()
@@ -27,17 +72,17 @@ func openCSD(t *testing.T, config coresight.Config, frames []byte, p *tracetest.
 		core, unit = "ARM-AA64", "ETE"
 	}
 	for name, text := range map[string]string{
-		"trace.bin": string(frames), "code.bin": string(p.Code),
-		"snapshot.ini": "[snapshot]\nversion=1.0\n[device_list]\ndevice0=cpu.ini\ndevice1=unit.ini\n[trace]\nmetadata=trace.ini\n",
-		"cpu.ini":      fmt.Sprintf("[device]\nname=cpu\nclass=core\ntype=%s\n[regs]\n[dump1]\nfile=code.bin\naddress=%#x\n", core, p.Base),
-		"unit.ini": fmt.Sprintf("[device]\nname=unit\nclass=trace_source\ntype=%s\n[regs]\nTRCCONFIGR=%#x\nTRCTRACEIDR=%#x\nTRCIDR0=%#x\n"+
-			"TRCIDR1=0x4100f433\nTRCIDR2=%#x\nTRCIDR8=%#x\nTRCDEVARCH=0x47715a13\n", unit, config.ConfigR, traceID, config.IDR0, config.IDR2, config.IDR8),
-		"trace.ini": "[trace_buffers]\nbuffers=b\n[b]\nname=sink\nfile=trace.bin\nformat=coresight\n[source_buffers]\nunit=sink\n[core_trace_sources]\ncpu=unit\n",
+		"trace.bin":    string(frames),
+		"code.bin":     string(p.Code),
+		"snapshot.ini": snapshotINI,
+		"cpu.ini":      fmt.Sprintf(cpuINI, core, p.Base),
+		"unit.ini":     fmt.Sprintf(unitINI, unit, config.ConfigR, traceID, config.IDR0, config.IDR2, config.IDR8),
+		"trace.ini":    traceINI,
 	} {
 		tracetest.WriteFile(t, folder, name, []byte(text))
 	}
 	cmd := exec.Command(tool, append(flags, "-ss_dir", folder, "-logstdout")...)
-	cmd.Dir = folder
+	cmd.Dir = folder // it writes trc_pkt_lister.ppl wherever it runs
 	return testkit.Succeed(t, cmd).Stdout
 }
 
@@ -53,13 +98,16 @@ func checkPackets(t *testing.T, config coresight.Config, frames []byte) (count i
 	trace = trace[bytes.Index(trace, coresight.SyncPattern):]
 	parser := coresight.Parser{Config: &config}
 	var p coresight.Packet
-	for _, listed := range listedPacket.FindAllStringSubmatch(openCSD(t, config, frames, &tracetest.Program{Code: make([]byte, 4)}), -1) {
+	listing := openCSD(t, config, frames, &tracetest.Program{Code: make([]byte, 4)})
+	for _, listed := range listedPacket.FindAllStringSubmatch(listing, -1) {
 		if listed[1] == "I_NOT_SYNC" || listed[1] == "I_INCOMPLETE_EOT" {
 			continue
 		}
 		size, err := parser.Parse(trace, &p)
+		trace = trace[size:]
+		count++
 		// OpenCSD 1.3 misspells one name.
-		if trace, count = trace[size:], count+1; err != nil || p.Name() != strings.Replace(listed[1], "_SCR_", "_SRC_", 1) {
+		if err != nil || p.Name() != strings.Replace(listed[1], "_SCR_", "_SRC_", 1) {
 			t.Fatalf("packet %d is %v (%v), and OpenCSD has %s", count, &p, err, listed[0])
 		}
 		for _, value := range listedValue.FindAllString(listed[2], -1) {
@@ -86,7 +134,8 @@ func TestHardwarePacketsAgreeWithOpenCSD(t *testing.T) {
 	for _, path := range paths {
 		count += checkPackets(t, coresight.Config{ConfigR: 0xc1, IDR0: 0x28000ea1, IDR2: 0x488}, testkit.ReadFile(t, path))
 	}
-	if t.Logf("%d packets in %d traces", count, len(paths)); count == 0 {
+	t.Logf("%d packets in %d traces", count, len(paths))
+	if count == 0 {
 		t.Error("the corpus has no ETM trace")
 	}
 }
@@ -109,8 +158,10 @@ func TestEveryHeaderAgreesWithOpenCSD(t *testing.T) {
 			var p coresight.Packet
 			size, err := (&coresight.Parser{Config: &config}).Parse(packet, &p)
 			switch {
-			// OpenCSD 1.3 is older than some packets, takes the rare contexts differently, and allows a cycle count no more than its size.
-			case err != nil, p.Kind == coresight.Instrumentation, p.Kind == coresight.TraceInfo, p.Kind == coresight.Exception && p.Value&7 == 0:
+			// OpenCSD 1.3 is older than some packets, takes the rare contexts differently,
+			// and allows a cycle count no more than its size.
+			case err != nil, p.Kind == coresight.Instrumentation, p.Kind == coresight.TraceInfo:
+			case p.Kind == coresight.Exception && p.Value&7 == 0:
 			case p.Context.Changed && (!p.Context.Is64 || p.Context.Level == 3 || !p.Context.NonSecure), p.Cycles >= 1<<20:
 			case config.ETE && p.Kind == coresight.ExceptionReturn:
 			case !config.ETE && (p.Kind >= coresight.TransactionStart || p.Kind == coresight.TimestampMarker):
@@ -129,12 +180,17 @@ func TestOpenCSDFollowsTheSimulatedCPU(t *testing.T) {
 	for seed := range uint64(8) {
 		random := tracetest.Seeded(seed)
 		p := tracetest.NewProgram(random, isa.ARM64, base)
-		cpu := tracetest.CoreSight{Tracing: tracetest.Tracing{Syncs: 100, Interrupts: 100, CompressReturns: seed&1 != 0}, ETE: seed&2 != 0, Speculates: seed&4 != 0}
+		cpu := tracetest.CoreSight{
+			Tracing:    tracetest.Tracing{Syncs: 100, Interrupts: 100, CompressReturns: seed&1 != 0},
+			ETE:        seed&2 != 0,
+			Speculates: seed&4 != 0,
+		}
 		// OpenCSD 1.3 forgets the return stack before a source address.
 		cpu.CompressReturns = cpu.CompressReturns && !cpu.ETE
 		trace, want := cpu.Trace(random, p.Run(random, 5000))
 		var got []uint64
-		for _, listed := range listedRange.FindAllStringSubmatch(openCSD(t, cpu.Config(), format(trace), p, "-decode_only"), -1) {
+		listing := openCSD(t, cpu.Config(), format(trace), p, "-decode_only")
+		for _, listed := range listedRange.FindAllStringSubmatch(listing, -1) {
 			start, _ := strconv.ParseUint(listed[1], 16, 64)
 			for end, _ := strconv.ParseUint(listed[2], 16, 64); start < end; start += 4 {
 				got = append(got, start)

@@ -46,7 +46,8 @@ type Packet struct {
 	// Atoms has AtomCount bits, oldest lowest, with 1 for a branch that was taken.
 	Atoms     uint32
 	AtomCount uint8
-	// Count is the elements that are committed or cancelled, the instructions of a Q, or the speculation depth in a TraceInfo.
+	// Count is the elements that are committed or cancelled, the instructions of a Q, or the speculation depth in a
+	// TraceInfo.
 	Count uint32
 	// Cycles is the count of a CycleCount or a Timestamp, or the threshold in a TraceInfo.
 	Cycles  uint32
@@ -108,7 +109,8 @@ type cursor struct {
 }
 
 func (c *cursor) byte() byte {
-	if c.at++; c.at > len(c.data) {
+	c.at++
+	if c.at > len(c.data) {
 		return 0
 	}
 	return c.data[c.at-1]
@@ -125,7 +127,8 @@ func (c *cursor) fixed(size int) (value uint64) {
 func (c *cursor) continued() (value uint32) {
 	for shift := 0; shift < 32; shift += 7 {
 		b := c.byte()
-		if value |= uint32(b&0x7f) << shift; b&0x80 == 0 {
+		value |= uint32(b&0x7f) << shift
+		if b&0x80 == 0 {
 			return value
 		}
 	}
@@ -136,8 +139,12 @@ func (c *cursor) continued() (value uint32) {
 // Parse decodes the packet at the start of data into p, and returns its size. A failure leaves the parser as it was.
 func (r *Parser) Parse(data []byte, p *Packet) (int, error) {
 	c := cursor{data: data}
-	if *p = (Packet{Header: c.byte()}); p.Header >= 0xc0 {
-		p.Kind, p.Atoms, p.AtomCount = Atoms, atomForms[p.Header-0xc0].atoms, atomForms[p.Header-0xc0].count
+	*p = Packet{Header: c.byte()}
+	if p.Header >= 0xc0 {
+		form := &atomForms[p.Header-0xc0]
+		p.Kind = Atoms
+		p.Atoms = form.atoms
+		p.AtomCount = form.count
 		return 1, nil
 	}
 	before := r.history
@@ -154,7 +161,8 @@ func (r *Parser) Parse(data []byte, p *Packet) (int, error) {
 }
 
 var bareKinds = [256]Kind{
-	0x04: TraceOn, 0x07: ExceptionReturn, 0x0a: TransactionStart, 0x0b: TransactionCommit, 0x70: Ignore, 0x88: TimestampMarker,
+	0x04: TraceOn, 0x07: ExceptionReturn, 0x0a: TransactionStart, 0x0b: TransactionCommit,
+	0x70: Ignore, 0x88: TimestampMarker,
 }
 
 func (r *Parser) parse(c *cursor, p *Packet) {
@@ -170,7 +178,9 @@ func (r *Parser) parse(c *cursor, p *Packet) {
 	case h == 0x06:
 		r.parseException(c, p)
 	case h == 0x09 && r.Config.ETE:
-		p.Kind, p.Context.Level, p.Value = Instrumentation, c.byte()&3, c.fixed(8)
+		p.Kind = Instrumentation
+		p.Context.Level = c.byte() & 3
+		p.Value = c.fixed(8)
 	case h >= 0x0c && h <= 0x1f:
 		r.parseCycleCount(c, p)
 	case h >= 0x2d && h <= 0x3f:
@@ -214,26 +224,34 @@ func (r *Parser) parseTraceInfo(c *cursor, p *Packet) {
 			sections[i] = c.continued()
 		}
 	}
-	p.Kind, p.Value, p.Count, p.Cycles = TraceInfo, uint64(sections[0]), sections[2], sections[3]
+	p.Kind = TraceInfo
+	p.Value = uint64(sections[0])
+	p.Count = sections[2]
+	p.Cycles = sections[3]
 	r.history = history{threshold: p.Cycles}
 }
 
 func (r *Parser) parseTimestamp(c *cursor, p *Packet) {
 	for shift, more := 0, true; more; shift += 7 {
 		b, mask := uint64(c.byte()), uint64(0x7f)
-		if more = b&0x80 != 0; shift == 56 {
+		more = b&0x80 != 0
+		if shift == 56 {
 			mask, more = 0xff, false
 		}
 		r.timestamp = r.timestamp&^(mask<<shift) | b&mask<<shift
 	}
-	if p.Kind, p.Value = Timestamp, r.timestamp; p.Header&1 != 0 {
+	p.Kind = Timestamp
+	p.Value = r.timestamp
+	if p.Header&1 != 0 {
 		p.Cycles = c.continued()
 	}
 }
 
 func (r *Parser) parseException(c *cursor, p *Packet) {
 	info := c.byte()
-	p.Kind, p.Value, p.AtTarget = Exception, uint64(info>>1&31), info&0x41 == 0x40
+	p.Kind = Exception
+	p.Value = uint64(info >> 1 & 31)
+	p.AtTarget = info&0x41 == 0x40
 	if info&0x80 != 0 {
 		p.Value |= uint64(c.byte()&31) << 5
 	}
@@ -253,11 +271,14 @@ func (r *Parser) parseCycleCount(c *cursor, p *Packet) {
 		}
 	default:
 		b := uint32(c.byte())
-		if commits, p.Cycles = b>>4+1, r.threshold+b&15; h&1 != 0 {
+		commits = b>>4 + 1
+		p.Cycles = r.threshold + b&15
+		if h&1 != 0 {
 			commits = uint32(max(0, r.Config.maxSpeculation()+int(b>>4)-15))
 		}
 	}
-	if p.Kind = CycleCount; r.Config.cyclesCommit() {
+	p.Kind = CycleCount
+	if r.Config.cyclesCommit() {
 		p.Count = commits
 	}
 }
@@ -270,12 +291,17 @@ func parseResolution(c *cursor, p *Packet) {
 	case h < 0x30:
 		p.Kind, p.Count = Cancel, c.continued()
 	case h < 0x38:
-		p.Kind, p.Atoms, p.AtomCount = Mispredict, [4]uint32{0, 1, 3, 0}[h&3], [4]uint8{0, 1, 2, 1}[h&3]
+		p.Kind = Mispredict
+		p.Atoms = [4]uint32{0, 1, 3, 0}[h&3]
+		p.AtomCount = [4]uint8{0, 1, 2, 1}[h&3]
 		if h >= 0x34 {
 			p.Kind, p.Count = Cancel, 1
 		}
 	default:
-		p.Kind, p.Count, p.Atoms, p.AtomCount = Cancel, uint32(h>>1&3)+2, uint32(h&1), h&1
+		p.Kind = Cancel
+		p.Count = uint32(h>>1&3) + 2
+		p.Atoms = uint32(h & 1)
+		p.AtomCount = h & 1
 	}
 }
 
@@ -286,7 +312,14 @@ func (p *Packet) mispredicts() bool {
 
 func (r *Parser) parseContext(c *cursor) Context {
 	info := uint64(c.byte())
-	context := Context{Changed: true, Level: uint8(info & 3), Is64: bit(info, 4), NonSecure: bit(info, 5), HasVMID: bit(info, 6), HasID: bit(info, 7)}
+	context := Context{
+		Changed:   true,
+		Level:     uint8(info & 3),
+		Is64:      bit(info, 4),
+		NonSecure: bit(info, 5),
+		HasVMID:   bit(info, 6),
+		HasID:     bit(info, 7),
+	}
 	if context.HasVMID {
 		context.VMID = uint32(c.fixed(r.Config.vmidSize()))
 	}

@@ -6,11 +6,11 @@ import (
 )
 
 var kindNames = [...]string{
-	Async: "ASYNC", TraceInfo: "TRACE_INFO", TraceOn: "TRACE_ON", Discard: "DISCARD", Overflow: "OVERFLOW", Ignore: "IGNORE",
-	Timestamp: "TIMESTAMP", TimestampMarker: "TS_MARKER", CycleCount: "CCNT", Atoms: "ATOM", Address: "ADDR", AddressContext: "ADDR_CTXT",
-	SourceAddress: "SRC_ADDR", ContextChange: "CTXT", Exception: "EXCEPT", ExceptionReturn: "EXCEPT_RTN", Commit: "COMMIT",
-	Cancel: "CANCEL", Mispredict: "MISPREDICT", Q: "Q", Event: "EVENT", TransactionStart: "TRANS_ST", TransactionCommit: "TRANS_COMMIT",
-	Instrumentation: "ITE",
+	Async: "ASYNC", TraceInfo: "TRACE_INFO", TraceOn: "TRACE_ON", Discard: "DISCARD", Overflow: "OVERFLOW",
+	Ignore: "IGNORE", Timestamp: "TIMESTAMP", TimestampMarker: "TS_MARKER", CycleCount: "CCNT", Atoms: "ATOM",
+	Address: "ADDR", AddressContext: "ADDR_CTXT", SourceAddress: "SRC_ADDR", ContextChange: "CTXT",
+	Exception: "EXCEPT", ExceptionReturn: "EXCEPT_RTN", Commit: "COMMIT", Cancel: "CANCEL", Mispredict: "MISPREDICT",
+	Q: "Q", Event: "EVENT", TransactionStart: "TRANS_ST", TransactionCommit: "TRANS_COMMIT", Instrumentation: "ITE",
 }
 
 // Name is the packet's type and format, as OpenCSD's tools call it.
@@ -32,7 +32,8 @@ func (p *Packet) Name() string {
 	case form.size == exactMatch:
 		return name + "_MATCH"
 	default:
-		return name + [...]string{short: "_S_", long32: "_L_32", long64: "_L_64"}[form.size] + "IS" + strconv.Itoa(2-form.alignment())
+		size := [...]string{short: "_S_", long32: "_L_32", long64: "_L_64"}[form.size]
+		return name + size + "IS" + strconv.Itoa(2-form.alignment())
 	}
 }
 
@@ -53,7 +54,8 @@ func (p *Packet) String() string {
 	case Timestamp, Event, Instrumentation:
 		text += fmt.Sprintf(" %#x", p.Value)
 	case Exception:
-		if text += fmt.Sprintf(" %#x", p.Value); p.Value < uint64(len(exceptionNames)) && exceptionNames[p.Value] != "" {
+		text += fmt.Sprintf(" %#x", p.Value)
+		if p.Value < uint64(len(exceptionNames)) && exceptionNames[p.Value] != "" {
 			text += " (" + exceptionNames[p.Value] + ")"
 		}
 	case Commit, Cancel, Q, CycleCount:

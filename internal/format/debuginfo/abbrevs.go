@@ -117,7 +117,8 @@ func (d *Data) findAbbrev(tableOffset, code uint64) (abbrev, error) {
 	var a abbrev
 	for before := r.Len(); ; before = r.Len() {
 		var err error
-		if a, err = readAbbrev(&r, a.fields[:0]); err != nil || a.code == 0 || !d.spend(before-r.Len()) {
+		a, err = readAbbrev(&r, a.fields[:0])
+		if err != nil || a.code == 0 || !d.spend(before-r.Len()) {
 			return a, errBadAbbrevs
 		}
 		if a.code == code {
@@ -160,7 +161,8 @@ func (t abbrevTable) find(code uint64) *abbrev {
 	if code-1 < uint64(len(t)) && t[code-1].code == code {
 		return &t[code-1]
 	}
-	if i, ok := slices.BinarySearchFunc(t, code, func(a abbrev, code uint64) int { return cmp.Compare(a.code, code) }); ok {
+	compareCode := func(a abbrev, code uint64) int { return cmp.Compare(a.code, code) }
+	if i, ok := slices.BinarySearchFunc(t, code, compareCode); ok {
 		return &t[i]
 	}
 	return nil

@@ -69,9 +69,13 @@ func New(file, supplement *elffile.File) *Data {
 			d.lowestCode = min(d.lowestCode, s.Addr)
 		}
 	}
-	d.info, d.lines, d.abbrevs = d.section(".debug_info"), d.section(".debug_line"), d.section(".debug_abbrev")
-	d.strings, d.lineStrings = d.section(".debug_str"), d.section(".debug_line_str")
-	d.stringOffsets, d.addrs = d.section(".debug_str_offsets"), d.section(".debug_addr")
+	d.info = d.section(".debug_info")
+	d.lines = d.section(".debug_line")
+	d.abbrevs = d.section(".debug_abbrev")
+	d.strings = d.section(".debug_str")
+	d.lineStrings = d.section(".debug_line_str")
+	d.stringOffsets = d.section(".debug_str_offsets")
+	d.addrs = d.section(".debug_addr")
 	d.ranges, d.rangeLists = d.section(".debug_ranges"), d.section(".debug_rnglists")
 	d.units, d.unitsByAddr = sync.OnceValue(d.readUnits), sync.OnceValue(d.indexUnits)
 	return d
@@ -122,14 +126,16 @@ func (d *Data) keep(n int) bool {
 func (d *Data) Lookup(addr uint64) (line Line, inlined []InlinedCall, ok bool) {
 	for index := range d.unitsByAddr().covering(addr) {
 		u := d.units()[index]
-		if line, ok = u.lineTable().lookup(addr); ok {
+		line, ok = u.lineTable().lookup(addr)
+		if ok {
 			return line, u.inlinedAt(addr), true
 		}
 	}
 	return Line{}, nil, false
 }
 
-// InlinedFunctions yields the name of each function that was inlined somewhere, perhaps repeatedly. It reads every unit.
+// InlinedFunctions yields the name of each function that was inlined somewhere, perhaps repeatedly.
+// It reads every unit.
 func (d *Data) InlinedFunctions() iter.Seq[string] {
 	return func(yield func(string) bool) {
 		seen := map[value]bool{}
@@ -173,7 +179,8 @@ func (d *Data) indexUnits() spans {
 // unitAt returns the unit that holds an offset in .debug_info, or nil.
 func (d *Data) unitAt(offset uint64) *unit {
 	units := d.units()
-	if i := sort.Search(len(units), func(i int) bool { return units[i].end > offset }); i < len(units) && offset >= units[i].firstEntry {
+	i := sort.Search(len(units), func(i int) bool { return units[i].end > offset })
+	if i < len(units) && offset >= units[i].firstEntry {
 		return units[i]
 	}
 	return nil

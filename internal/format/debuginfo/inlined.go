@@ -61,9 +61,16 @@ func (u *unit) walkEntries() (calls inlinedCalls, err error) {
 			current = -1
 		case tagInlinedSubroutine:
 			index, before := int32(len(calls.all)), len(calls.byAddr)
-			u.eachRange(&e, func(low, high uint64) { calls.byAddr = append(calls.byAddr, span{low: low, high: high, item: index}) })
+			u.eachRange(&e, func(low, high uint64) {
+				calls.byAddr = append(calls.byAddr, span{low: low, high: high, item: index})
+			})
 			if len(calls.byAddr) > before || shape.hasChildren && u.data.keep(itemCost) {
-				calls.all = append(calls.all, inlinedCall{e[origin], uint32(e[callFile].number), uint32(e[callLine].number), current})
+				calls.all = append(calls.all, inlinedCall{
+					origin: e[origin],
+					file:   uint32(e[callFile].number),
+					line:   uint32(e[callLine].number),
+					caller: current,
+				})
 				current = index
 			}
 		}

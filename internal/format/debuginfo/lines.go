@@ -86,7 +86,9 @@ func (t *lineTable) read(offset uint64) error {
 		r.U8() // operations per instruction, for VLIW machines
 	}
 	r.U8() // whether rows begin statements
-	rules.lineBase, rules.lineRange, rules.firstSpecial = int8(r.U8()), r.U8(), r.U8()
+	rules.lineBase = int8(r.U8())
+	rules.lineRange = r.U8()
+	rules.firstSpecial = r.U8()
 	rules.operandCounts = r.Bytes(uint64(rules.firstSpecial) - 1)
 	if e.version == 5 {
 		for _, dir := range t.readFileList(&r, &e) {
@@ -178,7 +180,8 @@ func (t *lineTable) run(r wire.Reader, rules *lineRules) error {
 			rows = rows[:n-1]
 		}
 		if n := len(rows); n == 0 || rows[n-1].file != state.file || rows[n-1].line != state.line {
-			if hasRoom = t.unit.data.keep(itemCost); n == maxSequenceRows {
+			hasRoom = t.unit.data.keep(itemCost)
+			if n == maxSequenceRows {
 				t.addSequence(rows, state.addr)
 				rows = nil
 			}

@@ -45,7 +45,11 @@ func (d *Data) readUnit(offset uint64) (*unit, error) {
 	if r.Err() != nil || length > d.info.size()-start {
 		return nil, errors.New("it runs past the end of the section")
 	}
-	u := &unit{data: d, end: start + length, encoding: encoding{version: r.U16(), offsetSize: offsetSize, unitOffset: offset}}
+	u := &unit{
+		data:     d,
+		end:      start + length,
+		encoding: encoding{version: r.U16(), offsetSize: offsetSize, unitOffset: offset},
+	}
 	switch u.version {
 	case 2, 3, 4:
 		u.abbrevOffset, u.addrSize = r.Uint(offsetSize), int(r.U8())
@@ -65,7 +69,9 @@ func (d *Data) readUnit(offset uint64) (*unit, error) {
 	if r.Err() != nil || u.firstEntry >= u.end || u.addrSize != 4 && u.addrSize != 8 {
 		return nil, errors.New("its header is damaged")
 	}
-	u.body, u.calls, u.lineTable = sync.OnceValue(u.readBody), sync.OnceValue(u.readCalls), sync.OnceValue(u.readLineTable)
+	u.body = sync.OnceValue(u.readBody)
+	u.calls = sync.OnceValue(u.readCalls)
+	u.lineTable = sync.OnceValue(u.readLineTable)
 
 	err := u.readRoot(head)
 	if errors.Is(err, wire.ErrShort) {
@@ -98,7 +104,8 @@ func (u *unit) readEntry(r *wire.Reader, total int, shape *abbrev, into *entry) 
 	for _, f := range shape.fields {
 		v := value{f.implicit, constant}
 		if f.form != formImplicitConst {
-			if v = u.read(r, uint64(f.form), total); v.class == unreadable {
+			v = u.read(r, uint64(f.form), total)
+			if v.class == unreadable {
 				return fmt.Errorf("unknown form %#x", f.form)
 			}
 		}
@@ -123,7 +130,8 @@ func (u *unit) nameOf(ref value) string {
 		if home == nil {
 			break
 		}
-		if u = home.unitAt(ref.number); u == nil {
+		u = home.unitAt(ref.number)
+		if u == nil {
 			break
 		}
 		body := u.body()

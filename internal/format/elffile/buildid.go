@@ -29,7 +29,8 @@ func ReadBuildID(path string) ([]byte, error) {
 func (f *File) BuildID() []byte {
 	areas := 0
 	search := func(offset, size, align uint64) []byte {
-		if areas++; areas > maxNoteAreas {
+		areas++
+		if areas > maxNoteAreas {
 			return nil
 		}
 		notes, err := f.Read(offset, min(size, maxNotesSize))
@@ -71,7 +72,9 @@ func findBuildID(r wire.Reader, align uint64) []byte {
 	total := r.Len()
 	skipPadding := func() { r.Bytes(min(-uint64(total-r.Len())%align, uint64(r.Len()))) }
 	for r.Len() > 0 {
-		nameSize, size, kind := r.U32(), r.U32(), r.U32()
+		nameSize := r.U32()
+		size := r.U32()
+		kind := r.U32()
 		name := r.Bytes(uint64(nameSize))
 		skipPadding()
 		id := r.Bytes(uint64(size))

@@ -22,12 +22,14 @@ func ParseCompressed(data []byte) (*File, error) {
 	var err error
 	switch {
 	case bytes.HasPrefix(data, []byte("\xfd7zXZ")):
-		if err = checkXZ(data); err == nil {
+		err = checkXZ(data)
+		if err == nil {
 			stream, err = xz.ReaderConfig{SingleStream: true}.NewReader(bytes.NewReader(data))
 		}
 	case bytes.HasPrefix(data, []byte("\x28\xb5\x2f\xfd")):
 		var decoder *zstd.Decoder
-		if decoder, err = newZstdReader(data); err == nil {
+		decoder, err = newZstdReader(data)
+		if err == nil {
 			defer decoder.Close()
 			stream = decoder
 		}
@@ -51,7 +53,8 @@ func ParseCompressed(data []byte) (*File, error) {
 }
 
 func newZstdReader(data []byte) (*zstd.Decoder, error) {
-	return zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxUnpackedFile))
+	options := []zstd.DOption{zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxUnpackedFile)}
+	return zstd.NewReader(bytes.NewReader(data), options...)
 }
 
 // checkXZ walks an xz stream's blocks, because the decoder allocates whatever dictionary each one asks for,

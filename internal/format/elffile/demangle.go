@@ -28,7 +28,8 @@ func demangleWith(name string, options ...demangle.Option) string {
 	plain, isRust := demangleLegacyRust(mangled)
 	if !isRust {
 		var err error
-		if plain, err = demangle.ToString(mangled, options...); err != nil {
+		plain, err = demangle.ToString(mangled, options...)
+		if err != nil {
 			return name
 		}
 	}

@@ -22,7 +22,13 @@ func withSection(t *testing.T, name string, contents []byte, change func(*elf.Se
 	sections := []elf.Section64{{}, {Off: namesAt, Size: uint64(len(names))},
 		{Name: 1, Type: uint32(elf.SHT_PROGBITS), Off: namesAt + uint64(len(names)), Size: uint64(len(contents))}}
 	change(&sections[2])
-	header := elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1}, Shoff: headerSize, Shentsize: sectionSize, Shnum: 3, Shstrndx: 1}
+	header := elf.Header64{
+		Ident:     [16]byte{0x7f, 'E', 'L', 'F', 2, 1},
+		Shoff:     headerSize,
+		Shentsize: sectionSize,
+		Shnum:     3,
+		Shstrndx:  1,
+	}
 	data, _ := binary.Append(nil, binary.LittleEndian, header)
 	data, _ = binary.Append(data, binary.LittleEndian, sections)
 	f, err := Parse(append(append(data, names...), contents...))
@@ -39,7 +45,8 @@ func refuses(t *testing.T, cause string, read func() error) {
 	runtime.ReadMemStats(&before)
 	err := read()
 	runtime.ReadMemStats(&after)
-	if allocated := after.TotalAlloc - before.TotalAlloc; err == nil || !strings.Contains(err.Error(), cause) || allocated > 64<<20 {
+	allocated := after.TotalAlloc - before.TotalAlloc
+	if err == nil || !strings.Contains(err.Error(), cause) || allocated > 64<<20 {
 		t.Errorf("got %v after allocating %d bytes, want an error with %q", err, allocated, cause)
 	}
 }
@@ -62,7 +69,8 @@ func TestCompressionBombsAreRefused(t *testing.T) {
 	}
 	for _, claimed := range []uint64{uint64(len(zeros)), 1 << 40} {
 		contents, _ := binary.Append(nil, binary.LittleEndian, elf.Chdr64{Type: uint32(elf.COMPRESS_ZLIB), Size: claimed})
-		f := withSection(t, ".debug_info", append(contents, deflated.Bytes()...), func(s *elf.Section64) { s.Flags = uint64(elf.SHF_COMPRESSED) })
+		markCompressed := func(s *elf.Section64) { s.Flags = uint64(elf.SHF_COMPRESSED) }
+		f := withSection(t, ".debug_info", append(contents, deflated.Bytes()...), markCompressed)
 		refuses(t, "over the limit", func() error { _, err := f.Data(f.Section(".debug_info")); return err })
 	}
 

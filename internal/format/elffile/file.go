@@ -67,7 +67,8 @@ func OpenRegular(path string) (*os.File, int64, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	if info, err = file.Stat(); err != nil || !info.Mode().IsRegular() {
+	info, err = file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
 		return nil, 0, errors.Join(refusal, file.Close())
 	}
 	return file, info.Size(), nil

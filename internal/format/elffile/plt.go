@@ -29,7 +29,8 @@ func (f *File) Stubs(nameAt func(addr uint64) string) ([]Symbol, error) {
 			return nil, err
 		}
 		add := func(offset, size int, target string) {
-			if nameBytes += len(target); target != "" && offset+size <= len(code) && nameBytes <= maxStubNameBytes {
+			nameBytes += len(target)
+			if target != "" && offset+size <= len(code) && nameBytes <= maxStubNameBytes {
 				stubs = append(stubs, Symbol{
 					Name: target + "@plt", Addr: section.Addr + uint64(offset), Size: uint64(size),
 					Kind: Stub, Binding: elf.STB_GLOBAL,
@@ -74,7 +75,8 @@ func (f *File) readStubTargets(nameAt func(uint64) string) (stubTargets, error) 
 	var symbols rawTable
 	if section := f.sectionOfType(elf.SHT_DYNSYM); section != nil {
 		var err error
-		if symbols, err = f.readRawTable(section); err != nil {
+		symbols, err = f.readRawTable(section)
+		if err != nil {
 			return targets, err
 		}
 	}
@@ -94,7 +96,8 @@ func (f *File) readStubTargets(nameAt func(uint64) string) (stubTargets, error) 
 			case r.symbol != 0:
 				target = symbols.names.at(symbols.at(r.symbol).name)
 			case r.addend != 0 && f.isIndirect(r):
-				if target = nameAt(r.addend); target == "" {
+				target = nameAt(r.addend)
+				if target == "" {
 					target = fmt.Sprintf("*ABS*+%#x", r.addend)
 				}
 			}
@@ -117,8 +120,11 @@ func (f *File) isIndirect(r relocation) bool {
 		f.Machine == elf.EM_AARCH64 && r.kind == uint32(elf.R_AARCH64_IRELATIVE)
 }
 
+// stubAdder takes a stub that was found, by its offset in the section.
+type stubAdder func(offset, size int, target string)
+
 // findX86Stubs goes by the slot that each stub jumps through, since stubs need not follow the order of relocations.
-func (f *File) findX86Stubs(section *Section, code []byte, targets stubTargets, add func(offset, size int, target string)) {
+func (f *File) findX86Stubs(section *Section, code []byte, targets stubTargets, add stubAdder) {
 	const endBranch = "\xf3\x0f\x1e" // endbr64 and endbr32, but for their last byte
 	size := 16
 	// A stub without lazy binding is a jump of 6 bytes and a no-op of 2.
@@ -151,7 +157,7 @@ func (f *File) findX86Stubs(section *Section, code []byte, targets stubTargets, 
 }
 
 // findARM64Stubs looks for "adrp x16, page; ldr x17, [x16, #offset]; ...; br x17", perhaps after "bti c".
-func findARM64Stubs(section *Section, code []byte, targets stubTargets, add func(offset, size int, target string)) {
+func findARM64Stubs(section *Section, code []byte, targets stubTargets, add stubAdder) {
 	const (
 		btiC, brX17      = 0xd503245f, 0xd61f0220
 		adrpMask, adrp16 = 0x9f00001f, 0x90000010

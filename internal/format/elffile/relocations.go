@@ -50,7 +50,8 @@ var absoluteWidths = map[relocationKind]uint64{
 	{elf.EM_BPF, 10}:                              4, // R_BPF_64_32, likewise before LLVM 13
 }
 
-// LinkedData is Data for a debug section. In an unlinked object it also fills in addresses and offsets, as a linker would.
+// LinkedData is Data for a debug section.
+// In an unlinked object it also fills in addresses and offsets, as a linker would.
 func (f *File) LinkedData(s *Section) ([]byte, error) {
 	data, err := f.Data(s)
 	if err != nil || s == nil || f.Type != elf.ET_REL {

@@ -182,7 +182,8 @@ func (f *File) decompress(s *Section, data []byte) ([]byte, error) {
 		r.Bytes(f.byClass(0, 4))
 		size = f.word(&r)
 		f.word(&r) // alignment
-		if data = r.Rest(); r.Err() != nil {
+		data = r.Rest()
+		if r.Err() != nil {
 			return nil, r.Err()
 		}
 	} else {

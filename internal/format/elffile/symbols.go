@@ -82,10 +82,24 @@ func (t rawTable) at(index uint64) rawSymbol {
 	}
 	if t.file.Is64 {
 		r := wire.NewReader(t.entries[index*elf.Sym64Size:], t.file.BigEndian)
-		return rawSymbol{name: r.U32(), info: r.U8(), other: r.U8(), section: elf.SectionIndex(r.U16()), value: r.U64(), size: r.U64()}
+		return rawSymbol{
+			name:    r.U32(),
+			info:    r.U8(),
+			other:   r.U8(),
+			section: elf.SectionIndex(r.U16()),
+			value:   r.U64(),
+			size:    r.U64(),
+		}
 	}
 	r := wire.NewReader(t.entries[index*elf.Sym32Size:], t.file.BigEndian)
-	return rawSymbol{name: r.U32(), value: uint64(r.U32()), size: uint64(r.U32()), info: r.U8(), other: r.U8(), section: elf.SectionIndex(r.U16())}
+	return rawSymbol{
+		name:    r.U32(),
+		value:   uint64(r.U32()),
+		size:    uint64(r.U32()),
+		info:    r.U8(),
+		other:   r.U8(),
+		section: elf.SectionIndex(r.U16()),
+	}
 }
 
 // Symbols returns what .symtab defines, in its order. A stripped file has none.

@@ -26,7 +26,12 @@ func (p *Path) Run(block *Block, count int, branch Branch, from, to uint64) {
 	// Filling the step in place is faster than copying one in.
 	p.steps = append(p.steps, Step{})
 	step := &p.steps[len(p.steps)-1]
-	step.Scene, step.Block, step.Count, step.Branch, step.From, step.To = p.Scene, block, int32(count), branch, from, to
+	step.Scene = p.Scene
+	step.Block = block
+	step.Count = int32(count)
+	step.Branch = branch
+	step.From = from
+	step.To = to
 	if count > 0 && len(p.told) > 0 {
 		p.told = p.told[:0]
 	}
@@ -71,9 +76,11 @@ func (p *Path) Fail(addr uint64, fault Fault, cause string) {
 	if last := p.Last(); len(p.told) > 0 && last != nil && last.Branch&Begin != 0 {
 		p.steps = p.steps[:len(p.steps)-1]
 	}
-	if !slices.ContainsFunc(p.told, func(told Note) bool { return told.Fault == fault && (fault != FaultNoCode || told.Cause == cause) }) {
+	isAlike := func(told Note) bool { return told.Fault == fault && (fault != FaultNoCode || told.Cause == cause) }
+	if !slices.ContainsFunc(p.told, isAlike) {
 		note := Note{Fault: fault, Cause: cause}
-		p.steps, p.told = append(p.steps, Step{Scene: p.Scene, From: addr, Note: &note}), append(p.told, note)
+		p.steps = append(p.steps, Step{Scene: p.Scene, From: addr, Note: &note})
+		p.told = append(p.told, note)
 	}
 	p.Confirm()
 }

@@ -45,7 +45,8 @@ const HardwareInterrupt = Taken | Call | Async | Interrupt
 
 var branchNames = map[Branch]string{
 	0: "jmp", Call: "call", Return: "return", Conditional: "jcc", Call | Interrupt: "int", Return | Interrupt: "iret",
-	Call | Syscall: "syscall", Return | Syscall: "sysret", Async: "async", Call | Async | Interrupt: "hw int", Async | Abort: "tx abrt",
+	Call | Syscall: "syscall", Return | Syscall: "sysret",
+	Async: "async", Call | Async | Interrupt: "hw int", Async | Abort: "tx abrt",
 }
 
 // String is perf's name for the branch.

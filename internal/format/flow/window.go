@@ -64,8 +64,11 @@ func (w *Window) TopUp() bool {
 func (w *Window) refill() bool {
 	kept := copy(w.buffer, w.Rest)
 	n, err := io.ReadFull(w.Data, w.buffer[kept:])
-	if w.Rest, w.read = w.buffer[:kept+n], w.read+int64(n); err != nil {
-		w.Data, w.failed = nil, !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF)
+	w.Rest = w.buffer[:kept+n]
+	w.read += int64(n)
+	if err != nil {
+		w.Data = nil
+		w.failed = !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF)
 	}
 	return n > 0
 }
@@ -77,9 +80,12 @@ func (w *Window) Advance() bool {
 		return false
 	}
 	if w.failed {
-		piece.Continues, piece.Lost, w.failed = false, true, false
+		piece.Continues = false
+		piece.Lost = true
+		w.failed = false
 	}
-	if w.Piece = piece; !piece.Continues {
+	w.Piece = piece
+	if !piece.Continues {
 		w.Rest = nil
 	}
 	w.TopUp()
@@ -94,7 +100,8 @@ func (w *Window) SkipTo(pattern []byte) bool {
 			w.TopUp()
 			return true
 		}
-		if w.Rest = w.Rest[max(0, len(w.Rest)-len(pattern)+1):]; !w.TopUp() {
+		w.Rest = w.Rest[max(0, len(w.Rest)-len(pattern)+1):]
+		if !w.TopUp() {
 			return false
 		}
 	}

@@ -99,7 +99,8 @@ func (s *Summary) Percentile(percent float64) uint64 {
 	rank := uint64(math.Ceil(percent * float64(s.InBuckets()) / 100))
 	var seen uint64
 	for _, bucket := range slices.Sorted(maps.Keys(s.Buckets)) {
-		if seen += s.Buckets[bucket]; seen >= rank {
+		seen += s.Buckets[bucket]
+		if seen >= rank {
 			low, high := Bounds(bucket)
 			return min(max(low+(high-low)/2, s.Min), s.Max)
 		}

@@ -47,7 +47,8 @@ func TestBarsCountTheValuesInTheirRange(t *testing.T) {
 		var all uint64
 		for _, bar := range s.Bars() {
 			inside := slices.DeleteFunc(slices.Clone(values), func(v uint64) bool { return v < bar.Low || v > bar.High })
-			if all += bar.Calls; bar.Calls != uint64(len(inside)) {
+			all += bar.Calls
+			if bar.Calls != uint64(len(inside)) {
 				t.Fatalf("%+v holds %v", bar, inside)
 			}
 		}

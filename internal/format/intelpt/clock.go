@@ -21,14 +21,18 @@ func (c *clock) take(p Packet, reference uint64) bool {
 	switch p.Kind {
 	case TSC:
 		c.now = widen(p.Value, reference)
-		c.anchor, c.cycles, c.crystalMask = c.now, 0, 0
+		c.anchor = c.now
+		c.cycles = 0
+		c.crystalMask = 0
 	case TMA:
 		c.base, c.ticks = c.anchor-uint64(p.Extra), 0
 		c.crystal, c.crystalMask = p.Value, 0xffff
 	case MTC:
 		c.tick(p.Value)
 	case CBR:
-		c.anchor, c.cycles, c.coreRatio = c.estimate(), 0, p.Value
+		c.anchor = c.estimate()
+		c.cycles = 0
+		c.coreRatio = p.Value
 	case CYC:
 		c.cycles += p.Value
 	default:

@@ -13,7 +13,8 @@ type Config struct {
 	Nanoseconds func(counter uint64) uint64
 	// MTCPeriod is the lowest bit of the crystal clock that MTC packets carry.
 	MTCPeriod uint8
-	// The counter ticks TSCRatioN/TSCRatioD times for each tick of the crystal, and NominalRatio times for each of the bus.
+	// The counter ticks TSCRatioN/TSCRatioD times for each tick of the crystal, and NominalRatio times for each of the
+	// bus.
 	TSCRatioN, TSCRatioD, NominalRatio uint64
 	// Filtered, if set, reports whether an address lies outside the address filters.
 	Filtered func(addr uint64) bool
@@ -83,14 +84,20 @@ func (d *Decoder) Next() []flow.Step { return d.path.Fill(d.advance) }
 func (d *Decoder) peek() *event {
 	if !d.peeked {
 		d.events.next(&d.event)
-		d.peeked, d.ahead, d.earlier, d.path.Scene = true, true, d.path.Scene, d.machine.Enter(d.event.time, -1)
+		d.peeked = true
+		d.ahead = true
+		d.earlier = d.path.Scene
+		d.path.Scene = d.machine.Enter(d.event.time, -1)
 	}
 	return &d.event
 }
 
 // agree uses up the next event, whose place the code bore out.
 func (d *Decoder) agree() {
-	d.peeked, d.ahead, d.unaided, d.arch = false, false, 0, d.event.arch
+	d.peeked = false
+	d.ahead = false
+	d.unaided = 0
+	d.arch = d.event.arch
 	d.path.Confirm()
 }
 
@@ -108,7 +115,10 @@ func (d *Decoder) advance() bool {
 	case d.state != on:
 		d.seek(e)
 	case e.kind == eventBranches:
-		d.bits, d.count, d.peeked, d.afterFullTNT = e.bits, e.count, false, e.full
+		d.bits = e.bits
+		d.count = e.count
+		d.peeked = false
+		d.afterFullTNT = e.full
 	case e.kind >= eventInterrupt && e.from == d.addr:
 		d.arrive(e, nil, 0)
 	default:
@@ -155,7 +165,11 @@ func (d *Decoder) position() uint64 {
 func (d *Decoder) begin(addr uint64) {
 	d.path.Confirm()
 	d.path.Begin(addr)
-	d.state, d.addr, d.arch, d.unaided, d.leftByBranch = on, addr, d.event.arch, 0, false
+	d.state = on
+	d.addr = addr
+	d.arch = d.event.arch
+	d.unaided = 0
+	d.leftByBranch = false
 }
 
 func (d *Decoder) forget() {
@@ -219,9 +233,11 @@ func (d *Decoder) walk(e *event) {
 	}
 }
 
-// goOn runs a block that needs nothing from the trace. It came before the next event, so that one's time is not its own.
+// goOn runs a block that needs nothing from the trace.
+// It came before the next event, so that one's time is not its own.
 func (d *Decoder) goOn(block *flow.Block) {
-	if d.addr = block.End; block.Last.Class == isa.Other {
+	d.addr = block.End
+	if block.Last.Class == isa.Other {
 		d.path.Pass(block)
 	} else {
 		d.addr = block.Last.Target
@@ -231,7 +247,8 @@ func (d *Decoder) goOn(block *flow.Block) {
 	if d.ahead {
 		d.path.Last().Scene = d.earlier
 	}
-	if d.unaided++; d.unaided > maxUnaided {
+	d.unaided++
+	if d.unaided > maxUnaided {
 		d.giveUp(d.addr, flow.FaultEndlessLoop, "the code loops for ever, but the trace goes on")
 	}
 }
@@ -244,7 +261,9 @@ func (d *Decoder) pushReturn(block *flow.Block) {
 }
 
 func (d *Decoder) useBit(block *flow.Block) {
-	d.count, d.unaided, d.ahead = d.count-1, 0, false
+	d.count--
+	d.unaided = 0
+	d.ahead = false
 	switch taken := d.bits>>d.count&1 != 0; {
 	case block.Last.Class == isa.CondJump && taken:
 		d.addr = block.Last.Target
@@ -257,7 +276,8 @@ func (d *Decoder) useBit(block *flow.Block) {
 	default:
 		to, known := d.returns.Pop()
 		d.path.Leave(block, 0, to)
-		if d.addr = to; !known {
+		d.addr = to
+		if !known {
 			d.path.Fail(block.Addr(block.Len()-1), flow.FaultLost, "a return goes back to a call that was not decoded")
 			d.forget()
 		}
@@ -277,7 +297,8 @@ func (d *Decoder) useTarget(block *flow.Block) {
 		d.mismatch(block)
 	default:
 		d.path.Leave(block, 0, e.to)
-		if d.pushReturn(block); block.Last.Class == isa.Return {
+		d.pushReturn(block)
+		if block.Last.Class == isa.Return {
 			d.returns.Pop()
 		}
 		d.addr, d.defers = e.to, d.defers || d.count > 0
@@ -327,7 +348,8 @@ func (d *Decoder) arrive(e *event, block *flow.Block, count int) {
 		d.path.Run(block, count, branch|flow.End, e.from, e.to)
 		d.state = off
 	default:
-		if d.addr = e.from; count > 0 {
+		d.addr = e.from
+		if count > 0 {
 			d.path.Run(block, count, 0, 0, 0)
 		}
 		if e.synced {
@@ -338,8 +360,8 @@ func (d *Decoder) arrive(e *event, block *flow.Block, count int) {
 }
 
 func (d *Decoder) mismatch(block *flow.Block) {
-	d.giveUp(block.Addr(block.Len()-1), flow.FaultMismatch,
-		fmt.Sprintf("the trace does not match the code, which has this %v: one is damaged, or the code was changed", block.Last.Class))
+	const cause = "the trace does not match the code, which has this %v: one is damaged, or the code was changed"
+	d.giveUp(block.Addr(block.Len()-1), flow.FaultMismatch, fmt.Sprintf(cause, block.Last.Class))
 }
 
 // giveUp waits for the next PSB, because after damage even the addresses in packets may be wrong.

@@ -89,7 +89,9 @@ func (r *eventReader) next(e *event) {
 			break
 		}
 	}
-	if e.arch, e.time = r.arch, r.time; r.inGuest {
+	e.arch = r.arch
+	e.time = r.time
+	if r.inGuest {
 		e.arch = isa.Unknown
 	}
 }
@@ -122,7 +124,10 @@ func (r *eventReader) step(e *event) bool {
 // swallowsSync reports whether a packet reaches into a PSB, as one does that was cut short.
 func (r *eventReader) swallowsSync(p Packet, size int) bool {
 	rest := r.window.Rest
-	if size == 1 || p.Kind == PSB || len(rest) <= size || rest[size]&0x7f != escape || bytes.HasPrefix(rest[size:], SyncPattern) {
+	if size == 1 || p.Kind == PSB || len(rest) <= size {
+		return false
+	}
+	if rest[size]&0x7f != escape || bytes.HasPrefix(rest[size:], SyncPattern) {
 		return false
 	}
 	return bytes.Contains(rest[1:min(len(rest), size-1+len(SyncPattern))], SyncPattern)
@@ -146,7 +151,10 @@ func (r *eventReader) advance(e *event) bool {
 // resync passes over all before the next PSB.
 func (r *eventReader) resync() {
 	r.seeking, r.notes = true, r.notes[:0]
-	r.inPSB, r.hasFrom, r.positionNext, r.aborted = false, false, false, false
+	r.inPSB = false
+	r.hasFrom = false
+	r.positionNext = false
+	r.aborted = false
 }
 
 func (r *eventReader) damage(e *event, cause string) bool {
@@ -156,7 +164,8 @@ func (r *eventReader) damage(e *event, cause string) bool {
 }
 
 func (r *eventReader) misplaced(p Packet, e *event) bool {
-	return r.damage(e, fmt.Sprintf("a %v packet is out of place before offset %#x of the trace", p.Kind, r.window.Offset()))
+	cause := fmt.Sprintf("a %v packet is out of place before offset %#x of the trace", p.Kind, r.window.Offset())
+	return r.damage(e, cause)
 }
 
 func (r *eventReader) take(p Packet, e *event) bool {
@@ -170,7 +179,8 @@ func (r *eventReader) take(p Packet, e *event) bool {
 	case TIP, PGE, PGD, FUP:
 		return r.takeAddress(p, e)
 	case TSC, TMA, MTC, CYC, CBR:
-		if r.clock.take(p, r.window.Reference); r.clock.now != 0 {
+		r.clock.take(p, r.window.Reference)
+		if r.clock.now != 0 {
 			r.time = r.clock.config.nanoseconds(r.clock.now)
 		}
 		if p.Kind == CBR && p.Value != r.ratio && len(r.notes) < 8 {
@@ -185,19 +195,30 @@ func (r *eventReader) take(p Packet, e *event) bool {
 		r.aborted = !r.inPSB && p.Value&Aborted != 0
 		r.positionNext = !r.inPSB && !r.aborted
 	case PSB:
-		r.inPSB, r.hasFrom, r.positionNext, r.aborted, r.last = true, false, false, false, 0
+		r.inPSB = true
+		r.hasFrom = false
+		r.positionNext = false
+		r.aborted = false
+		r.last = 0
 		r.syncOffset = uint64(r.window.Offset()) - uint64(len(SyncPattern))
 	case PSBEnd:
 		if !r.inPSB {
 			return r.misplaced(p, e)
 		}
-		if *e = (event{kind: eventIdle, value: r.syncOffset}); r.hasFrom {
-			e.kind, e.from, e.synced = eventPosition, r.from, true
+		*e = event{kind: eventIdle, value: r.syncOffset}
+		if r.hasFrom {
+			e.kind = eventPosition
+			e.from = r.from
+			e.synced = true
 		}
 		r.inPSB, r.hasFrom = false, false
 		return true
 	case OVF:
-		r.inPSB, r.hasFrom, r.positionNext, r.aborted, r.last = false, false, true, false, 0
+		r.inPSB = false
+		r.hasFrom = false
+		r.positionNext = true
+		r.aborted = false
+		r.last = 0
 		*e = event{kind: eventOverflow, fault: flow.FaultOverflow, cause: "the CPU's trace buffer overflowed"}
 		return true
 	case PTW:
@@ -239,7 +260,9 @@ func (r *eventReader) takeAddress(p Packet, e *event) bool {
 	default:
 		e.kind = eventDisable
 	}
-	r.hasFrom, r.positionNext, r.aborted = false, false, false
+	r.hasFrom = false
+	r.positionNext = false
+	r.aborted = false
 	return true
 }
 
@@ -251,7 +274,8 @@ func (r *eventReader) nextTime() uint64 {
 		if err != nil {
 			return 0
 		}
-		if rest = rest[size:]; ahead.take(p, r.window.Reference) && ahead.now > r.clock.now {
+		rest = rest[size:]
+		if ahead.take(p, r.window.Reference) && ahead.now > r.clock.now {
 			return ahead.config.nanoseconds(ahead.now)
 		}
 	}

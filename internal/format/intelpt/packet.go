@@ -169,7 +169,8 @@ func parse(data []byte) (Packet, int, error) {
 		return Packet{}, 0, ErrTruncated
 	case head == 0xd9:
 		flags := data[1]
-		return withPayload(Packet{Kind: Trig, Extra: uint16(flags & 0x7f), HasFUP: flags&0x80 != 0}, data, 2, trigSize(uint16(flags)))
+		trigger := Packet{Kind: Trig, Extra: uint16(flags & 0x7f), HasFUP: flags&0x80 != 0}
+		return withPayload(trigger, data, 2, trigSize(uint16(flags)))
 	}
 	return Packet{}, 0, ErrBadPacket
 }
@@ -208,8 +209,9 @@ type escapedForm struct {
 }
 
 var escapedForms = [256]escapedForm{
-	0xa3: {Packet{Kind: LongTNT}, 6}, 0x43: {Packet{Kind: PIP}, 6}, 0x73: {Packet{Kind: TMA}, 5}, 0x03: {Packet{Kind: CBR}, 2},
-	0xc8: {Packet{Kind: VMCS}, 5}, 0xf3: {Packet{Kind: OVF}, 0}, 0x23: {Packet{Kind: PSBEnd}, 0}, 0x83: {Packet{Kind: TraceStop}, 0},
+	0xa3: {Packet{Kind: LongTNT}, 6}, 0x43: {Packet{Kind: PIP}, 6}, 0x73: {Packet{Kind: TMA}, 5},
+	0x03: {Packet{Kind: CBR}, 2}, 0xc8: {Packet{Kind: VMCS}, 5}, 0xf3: {Packet{Kind: OVF}, 0},
+	0x23: {Packet{Kind: PSBEnd}, 0}, 0x83: {Packet{Kind: TraceStop}, 0},
 	0x12: {Packet{Kind: PTW}, 4}, 0x92: {Packet{Kind: PTW, HasFUP: true}, 4},
 	0x32: {Packet{Kind: PTW, Extra: 1}, 8}, 0xb2: {Packet{Kind: PTW, Extra: 1, HasFUP: true}, 8},
 	0x62: {Packet{Kind: ExStop}, 0}, 0xe2: {Packet{Kind: ExStop, HasFUP: true}, 0},
@@ -251,7 +253,9 @@ func parseEscaped(data []byte) (Packet, int, error) {
 	case BBP:
 		p.Value, p.Extra = raw&31, uint16(raw>>7)
 	case CFE:
-		p.Value, p.Extra, p.HasFUP = raw>>8, uint16(raw&31), raw&0x80 != 0
+		p.Value = raw >> 8
+		p.Extra = uint16(raw & 31)
+		p.HasFUP = raw&0x80 != 0
 	}
 	return p, size, err
 }

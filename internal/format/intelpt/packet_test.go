@@ -36,7 +36,9 @@ func drawPacket(t *rapid.T, kind Kind) Packet {
 	case VMCS:
 		p.Value = bits(40) << 12
 	case PTW:
-		p.Value, p.Extra, p.HasFUP = bits(32<<flag), flag, between(0, 1) == 1
+		p.Value = bits(32 << flag)
+		p.Extra = flag
+		p.HasFUP = between(0, 1) == 1
 	case ExStop, BEP:
 		p.HasFUP = flag == 1
 	case PwrE:
@@ -44,13 +46,18 @@ func drawPacket(t *rapid.T, kind Kind) Packet {
 	case BBP:
 		p.Value, p.Extra = bits(5), flag
 	case CFE:
-		p.Value, p.Extra, p.HasFUP = bits(8), between(0, 31), flag == 1
+		p.Value = bits(8)
+		p.Extra = between(0, 31)
+		p.HasFUP = flag == 1
 	case EVD:
 		p.Value, p.Extra = bits(64), between(0, 63)
 	case Trig:
-		p.Value, p.Extra, p.HasFUP = bits(8+16*int(flag)), flag<<6, between(0, 1) == 1
+		p.Value = bits(8 + 16*int(flag))
+		p.Extra = flag << 6
+		p.HasFUP = between(0, 1) == 1
 	default:
-		p.Value = bits(map[Kind]int{ModeExec: 2, ModeTSX: 2, TSC: 56, MTC: 8, CYC: 60, CBR: 8, MNT: 64, MWait: 64, PwrX: 8}[kind])
+		widths := map[Kind]int{ModeExec: 2, ModeTSX: 2, TSC: 56, MTC: 8, CYC: 60, CBR: 8, MNT: 64, MWait: 64, PwrX: 8}
+		p.Value = bits(widths[kind])
 	}
 	return p
 }
@@ -98,9 +105,11 @@ func checkPackets(t *testing.T, reference func(...string) string, trace []byte) 
 		} else if err != nil {
 			t.Fatalf("offset %#x: %v", at, err)
 		}
-		got, at = append(got, fmt.Sprintf("%x %v %x %x", at, p.Kind, p.Value, p.Extra)), at+size
+		got = append(got, fmt.Sprintf("%x %v %x %x", at, p.Kind, p.Value, p.Extra))
+		at += size
 	}
-	want := strings.Split(strings.TrimSpace(reference("packets", tracetest.WriteFile(t, t.TempDir(), "trace", trace))), "\n")
+	listing := reference("packets", tracetest.WriteFile(t, t.TempDir(), "trace", trace))
+	want := strings.Split(strings.TrimSpace(listing), "\n")
 	if !slices.Equal(want, got) {
 		t.Errorf("-libipt +ours:\n%.2000s", cmp.Diff(want, got))
 	}
@@ -121,7 +130,9 @@ func TestPacketsAgreeWithLibipt(t *testing.T) {
 }
 
 func TestHardwarePacketsAgreeWithLibipt(t *testing.T) {
-	corpus, reference, count := testkit.Corpus(t), libipt(t), 0
+	corpus := testkit.Corpus(t)
+	reference := libipt(t)
+	count := 0
 	for _, name := range []string{"wrapped/pt-hello.perf.data", "google+perf_data_converter/perf.data.intel_pt-4.14"} {
 		for _, trace := range tracetest.Payloads(t, filepath.Join(corpus, name)) {
 			count += checkPackets(t, reference, trace)

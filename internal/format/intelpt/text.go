@@ -3,8 +3,9 @@ package intelpt
 import "fmt"
 
 var kindNames = [...]string{
-	"PAD", "TNT", "TNT", "TIP", "TIP.PGE", "TIP.PGD", "FUP", "MODE.Exec", "MODE.TSX", "PIP", "TSC", "MTC", "TMA", "CYC", "CBR", "VMCS",
-	"OVF", "PSB", "PSBEND", "TraceSTOP", "MNT", "PTWRITE", "EXSTOP", "MWAIT", "PWRE", "PWRX", "BBP", "BIP", "BEP", "CFE", "EVD", "TRIG",
+	"PAD", "TNT", "TNT", "TIP", "TIP.PGE", "TIP.PGD", "FUP", "MODE.Exec", "MODE.TSX", "PIP", "TSC", "MTC", "TMA",
+	"CYC", "CBR", "VMCS", "OVF", "PSB", "PSBEND", "TraceSTOP", "MNT", "PTWRITE", "EXSTOP", "MWAIT", "PWRE", "PWRX",
+	"BBP", "BIP", "BEP", "CFE", "EVD", "TRIG",
 }
 
 func (k Kind) String() string { return kindNames[k] }

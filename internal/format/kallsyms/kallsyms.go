@@ -85,7 +85,8 @@ func (p *parser) parseLine(line []byte, offset int) bool {
 	if line[len(line)-1] == ']' {
 		if open := bytes.LastIndexByte(name, '['); open > 0 {
 			var ok bool
-			if module, ok = p.module(name[open+1 : len(name)-1]); !ok {
+			module, ok = p.module(name[open+1 : len(name)-1])
+			if !ok {
 				return false
 			}
 			name = bytes.TrimRight(name[:open], " \t")

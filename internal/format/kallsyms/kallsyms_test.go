@@ -69,7 +69,13 @@ func TestLookup(t *testing.T) {
 
 func TestAddress(t *testing.T) {
 	table := parse(t, list)
-	for name, want := range map[string]uint64{"jiffies": 0xffffffff82000000, "_stext": 0xffffffff81000000, "veth_xmit": 0xffffffffc0100000, "veth": 0, "": 0} {
+	for name, want := range map[string]uint64{
+		"jiffies":   0xffffffff82000000,
+		"_stext":    0xffffffff81000000,
+		"veth_xmit": 0xffffffffc0100000,
+		"veth":      0,
+		"":          0,
+	} {
 		if got, ok := table.Address(name); got != want || ok != (want != 0) {
 			t.Errorf("%q: got %#x, %v", name, got, ok)
 		}

@@ -39,7 +39,8 @@ func New(functions []annex.Symbol) *Table {
 	}
 	for _, f := range functions {
 		name := f.Name[:min(len(f.Name), math.MaxUint16)]
-		t.entries = append(t.entries, entry{addr: f.Start, name: uint32(len(t.text)), nameLen: uint16(len(name)), isText: true})
+		function := entry{addr: f.Start, name: uint32(len(t.text)), nameLen: uint16(len(name)), isText: true}
+		t.entries = append(t.entries, function)
 		t.text = append(t.text, name...)
 	}
 	t.sort()

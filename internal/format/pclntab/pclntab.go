@@ -55,22 +55,30 @@ func Parse(data []byte, bigEndian bool, textStart uint64) (*Table, error) {
 	count := r.Uint(wordSize)
 	switch t.magic {
 	case go1_2:
-		t.index, t.functions, t.names = r.Rest(), data, string(data)
+		t.index = r.Rest()
+		t.functions = data
+		t.names = string(data)
 	case go1_16, go1_18, go1_20:
 		r.Uint(wordSize) // the number of files
 		if t.magic != go1_16 {
-			if t.fieldSize, t.textStart = 4, r.Uint(wordSize); t.textStart == 0 {
+			t.fieldSize = 4
+			t.textStart = r.Uint(wordSize)
+			if t.textStart == 0 {
 				t.textStart = textStart
 			}
 		}
 		var starts [5]uint64
 		for i := range starts {
-			if starts[i] = r.Uint(wordSize); starts[i] > uint64(len(data)) || i > 0 && starts[i] < starts[i-1] {
+			starts[i] = r.Uint(wordSize)
+			if starts[i] > uint64(len(data)) || i > 0 && starts[i] < starts[i-1] {
 				return nil, errors.New("the parts of the Go function table lie outside it")
 			}
 		}
 		part := func(i int) []byte { return data[starts[i]:starts[i+1]] }
-		t.names, t.units, t.fileNames, t.steps = string(part(0)), part(1), string(part(2)), part(3)
+		t.names = string(part(0))
+		t.units = part(1)
+		t.fileNames = string(part(2))
+		t.steps = part(3)
 		t.index, t.functions = data[starts[4]:], data[starts[4]:]
 	default:
 		return nil, fmt.Errorf("a Go function table of unknown version %#x", t.magic)
@@ -120,7 +128,9 @@ func (t *Table) Functions() iter.Seq[Function] {
 	return func(yield func(Function) bool) {
 		for i := range t.count {
 			record := t.record(i)
-			name, start, end := nameAt(t.names, record.U32()), t.addr(i), t.addr(i+1)
+			name := nameAt(t.names, record.U32())
+			start := t.addr(i)
+			end := t.addr(i + 1)
 			if record.Err() == nil && name != "" && start < end && !yield(Function{name, start, end - start}) {
 				return
 			}
@@ -158,7 +168,8 @@ func (t *Table) valueAt(steps uint32, distance uint64) int32 {
 			break
 		}
 		value += int32(change>>1) ^ -int32(change&1)
-		if covered += r.Uvarint() * t.quantum; distance < covered {
+		covered += r.Uvarint() * t.quantum
+		if distance < covered {
 			return value
 		}
 	}

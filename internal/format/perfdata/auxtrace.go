@@ -118,7 +118,9 @@ func (d *Decoder) AuxHardwareID(record Record) (AuxHardwareID, error) {
 
 // Append encodes an AUX_OUTPUT_HW_ID record.
 func (h *AuxHardwareID) Append(dst []byte, attr *Attr) []byte {
-	return appendRecord(dst, RecordAuxOutputHWID, 0, func(b []byte) []byte { return h.Origin.append(appendU64s(b, h.ID), attr) })
+	return appendRecord(dst, RecordAuxOutputHWID, 0, func(b []byte) []byte {
+		return h.Origin.append(appendU64s(b, h.ID), attr)
+	})
 }
 
 // TextPoke says that the kernel changed its own code. Old is empty for new code, and New for code that is gone.
@@ -131,7 +133,9 @@ type TextPoke struct {
 // TextPoke decodes a TEXT_POKE record.
 func (d *Decoder) TextPoke(record Record) (TextPoke, error) {
 	return decode(d, record, func(origin Origin, r *wire.Reader) TextPoke {
-		addr, oldSize, newSize := r.U64(), r.U16(), r.U16()
+		addr := r.U64()
+		oldSize := r.U16()
+		newSize := r.U16()
 		return TextPoke{origin, addr, slices.Clone(r.Bytes(uint64(oldSize))), slices.Clone(r.Bytes(uint64(newSize)))}
 	})
 }
@@ -145,7 +149,8 @@ func (p *TextPoke) Append(dst []byte, attr *Attr) []byte {
 	})
 }
 
-// TimeConv turns the CPU's time stamp counter into the events' clock. Its fields are those of struct perf_event_mmap_page.
+// TimeConv turns the CPU's time stamp counter into the events' clock.
+// Its fields are those of struct perf_event_mmap_page.
 type TimeConv struct {
 	Shift, Mult, Zero uint64
 	Cycles, Mask      uint64
@@ -158,8 +163,12 @@ func (d *Decoder) TimeConv(record Record) (TimeConv, error) {
 	r := d.reader(record.Body)
 	c := TimeConv{Shift: r.U64(), Mult: r.U64(), Zero: r.U64()}
 	// perf before 5.10 wrote no more, and only where the conversion held.
-	if c.HasZero = c.Mult != 0; r.Len() > 0 {
-		c.Cycles, c.Mask, c.HasZero, c.Short = r.U64(), r.U64(), r.U8() != 0, r.U8() != 0
+	c.HasZero = c.Mult != 0
+	if r.Len() > 0 {
+		c.Cycles = r.U64()
+		c.Mask = r.U64()
+		c.HasZero = r.U8() != 0
+		c.Short = r.U8() != 0
 	}
 	return c, malformed(record, r.Err())
 }

@@ -118,7 +118,9 @@ func readIntelPTInfo(r *wire.Reader) *IntelPTInfo {
 	}
 	// Each release of perf added some.
 	var filterLength uint64
-	for _, field := range []*uint64{&pt.MTCBit, &pt.MTCPeriodBits, &pt.TSCRatioN, &pt.TSCRatioD, &pt.CYCBit, &pt.MaxNonTurboRatio, &filterLength} {
+	for _, field := range []*uint64{
+		&pt.MTCBit, &pt.MTCPeriodBits, &pt.TSCRatioN, &pt.TSCRatioD, &pt.CYCBit, &pt.MaxNonTurboRatio, &filterLength,
+	} {
 		if r.Len() >= 8 {
 			*field = r.U64()
 		}
@@ -156,9 +158,11 @@ func readCoreSightInfo(r *wire.Reader) (*CoreSightInfo, error) {
 // Append encodes an AUXTRACE_INFO record.
 func (pt *IntelPTInfo) Append(dst []byte) []byte {
 	return appendRecord(dst, RecordAuxtraceInfo, 0, func(b []byte) []byte {
-		b = appendU64s(b, uint64(TraceIntelPT), uint64(pt.PMUType), pt.Clock.Shift, pt.Clock.Mult, pt.Clock.Zero, oneIf(pt.Clock.HasZero),
-			pt.TSCBit, pt.NoRetCompBit, pt.Switches, oneIf(pt.Snapshot), oneIf(pt.PerCPU), pt.MTCBit, pt.MTCPeriodBits,
-			pt.TSCRatioN, pt.TSCRatioD, pt.CYCBit, pt.MaxNonTurboRatio, uint64(len(pt.Filter)))
+		b = appendU64s(b, uint64(TraceIntelPT), uint64(pt.PMUType))
+		b = appendU64s(b, pt.Clock.Shift, pt.Clock.Mult, pt.Clock.Zero, oneIf(pt.Clock.HasZero))
+		b = appendU64s(b, pt.TSCBit, pt.NoRetCompBit, pt.Switches, oneIf(pt.Snapshot), oneIf(pt.PerCPU))
+		b = appendU64s(b, pt.MTCBit, pt.MTCPeriodBits, pt.TSCRatioN, pt.TSCRatioD, pt.CYCBit, pt.MaxNonTurboRatio)
+		b = appendU64s(b, uint64(len(pt.Filter)))
 		if pt.Filter != "" {
 			b = appendText(b, pt.Filter, 8)
 		}
@@ -169,7 +173,8 @@ func (pt *IntelPTInfo) Append(dst []byte) []byte {
 // Append encodes an AUXTRACE_INFO record, whose Version must not be 0.
 func (cs *CoreSightInfo) Append(dst []byte) []byte {
 	return appendRecord(dst, RecordAuxtraceInfo, 0, func(b []byte) []byte {
-		b = appendU64s(b, uint64(TraceCoreSight), cs.Version, uint64(cs.PMUType)<<32|uint64(len(cs.Units)), oneIf(cs.Snapshot))
+		typeAndCount := uint64(cs.PMUType)<<32 | uint64(len(cs.Units))
+		b = appendU64s(b, uint64(TraceCoreSight), cs.Version, typeAndCount, oneIf(cs.Snapshot))
 		for _, unit := range cs.Units {
 			registers := unit.registers()
 			b = appendU64s(b, uint64(unit.Kind), uint64(unit.CPU), uint64(len(registers)))

@@ -45,10 +45,12 @@ func TestTraceRecordsRoundTrip(t *testing.T) {
 	checkTraceRecord(t, clock, clock.Append(nil), d.TimeConv)
 
 	for _, filter := range []string{"", "filter 0x1/0x2", "8 bytes!"} {
-		pt := &IntelPTInfo{8, TimeConv{Shift: 1, Mult: 2, Zero: 3, HasZero: true}, 4, 5, 3, true, false, 6, 7, 8, 9, 10, 11, filter, true}
+		clock := TimeConv{Shift: 1, Mult: 2, Zero: 3, HasZero: true}
+		pt := &IntelPTInfo{8, clock, 4, 5, 3, true, false, 6, 7, 8, 9, 10, 11, filter, true}
 		checkTraceRecord(t, AuxtraceInfo{Kind: TraceIntelPT, IntelPT: pt}, pt.Append(nil), d.AuxtraceInfo)
 	}
-	cs := &CoreSightInfo{1, 9, true, []TraceUnit{{UnitETMv4, 0, 1, 2, 3, 4, 5, 6, 7, 0, 1}, {UnitETE, 1, 1, 2, 3, 4, 5, 6, 7, 8, 1}}}
+	units := []TraceUnit{{UnitETMv4, 0, 1, 2, 3, 4, 5, 6, 7, 0, 1}, {UnitETE, 1, 1, 2, 3, 4, 5, 6, 7, 8, 1}}
+	cs := &CoreSightInfo{Version: 1, PMUType: 9, Snapshot: true, Units: units}
 	checkTraceRecord(t, AuxtraceInfo{Kind: TraceCoreSight, CoreSight: cs}, cs.Append(nil), d.AuxtraceInfo)
 }
 

@@ -74,7 +74,9 @@ func (f *File) Blocks(partIndex int) iter.Seq2[*Block, error] {
 	return func(yield func(*Block, error) bool) {
 		position := uint64(partIndex) << 48
 		emit := func(b *Block) bool {
-			b.Part, b.Position, b.bigEndian = partIndex, position, f.BigEndian
+			b.Part = partIndex
+			b.Position = position
+			b.bigEndian = f.BigEndian
 			position += uint64(len(b.data))
 			return yield(b, nil)
 		}
@@ -124,8 +126,10 @@ func (f *File) readBlock(partIndex int, offset int64) (*Block, int64, error) {
 		r := f.reader(last.Body)
 		b.Payload = Section{partIndex, next, payloadSize(last.Type, &r)}
 		if r.Err() != nil || b.Payload.Size < 0 || b.Payload.Size > end-next {
-			b.data, b.Payload = data[:size-HeaderSize-len(last.Body)], Section{}
-			return b, next, &DamageError{p.name, offset + int64(len(b.data)), "the data of a " + last.Type.String() + " record runs past the end"}
+			b.data = data[:size-HeaderSize-len(last.Body)]
+			b.Payload = Section{}
+			cause := "the data of a " + last.Type.String() + " record runs past the end"
+			return b, next, &DamageError{Part: p.name, Offset: offset + int64(len(b.data)), Cause: cause}
 		}
 		return b, next + b.Payload.Size, nil
 	case f.Pipe && bytes.HasPrefix(data[size:], []byte("[ perf record: ")):

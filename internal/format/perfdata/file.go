@@ -107,7 +107,8 @@ func (f *File) Reader(s Section) *io.SectionReader {
 func (f *File) read(s Section) ([]byte, error) {
 	size := f.parts[s.Part].size
 	if s.Offset < 0 || s.Size < 0 || s.Offset > size || s.Size > size-s.Offset {
-		return nil, fmt.Errorf("%d bytes at offset %d lie beyond the file's end at %d", uint64(s.Size), uint64(s.Offset), size)
+		return nil, fmt.Errorf("%d bytes at offset %d lie beyond the file's end at %d",
+			uint64(s.Size), uint64(s.Offset), size)
 	}
 	if s.Size > maxSectionSize {
 		return nil, fmt.Errorf("a section of %d bytes at offset %d is over the limit of %d", s.Size, s.Offset, maxSectionSize)
@@ -127,17 +128,22 @@ func (f *File) readHeader() error {
 	if err != nil {
 		return err
 	}
-	if f.BigEndian, err = byteOrderOf(start); err != nil {
+	f.BigEndian, err = byteOrderOf(start)
+	if err != nil {
 		return err
 	}
 	r := f.reader(start)
 	r.U64()
 	headerSize := r.U64()
-	if f.Pipe = headerSize == pipeHeaderSize; f.Pipe {
+	f.Pipe = headerSize == pipeHeaderSize
+	if f.Pipe {
 		head.start, head.end = pipeHeaderSize, head.size
 		return nil
 	}
-	attrSize, attrs, data, eventTypes := r.U64(), readSection(&r), readSection(&r), readSection(&r)
+	attrSize := r.U64()
+	attrs := readSection(&r)
+	data := readSection(&r)
+	eventTypes := readSection(&r)
 	var featureBits []uint64
 	if headerSize >= fileHeaderSize {
 		featureBits = r.U64s(nil, 4)
@@ -155,7 +161,8 @@ func (f *File) readHeader() error {
 
 	head.start, head.end = data.Offset, data.Offset+data.Size
 	hasFeatures := slices.ContainsFunc(featureBits, func(word uint64) bool { return word != 0 })
-	if f.Unfinished = data.Size == 0 || !hasFeatures && head.end < head.size; f.Unfinished {
+	f.Unfinished = data.Size == 0 || !hasFeatures && head.end < head.size
+	if f.Unfinished {
 		head.end = max(head.size, head.start)
 	} else if head.end <= head.size {
 		f.readFeatures(featureBits, head.end)
@@ -181,7 +188,8 @@ func (f *File) readAttrs(section Section, entrySize uint64) error {
 		if err != nil {
 			return err
 		}
-		if idBytes += int64(len(ids)); idBytes > min(f.parts[0].size, 64<<20) {
+		idBytes += int64(len(ids))
+		if idBytes > min(f.parts[0].size, 64<<20) {
 			return errors.New("it has more IDs than can be true")
 		}
 		idReader := f.reader(ids)
@@ -228,13 +236,15 @@ func (f *File) readFeatures(bits []uint64, tableOffset int64) {
 		if err == nil && feature < firstUnknownFeature {
 			entry := f.reader(data)
 			section := readSection(&entry)
-			if data, err = f.read(section); err == nil && total+section.Size > f.parts[0].size {
+			data, err = f.read(section)
+			if err == nil && total+section.Size > f.parts[0].size {
 				err = errors.New("the sections overlap")
 			}
 			total += section.Size
 		}
 		if err != nil {
-			f.Damage = append(f.Damage, fmt.Errorf("the file is truncated or damaged in its header features, from number %d on: %w", feature, err))
+			const message = "the file is truncated or damaged in its header features, from number %d on: %w"
+			f.Damage = append(f.Damage, fmt.Errorf(message, feature, err))
 			return
 		}
 		f.SetFeature(feature, data)

@@ -181,7 +181,8 @@ func (h *Header) Features(events []Event) Features {
 	}
 	if h.Clock != nil {
 		const version = 1
-		features[FeatureClockData] = appendU64s(appendU32s(nil, version, uint32(h.Clock.ClockID)), h.Clock.WallTime, h.Clock.RawTime)
+		clock := appendU32s(nil, version, uint32(h.Clock.ClockID))
+		features[FeatureClockData] = appendU64s(clock, h.Clock.WallTime, h.Clock.RawTime)
 	}
 	setList(features, FeatureCommandLine, h.CommandLine, appendName)
 	setList(features, FeaturePMUMappings, slices.Sorted(maps.Keys(h.PMUs)), func(b []byte, number uint32) []byte {

@@ -74,7 +74,8 @@ func (z *inflater) add(wholeRecords []byte) error {
 
 func (z *inflater) flush() error {
 	out := z.out
-	if z.out = nil; out != nil && !z.emit(out) {
+	z.out = nil
+	if out != nil && !z.emit(out) {
 		return errStopped
 	}
 	return nil
@@ -84,8 +85,10 @@ func (z *inflater) damage(cause string) error { return &DamageError{z.part.name,
 
 func (z *inflater) inflate(record Record) error {
 	r := wire.NewReader(record.Body, z.bigEndian)
-	if z.input = record.Body; record.Type == RecordCompressed2 {
-		if z.input = r.Bytes(r.U64()); r.Err() != nil {
+	z.input = record.Body
+	if record.Type == RecordCompressed2 {
+		z.input = r.Bytes(r.U64())
+		if r.Err() != nil {
 			return z.damage("a compressed record claims more data than it has")
 		}
 	}
@@ -100,8 +103,10 @@ func (z *inflater) inflate(record Record) error {
 		if output == nil {
 			return nil
 		}
-		if z.produced += int64(len(output)); z.produced > maxInflation*z.offset+inflationHeadroom {
-			return fmt.Errorf("at offset %d, its compressed data expands to more than %d times its size, as no real recording does", z.offset, maxInflation)
+		z.produced += int64(len(output))
+		if z.produced > maxInflation*z.offset+inflationHeadroom {
+			const message = "at offset %d, its compressed data expands to more than %d times its size, as no real recording does"
+			return fmt.Errorf(message, z.offset, maxInflation)
 		}
 		if err := z.split(output); err != nil {
 			return err
@@ -120,7 +125,8 @@ func (z *inflater) split(output []byte) error {
 	if err := z.add(z.partial[:size]); err != nil {
 		return err
 	}
-	if z.partial = append(z.partial[:0], z.partial[size:]...); cause != "" {
+	z.partial = append(z.partial[:0], z.partial[size:]...)
+	if cause != "" {
 		return z.damage("in its compressed data, " + cause)
 	}
 	return nil
@@ -131,7 +137,8 @@ func (z *inflater) decode(yield func([]byte, error) bool) {
 	stopped := false
 	decoder, err := zstd.NewReader(readerFunc(func(p []byte) (int, error) {
 		for len(z.input) == 0 {
-			if stopped = stopped || !yield(nil, nil); stopped {
+			stopped = stopped || !yield(nil, nil)
+			if stopped {
 				return 0, io.EOF
 			}
 		}
@@ -144,7 +151,8 @@ func (z *inflater) decode(yield func([]byte, error) bool) {
 	}
 	for output := make([]byte, blockSize/2); err == nil && !stopped; {
 		var n int
-		if n, err = decoder.Read(output); n > 0 && !stopped {
+		n, err = decoder.Read(output)
+		if n > 0 && !stopped {
 			stopped = !yield(output[:n], nil)
 		}
 	}

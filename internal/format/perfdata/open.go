@@ -83,7 +83,8 @@ func openFolder(folder string) (*File, error) {
 			continue
 		}
 		var p part
-		if p, err = openPart(folder, entry.Name()); err != nil {
+		p, err = openPart(folder, entry.Name())
+		if err != nil {
 			break
 		}
 		f.parts = append(f.parts, p)

@@ -31,7 +31,8 @@ func TestAttrRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.Make[Attr]().Draw(t, "attr")
 		got, hasNewer := parseAttr(want.Append(nil, want.Size()), false)
-		if same(t, want, got, nil); hasNewer {
+		same(t, want, got, nil)
+		if hasNewer {
 			t.Fatal("found newer fields")
 		}
 	})
@@ -50,9 +51,10 @@ func TestSampleRoundTrip(t *testing.T) {
 		}
 		full := Sample{
 			Origin: Origin{Pid: 1, Tid: 2, Time: 3, ID: 4, StreamID: 5, CPU: 6}, IP: 7, Addr: 8, Period: 9,
-			Counters: []Counter{{10, 11, 12}}, Callchain: []uint64{13, 14}, Raw: []byte{1, 2, 3, 4}, Branches: []Branch{{15, 16, 17}},
-			UserRegs: Regs{2, make([]uint64, bits.OnesCount64(attr.RegsUser))}, UserStack: []byte{1, 2, 3}, IntrRegs: Regs{2, []uint64{18}},
-			Weight: 19, DataSrc: 20, Transaction: 21, PhysAddr: 22, Cgroup: 23, DataPageSize: 24, CodePageSize: 25, Aux: make([]byte, 8),
+			Counters: []Counter{{10, 11, 12}}, Callchain: []uint64{13, 14}, Raw: []byte{1, 2, 3, 4},
+			Branches: []Branch{{15, 16, 17}}, UserRegs: Regs{2, make([]uint64, bits.OnesCount64(attr.RegsUser))},
+			UserStack: []byte{1, 2, 3}, IntrRegs: Regs{2, []uint64{18}}, Weight: 19, DataSrc: 20, Transaction: 21,
+			PhysAddr: 22, Cgroup: 23, DataPageSize: 24, CodePageSize: 25, Aux: make([]byte, 8),
 		}
 		encoded, decoder := full.Append(nil, &attr), NewDecoder([]Event{{Attr: attr}})
 		var got Sample
@@ -61,7 +63,8 @@ func TestSampleRoundTrip(t *testing.T) {
 		same(t, encoded, got.Append(nil, &attr), nil)
 
 		record := only(t, encoded)
-		if record.Body = record.Body[:rapid.IntRange(0, len(record.Body)-1).Draw(t, "cut")]; decoder.Sample(record, &got) == nil {
+		record.Body = record.Body[:rapid.IntRange(0, len(record.Body)-1).Draw(t, "cut")]
+		if decoder.Sample(record, &got) == nil {
 			t.Fatal("a sample that was cut short decoded")
 		}
 	})
@@ -76,7 +79,10 @@ func TestSideBandRecordsFindTheirEvent(t *testing.T) {
 	origin := Origin{Event: 1, Pid: 1, Tid: 2, Time: 3, ID: 6, StreamID: 4, CPU: 5}
 	rapid.Check(t, func(t *rapid.T) {
 		name := rapid.StringMatching("[ -~]{0,40}").Draw(t, "name")
-		mmap := Mmap{Origin: origin, Misc: ModeUser | MiscMmapBuildID, Pid: 1, Start: 2, Length: 3, BuildID: []byte{1, 2}, Prot: 5, Path: name}
+		mmap := Mmap{
+			Origin: origin, Misc: ModeUser | MiscMmapBuildID, Pid: 1,
+			Start: 2, Length: 3, BuildID: []byte{1, 2}, Prot: 5, Path: name,
+		}
 		gotMmap, err := d.Mmap(only(t, mmap.Append(nil, attr)))
 		same(t, mmap, gotMmap, err)
 		comm := Comm{origin, 1, 2, name, true}

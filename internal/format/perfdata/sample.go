@@ -98,8 +98,12 @@ func (d *Decoder) Sample(record Record, s *Sample) error {
 	}
 	attr := &d.Events[s.Event].Attr
 	fields := attr.SampleType
-	s.Counters, s.Callchain, s.Branches = s.Counters[:0], s.Callchain[:0], s.Branches[:0]
-	s.Raw, s.UserStack, s.Aux = nil, nil, nil
+	s.Counters = s.Counters[:0]
+	s.Callchain = s.Callchain[:0]
+	s.Branches = s.Branches[:0]
+	s.Raw = nil
+	s.UserStack = nil
+	s.Aux = nil
 	if fields&SampleRead != 0 {
 		s.readCounters(&r, attr.ReadFormat)
 	}
@@ -115,7 +119,8 @@ func (d *Decoder) Sample(record Record, s *Sample) error {
 	s.UserRegs.read(&r, fields&SampleRegsUser, attr.RegsUser)
 	if size := optional(&r, fields&SampleStackUser); size != 0 {
 		dump := d.reader(r.Bytes(size))
-		if s.UserStack = dump.Bytes(r.U64()); dump.Err() != nil {
+		s.UserStack = dump.Bytes(r.U64())
+		if dump.Err() != nil {
 			return malformed(record, dump.Err())
 		}
 	}
@@ -172,7 +177,8 @@ func littleEndianBranchFlags(flags uint64) (moved uint64) {
 
 func (regs *Regs) read(r *wire.Reader, present SampleType, mask uint64) {
 	regs.Values = regs.Values[:0]
-	if regs.ABI = optional(r, present); regs.ABI != 0 {
+	regs.ABI = optional(r, present)
+	if regs.ABI != 0 {
 		regs.Values = r.U64s(regs.Values, uint64(bits.OnesCount64(mask)))
 	}
 }

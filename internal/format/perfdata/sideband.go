@@ -41,10 +41,15 @@ const maxBuildID = 20
 func (d *Decoder) Mmap(record Record) (Mmap, error) {
 	return decode(d, record, func(origin Origin, r *wire.Reader) Mmap {
 		m := Mmap{Origin: origin, Misc: record.Misc, Pid: int32(r.U32()), Tid: int32(r.U32())}
-		m.Start, m.Length, m.FileOffset = r.U64(), r.U64(), r.U64()
+		m.Start = r.U64()
+		m.Length = r.U64()
+		m.FileOffset = r.U64()
 		if record.Type == RecordMmap2 {
 			if record.Misc&MiscMmapBuildID == 0 {
-				m.Major, m.Minor, m.Inode, m.Generation = r.U32(), r.U32(), r.U64(), r.U64()
+				m.Major = r.U32()
+				m.Minor = r.U32()
+				m.Inode = r.U64()
+				m.Generation = r.U64()
 			} else if field := r.Bytes(4 + maxBuildID); field != nil {
 				m.BuildID = slices.Clone(field[4 : 4+min(field[0], maxBuildID)])
 			}

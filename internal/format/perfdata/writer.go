@@ -42,7 +42,9 @@ const (
 )
 
 func (h *writtenHeader) encode() []byte {
-	b := appendU64s([]byte(writtenMagic), writtenHeaderSize, h.attrSize, h.attrsAt, h.attrsSize, h.dataAt, h.dataSize, 0, 0)
+	b := appendU64s([]byte(writtenMagic), writtenHeaderSize, h.attrSize)
+	b = appendU64s(b, h.attrsAt, h.attrsSize, h.dataAt, h.dataSize)
+	b = appendU64s(b, 0, 0) // the section of event types, which perf no longer writes
 	return appendU64s(b, h.features[:]...)
 }
 
@@ -56,8 +58,10 @@ func NewFileWriter(file Storage, events []Event) (*Writer, error) {
 	}
 	w := &Writer{file: file}
 	w.header = writtenHeader{
-		attrSize: uint64(size + sectionEntrySize), attrsAt: uint64(writtenHeaderSize + len(ids)), attrsSize: uint64(len(attrs)),
-		dataAt: uint64(writtenHeaderSize + len(ids) + len(attrs)),
+		attrSize:  uint64(size + sectionEntrySize),
+		attrsAt:   uint64(writtenHeaderSize + len(ids)),
+		attrsSize: uint64(len(attrs)),
+		dataAt:    uint64(writtenHeaderSize + len(ids) + len(attrs)),
 	}
 	w.put(slices.Concat(w.header.encode(), ids, attrs))
 	return w, w.err
@@ -69,7 +73,8 @@ func NewPipeWriter(pipe io.Writer, events []Event, features Features) (*Writer, 
 	b, size := appendU64s([]byte(writtenMagic), 16), AttrSize(events)
 	for _, event := range events {
 		if HeaderSize+size+8*len(event.IDs) > MaxRecordSize {
-			return nil, fmt.Errorf("%s is open %d times, more than a pipe can describe; record to a file", event.Name, len(event.IDs))
+			return nil, fmt.Errorf("%s is open %d times, more than a pipe can describe; record to a file",
+				event.Name, len(event.IDs))
 		}
 		b = Record{Type: RecordAttr, Body: appendU64s(event.Attr.Append(nil, size), event.IDs...)}.Append(b)
 	}
@@ -79,7 +84,9 @@ func NewPipeWriter(pipe io.Writer, events []Event, features Features) (*Writer, 
 		switch {
 		case feature == FeatureBuildID:
 			b = append(b, data...)
-		case feature != FeatureTracingData && feature != FeatureAuxtrace && HeaderSize+8+len(data)+len(padding) <= MaxRecordSize:
+		case feature == FeatureTracingData, feature == FeatureAuxtrace:
+			// These two have no feature record.
+		case HeaderSize+8+len(data)+len(padding) <= MaxRecordSize:
 			b = Record{Type: RecordFeature, Body: slices.Concat(appendU64s(nil, uint64(feature)), data, padding)}.Append(b)
 		}
 	}
@@ -109,7 +116,8 @@ func (w *Writer) Write(records []byte) {
 
 // WritePlain adds records that are never compressed: those with a payload after them, such as AUXTRACE.
 func (w *Writer) WritePlain(records []byte) {
-	if w.pack(); w.err == nil {
+	w.pack()
+	if w.err == nil {
 		w.out = append(w.out, records...)
 	}
 }
@@ -123,7 +131,8 @@ func (w *Writer) pack() {
 // Flush hands over all records. In a file it then extends the header over them,
 // which lets perf too read a recording whose writer was killed.
 func (w *Writer) Flush() error {
-	if w.pack(); len(w.out) == 0 {
+	w.pack()
+	if len(w.out) == 0 {
 		return w.err
 	}
 	w.put(w.out)
@@ -175,8 +184,11 @@ func (w *Writer) put(data []byte) {
 	}
 	if w.file == nil {
 		_, w.err = w.pipe.Write(data)
-	} else if w.putAt(data, w.size); w.err != nil {
-		w.cut(w.size)
+	} else {
+		w.putAt(data, w.size)
+		if w.err != nil {
+			w.cut(w.size)
+		}
 	}
 	if w.err == nil {
 		w.size += int64(len(data))

@@ -16,7 +16,10 @@ import (
 )
 
 var writtenEvents = []perfdata.Event{
-	{Name: "cpu-clock", IDs: []uint64{7, 8}, Attr: perfdata.Attr{Type: perfdata.PMUSoftware, SampleType: perfdata.SampleIdentifier}},
+	{
+		Name: "cpu-clock", IDs: []uint64{7, 8},
+		Attr: perfdata.Attr{Type: perfdata.PMUSoftware, SampleType: perfdata.SampleIdentifier},
+	},
 	{Name: "cycles", IDs: []uint64{9}, Attr: perfdata.Attr{SampleType: perfdata.SampleIdentifier, ClockID: 1}},
 }
 
@@ -88,8 +91,9 @@ func TestWriterKeepsEveryRecordAndFeature(t *testing.T) {
 		if !bytes.Equal(got, want) || w.Size() != int64(len(data)) {
 			t.Fatalf("read %d bytes of records, wrote %d; size %d of %d", len(got), len(want), w.Size(), len(data))
 		}
-		if read.Header.Hostname != "hive" || read.Events[1].Name != "cycles" || read.Events[1].Attr != writtenEvents[1].Attr ||
-			!slices.Equal(read.Events[0].IDs, writtenEvents[0].IDs) {
+		sameEvents := read.Events[1].Name == "cycles" && read.Events[1].Attr == writtenEvents[1].Attr
+		sameIDs := slices.Equal(read.Events[0].IDs, writtenEvents[0].IDs)
+		if read.Header.Hostname != "hive" || !sameEvents || !sameIDs {
 			t.Fatalf("header %+v, events %+v", read.Header, read.Events)
 		}
 	})
@@ -123,7 +127,8 @@ func TestWriterLeavesAllFlushedRecordsOnAFullDisk(t *testing.T) {
 		var flushed []byte
 		for i := range 30 {
 			record := noiseRecord(byte(i), 12)
-			if w.Write(record); w.Flush() == nil {
+			w.Write(record)
+			if w.Flush() == nil {
 				flushed = append(flushed, record...)
 			}
 		}

@@ -7,8 +7,11 @@ import (
 
 func TestBuildNamesItsCommit(t *testing.T) {
 	fromGo := &debug.BuildInfo{
-		Main:     debug.Module{Version: "v1.1.0+dirty"},
-		Settings: []debug.BuildSetting{{Key: "vcs.revision", Value: "fedcba9876543210"}, {Key: "vcs.modified", Value: "true"}},
+		Main: debug.Module{Version: "v1.1.0+dirty"},
+		Settings: []debug.BuildSetting{
+			{Key: "vcs.revision", Value: "fedcba9876543210"},
+			{Key: "vcs.modified", Value: "true"},
+		},
 	}
 	for _, c := range []struct {
 		stamp string

@@ -188,7 +188,8 @@ func appendBitWords(dst []byte, b bitmap) []byte {
 	for n := len(b.data)/4 - 1; n >= 0; n-- {
 		word := b.word(n)
 		dst = append(dst, "0000000"[:min(bits.LeadingZeros32(word)/4, 7)]...)
-		if dst = strconv.AppendUint(dst, uint64(word), 16); n > 0 {
+		dst = strconv.AppendUint(dst, uint64(word), 16)
+		if n > 0 {
 			dst = append(dst, ',')
 		}
 	}

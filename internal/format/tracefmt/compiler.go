@@ -96,7 +96,8 @@ func (c *compiler) stringLiteral() string {
 }
 
 func (c *compiler) nested(parse func() operand) operand {
-	if c.depth++; c.depth > maxNesting {
+	c.depth++
+	if c.depth > maxNesting {
 		return c.fail(errors.New("the print format nests too deeply"))
 	}
 	x := parse()
@@ -257,7 +258,9 @@ var softirqs = []string{
 // member reads what follows REC, which some macros wrap as "(REC)->field".
 func (c *compiler) member() operand {
 	if len(c.tokens) > 2 && c.tokens[0] == ")" && c.tokens[1] == "->" {
-		c.tokens[0], c.tokens[1], c.tokens[2] = "->", c.tokens[2], ")"
+		c.tokens[0] = "->"
+		c.tokens[1] = c.tokens[2]
+		c.tokens[2] = ")"
 	}
 	c.expect("->")
 	return c.field()

@@ -55,12 +55,14 @@ func TestCorpusPrintsAsInPerf(t *testing.T) {
 	for _, name := range []string{"awslabs+damo/perf.data", "KDAB+perfparser/probe.data.stream"} {
 		path := filepath.Join(corpus, name)
 		var want []string
-		for line := range strings.Lines(testkit.Succeed(t, exec.Command(perf, "script", "-f", "-F", "trace:trace", "-i", path)).Stdout) {
+		script := exec.Command(perf, "script", "-f", "-F", "trace:trace", "-i", path)
+		for line := range strings.Lines(testkit.Succeed(t, script).Stdout) {
 			want = append(want, strings.TrimSpace(line))
 		}
 		slices.Sort(want)
 		if got := printedSamples(t, path); len(got) == 0 || !slices.Equal(got, want) {
-			t.Errorf("%s: got %d lines, perf %d:\n%.300q\n%.300q", name, len(got), len(want), strings.Join(got, "\n"), strings.Join(want, "\n"))
+			t.Errorf("%s: got %d lines, perf %d:\n%.300q\n%.300q",
+				name, len(got), len(want), strings.Join(got, "\n"), strings.Join(want, "\n"))
 		}
 	}
 	// Another program wrote this one, and perf 6.1 cannot read it.

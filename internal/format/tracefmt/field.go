@@ -139,7 +139,8 @@ var typedefs = map[string]cType{
 	"int8_t": {1, true}, "int16_t": {2, true}, "int32_t": {4, true}, "int64_t": {8, true},
 	"be16": {2, false}, "be32": {4, false}, "be64": {8, false}, "le16": {2, false}, "le32": {4, false}, "le64": {8, false},
 	"bool": {1, false}, "pid_t": {4, true}, "gfp_t": {4, false}, "dev_t": {4, false}, "uint": {4, false},
-	"kernel_rwf_t": {4, true}, "loff_t": {8, true}, "sector_t": {8, false}, "size_t": {0, false}, "ssize_t": {0, true}, "ulong": {0, false},
+	"kernel_rwf_t": {4, true}, "loff_t": {8, true}, "sector_t": {8, false},
+	"size_t": {0, false}, "ssize_t": {0, true}, "ulong": {0, false},
 }
 
 // integerType understands a type's name, such as "unsigned long", "__u32" or "void *".
@@ -147,7 +148,8 @@ func integerType(name string, longSize int) (cType, bool) {
 	if strings.HasSuffix(name, "*") {
 		return cType{size: longSize}, true
 	}
-	words := slices.DeleteFunc(strings.Fields(name), func(word string) bool { return word == "const" || word == "volatile" })
+	isQualifier := func(word string) bool { return word == "const" || word == "volatile" }
+	words := slices.DeleteFunc(strings.Fields(name), isQualifier)
 	t := cType{4, true}
 	for i, word := range words {
 		switch word {
@@ -159,7 +161,8 @@ func integerType(name string, longSize int) (cType, bool) {
 		case "short":
 			t.size = 2
 		case "long":
-			if t.size = longSize; slices.Contains(words[:i], "long") {
+			t.size = longSize
+			if slices.Contains(words[:i], "long") {
 				t.size = 8
 			}
 		default:

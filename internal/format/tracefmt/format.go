@@ -68,7 +68,8 @@ func parseFormat(system, text string, from *origin) (*Format, error) {
 			f.Fields = append(f.Fields, field)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("the format of tracepoint %q has a bad line %q: %w", f.FullName(), strings.TrimSpace(line), err)
+			return nil, fmt.Errorf("the format of tracepoint %q has a bad line %q: %w",
+				f.FullName(), strings.TrimSpace(line), err)
 		}
 	}
 	if f.Name == "" || !hasID {
@@ -122,7 +123,8 @@ func parseField(line string, from *origin) (Field, error) {
 	if field.Offset < 0 || field.Offset > maxRecord || field.Size < 0 || field.Size > maxRecord {
 		return field, errors.New("its offset or size is missing or out of range")
 	}
-	if field.declare(strings.TrimSpace(declaration), from.longSize); field.Name == "" {
+	field.declare(strings.TrimSpace(declaration), from.longSize)
+	if field.Name == "" {
 		return field, errors.New("the field has no name")
 	}
 	return field, nil

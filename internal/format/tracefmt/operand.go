@@ -187,7 +187,8 @@ func arithmeticOn[T int64 | uint64](operator string) func(a, b uint64) uint64 {
 
 // conditional is C's ?: over numbers or over strings.
 func (c *compiler) conditional(test, yes, no operand) operand {
-	if test = unary("!", unary("!", test)); test.unknown != nil {
+	test = unary("!", unary("!", test))
+	if test.unknown != nil {
 		return test
 	}
 	if test.constant {
@@ -205,10 +206,12 @@ func (c *compiler) conditional(test, yes, no operand) operand {
 			return typ.convert(no.number(r))
 		}, test, yes, no)
 	}
-	if yes = c.asText(yes); yes.unknown != nil {
+	yes = c.asText(yes)
+	if yes.unknown != nil {
 		return yes
 	}
-	if no = c.asText(no); no.unknown != nil {
+	no = c.asText(no)
+	if no.unknown != nil {
 		return no
 	}
 	return operand{text: func(dst, r []byte) []byte {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -53,7 +54,8 @@ func symbolPrinter(number func(record []byte) uint64, withOffset bool) printer {
 		address := number(r)
 		if symbols != nil {
 			if name, offset := symbols(address); name != "" {
-				if dst = append(dst, name...); withOffset {
+				dst = append(dst, name...)
+				if withOffset {
 					dst = strconv.AppendUint(append(dst, "+0x"...), offset, 16)
 				}
 				return dst
@@ -114,10 +116,14 @@ func appendGroups(dst, data []byte, separator byte, sizes ...int) []byte {
 
 func appendUUID(dst []byte, id [16]byte, kind string) []byte {
 	if strings.EqualFold(kind, "Ul") {
-		id[0], id[1], id[2], id[3], id[4], id[5], id[6], id[7] = id[3], id[2], id[1], id[0], id[5], id[4], id[7], id[6]
+		// The first three groups are little-endian.
+		slices.Reverse(id[0:4])
+		slices.Reverse(id[4:6])
+		slices.Reverse(id[6:8])
 	}
 	start := len(dst)
-	if dst = appendGroups(dst, id[:], '-', 4, 2, 2, 2, 6); kind == "UB" || kind == "UL" {
+	dst = appendGroups(dst, id[:], '-', 4, 2, 2, 2, 6)
+	if kind == "UB" || kind == "UL" {
 		toUpper(dst[start:])
 	}
 	return dst

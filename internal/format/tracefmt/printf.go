@@ -34,7 +34,8 @@ func (c *compiler) printers(text string, arguments []operand) ([]printer, error)
 	var printers []printer
 	for t.rest != "" && c.err == nil {
 		literal, rest, found := strings.Cut(t.rest, "%")
-		if t.rest = rest; found && t.take("%") != "" {
+		t.rest = rest
+		if found && t.take("%") != "" {
 			literal, found = literal+"%", false
 		}
 		if literal != "" {
@@ -70,7 +71,8 @@ func (t *template) argument() operand {
 		return t.fail(errors.New("the print format has too few arguments"))
 	}
 	x := t.arguments[0]
-	if t.arguments = t.arguments[1:]; x.unknown != nil {
+	t.arguments = t.arguments[1:]
+	if x.unknown != nil {
 		return t.fail(x.unknown)
 	}
 	return x
@@ -97,7 +99,8 @@ func (t *template) directive() printer {
 		d.sign = " "
 	}
 	if t.take(".") != "" {
-		if d.precision = t.count(); d.precision == nil {
+		d.precision = t.count()
+		if d.precision == nil {
 			d.precision = constantOf(0, intType).number
 		}
 	}
@@ -135,7 +138,8 @@ func (t *template) directive() printer {
 func (d *directive) text(text textFunc) printer {
 	return func(dst, r []byte, _ Symbolizer) []byte {
 		start := len(dst)
-		if dst = text(dst, r); d.precision != nil {
+		dst = text(dst, r)
+		if d.precision != nil {
 			dst = dst[:start+int(min(uint64(len(dst)-start), d.precision(r)))]
 		}
 		return dst
@@ -143,7 +147,9 @@ func (d *directive) text(text textFunc) printer {
 }
 
 func (d *directive) integer(verb byte, number func(record []byte) uint64) printer {
-	typ, base, prefix := cType{size: d.size}, 10, ""
+	typ := cType{size: d.size}
+	base := 10
+	prefix := ""
 	switch verb {
 	case 'd', 'i':
 		typ.signed = true
@@ -163,7 +169,8 @@ func (d *directive) integer(verb byte, number func(record []byte) uint64) printe
 			dst = append(dst, prefix...)
 		}
 		digits := len(dst)
-		if dst = strconv.AppendUint(dst, n, base); verb == 'X' {
+		dst = strconv.AppendUint(dst, n, base)
+		if verb == 'X' {
 			toUpper(dst[digits:])
 		}
 		if d.precision != nil {

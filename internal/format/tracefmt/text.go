@@ -84,7 +84,8 @@ func untilNUL(text []byte) []byte {
 }
 
 func isPrintable(text []byte) bool {
-	return utf8.Valid(text) && !bytes.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) })
+	isUnprintable := func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }
+	return utf8.Valid(text) && !bytes.ContainsFunc(text, isUnprintable)
 }
 
 func appendHex(dst, data []byte, separator string) []byte {

@@ -12,7 +12,8 @@ var pairedOperators = []string{"->", "<<", ">>", "<=", ">=", "==", "!=", "&&", "
 func tokenize(source string) ([]string, error) {
 	var tokens []string
 	for {
-		if source = strings.TrimLeft(source, " \t\r\n"); source == "" {
+		source = strings.TrimLeft(source, " \t\r\n")
+		if source == "" {
 			return tokens, nil
 		}
 		end := 1
@@ -27,7 +28,8 @@ func tokenize(source string) ([]string, error) {
 					end++
 				}
 			}
-			if end++; end > len(source) {
+			end++
+			if end > len(source) {
 				return nil, errors.New("a string is not closed")
 			}
 		case len(source) > 1 && slices.Contains(pairedOperators, source[:2]):

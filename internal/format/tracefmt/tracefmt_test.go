@@ -40,8 +40,14 @@ func stored(t testing.TB, printFormat string, bigEndian bool, longSize int) *For
 	if err != nil {
 		t.Fatal(err)
 	}
-	data := &TracingData{BigEndian: bigEndian, LongSize: longSize, Formats: []*Format{format}, PrintkFormats: `0xc0001000 : "Start"` + "\n"}
-	if data, err = ParseTracingData(data.Append(nil)); err != nil {
+	data := &TracingData{
+		BigEndian:     bigEndian,
+		LongSize:      longSize,
+		Formats:       []*Format{format},
+		PrintkFormats: `0xc0001000 : "Start"` + "\n",
+	}
+	data, err = ParseTracingData(data.Append(nil))
+	if err != nil {
 		t.Fatal(err)
 	}
 	return data.ByID(7)
@@ -51,27 +57,70 @@ func symbols(address uint64) (string, uint64) { return "do_work", address & 0xff
 
 const byFields = "small=-2 flags=21 label=0xc0001000 comm=bee ports=ARRAY["
 
-var printCases = map[string]string{
-	`"%d %u %hx %hhu|%5d|%-5d|%05d|%.3d|%+d", REC->small, REC->small, REC->small, REC->small, 1, 2, -3, 4, 5`: "-2 4294967294 fffe 254|    1|2    |-0003|004|+5",
-	`"%#x %#x %#06x %X %#o %c%c 100%%\n", 0, REC->flags, 10, 171, 8, 'o', 107`:                                "0 0x15 0x000a AB 010 ok 100%",
-	`"%s|%6s|%-6s|%.2s|%.*s|%*s", REC->comm, REC->comm, __get_str(path), "four", 1, "ab", 3, "x"`:             "bee|   bee|/ab   |fo|a|  x",
-	`"%s %ps %pS %p %p", REC->label, REC->label, (void *)REC->label, REC->label, ((void *)0)`:                 "Start do_work do_work+0x1000 0xc0001000 (nil)",
-	`"%d %d %d", 1 + 2 * 3 << 1, 7 - 2 - 1, 1 | 2 == 2`:                                                       "14 4 1",
-	`"%d %d %d %d", REC->small < 0, REC->small < 0U, REC->small / 2, REC->flags / (REC->small + 2)`:           "1 0 -1 0",
-	`"%llx %llx %u", (unsigned long long)~REC->flags, (u64)REC->small, (u8)0x1234`:                            "ffffffea fffffffffffffffe 52",
-	`"%s" "%s", REC->flags & 2 ? "a" : REC->flags & 4 ? "b" : "c", (REC)->small ? REC->comm : ""`:             "bbee",
-	`"%u %u %u", REC->ports[1], REC->ports[REC->flags & 2], REC->ports[9]`:                                    "443 80 0",
-	`"%s", __print_flags(REC->flags, "|", { 3, "NO" }, { 1 << 0, "A" }, { UNKNOWN, "U" }, { (gfp_t)4, "C" })`: "A|C|0x10",
-	`"%s %s", __print_symbolic(REC->small, { -2, "ENOENT" }, { -1, ((void *)0) }), __print_symbolic(9, { })`:  "ENOENT 0x9",
-	`"%pI4 %s", __get_rel_dynamic_array(address), __print_hex(__get_rel_dynamic_array(address), 99)`:          "10.0.0.1 0a 00 00 01",
-	`"%s %d", __print_array(REC->ports, 2, sizeof(u16)), __get_dynamic_array_len(path)`:                       "{0x50,0x1bb} 4",
-	`"%s %pM %3phC", __print_dynamic_array(address, 1), REC->comm, REC->comm`:                                 "{0xa,0x0,0x0,0x1} 62:65:65:00:6a:75 62:65:65",
+var printCases = []struct{ format, want string }{
+	{
+		`"%d %u %hx %hhu|%5d|%-5d|%05d|%.3d|%+d", REC->small, REC->small, REC->small, REC->small, 1, 2, -3, 4, 5`,
+		"-2 4294967294 fffe 254|    1|2    |-0003|004|+5",
+	},
+	{
+		`"%#x %#x %#06x %X %#o %c%c 100%%\n", 0, REC->flags, 10, 171, 8, 'o', 107`,
+		"0 0x15 0x000a AB 010 ok 100%",
+	},
+	{
+		`"%s|%6s|%-6s|%.2s|%.*s|%*s", REC->comm, REC->comm, __get_str(path), "four", 1, "ab", 3, "x"`,
+		"bee|   bee|/ab   |fo|a|  x",
+	},
+	{
+		`"%s %ps %pS %p %p", REC->label, REC->label, (void *)REC->label, REC->label, ((void *)0)`,
+		"Start do_work do_work+0x1000 0xc0001000 (nil)",
+	},
+	{
+		`"%d %d %d", 1 + 2 * 3 << 1, 7 - 2 - 1, 1 | 2 == 2`,
+		"14 4 1",
+	},
+	{
+		`"%d %d %d %d", REC->small < 0, REC->small < 0U, REC->small / 2, REC->flags / (REC->small + 2)`,
+		"1 0 -1 0",
+	},
+	{
+		`"%llx %llx %u", (unsigned long long)~REC->flags, (u64)REC->small, (u8)0x1234`,
+		"ffffffea fffffffffffffffe 52",
+	},
+	{
+		`"%s" "%s", REC->flags & 2 ? "a" : REC->flags & 4 ? "b" : "c", (REC)->small ? REC->comm : ""`,
+		"bbee",
+	},
+	{
+		`"%u %u %u", REC->ports[1], REC->ports[REC->flags & 2], REC->ports[9]`,
+		"443 80 0",
+	},
+	{
+		`"%s", __print_flags(REC->flags, "|", { 3, "NO" }, { 1 << 0, "A" }, { UNKNOWN, "U" }, { (gfp_t)4, "C" })`,
+		"A|C|0x10",
+	},
+	{
+		`"%s %s", __print_symbolic(REC->small, { -2, "ENOENT" }, { -1, ((void *)0) }), __print_symbolic(9, { })`,
+		"ENOENT 0x9",
+	},
+	{
+		`"%pI4 %s", __get_rel_dynamic_array(address), __print_hex(__get_rel_dynamic_array(address), 99)`,
+		"10.0.0.1 0a 00 00 01",
+	},
+	{
+		`"%s %d", __print_array(REC->ports, 2, sizeof(u16)), __get_dynamic_array_len(path)`,
+		"{0x50,0x1bb} 4",
+	},
+	{
+		`"%s %pM %3phC", __print_dynamic_array(address, 1), REC->comm, REC->comm`,
+		"{0xa,0x0,0x0,0x1} 62:65:65:00:6a:75 62:65:65",
+	},
 }
 
 func TestPrintFormatsInEitherByteOrder(t *testing.T) {
 	for _, order := range []binary.AppendByteOrder{binary.LittleEndian, binary.BigEndian} {
 		record := sampleRecord(order)
-		for printFormat, want := range printCases {
+		for _, c := range printCases {
+			printFormat, want := c.format, c.want
 			format := stored(t, printFormat, order == binary.BigEndian, 8)
 			buffer := make([]byte, 0, 256)
 			if got := string(format.AppendText(buffer, record, symbols)); got != want {
@@ -122,8 +171,9 @@ func TestCutTracingDataIsAnError(t *testing.T) {
 }
 
 func TestAnyTokensPrintSomething(t *testing.T) {
-	tokens := strings.Fields(`( ) , ? : [ ] { } - ~ & << / "|" 0 1 8 REC->small REC->comm REC->ports address unknown (u8) sizeof ` +
-		`__print_flags( __print_symbolic( __print_hex( __print_array( __get_str( __get_cpumask( __get_bitmask(`)
+	tokens := strings.Fields(`( ) , ? : [ ] { } - ~ & << / "|" 0 1 8 (u8) sizeof
+		REC->small REC->comm REC->ports address unknown
+		__print_flags( __print_symbolic( __print_hex( __print_array( __get_str( __get_cpumask( __get_bitmask(`)
 	rapid.Check(t, func(t *rapid.T) {
 		conversion := rapid.SampledFrom([]string{"%d", "%s", "%*d", "%p", "%pI6c", "%*ph", "%c"}).Draw(t, "conversion")
 		arguments := rapid.SliceOfN(rapid.SampledFrom(tokens), 1, 8).Draw(t, "arguments")
@@ -136,8 +186,8 @@ func TestAnyTokensPrintSomething(t *testing.T) {
 }
 
 func FuzzFormat(f *testing.F) {
-	for printFormat := range printCases {
-		f.Add(sampleFields+printFormat, sampleRecord(binary.LittleEndian))
+	for _, c := range printCases {
+		f.Add(sampleFields+c.format, sampleRecord(binary.LittleEndian))
 	}
 	f.Fuzz(func(_ *testing.T, text string, record []byte) {
 		if format, err := ParseFormat("test", text); err == nil {
@@ -147,8 +197,8 @@ func FuzzFormat(f *testing.F) {
 }
 
 func FuzzPrintFormat(f *testing.F) {
-	for printFormat := range printCases {
-		f.Add(printFormat)
+	for _, c := range printCases {
+		f.Add(c.format)
 	}
 	f.Fuzz(func(_ *testing.T, printFormat string) {
 		if format, err := ParseFormat("test", sampleFields+printFormat); err == nil {
