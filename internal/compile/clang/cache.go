@@ -105,7 +105,8 @@ func (c *cache) load(key string) *Result {
 		}
 	}
 	c.touch(path)
-	return &Result{Object: stored.Object, Warnings: stored.Warnings, Cached: true, Inputs: slices.Sorted(maps.Keys(stored.Inputs))}
+	inputs := slices.Sorted(maps.Keys(stored.Inputs))
+	return &Result{Object: stored.Object, Warnings: stored.Warnings, Cached: true, Inputs: inputs}
 }
 
 // save is silent about failure, which only costs time.
@@ -140,7 +141,8 @@ func writeWhole(path string, data []byte) error {
 	}
 	defer os.Remove(file.Name())
 	_, err = file.Write(data)
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), path)

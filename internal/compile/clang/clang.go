@@ -48,9 +48,10 @@ func Compile(source string, options Options) (*Result, error) {
 	if _, err := ReadFile(source); err != nil {
 		return nil, err
 	}
-	machine, ok := targets[cmp.Or(options.Arch, runtime.GOARCH)]
+	arch := cmp.Or(options.Arch, runtime.GOARCH)
+	machine, ok := targets[arch]
 	if !ok {
-		return nil, fmt.Errorf("cannot compile for %q: the architectures are x86_64 and arm64", cmp.Or(options.Arch, runtime.GOARCH))
+		return nil, fmt.Errorf("cannot compile for %q: the architectures are x86_64 and arm64", arch)
 	}
 	compiler, err := Find(options.Clang)
 	if err != nil {
@@ -62,7 +63,8 @@ func Compile(source string, options Options) (*Result, error) {
 	}
 	defer store.close()
 	job := &job{Options: options, source: source, compiler: compiler, machine: machine, cache: store}
-	if job.headerFolder, err = store.kernelHeader(options.BTF); err != nil {
+	job.headerFolder, err = store.kernelHeader(options.BTF)
+	if err != nil {
 		return nil, err
 	}
 	key := job.key()
@@ -132,7 +134,8 @@ func (j *job) tell(message string) {
 }
 
 func (j *job) arguments() []string {
-	arguments := slices.Concat([]string{"-target", "bpfel", "-mcpu=v3", "-O2", "-g", "-fno-stack-protector"}, j.machine.flags())
+	arguments := []string{"-target", "bpfel", "-mcpu=v3", "-O2", "-g", "-fno-stack-protector"}
+	arguments = append(arguments, j.machine.flags()...)
 	for _, folder := range append(slices.Clip(j.Includes), j.headerFolder) {
 		if folder != "" {
 			arguments = append(arguments, "-I"+folder)
@@ -151,7 +154,8 @@ func (j *job) arguments() []string {
 // key covers all that decides the result, except the contents of the files that clang reads.
 func (j *job) key() string {
 	workingFolder, _ := os.Getwd()
-	parts := append(j.arguments(), cacheVersion, workingFolder, j.compiler, os.Getenv("CPATH"), os.Getenv("C_INCLUDE_PATH"))
+	parts := append(j.arguments(), cacheVersion, workingFolder, j.compiler)
+	parts = append(parts, os.Getenv("CPATH"), os.Getenv("C_INCLUDE_PATH"))
 	if info, err := os.Stat(j.compiler); err == nil {
 		parts = append(parts, fmt.Sprint(info.Size(), info.ModTime().UnixNano()))
 	}
@@ -166,12 +170,14 @@ func (j *job) run() (*Result, error) {
 	defer os.RemoveAll(scratch)
 	object, rule := filepath.Join(scratch, "object"), filepath.Join(scratch, "rule")
 	j.tell(j.compiler + " " + strings.Join(j.arguments(), " "))
-	output, err := exec.Command(j.compiler, append(j.arguments(), "-o", object, "-MD", "-MT", "object", "-MF", rule)...).CombinedOutput()
+	arguments := append(j.arguments(), "-o", object, "-MD", "-MT", "object", "-MF", rule)
+	output, err := exec.Command(j.compiler, arguments...).CombinedOutput()
 	result := &Result{Warnings: strings.TrimSpace(string(output))}
 	if err != nil {
 		return nil, j.explain(cmp.Or(result.Warnings, j.compiler+": "+err.Error()))
 	}
-	if result.Object, err = os.ReadFile(object); err != nil {
+	result.Object, err = os.ReadFile(object)
+	if err != nil {
 		return nil, fmt.Errorf("%s wrote no object; is it clang?", j.compiler)
 	}
 	dependencies, err := os.ReadFile(rule)
@@ -220,13 +226,15 @@ func (j *job) explain(messages string) error {
 	case lacks("bpf/"):
 		advice = "\nlibbpf's headers are missing; install them ('sudo apt install libbpf-dev'), " + objectRoute
 	case lacks("vmlinux.h"):
-		advice = "\nvmlinux.h is made from " + kernelBTF + ", which this host lacks; use 'hotbee compile --btf FILE' with a kernel's BTF"
+		advice = "\nvmlinux.h is made from " + kernelBTF + ", which this host lacks; " +
+			"use 'hotbee compile --btf FILE' with a kernel's BTF"
 	case lacks("linux/") || lacks("asm/"):
 		advice = "\nInclude \"vmlinux.h\" for the kernel's types; its user-space headers are in the package linux-libc-dev"
 	case strings.Contains(messages, "No available targets are compatible"):
 		advice = "\n" + j.compiler + " was built without BPF; name another with --clang"
 	case j.BTF == "" && j.machine != targets[runtime.GOARCH] && strings.Contains(messages, "pt_regs"):
-		advice = "\nvmlinux.h describes this machine's registers; for " + j.machine.unameName + ", add --btf FILE with the BTF of such a kernel"
+		advice = "\nvmlinux.h describes this machine's registers; " +
+			"for " + j.machine.unameName + ", add --btf FILE with the BTF of such a kernel"
 	}
 	return fmt.Errorf("%s does not compile:\n%s%s", j.source, messages, advice)
 }

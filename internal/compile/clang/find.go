@@ -38,7 +38,8 @@ func Find(named string) (string, error) {
 		}
 	}
 	if found == "" {
-		return "", errors.New("compiling C needs clang, which is not on the PATH; install it ('sudo apt install clang libbpf-dev'), " + objectRoute)
+		return "", errors.New("compiling C needs clang, which is not on the PATH; " +
+			"install it ('sudo apt install clang libbpf-dev'), " + objectRoute)
 	}
 	return found, nil
 }
@@ -67,6 +68,7 @@ func (t target) flags() []string {
 	// With -target bpf, clang defines no machine and misses the folder of <asm/types.h>. The C library needs both.
 	return []string{
 		"-D__TARGET_ARCH_" + t.libbpfName, "-D__" + t.unameName + "__",
-		"-idirafter", "/usr/include/" + t.unameName + "-linux-gnu", "-idirafter", "/usr/" + t.unameName + "-linux-gnu/include",
+		"-idirafter", "/usr/include/" + t.unameName + "-linux-gnu",
+		"-idirafter", "/usr/" + t.unameName + "-linux-gnu/include",
 	}
 }

@@ -17,7 +17,8 @@ type comparison struct {
 
 var comparisons = map[string]comparison{
 	"==": {asm.JEq, asm.JEq, "=="}, "!=": {asm.JNE, asm.JNE, "!="},
-	"<": {asm.JLT, asm.JSLT, ">"}, ">": {asm.JGT, asm.JSGT, "<"}, "<=": {asm.JLE, asm.JSLE, ">="}, ">=": {asm.JGE, asm.JSGE, "<="},
+	"<": {asm.JLT, asm.JSLT, ">"}, ">": {asm.JGT, asm.JSGT, "<"},
+	"<=": {asm.JLE, asm.JSLE, ">="}, ">=": {asm.JGE, asm.JSGE, "<="},
 }
 
 func (n *node) isCondition() bool {
@@ -30,7 +31,9 @@ func (n *node) isCondition() bool {
 
 // truth computes a condition into R0 as 0 or 1.
 func (g *generator) truth(n *node) {
-	yes, no, end := g.NewLabel(), g.NewLabel(), g.NewLabel()
+	yes := g.NewLabel()
+	no := g.NewLabel()
+	end := g.NewLabel()
 	g.branch(n, yes, no)
 	g.Mark(no)
 	g.Emit(asm.Mov.Imm(asm.R0, 0))
@@ -116,7 +119,9 @@ func (g *generator) fieldAndLiteral(field *node, v *variable, literal *node) (si
 		g.convert(typ)
 	}
 	unused := 64 - 8*typ.size
-	if literal.negative && number<<unused>>unused != number || !literal.negative && literal.value > math.MaxUint64>>unused {
+	tooLow := literal.negative && number<<unused>>unused != number
+	tooHigh := !literal.negative && literal.value > math.MaxUint64>>unused
+	if tooLow || tooHigh {
 		g.fail(literal.offset, fmt.Sprintf("this number does not fit in %s, which has %d bits", field.text, 8*typ.size))
 	}
 	if typ.signed {
@@ -153,7 +158,8 @@ func (g *generator) compareFunction(n *node, v *variable, yes, no assembler.Labe
 	if !found {
 		g.fail(n.right.offset, fmt.Sprintf("/proc/kallsyms shows no function %q", n.right.text))
 	}
-	if v.load(g); n.text == "!=" {
+	v.load(g)
+	if n.text == "!=" {
 		yes, no = no, yes
 	}
 	g.within([][2]uint64{{start, end - 1}}, yes, no)

@@ -65,7 +65,8 @@ func (g *generator) lookup(n *node) *variable {
 		} else {
 			hint = " (" + hint[1:] + ")"
 		}
-		g.fail(n.offset, fmt.Sprintf("there is no field %q%s; the fields are %s", n.text, hint, strings.Join(g.scope.names, ", ")))
+		fields := strings.Join(g.scope.names, ", ")
+		g.fail(n.offset, fmt.Sprintf("there is no field %q%s; the fields are %s", n.text, hint, fields))
 		return inContext(8, unsigned64).pointingTo(kernelMemory)
 	}
 	if n.kind != indexNode {
@@ -138,7 +139,8 @@ func (g *generator) operands(n *node) (leftSigned, rightSigned bool) {
 		g.Constant(asm.R1, int64(n.right.value))
 		return leftSigned, n.right.negative || n.right.value <= math.MaxInt64
 	}
-	if g.waiting++; g.waiting > maxWaiting {
+	g.waiting++
+	if g.waiting > maxWaiting {
 		g.fail(n.offset, "the expression nests too deeply")
 	}
 	slot := int16(scratch - 8*g.waiting)
@@ -150,7 +152,8 @@ func (g *generator) operands(n *node) (leftSigned, rightSigned bool) {
 }
 
 var operations = map[string]asm.ALUOp{
-	"|": asm.Or, "^": asm.Xor, "&": asm.And, "<<": asm.LSh, ">>": asm.RSh, "+": asm.Add, "-": asm.Sub, "*": asm.Mul, "/": asm.Div, "%": asm.Mod,
+	"|": asm.Or, "^": asm.Xor, "&": asm.And, "<<": asm.LSh, ">>": asm.RSh,
+	"+": asm.Add, "-": asm.Sub, "*": asm.Mul, "/": asm.Div, "%": asm.Mod,
 }
 
 func (g *generator) arithmetic(n *node) (signed bool) {
@@ -171,7 +174,8 @@ func (g *generator) arithmetic(n *node) (signed bool) {
 		g.Emit(asm.Mov.Reg(asm.R2, asm.R0), asm.ArSh.Imm(asm.R2, 63), asm.Mov.Reg(asm.R3, asm.R1), asm.ArSh.Imm(asm.R3, 63))
 		g.negateIf(asm.R0, asm.R2)
 		g.negateIf(asm.R1, asm.R3)
-		if g.Emit(op.Reg(asm.R0, asm.R1)); op == asm.Div {
+		g.Emit(op.Reg(asm.R0, asm.R1))
+		if op == asm.Div {
 			g.Emit(asm.Xor.Reg(asm.R2, asm.R3))
 		}
 		g.negateIf(asm.R0, asm.R2)
@@ -207,5 +211,9 @@ func (g *generator) half(upper bool) {
 // readKernel loads into R0 the number that R3 points to.
 func (g *generator) readKernel(size int) {
 	g.Address(asm.R1, asm.RFP, scratch)
-	g.Emit(asm.Mov.Imm(asm.R2, int32(size)), asm.FnProbeReadKernel.Call(), asm.LoadMem(asm.R0, asm.RFP, scratch, accessSizes[size]))
+	g.Emit(
+		asm.Mov.Imm(asm.R2, int32(size)),
+		asm.FnProbeReadKernel.Call(),
+		asm.LoadMem(asm.R0, asm.RFP, scratch, accessSizes[size]),
+	)
 }

@@ -48,7 +48,10 @@ var mistakeCases = []struct {
 	{"(a > 1", 7, `expected ")"`},
 	{"a > 1)", 6, "expected an operator"},
 	{"a > 1 and b", 7, "such as &&"},
-	{`name == "é" && nmae == "x"`, 16, `did you mean "name"?); the fields are a, b, c, d, odd, dfd, path, ports, name, tag, list, pid,`},
+	{
+		`name == "é" && nmae == "x"`, 16,
+		`did you mean "name"?); the fields are a, b, c, d, odd, dfd, path, ports, name, tag, list, pid,`,
+	},
 	{"a > 1x", 5, "not a number"},
 	{"a > 99999999999999999999", 5, "at most 64 bits"},
 	{`name == "open`, 9, "no closing quote"},
@@ -92,7 +95,8 @@ func FuzzCompile(f *testing.F) {
 	f.Add(`!(int)a & 1 || name ~ "[!a-c]*\?" && cpu & CPUS{1-2,4}`)
 	scope := sampleScope(f)
 	f.Fuzz(func(t *testing.T, source string) {
-		if compiled, err := Compile("test", source, scope); err == nil && len(compiled.Instructions) == 0 || err != nil && err.Error() == "" {
+		compiled, err := Compile("test", source, scope)
+		if err == nil && len(compiled.Instructions) == 0 || err != nil && err.Error() == "" {
 			t.Errorf("%q gave neither code nor a cause", source)
 		}
 	})

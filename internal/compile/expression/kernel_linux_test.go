@@ -37,7 +37,8 @@ func keeps(t rapid.TB, scope *Scope, source string, h hit) bool {
 	}}
 	if tables := compiled.Tables; len(tables) > 0 {
 		spec.Maps = map[string]*ebpf.MapSpec{"test": {
-			Type: ebpf.Array, KeySize: 4, ValueSize: uint32(len(tables)), MaxEntries: 1, Contents: []ebpf.MapKV{{Key: uint32(0), Value: tables}},
+			Type: ebpf.Array, KeySize: 4, ValueSize: uint32(len(tables)), MaxEntries: 1,
+			Contents: []ebpf.MapKV{{Key: uint32(0), Value: tables}},
 		}}
 	}
 	collection, err := ebpf.NewCollection(spec)
@@ -114,7 +115,8 @@ func drawWorked(t *rapid.T, h hit, depth int) worked {
 		literal := rapid.Int64().Draw(t, "literal")
 		return rapid.SampledFrom([]worked{
 			{"a", uint64(h.a), true}, {"b", h.b, false}, {"c", uint64(h.c), true}, {"d", uint64(h.d), true},
-			{"(u16)a", uint64(uint16(h.a)), true}, {"(int)b", uint64(int32(h.b)), true}, {"~b", ^h.b, false}, {"-c", uint64(-int64(h.c)), true},
+			{"(u16)a", uint64(uint16(h.a)), true}, {"(int)b", uint64(int32(h.b)), true},
+			{"~b", ^h.b, false}, {"-c", uint64(-int64(h.c)), true},
 			{fmt.Sprintf("(long)%d", literal), uint64(literal), true},
 		}).Draw(t, "leaf")
 	}
@@ -125,7 +127,10 @@ func drawWorked(t *rapid.T, h hit, depth int) worked {
 		"<": less, ">=": !less, "==": x.value == y.value, ">": !less && x.value != y.value,
 		"&&": x.value != 0 && y.value != 0, "||": x.value != 0 || y.value != 0,
 	}
-	values := map[string]uint64{"+": x.value + y.value, "-": x.value - y.value, "*": x.value * y.value, "^": x.value ^ y.value, "/": 0, "%": x.value}
+	values := map[string]uint64{
+		"+": x.value + y.value, "-": x.value - y.value, "*": x.value * y.value, "^": x.value ^ y.value,
+		"/": 0, "%": x.value,
+	}
 	if y.value != 0 && signed {
 		values["/"], values["%"] = uint64(int64(x.value)/int64(y.value)), uint64(int64(x.value)%int64(y.value))
 	} else if y.value != 0 {
@@ -134,7 +139,8 @@ func drawWorked(t *rapid.T, h hit, depth int) worked {
 	operator := rapid.SampledFrom(strings.Fields("+ - * ^ / % < >= == > && ||")).Draw(t, "operator")
 	result := worked{"(" + x.source + " " + operator + " " + y.source + ")", values[operator], signed}
 	if holds, isTruth := truths[operator]; isTruth {
-		if result.signed = true; holds {
+		result.signed = true
+		if holds {
 			result.value = 1
 		}
 	}
@@ -145,7 +151,12 @@ func TestArithmeticIsThatOfGo(t *testing.T) {
 	testkit.NeedRoot(t)
 	scope := sampleScope(t)
 	rapid.Check(t, func(t *rapid.T) {
-		h := hit{a: rapid.Int64().Draw(t, "a"), b: rapid.Uint64().Draw(t, "b"), c: rapid.Int32().Draw(t, "c"), d: rapid.Uint8().Draw(t, "d")}
+		h := hit{
+			a: rapid.Int64().Draw(t, "a"),
+			b: rapid.Uint64().Draw(t, "b"),
+			c: rapid.Int32().Draw(t, "c"),
+			d: rapid.Uint8().Draw(t, "d"),
+		}
 		w := drawWorked(t, h, 4)
 		if source := fmt.Sprintf("%s == %#x && %[1]s != %#[3]x", w.source, w.value, w.value^1); !keeps(t, scope, source, h) {
 			t.Fatalf("%s does not hold", source)
@@ -157,7 +168,8 @@ func TestGlobsAreThoseOfGo(t *testing.T) {
 	testkit.NeedRoot(t)
 	scope := sampleScope(t)
 	rapid.Check(t, func(t *rapid.T) {
-		pieces := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "*", "*", "?", "[a-b]", "[!a]", `\*`}), 0, 5).Draw(t, "pattern")
+		piece := rapid.SampledFrom([]string{"a", "b", "*", "*", "?", "[a-b]", "[!a]", `\*`})
+		pieces := rapid.SliceOfN(piece, 0, 5).Draw(t, "pattern")
 		pattern := strings.Join(pieces, "")
 		name := rapid.StringOfN(rapid.SampledFrom([]rune("ab*")), 0, 5, -1).Draw(t, "name")
 		want, _ := path.Match(strings.ReplaceAll(pattern, "[!", "[^"), name)

@@ -95,14 +95,16 @@ func (p *parser) binary(loosest int) *node {
 	left := p.unary()
 	for p.peek().kind == operatorToken && precedence[p.peek().text] >= loosest {
 		operator := p.next()
-		left = &node{kind: binaryNode, offset: operator.offset, text: operator.text, left: left, right: p.binary(precedence[operator.text] + 1)}
+		right := p.binary(precedence[operator.text] + 1)
+		left = &node{kind: binaryNode, offset: operator.offset, text: operator.text, left: left, right: right}
 	}
 	return left
 }
 
 func (p *parser) unary() *node {
 	defer func() { p.depth-- }()
-	if p.depth++; p.depth > maxNesting {
+	p.depth++
+	if p.depth > maxNesting {
 		p.fail(p.peek().offset, "the expression nests too deeply")
 	}
 	t := p.next()
@@ -137,7 +139,9 @@ func (p *parser) parenthesised(n *node) *node {
 	}
 	if size, signed, ok := tracefmt.IntegerType(strings.Join(words, " ")); ok && p.tokens[len(words)].is(")") {
 		p.tokens = p.tokens[len(words)+1:]
-		n.kind, n.typ, n.left = castNode, numberType{size, signed}, p.unary()
+		n.kind = castNode
+		n.typ = numberType{size, signed}
+		n.left = p.unary()
 		return n
 	}
 	inner := p.binary(1)
@@ -163,7 +167,8 @@ func (p *parser) name(n *node) {
 		p.expect("]")
 	case p.accept("."):
 		suffix := p.next()
-		if n.suffix = suffix.text; n.suffix != "ustring" && n.suffix != "function" {
+		n.suffix = suffix.text
+		if n.suffix != "ustring" && n.suffix != "function" {
 			p.fail(suffix.offset, "only .ustring and .function can follow a field; to read a struct, write the filter in C")
 		}
 	}

@@ -84,7 +84,8 @@ func (m *mistakes) scan() []token {
 			for end < len(rest) && isNameByte(rest[end]) {
 				end++
 			}
-			if t.kind, t.text = nameToken, rest[:end]; first <= '9' {
+			t.kind, t.text = nameToken, rest[:end]
+			if first <= '9' {
 				t.kind = numberToken
 			}
 		case len(rest) > 1 && slices.Contains(pairedOperators, rest[:2]):

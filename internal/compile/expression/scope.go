@@ -145,7 +145,8 @@ func ForTracepoint(format *tracefmt.Format, registers *assembler.Registers) *Sco
 			continue
 		}
 		v := fieldVariable(&field, format.System == "syscalls")
-		if s.add(field.Name, v); field.Offset >= 16 && strings.HasPrefix(format.FullName(), "syscalls:sys_enter_") {
+		s.add(field.Name, v)
+		if field.Offset >= 16 && strings.HasPrefix(format.FullName(), "syscalls:sys_enter_") {
 			arguments = append(arguments, v)
 		}
 	}
@@ -184,9 +185,11 @@ func fieldVariable(field *tracefmt.Field, ofSystemCall bool) *variable {
 		}
 		return v
 	case field.Layout == tracefmt.Array && field.IsText():
-		return &variable{text: &text{maxLength: field.Size, address: func(g *generator) { g.Address(asm.R3, context, field.Offset) }}}
+		address := func(g *generator) { g.Address(asm.R3, context, field.Offset) }
+		return &variable{text: &text{maxLength: field.Size, address: address}}
 	case field.Layout == tracefmt.Array:
-		return &variable{typ: numberType{field.ElementSize, field.Signed}, offset: field.Offset, elements: field.Size / field.ElementSize}
+		element := numberType{field.ElementSize, field.Signed}
+		return &variable{typ: element, offset: field.Offset, elements: field.Size / field.ElementSize}
 	case !field.IsText():
 		return &variable{}
 	}
@@ -206,7 +209,8 @@ func ForProbe(registers *assembler.Registers, atReturn, inUserSpace bool) *Scope
 	s := &Scope{}
 	add := func(name string, offset int16) {
 		v := inRegisters(offset, signed64).pointingTo(eitherMemory)
-		if v.untyped = true; inUserSpace {
+		v.untyped = true
+		if inUserSpace {
 			v.text.memory = userMemory
 		}
 		s.add(name, v)
@@ -234,5 +238,6 @@ func ForSamples(registers *assembler.Registers) *Scope {
 }
 
 func inRegisters(offset int16, typ numberType) *variable {
-	return &variable{typ: typ, declaredSize: 8, load: func(g *generator) { g.Emit(asm.LoadMem(asm.R0, context, offset, asm.DWord)) }}
+	load := func(g *generator) { g.Emit(asm.LoadMem(asm.R0, context, offset, asm.DWord)) }
+	return &variable{typ: typ, declaredSize: 8, load: load}
 }

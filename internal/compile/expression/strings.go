@@ -34,7 +34,8 @@ func (g *generator) compareText(n *node, v *variable, yes, no assembler.Label) {
 		source.memory = userMemory
 	}
 	// As in perf, a string that cannot be read neither equals nor differs from anything.
-	match, mismatch, unreadable := yes, no, no
+	match, mismatch := yes, no
+	unreadable := no
 	if n.text == "!=" || n.text == "~" && strings.HasPrefix(pattern, "!") {
 		match, mismatch = no, yes
 	}
@@ -42,7 +43,9 @@ func (g *generator) compareText(n *node, v *variable, yes, no assembler.Label) {
 		pattern = strings.TrimPrefix(pattern, "!")
 	}
 	exact := pattern + "\x00"
-	if prefix, isPrefix := strings.CutSuffix(pattern, "*"); n.text == "~" && strings.ContainsAny(prefix, `*?[\`) || n.text == "~" && pattern == "*" {
+	prefix, isPrefix := strings.CutSuffix(pattern, "*")
+	needsGlob := strings.ContainsAny(prefix, `*?[\`) || pattern == "*"
+	if n.text == "~" && needsGlob {
 		g.matchGlob(&source, n.right, pattern, match, mismatch, unreadable)
 		return
 	} else if n.text == "~" && isPrefix {
@@ -50,7 +53,8 @@ func (g *generator) compareText(n *node, v *variable, yes, no assembler.Label) {
 	}
 	switch length := len(strings.TrimSuffix(exact, "\x00")); {
 	case source.maxLength > 0 && length > source.maxLength:
-		g.fail(n.right.offset, fmt.Sprintf("%s holds at most %d characters, so this can never match", n.left.text, source.maxLength))
+		problem := fmt.Sprintf("%s holds at most %d characters, so this can never match", n.left.text, source.maxLength)
+		g.fail(n.right.offset, problem)
 	case len(exact) > pieceLength:
 		g.fail(n.right.offset, fmt.Sprintf("a string has at most %d characters", pieceLength-1))
 	}
@@ -82,7 +86,8 @@ func (g *generator) read(source *text, from, size int, unreadable assembler.Labe
 	case source.memory == userMemory:
 		call(asm.FnProbeReadUserStr)
 	default:
-		if call(asm.FnProbeReadKernelStr); source.memory == eitherMemory {
+		call(asm.FnProbeReadKernelStr)
+		if source.memory == eitherMemory {
 			g.If(asm.R0, asm.JSGE, 0, done)
 			call(asm.FnProbeReadUserStr)
 		}
@@ -106,7 +111,8 @@ func compileGlob(pattern string) (*glob, error) {
 			automaton.stay, pattern = automaton.stay|automaton.accept, pattern[1:]
 			continue
 		}
-		if automaton.accept <<= 1; automaton.accept == 0 {
+		automaton.accept <<= 1
+		if automaton.accept == 0 {
 			return nil, errors.New("a glob has at most 63 characters besides its stars")
 		}
 		var matches func(byte) bool
@@ -141,7 +147,8 @@ func cutCharacter(pattern string) (matches func(byte) bool, rest string) {
 func inClass(class string, character byte) bool {
 	for class != "" {
 		first, last := class[0], class[0]
-		if class = class[1:]; len(class) > 1 && class[0] == '-' {
+		class = class[1:]
+		if len(class) > 1 && class[0] == '-' {
 			last, class = class[1], class[2:]
 		}
 		if first <= character && character <= last {

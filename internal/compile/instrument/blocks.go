@@ -65,7 +65,12 @@ func decode(instructions asm.Instructions) (*code, error) {
 		}
 		raw := encoded.Bytes()
 		c.insns = append(c.insns, insn{
-			Instruction: *each.Ins, bytes: raw, opcode: raw[0], imm: int32(binary.LittleEndian.Uint32(raw[4:])), slot: int(each.Offset), target: noTarget,
+			Instruction: *each.Ins,
+			bytes:       raw,
+			opcode:      raw[0],
+			imm:         int32(binary.LittleEndian.Uint32(raw[4:])),
+			slot:        int(each.Offset),
+			target:      noTarget,
 		})
 	}
 	leaders, err := c.findTargets()
@@ -96,7 +101,8 @@ func (c *code) findTargets() (leaders map[int]bool, err error) {
 		case in.opcode == opcodeLongGoto:
 			distance = int(in.imm)
 		}
-		target, ok := slices.BinarySearchFunc(c.insns, in.slot+1+distance, func(other insn, slot int) int { return other.slot - slot })
+		compareSlot := func(other insn, slot int) int { return other.slot - slot }
+		target, ok := slices.BinarySearchFunc(c.insns, in.slot+1+distance, compareSlot)
 		if !ok {
 			return nil, fmt.Errorf("instruction %d jumps to no instruction", in.slot)
 		}

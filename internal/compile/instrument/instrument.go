@@ -81,7 +81,12 @@ func Collection(original *ebpf.CollectionSpec) (*ebpf.CollectionSpec, []Block, e
 	}
 	const mappable = 1 << 10 // BPF_F_MMAPABLE
 	spec.Maps[MapName] = &ebpf.MapSpec{
-		Name: MapName, Type: ebpf.Array, KeySize: 4, ValueSize: uint32(CountersOffset + CounterSize*len(blocks)), MaxEntries: 1, Flags: mappable,
+		Name:       MapName,
+		Type:       ebpf.Array,
+		KeySize:    4,
+		ValueSize:  uint32(CountersOffset + CounterSize*len(blocks)),
+		MaxEntries: 1,
+		Flags:      mappable,
 	}
 	return spec, blocks, nil
 }
@@ -91,7 +96,9 @@ func (c *code) appendBlocks(blocks []Block, program string) []Block {
 	function, record := "", -1
 	for _, b := range c.blocks {
 		if b.entry {
-			function, line, record = c.insns[b.first].Symbol(), nil, -1
+			function = c.insns[b.first].Symbol()
+			line = nil
+			record = -1
 		}
 		described := Block{Program: program, Function: function, Entry: b.entry, End: c.insns[b.end-1].ending()}
 		for _, in := range c.insns[b.first:b.end] {
@@ -141,7 +148,8 @@ func (c *code) withProbes(firstNumber int) (asm.Instructions, error) {
 	var jumps []jump
 	starts := make([]int, len(c.blocks))
 	for number, b := range c.blocks {
-		if starts[number] = slot; b.entry {
+		starts[number] = slot
+		if b.entry {
 			depth = c.stackDepth(number)
 		}
 		at, added, err := c.fit(b, firstNumber+number, depth)
@@ -203,7 +211,8 @@ func (c *code) fit(b block, number, stackDepth int) (at int, added asm.Instructi
 	for i, saved := range c.insns[at].savable().list()[:fewest] {
 		offset := int16(-stackDepth - 8*(i+1))
 		registers = append(registers, saved)
-		added, restores = append(added, asm.StoreMem(asm.RFP, offset, saved, asm.DWord)), append(restores, asm.LoadMem(saved, asm.RFP, offset, asm.DWord))
+		added = append(added, asm.StoreMem(asm.RFP, offset, saved, asm.DWord))
+		restores = append(restores, asm.LoadMem(saved, asm.RFP, offset, asm.DWord))
 	}
 	return at, slices.Concat(added, probe(number, registers[0], registers[1]), restores), nil
 }

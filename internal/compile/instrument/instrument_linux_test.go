@@ -20,7 +20,11 @@ func drawFunction(t *rapid.T, name, callee string) asm.Instructions {
 	used := asm.Register(rapid.IntRange(3, 10).Draw(t, "registers"))
 	register := func() asm.Register { return asm.Register(rapid.IntRange(0, int(used)-1).Draw(t, "register")) }
 	number := func() int32 { return rapid.Int32Range(0, 255).Draw(t, "number") }
-	code := asm.Instructions{asm.Mov.Reg(asm.R2, asm.RFP).WithSymbol(name), asm.Add.Imm(asm.R2, -16), asm.StoreImm(asm.R2, 0, 77, asm.Word)}
+	code := asm.Instructions{
+		asm.Mov.Reg(asm.R2, asm.RFP).WithSymbol(name),
+		asm.Add.Imm(asm.R2, -16),
+		asm.StoreImm(asm.R2, 0, 77, asm.Word),
+	}
 	for r := range used {
 		code = append(code, asm.Mov.Imm(r, number()))
 	}
@@ -32,11 +36,17 @@ func drawFunction(t *rapid.T, name, callee string) asm.Instructions {
 		case kind == 1:
 			skip := asm.JSet.Imm(register(), number(), "")
 			skip.Offset = 3
-			code = append(code, skip, asm.LoadImm(register(), 1<<40+int64(number()), asm.DWord), asm.Xor.Reg(register(), register()))
+			wide := asm.LoadImm(register(), 1<<40+int64(number()), asm.DWord)
+			code = append(code, skip, wide, asm.Xor.Reg(register(), register()))
 		case kind == 2:
 			again := asm.JNE.Imm(asm.R1, 0, "")
 			again.Offset = -3
-			code = append(code, asm.Mov.Imm(asm.R1, 1+number()%4), asm.Add.Reg(asm.R2, register()), asm.Add.Imm(asm.R1, -1), again)
+			code = append(code,
+				asm.Mov.Imm(asm.R1, 1+number()%4),
+				asm.Add.Reg(asm.R2, register()),
+				asm.Add.Imm(asm.R1, -1),
+				again,
+			)
 		case kind == 3 && callee != "":
 			code = append(code, asm.Call.Label(callee))
 			for r := asm.R1; r < min(used, asm.R6); r++ {
@@ -49,8 +59,15 @@ func drawFunction(t *rapid.T, name, callee string) asm.Instructions {
 	for r := asm.R1; r < used; r++ {
 		code = append(code, asm.Add.Reg(asm.R0, asm.R0), asm.Add.Reg(asm.R0, r))
 	}
-	return append(code, asm.LoadMem(asm.R1, asm.RFP, -8, asm.DWord), asm.Add.Reg(asm.R0, asm.R1),
-		asm.Mov.Reg(asm.R2, asm.RFP), asm.Add.Imm(asm.R2, -16), asm.LoadMem(asm.R1, asm.R2, 0, asm.Word), asm.Add.Reg(asm.R0, asm.R1), asm.Return())
+	return append(code,
+		asm.LoadMem(asm.R1, asm.RFP, -8, asm.DWord),
+		asm.Add.Reg(asm.R0, asm.R1),
+		asm.Mov.Reg(asm.R2, asm.RFP),
+		asm.Add.Imm(asm.R2, -16),
+		asm.LoadMem(asm.R1, asm.R2, 0, asm.Word),
+		asm.Add.Reg(asm.R0, asm.R1),
+		asm.Return(),
+	)
 }
 
 // interpreter runs what drawFunction makes, and notes the slot of each instruction.
@@ -101,7 +118,8 @@ func (m *interpreter) call(name string) uint64 {
 	}
 }
 
-// The kernel must accept the copy, the copy must compute what the original does, and its log and counters must tell the true path.
+// The kernel must accept the copy, the copy must compute what the original does, and its log and counters must tell
+// the true path.
 func TestCopyFollowsTheOriginal(t *testing.T) {
 	testkit.NeedRoot(t)
 	rapid.Check(t, func(t *rapid.T) {
@@ -110,8 +128,10 @@ func TestCopyFollowsTheOriginal(t *testing.T) {
 			code = append(code, drawFunction(t, "inner", "")...)
 		}
 		spec, blocks, err := instrument.Collection(&ebpf.CollectionSpec{
-			Maps:     map[string]*ebpf.MapSpec{},
-			Programs: map[string]*ebpf.ProgramSpec{"entry": {Type: ebpf.SocketFilter, Instructions: code, License: "Dual MIT/GPL"}},
+			Maps: map[string]*ebpf.MapSpec{},
+			Programs: map[string]*ebpf.ProgramSpec{
+				"entry": {Type: ebpf.SocketFilter, Instructions: code, License: "Dual MIT/GPL"},
+			},
 		})
 		if err != nil {
 			t.Fatal(err)
@@ -122,7 +142,8 @@ func TestCopyFollowsTheOriginal(t *testing.T) {
 		}
 		var path []int
 		counts := make([]uint64, len(blocks))
-		for entry := range slices.Chunk(value[instrument.LogOffset:][:binary.NativeEndian.Uint64(value)], instrument.LogEntrySize) {
+		logged := value[instrument.LogOffset:][:binary.NativeEndian.Uint64(value)]
+		for entry := range slices.Chunk(logged, instrument.LogEntrySize) {
 			number := binary.NativeEndian.Uint32(entry)
 			counts[number]++
 			for _, in := range blocks[number].Insns {
@@ -147,7 +168,8 @@ func runOnce(spec *ebpf.CollectionSpec) (returned uint32, value []byte, err erro
 		return 0, nil, err
 	}
 	defer loaded.Close()
-	if returned, err = loaded.Programs["entry"].Run(&ebpf.RunOptions{Data: make([]byte, 64)}); err != nil {
+	returned, err = loaded.Programs["entry"].Run(&ebpf.RunOptions{Data: make([]byte, 64)})
+	if err != nil {
 		return 0, nil, fmt.Errorf("run: %w", err)
 	}
 	value, err = loaded.Maps[instrument.MapName].LookupBytes(uint32(0))

@@ -19,12 +19,16 @@ func jumpBy(distance int16) asm.Instruction {
 
 func TestWhatCannotBeInstrumentedSaysWhy(t *testing.T) {
 	exit := asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()}
+	manyBlocks := slices.Repeat(asm.Instructions{jumpBy(0)}, 3000)
 	for want, code := range map[string]asm.Instructions{
-		"no longer fits in 16 bits": slices.Concat(asm.Instructions{jumpBy(3000)}, slices.Repeat(asm.Instructions{jumpBy(0)}, 3000), exit),
+		"no longer fits in 16 bits": slices.Concat(asm.Instructions{jumpBy(3000)}, manyBlocks, exit),
 		"jumps to no instruction":   slices.Concat(asm.Instructions{jumpBy(1), asm.LoadImm(asm.R0, 1, asm.DWord)}, exit),
 		"jump table":                {{OpCode: asm.OpCode(0x0d)}},
 	} {
-		spec := &ebpf.CollectionSpec{Maps: map[string]*ebpf.MapSpec{}, Programs: map[string]*ebpf.ProgramSpec{"entry": {Instructions: code}}}
+		spec := &ebpf.CollectionSpec{
+			Maps:     map[string]*ebpf.MapSpec{},
+			Programs: map[string]*ebpf.ProgramSpec{"entry": {Instructions: code}},
+		}
 		if _, _, err := instrument.Collection(spec); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

@@ -38,7 +38,9 @@ func (in *insn) savable() registerSet { return in.surelySet &^ in.free() }
 
 // registers returns those that an instruction may read, and those that it sets or destroys.
 func (in *insn) registers() (read, written registerSet) {
-	dst, src, operation := setOf(in.Dst), setOf(in.Src), in.opcode&operationMask
+	dst := setOf(in.Dst)
+	src := setOf(in.Src)
+	operation := in.opcode & operationMask
 	switch class := in.class(); {
 	case in.opcode == opcodeCall:
 		return arguments, result | arguments

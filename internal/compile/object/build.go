@@ -50,7 +50,13 @@ func Build(source, output string, options clang.Options) (*Built, error) {
 	if err != nil {
 		return nil, err
 	}
-	built := &Built{Output: output, Bytes: len(o.ELF), Cached: result.Cached, Programs: o.Programs(), Warnings: result.Warnings}
+	built := &Built{
+		Output:   output,
+		Bytes:    len(o.ELF),
+		Cached:   result.Cached,
+		Programs: o.Programs(),
+		Warnings: result.Warnings,
+	}
 	return built, os.WriteFile(output, o.ELF, 0o644)
 }
 

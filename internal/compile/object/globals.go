@@ -104,7 +104,8 @@ func encode(t btf.Type, text string) ([]byte, error) {
 	case *btf.Enum:
 		var names []string
 		for _, value := range t.Values {
-			if names = append(names, value.Name); value.Name == text {
+			names = append(names, value.Name)
+			if value.Name == text {
 				return binary.LittleEndian.AppendUint64(nil, value.Value)[:min(t.Size, 8)], nil
 			}
 		}
@@ -126,7 +127,8 @@ func encodeInteger(text string, size uint32, signed bool) ([]byte, error) {
 	n, err := strconv.ParseUint(text, 0, bits)
 	if signed {
 		var value int64
-		if value, err = strconv.ParseInt(text, 0, bits); err != nil {
+		value, err = strconv.ParseInt(text, 0, bits)
+		if err != nil {
 			return nil, fmt.Errorf("it takes a whole number from %d to %d", int64(-1)<<(bits-1), uint64(1)<<(bits-1)-1)
 		}
 		n = uint64(value)

@@ -75,7 +75,8 @@ func checkTarget(data []byte) error {
 	case elf.Data(data[elf.EI_DATA]) == elf.ELFDATA2MSB:
 		return errors.New("was built for a big-endian target")
 	}
-	if machine := elf.Machine(binary.LittleEndian.Uint16(data[machineAt:])); machine != elf.EM_BPF && machine != elf.EM_NONE {
+	machine := elf.Machine(binary.LittleEndian.Uint16(data[machineAt:]))
+	if machine != elf.EM_BPF && machine != elf.EM_NONE {
 		return fmt.Errorf("was built for %s, not for BPF", strings.ToLower(strings.TrimPrefix(machine.String(), "EM_")))
 	}
 	return nil

@@ -60,8 +60,9 @@ func (o *Object) Explain(err error) error {
 
 var (
 	instructionLine = regexp.MustCompile(`^(\d+): (?:R\d.* )?\([0-9a-f]{2}\) `)
-	progressLine    = regexp.MustCompile(`^(\d+: |; |from \d+ to \d+|processed \d+ insns|verification time|stack depth \d|func#|` +
-		`caller:|callee:|returning from|to caller|last_idx|regs=|parent |mark_precise|cur state|old state|Live regs| |$)`)
+	progressLine    = regexp.MustCompile(`^(\d+: |; |from \d+ to \d+|processed \d+ insns|verification time|` +
+		`stack depth \d|func#|caller:|callee:|returning from|to caller|last_idx|regs=|parent |mark_precise|` +
+		`cur state|old state|Live regs| |$)`)
 	// Faults in a program's shape are found before any instruction is logged.
 	namedInstruction = regexp.MustCompile(`^(?:back-edge from|unreachable|jump out of range from) insn (\d+)`)
 )
@@ -87,10 +88,14 @@ func readLog(log []string) (at int, reason []string) {
 func (r *Rejection) locate(instructions asm.Instructions, at int) {
 	for each := instructions.Iterate(); each.Next() && int(each.Offset) <= at; {
 		if btf.FuncMetadata(each.Ins) != nil {
-			r.File, r.Line, r.Text = "", 0, ""
+			r.File = ""
+			r.Line = 0
+			r.Text = ""
 		}
 		if line, ok := each.Ins.Source().(*btf.Line); ok && line.LineNumber() > 0 {
-			r.File, r.Line, r.Text = line.FileName(), int(line.LineNumber()), strings.TrimSpace(line.Line())
+			r.File = line.FileName()
+			r.Line = int(line.LineNumber())
+			r.Text = strings.TrimSpace(line.Line())
 		}
 	}
 	// The compiler made the user's path absolute.

@@ -38,13 +38,17 @@ func (g *generator) declaration(t btf.Type, declarator, indent string) string {
 		case *btf.TypeTag:
 			t = wrapper.Type
 		case *btf.Pointer:
-			t, declarator, qualifiers = wrapper.Target, "*"+qualifiers+declarator, ""
+			t = wrapper.Target
+			declarator = "*" + qualifiers + declarator
+			qualifiers = ""
 		case *btf.Array:
 			bind()
 			t, declarator = wrapper.Type, fmt.Sprintf("%s[%d]", declarator, wrapper.Nelems)
 		case *btf.FuncProto:
 			bind()
-			t, declarator, qualifiers = wrapper.Return, declarator+"("+g.parameters(wrapper, indent)+")", ""
+			t = wrapper.Return
+			declarator = declarator + "(" + g.parameters(wrapper, indent) + ")"
+			qualifiers = ""
 		default:
 			return strings.TrimSuffix(qualifiers+g.baseName(t, indent)+" "+declarator, " ")
 		}

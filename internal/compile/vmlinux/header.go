@@ -90,7 +90,8 @@ func (g *generator) declareNames(types []btf.Type) {
 	for id, t := range types {
 		switch t := t.(type) {
 		case *btf.Fwd:
-			if g.names[t] = t.Kind.String() + " " + t.Name; !declared[g.names[t]] {
+			g.names[t] = t.Kind.String() + " " + t.Name
+			if !declared[g.names[t]] {
 				declare(t, t.Kind.String())
 			}
 		case *btf.Typedef:
@@ -106,7 +107,8 @@ func (g *generator) declareNames(types []btf.Type) {
 
 // unique marks a repeated name with ___2, ___3 and so on, which CO-RE ignores.
 func (g *generator) unique(taken map[string]int, name string) string {
-	if taken[g.identifier(name)]++; taken[name] > 1 {
+	taken[g.identifier(name)]++
+	if taken[name] > 1 {
 		return name + "___" + strconv.Itoa(taken[name])
 	}
 	return name
@@ -130,7 +132,8 @@ func (g *generator) fail(err error) {
 
 // enter reports whether to go on into a type. Defer leave in either case.
 func (g *generator) enter() bool {
-	if g.depth++; g.depth > maxDepth {
+	g.depth++
+	if g.depth > maxDepth {
 		g.fail(errors.New("a type contains itself"))
 	}
 	return g.err == nil

@@ -40,7 +40,8 @@ func assertOffsets(source *[]byte, name string, t btf.Type, base btf.Bits) (hasB
 		case member.Name == "":
 			hasBits = assertOffsets(source, name, member.Type, base+member.Offset) || hasBits
 		default:
-			*source = fmt.Appendf(*source, "_Static_assert(__builtin_offsetof(%s, %s) == %d, \"\");\n", name, member.Name, (base + member.Offset).Bytes())
+			const assertion = "_Static_assert(__builtin_offsetof(%s, %s) == %d, \"\");\n"
+			*source = fmt.Appendf(*source, assertion, name, member.Name, (base + member.Offset).Bytes())
 		}
 	}
 	return hasBits
@@ -64,7 +65,8 @@ func checkLayouts(t *testing.T, spec *btf.Spec) (checked int) {
 			name := keyword + " " + (&generator{}).unique(seen, original.TypeName())
 			size, _ := btf.Sizeof(original)
 			source = fmt.Appendf(source, "_Static_assert(sizeof(%s) == %d, \"\");\n", name, size)
-			if checked++; assertOffsets(&source, name, original, 0) && size <= 128 {
+			checked++
+			if assertOffsets(&source, name, original, 0) && size <= 128 {
 				instances += fmt.Sprintf("%s instance%d;\n", name, len(originals))
 				originals = append(originals, original)
 			}
@@ -87,8 +89,10 @@ func checkLayouts(t *testing.T, spec *btf.Spec) (checked int) {
 		instance := all.Members[i]
 		gotSize, _ := btf.Sizeof(instance.Type)
 		wantSize, _ := btf.Sizeof(original)
-		if got, want := fields(instance.Type, 0), fields(original, 0); gotSize != wantSize || !slices.Equal(got, want) {
-			t.Errorf("%s has %d bytes, not %d, or other fields:\n got %q\nwant %q", original.TypeName(), gotSize, wantSize, got, want)
+		got, want := fields(instance.Type, 0), fields(original, 0)
+		if gotSize != wantSize || !slices.Equal(got, want) {
+			t.Errorf("%s has %d bytes, not %d, or other fields:\n got %q\nwant %q",
+				original.TypeName(), gotSize, wantSize, got, want)
 		}
 	}
 	return checked
@@ -125,13 +129,23 @@ func awkwardTypes(t testing.TB) []byte {
 	char, long := &btf.Int{Name: "char", Size: 1}, &btf.Int{Name: "long int", Size: 8, Encoding: btf.Signed}
 	small := &btf.Enum{Size: 1, Values: []btf.EnumValue{{Name: "A", Value: 200}}}
 	base := &btf.Struct{Name: "base", Size: 8, Members: []btf.Member{{Name: "inherited", Type: long}}}
-	callbacks := &btf.Array{Index: long, Nelems: 2, Type: &btf.Pointer{Target: &btf.FuncProto{Return: &btf.Pointer{Target: base}}}}
+	callback := &btf.FuncProto{Return: &btf.Pointer{Target: base}}
+	callbacks := &btf.Array{Index: long, Nelems: 2, Type: &btf.Pointer{Target: callback}}
 	return specOf(t,
 		&btf.Struct{Name: "derived", Size: 32, Members: []btf.Member{
-			{Type: base}, {Name: "one", Type: small, Offset: 64}, {Name: "two", Type: small, Offset: 72}, {Name: "calls", Type: callbacks, Offset: 128}}},
-		&btf.Struct{Name: "packed", Size: 9, Members: []btf.Member{{Name: "c", Type: char}, {Name: "l", Type: long, Offset: 8}}},
+			{Type: base},
+			{Name: "one", Type: small, Offset: 64},
+			{Name: "two", Type: small, Offset: 72},
+			{Name: "calls", Type: callbacks, Offset: 128},
+		}},
+		&btf.Struct{Name: "packed", Size: 9, Members: []btf.Member{
+			{Name: "c", Type: char},
+			{Name: "l", Type: long, Offset: 8},
+		}},
 		&btf.Struct{Name: "base", Size: 64, Members: []btf.Member{
-			{Name: "bits", Type: long, Offset: 3, BitfieldSize: 2}, {Name: "straddles", Type: long, Offset: 60, BitfieldSize: 9}}},
+			{Name: "bits", Type: long, Offset: 3, BitfieldSize: 2},
+			{Name: "straddles", Type: long, Offset: 60, BitfieldSize: 9},
+		}},
 		&btf.Union{Name: "aligned", Size: 32, Members: []btf.Member{{Name: "c", Type: char}}})
 }
 
@@ -147,7 +161,8 @@ func FuzzHeader(f *testing.F) {
 	f.Add(awkwardTypes(f))
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		if spec, err := btf.LoadSpecFromReader(bytes.NewReader(raw)); err == nil {
-			if header, err := Header(spec); err == nil && bytes.Count(header, []byte("#")) != strings.Count(prologue+epilogue, "#") {
+			header, err := Header(spec)
+			if err == nil && bytes.Count(header, []byte("#")) != strings.Count(prologue+epilogue, "#") {
 				t.Errorf("a name became a directive:\n%s", header)
 			}
 		}

@@ -38,7 +38,8 @@ func (g *generator) layoutOf(t btf.Type) layout {
 			l.alignment = max(l.alignment, g.layoutOf(member.Type).alignment)
 			l.packed = l.packed || g.place(member, uint64(member.Offset), false) != uint64(member.Offset)
 		}
-		if l.packed = l.packed || l.size%l.alignment != 0; l.packed {
+		l.packed = l.packed || l.size%l.alignment != 0
+		if l.packed {
 			l.alignment = 8
 		}
 	}
@@ -85,7 +86,8 @@ func (g *generator) body(t btf.Type, head, indent string) string {
 		}
 		g.pad(&text, end, l.size, inner)
 	}
-	if text.WriteString(indent + "}"); l.packed {
+	text.WriteString(indent + "}")
+	if l.packed {
 		text.WriteString(" __attribute__((packed))")
 	}
 	return text.String()
