@@ -13,7 +13,8 @@ import (
 
 func cmdJSON(ts *testscript.TestScript, neg bool, args []string) {
 	usage(ts, len(args) != 4, "[!] json FILE PATH ==|!=|<|<=|>|>=|~|-> VALUE")
-	file, path, operator, want := args[0], args[1], args[2], args[3]
+	file, path := args[0], args[1]
+	operator, want := args[2], args[3]
 	got, err := lookUp(json.RawMessage(ts.ReadFile(file)), path)
 	ts.Check(err)
 	if operator == "->" {
@@ -33,7 +34,8 @@ var pathStep = regexp.MustCompile(`\[[^\]]*\]|[^.\[]+`)
 func lookUp(value json.RawMessage, path string) (string, error) {
 	for _, step := range pathStep.FindAllString(path, -1) {
 		var err error
-		if value, err = descend(value, step); err != nil {
+		value, err = descend(value, step)
+		if err != nil {
 			return "", fmt.Errorf("%s: at %s: %w", path, step, err)
 		}
 	}

@@ -51,7 +51,11 @@ func runScripts(t *testing.T, guest bool) {
 			env.Setenv("ROOT", filepath.Join(testdata, "..", "..", ".."))
 			env.Values[testKey{}] = env.T()
 			// Let unprivileged commands in.
-			return errors.Join(os.Chmod(filepath.Dir(env.WorkDir), 0o755), os.Chmod(env.WorkDir, 0o777), os.Chmod(env.Getenv("TMPDIR"), 0o777))
+			return errors.Join(
+				os.Chmod(filepath.Dir(env.WorkDir), 0o755),
+				os.Chmod(env.WorkDir, 0o777),
+				os.Chmod(env.Getenv("TMPDIR"), 0o777),
+			)
 		},
 		Condition: condition,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

@@ -28,7 +28,8 @@ func TestTracesGiveTheTrueAddresses(t *testing.T) {
 		}
 		for _, suffix := range []string{".perf.data", ".poked.perf.data"} {
 			got := testkit.Succeed(t, testkit.Command(t, "script", "-i", traceFolder+name+suffix, "--itrace=i1i", "-F", "ip"))
-			if diff := tracetest.Difference(tracetest.ParseAddresses(t, got.Stdout), tracetest.ParseAddresses(t, string(want))); diff != "" || got.Stderr != "" {
+			diff := tracetest.Difference(tracetest.ParseAddresses(t, got.Stdout), tracetest.ParseAddresses(t, string(want)))
+			if diff != "" || got.Stderr != "" {
 				t.Errorf("%s%s: %s %s", name, suffix, diff, got.Stderr)
 			}
 		}
@@ -55,7 +56,8 @@ func TestTracePrintsAsPerfDoes(t *testing.T) {
 }
 
 // The traced binaries are in the tests folder of github.com/RICSecLab/coresight-decoder.
-var etmBinaries = flag.String("etm-binaries", "", "the `folder` that has fib/ and branches/, with the binaries of the corpus's ETM traces")
+var etmBinaries = flag.String("etm-binaries", "",
+	"the `folder` that has fib/ and branches/, with the binaries of the corpus's ETM traces")
 
 func TestHardwareETMFlowsAsInPerf(t *testing.T) {
 	if *etmBinaries == "" {
@@ -68,7 +70,8 @@ func TestHardwareETMFlowsAsInPerf(t *testing.T) {
 			"--symfs", filepath.Join(*etmBinaries, name[:len(name)-1]), "--itrace=i1i", "-F", "ip",
 		}
 		got := tracetest.ParseAddresses(t, testkit.Succeed(t, testkit.Command(t, args...)).Stdout)
-		if diff := tracetest.Difference(got, tracetest.ParseAddresses(t, testkit.Succeed(t, exec.Command(perf, args...)).Stdout)); diff != "" || len(got) == 0 {
+		want := tracetest.ParseAddresses(t, testkit.Succeed(t, exec.Command(perf, args...)).Stdout)
+		if diff := tracetest.Difference(got, want); diff != "" || len(got) == 0 {
 			t.Errorf("%s has %d instructions: %s", name, len(got), diff)
 		}
 	}

@@ -42,7 +42,8 @@ func Workload(t testing.TB, name string) string {
 			NeedTool(t, tool)
 		}
 		var err error
-		if dir, err = buildWorkloads(); err != nil {
+		dir, err = buildWorkloads()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -67,7 +68,9 @@ func CompileC(t testing.TB, source string, flags ...string) string {
 	return compile(t, "gcc", artifact.CompileC, source, "", flags)
 }
 
-func compile(t testing.TB, tool string, build func(artifact.Target, string, string, ...string) error, source, suffix string, flags []string) string {
+type compileFunc func(target artifact.Target, source, output string, flags ...string) error
+
+func compile(t testing.TB, tool string, build compileFunc, source, suffix string, flags []string) string {
 	t.Helper()
 	NeedLinux(t)
 	output := filepath.Join(OpenDir(t), strings.TrimSuffix(filepath.Base(source), ".c")+suffix)

@@ -16,7 +16,9 @@ func TestReferenceIsCurrent(t *testing.T) {
 }
 
 func TestRoffKeepsTextAsText(t *testing.T) {
-	if got, want := roff(".c files\n'a' \\n --json\n"), `\&.c files`+"\n"+`\(aqa\(aq \en \-\-json`; got != want {
+	got := roff(".c files\n'a' \\n --json\n")
+	want := `\&.c files` + "\n" + `\(aqa\(aq \en \-\-json`
+	if got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

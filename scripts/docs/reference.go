@@ -30,7 +30,8 @@ func reference(root *cobra.Command) string {
 	for _, cmd := range commands {
 		fmt.Fprintf(&page, "\n## %s\n\n%s.\n\n```\n%s\n", cmd.CommandPath(), cmd.Short, synopsis(cmd))
 		// Help is laid out for a terminal, so it stays in a fixed-width block.
-		for _, part := range []string{cmd.Example, cmd.Long, cmd.LocalFlags().FlagUsages() + cmd.InheritedFlags().FlagUsages()} {
+		flags := cmd.LocalFlags().FlagUsages() + cmd.InheritedFlags().FlagUsages()
+		for _, part := range []string{cmd.Example, cmd.Long, flags} {
 			if part != "" {
 				fmt.Fprintf(&page, "\n%s\n", strings.TrimRight(part, "\n"))
 			}

@@ -13,9 +13,12 @@ func TestReportShowsOnlyWhatFailed(t *testing.T) {
 		err            error
 		want           tally
 	}{
-		"pass":    {good, "SKIP TestGuestB", nil, tally{1, 0, 1}},
-		"failure": {good + "### bad\nwhy\n    --- FAIL: TestGuestC/x (1.00s)\nFAIL\n", "why", errors.New("exit status 1"), tally{1, 1, 1}},
-		"crash":   {good + "### bad\nKernel panic", "Kernel panic", errors.New("the guest stopped"), tally{1, 1, 1}},
+		"pass": {good, "SKIP TestGuestB", nil, tally{1, 0, 1}},
+		"failure": {
+			good + "### bad\nwhy\n    --- FAIL: TestGuestC/x (1.00s)\nFAIL\n",
+			"why", errors.New("exit status 1"), tally{1, 1, 1},
+		},
+		"crash": {good + "### bad\nKernel panic", "Kernel panic", errors.New("the guest stopped"), tally{1, 1, 1}},
 	} {
 		var out strings.Builder
 		if got := report(&out, "machine", c.console, 0, c.err); got != c.want {

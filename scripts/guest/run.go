@@ -27,10 +27,12 @@ func newRunCommand() *cobra.Command {
 		Use:   "run [flags] ['SHELL COMMAND']",
 		Short: "Run a command, or a shell on this terminal, with hotbee and /workloads at hand",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if machine.Kernel, err = guest.Find(kernel); err != nil {
+			machine.Kernel, err = guest.Find(kernel)
+			if err != nil {
 				return err
 			}
-			if machine.Files, err = commonFiles(machine.Kernel.Target()); err != nil {
+			machine.Files, err = commonFiles(machine.Kernel.Target())
+			if err != nil {
 				return err
 			}
 			for _, input := range inputs {
@@ -57,7 +59,8 @@ func newRunCommand() *cobra.Command {
 	flags.IntVar(&machine.CPUs, "cpus", 1, "number of CPUs")
 	flags.BoolVar(&machine.PMU, "pmu", false, "give arm64 an exact PMU")
 	flags.StringSliceVar(&inputs, "in", nil, "files or folders to put in /in")
-	flags.StringSliceVar(&tools, "tool", nil, "programs of this machine to bring, with their libraries (same architecture only)")
+	flags.StringSliceVar(&tools, "tool", nil,
+		"programs of this machine to bring, with their libraries (same architecture only)")
 	flags.StringVar(&machine.OutDir, "out", "", "folder that receives what is left in /out, the working directory")
 	flags.DurationVar(&limit, "timeout", 30*time.Minute, "power off after this long")
 	return cmd

@@ -37,7 +37,8 @@ func buildSuite(target artifact.Target, patterns []string, match *regexp.Regexp,
 		return suite{}, err
 	}
 	var s suite
-	if s.files, err = commonFiles(target); err != nil {
+	s.files, err = commonFiles(target)
+	if err != nil {
 		return suite{}, err
 	}
 	for _, dir := range []string{"cmd", "internal", "examples", "packaging"} {
@@ -54,13 +55,15 @@ func buildSuite(target artifact.Target, patterns []string, match *regexp.Regexp,
 		fields := strings.Split(strings.TrimSpace(line), "\t")
 		dir := fields[0]
 		pkg := testPackage{binary: filepath.Join(scratch, target.Arch+"-"+artifact.Digest(dir))}
-		if pkg.tests, err = findTests(dir, fields[1:], match); err != nil {
+		pkg.tests, err = findTests(dir, fields[1:], match)
+		if err != nil {
 			return suite{}, err
 		}
 		if len(pkg.tests) == 0 {
 			continue
 		}
-		if pkg.dir, err = filepath.Rel(root, dir); err != nil {
+		pkg.dir, err = filepath.Rel(root, dir)
+		if err != nil {
 			return suite{}, err
 		}
 		if _, err := artifact.Run(dir, target.GoEnv(), "go", "test", "-c", "-vet=off", "-o", pkg.binary); err != nil {

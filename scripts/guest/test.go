@@ -149,7 +149,8 @@ func (o testOptions) plan(packages []string, scratch string) ([]guest.Machine, e
 				continue
 			}
 			if _, built := suites[kernel.Arch]; !built {
-				if suites[kernel.Arch], err = buildSuite(kernel.Target(), packages, match, scratch); err != nil {
+				suites[kernel.Arch], err = buildSuite(kernel.Target(), packages, match, scratch)
+				if err != nil {
 					return nil, err
 				}
 			}
@@ -182,8 +183,9 @@ func (s suite) job(subtests string, limit time.Duration, wanted func(test string
 		files[binary] = pkg.binary
 		// The kernel lowers this limit when samples are slow to take, as emulated ones are.
 		script.WriteString("echo 100000 >/proc/sys/kernel/perf_event_max_sample_rate\n")
-		fmt.Fprintf(&script, "echo %s; cd %s && %s -test.v -test.parallel=1 -test.timeout=%s -test.run=%s </dev/null || status=1\n",
-			quote(packageMark+pkg.dir), quote(path.Join(guestSource, pkg.dir)), quote(binary), limit, quote(pattern))
+		fmt.Fprintf(&script, "echo %s; cd %s && ", quote(packageMark+pkg.dir), quote(path.Join(guestSource, pkg.dir)))
+		fmt.Fprintf(&script, "%s -test.v -test.parallel=1 -test.timeout=%s -test.run=%s </dev/null || status=1\n",
+			quote(binary), limit, quote(pattern))
 	}
 	if script.Len() == 0 {
 		return "", nil

@@ -75,8 +75,12 @@ func TestSchemaVersionIsPdatas(t *testing.T) {
 }
 
 func TestReceiverTakesAnExport(t *testing.T) {
-	export := []byte(testkit.RunHotbee(t, "export", "--format", "otlp", "-i", "../endtoend/testdata/format1-amd64.perf.data").Stdout)
-	next := &pipeline{failures: []error{consumererror.NewPermanent(errors.New("no such tenant")), errors.New("the queue is full")}}
+	const recording = "../endtoend/testdata/format1-amd64.perf.data"
+	export := []byte(testkit.RunHotbee(t, "export", "--format", "otlp", "-i", recording).Stdout)
+	next := &pipeline{failures: []error{
+		consumererror.NewPermanent(errors.New("no such tenant")),
+		errors.New("the queue is full"),
+	}}
 	config, err := otlphttp.Configure(startReceiver(t, next), func(string) string { return "" })
 	check(t, err)
 	var messages strings.Builder
@@ -94,7 +98,8 @@ func TestReceiverTakesAnExport(t *testing.T) {
 			t.Errorf("no %q in:\n%s", want, &messages)
 		}
 	}
-	got := otlptest.Sum(next.samples(), "heavy_stage_with_a_long_name split.bpf.c:27", map[string]string{"host.name": "guest", "bpf.program.name": "split"})
+	labels := map[string]string{"host.name": "guest", "bpf.program.name": "split"}
+	got := otlptest.Sum(next.samples(), "heavy_stage_with_a_long_name split.bpf.c:27", labels)
 	if want := 147 * 5 * time.Millisecond; time.Duration(got) != want {
 		t.Errorf("the line has %s, want %s", time.Duration(got), want)
 	}

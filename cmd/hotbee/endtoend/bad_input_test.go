@@ -30,8 +30,11 @@ func TestEveryReaderNamesABadFileInOneLine(t *testing.T) {
 		for _, command := range []string{"report", "annotate", "script"} {
 			got := testkit.Run(t, testkit.Command(t, command, "-i", path))
 			cause := strings.ReplaceAll(got.Stderr, path, "")
-			if got.Status != 1 || got.Stdout != "" || strings.Count(cause, "\n") != 1 || cause == got.Stderr || !strings.Contains(cause, bad.cause) {
-				t.Errorf("%s of a file that is %s: want status 1 and one line with its path and %q, got %+v", command, bad.name, bad.cause, got)
+			isOneLine := strings.Count(cause, "\n") == 1
+			namesPath := cause != got.Stderr
+			if got.Status != 1 || got.Stdout != "" || !isOneLine || !namesPath || !strings.Contains(cause, bad.cause) {
+				t.Errorf("%s of a file that is %s: want status 1 and one line with its path and %q, got %+v",
+					command, bad.name, bad.cause, got)
 			}
 		}
 	}

@@ -31,7 +31,8 @@ func TestFormatVersion1(t *testing.T) {
 			data := "testdata/format1-" + fixture.arch + ".perf.data"
 			got := testkit.JSON[report](t, "report", "-i", data, "--json", "--no-children", "--sort", "sym")
 			if got.Samples != fixture.samples || got.Lost != 0 || got.MissedPrograms != 0 || len(got.Warnings) != 0 {
-				t.Errorf("%d samples, %d lost, %d programs missed, warnings %q", got.Samples, got.Lost, got.MissedPrograms, got.Warnings)
+				t.Errorf("%d samples, %d lost, %d programs missed, warnings %q",
+					got.Samples, got.Lost, got.MissedPrograms, got.Warnings)
 			}
 			self := selfBySymbol(t, data)
 			for name, want := range fixture.self {
@@ -41,7 +42,8 @@ func TestFormatVersion1(t *testing.T) {
 			}
 
 			functions := annotate(t, data, "split")
-			if update := functions["split"].lineWith("bpf_map_update_elem("); update.Line != 57 || update.Total != fixture.updateLine {
+			update := functions["split"].lineWith("bpf_map_update_elem(")
+			if update.Line != 57 || update.Total != fixture.updateLine {
 				t.Errorf("the map update is line %d with %d samples", update.Line, update.Total)
 			}
 			checkOwnInstructions(t, data)

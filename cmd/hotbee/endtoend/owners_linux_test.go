@@ -39,7 +39,8 @@ func TestGuestWhichAgentSlowsTheHost(t *testing.T) {
 	objects.Close()
 
 	data := filepath.Join(t.TempDir(), "perf.data")
-	recorder := testkit.Command(t, "record", "-a", "-e", "cpu-clock", "-F", "500", "-o", data, "--", "sh", "-c", "echo; cat")
+	recorder := testkit.Command(t, "record", "-a", "-e", "cpu-clock", "-F", "500", "-o", data,
+		"--", "sh", "-c", "echo; cat")
 	keepOn, err := recorder.StdinPipe()
 	check(t, err)
 	output, err := recorder.StdoutPipe()
@@ -76,12 +77,14 @@ func TestGuestWhichAgentSlowsTheHost(t *testing.T) {
 
 func slowProgram(t *testing.T, name string) *ebpf.Program {
 	t.Helper()
-	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{Name: name, Type: ebpf.RawTracepoint, License: "Dual MIT/GPL", Instructions: asm.Instructions{
+	countDown := asm.Instructions{
 		asm.Mov.Imm(asm.R0, 10_000),
 		asm.Sub.Imm(asm.R0, 1).WithSymbol("again"),
 		asm.JNE.Imm(asm.R0, 0, "again"),
 		asm.Return(),
-	}})
+	}
+	spec := &ebpf.ProgramSpec{Name: name, Type: ebpf.RawTracepoint, License: "Dual MIT/GPL", Instructions: countDown}
+	program, err := ebpf.NewProgram(spec)
 	check(t, err)
 	return program
 }

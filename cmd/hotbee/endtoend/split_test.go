@@ -118,12 +118,16 @@ func TestRecordingStandsAlone(t *testing.T) {
 	// The shell's loop puts samples in user code as well.
 	shell := filepath.Join(dir, "sh")
 	testkit.Copy(t, testkit.NeedTool(t, "bash"), shell)
-	data := record(t, "--", shell, "-c", `for ((i = 0; i < 30000; i++)); do :; done; "$0" -runs 50000 "$1" split`, run, object)
+	const script = `for ((i = 0; i < 30000; i++)); do :; done; "$0" -runs 50000 "$1" split`
+	data := record(t, "--", shell, "-c", script, run, object)
 
 	outputs := func(prepare func(*exec.Cmd) *exec.Cmd) map[string]string {
 		all := map[string]string{}
-		for _, command := range []string{"report", "report --sort dso,sym", "report --no-children --sort prog,helper --json", "annotate", "script"} {
-			all[command] = testkit.Succeed(t, prepare(testkit.Command(t, append(strings.Fields(command), "-i", data)...))).Stdout
+		for _, command := range []string{
+			"report", "report --sort dso,sym", "report --no-children --sort prog,helper --json", "annotate", "script",
+		} {
+			args := append(strings.Fields(command), "-i", data)
+			all[command] = testkit.Succeed(t, prepare(testkit.Command(t, args...))).Stdout
 		}
 		return all
 	}

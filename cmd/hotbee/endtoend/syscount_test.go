@@ -21,8 +21,8 @@ func TestSyscount(t *testing.T) {
 	testkit.Start(t, target)
 	pid := strconv.Itoa(target.Process.Pid)
 	// libbpf needs tracefs mounted, which it is for this process alone.
-	tracer := exec.Command("unshare", "--mount", "sh", "-c",
-		`mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing; exec "$0" -d 60 -p "$1"`, syscount, pid)
+	const mount = `mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing`
+	tracer := exec.Command("unshare", "--mount", "sh", "-c", mount+`; exec "$0" -d 60 -p "$1"`, syscount, pid)
 	testkit.Start(t, tracer)
 
 	var data string

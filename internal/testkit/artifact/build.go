@@ -82,7 +82,8 @@ func Workloads(target Target) (string, error) {
 }
 
 func buildWorkloads(target Target, source, dir string) error {
-	if _, err := Run(source, target.GoEnv(), "go", "build", "-buildvcs=false", "-o", dir+"/", "./churn", "./gocalls", "./run"); err != nil {
+	_, err := Run(source, target.GoEnv(), "go", "build", "-buildvcs=false", "-o", dir+"/", "./churn", "./gocalls", "./run")
+	if err != nil {
 		return err
 	}
 	c := filepath.Join(dir, "c")
@@ -101,7 +102,8 @@ func buildWorkloads(target Target, source, dir string) error {
 		{CompileBPF, "split.bpf.c", "split_slower.o", "-DLIGHT=200"},
 		{CompileBPF, "big_writes.bpf.c", "big_writes.o", ""},
 	} {
-		if err := build.compile(target, filepath.Join(c, build.source), filepath.Join(dir, build.output), strings.Fields(build.flags)...); err != nil {
+		input, output := filepath.Join(c, build.source), filepath.Join(dir, build.output)
+		if err := build.compile(target, input, output, strings.Fields(build.flags)...); err != nil {
 			return err
 		}
 	}

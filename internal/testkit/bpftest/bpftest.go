@@ -46,7 +46,8 @@ func Build(order binary.AppendByteOrder, id uint32, addr uint64, funcs ...Func) 
 		types = words(types, intern(f.Name), kindFunc<<24, 0)
 		p.FuncInfo = words(p.FuncInfo, len(p.Translated)/bpfprog.InsnSize, i+1)
 		for _, line := range f.Lines {
-			p.LineInfo = words(p.LineInfo, len(p.Translated)/bpfprog.InsnSize, intern(line.File), intern(line.Text), line.Number<<10)
+			insn := len(p.Translated) / bpfprog.InsnSize
+			p.LineInfo = words(p.LineInfo, insn, intern(line.File), intern(line.Text), line.Number<<10)
 			p.LineAddrs = append(p.LineAddrs, base+uint64(len(p.JIT)-start))
 			p.Translated = words(append(p.Translated, opcodeMove, 0, 0, 0), line.Number)
 			p.JIT = append(p.JIT, line.Native...)

@@ -107,10 +107,12 @@ func (k Kernel) choose(a archive) (release string, err error) {
 		return "", err
 	}
 	// 6.1.0-59-cloud-amd64 and 6.12.100+deb12-cloud-amd64 each have one number that rises.
-	pattern := regexp.MustCompile(`(?m)^linux-image-(` + regexp.QuoteMeta(k.series) + `\.(?:0-)?(\d+)(?:\+deb\d+)?-cloud-` + k.Arch + `)$`)
+	version := regexp.QuoteMeta(k.series) + `\.(?:0-)?(\d+)(?:\+deb\d+)?-cloud-` + k.Arch
+	pattern := regexp.MustCompile(`(?m)^linux-image-(` + version + `)$`)
 	matches := pattern.FindAllStringSubmatch(names, -1)
 	if len(matches) == 0 {
-		return "", fmt.Errorf("apt's sources have no %s cloud kernel for %s: Debian 12 (bookworm) has it, with its security updates", k.series, k.Arch)
+		return "", fmt.Errorf("apt's sources have no %s cloud kernel for %s: "+
+			"Debian 12 (bookworm) has it, with its security updates", k.series, k.Arch)
 	}
 	slices.SortFunc(matches, func(a, b []string) int {
 		x, _ := strconv.Atoi(a[2])

@@ -50,13 +50,17 @@ func (m Machine) Run(ctx context.Context) (status int, err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 	initrd, disk := filepath.Join(scratch, "initrd"), filepath.Join(scratch, "disk")
-	if err := errors.Join(m.writeInitramfs(initrd, kernel), os.WriteFile(disk, nil, 0o600), os.Truncate(disk, 2<<30)); err != nil {
+	err = errors.Join(m.writeInitramfs(initrd, kernel), os.WriteFile(disk, nil, 0o600), os.Truncate(disk, 2<<30))
+	if err != nil {
 		return 0, err
 	}
 
-	qemu := exec.CommandContext(ctx, "qemu-system-"+m.Kernel.Target().Machine(), m.arguments(filepath.Join(kernel, "vmlinuz"), initrd, disk)...)
+	arguments := m.arguments(filepath.Join(kernel, "vmlinuz"), initrd, disk)
+	qemu := exec.CommandContext(ctx, "qemu-system-"+m.Kernel.Target().Machine(), arguments...)
 	qemu.Cancel = func() error { return qemu.Process.Signal(os.Interrupt) } // lets it restore the terminal
-	qemu.Stdin, qemu.Stdout, qemu.Stderr = m.Input, m.Console, m.Console
+	qemu.Stdin = m.Input
+	qemu.Stdout = m.Console
+	qemu.Stderr = m.Console
 	if err := qemu.Run(); err != nil {
 		return 0, fmt.Errorf("%s: %w", qemu.Args[0], err)
 	}
@@ -82,7 +86,8 @@ func (m Machine) arguments(vmlinuz, initrd, disk string) []string {
 		"-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console",
 		"-drive", "if=none,id=out,format=raw,cache=unsafe,file="+disk, "-device", "virtio-blk-pci,drive=out",
 		"-kernel", vmlinuz, "-initrd", initrd,
-		"-append", "console="+console+" quiet panic=-1 oops=panic no_timer_check cryptomgr.notests "+artifact.GuestVariable+"="+m.Kernel.Name)
+		"-append", "console="+console+" quiet panic=-1 oops=panic no_timer_check cryptomgr.notests "+
+			artifact.GuestVariable+"="+m.Kernel.Name)
 }
 
 func (m Machine) writeInitramfs(to, kernel string) (err error) {

@@ -38,8 +38,8 @@ func Samples(all pprofile.Profiles) (samples []Sample) {
 		for _, scope := range resource.ScopeProfiles().All() {
 			for _, p := range scope.Profiles().All() {
 				for _, s := range p.Samples().All() {
-					sample := Sample{labels(d, resource.Resource(), p.AttributeIndices(), s.AttributeIndices()), frames(d, s), s.Values().At(0)}
-					samples = append(samples, sample)
+					attributes := labels(d, resource.Resource(), p.AttributeIndices(), s.AttributeIndices())
+					samples = append(samples, Sample{attributes, frames(d, s), s.Values().At(0)})
 				}
 			}
 		}

@@ -31,10 +31,14 @@ type Story struct {
 func New() *Story {
 	s := &Story{symbols: map[string]uint64{}, Header: perfdata.Header{Arch: "x86_64"}, Attr: perfdata.Attr{
 		Type: perfdata.PMUSoftware, Config: perfdata.SoftwareCPUClock, SamplePeriod: Period, Flags: perfdata.FlagSampleIDAll,
-		SampleType: perfdata.SampleIP | perfdata.SampleTID | perfdata.SampleTime | perfdata.SampleCPU | perfdata.SamplePeriod | perfdata.SampleCallchain,
+		SampleType: perfdata.SampleIP | perfdata.SampleTID | perfdata.SampleTime | perfdata.SampleCPU |
+			perfdata.SamplePeriod | perfdata.SampleCallchain,
 	}}
 	s.Annex(&annex.Start{})
-	s.Add(&perfdata.Mmap{Misc: perfdata.ModeKernel, Pid: -1, Start: KernelStart, Length: 1 << 24, FileOffset: KernelStart, Path: annex.KernelPath + "_text"})
+	s.Add(&perfdata.Mmap{
+		Misc: perfdata.ModeKernel, Pid: -1,
+		Start: KernelStart, Length: 1 << 24, FileOffset: KernelStart, Path: annex.KernelPath + "_text",
+	})
 	return s
 }
 
@@ -59,7 +63,8 @@ func (s *Story) Kernel(name string) uint64 {
 	const size = 0x100
 	if s.symbols[name] == 0 {
 		s.symbols[name] = KernelStart + size*uint64(len(s.symbols)+1)
-		s.Annex(&annex.Symbols{Path: annex.KernelPath, Symbols: []annex.Symbol{{Start: s.symbols[name], Size: size, Name: name}}})
+		symbol := annex.Symbol{Start: s.symbols[name], Size: size, Name: name}
+		s.Annex(&annex.Symbols{Path: annex.KernelPath, Symbols: []annex.Symbol{symbol}})
 	}
 	return s.symbols[name] + size/2
 }
@@ -71,7 +76,10 @@ func (s *Story) Exec(pid int32, time uint64, name string) {
 
 // Map maps 4 KB of a file, all of which is one function.
 func (s *Story) Map(pid int32, time, start uint64, path, function string) {
-	s.Add(&perfdata.Mmap{Origin: At(pid, time), Misc: perfdata.ModeUser, Pid: pid, Tid: pid, Start: start, Length: 4096, Path: path})
+	s.Add(&perfdata.Mmap{
+		Origin: At(pid, time), Misc: perfdata.ModeUser, Pid: pid, Tid: pid,
+		Start: start, Length: 4096, Path: path,
+	})
 	s.Annex(&annex.Symbols{Path: path, Symbols: []annex.Symbol{{Size: 4096, Name: function}}})
 }
 
@@ -116,7 +124,14 @@ func (p *Program) size() uint32 { return LineSize * uint32(len(p.Lines)) }
 func (s *Story) Announce(p *Program, pid int32, time uint64, kind uint16) {
 	// As for real programs with subprograms, the symbol's tag is not the program's.
 	symbol := (&bpfprog.Func{Tag: "00000000000000aa", Name: p.Name}).Symbol()
-	s.Add(&perfdata.Ksymbol{Origin: At(pid, time), Addr: p.Addr, Length: p.size(), Kind: perfdata.KsymbolBPF, Unregister: kind == perfdata.BPFUnload, Name: symbol})
+	s.Add(&perfdata.Ksymbol{
+		Origin:     At(pid, time),
+		Addr:       p.Addr,
+		Length:     p.size(),
+		Kind:       perfdata.KsymbolBPF,
+		Unregister: kind == perfdata.BPFUnload,
+		Name:       symbol,
+	})
 	s.Add(&perfdata.BPFEvent{Origin: At(pid, time), Kind: kind, ID: p.ID, Tag: [8]byte{byte(p.ID)}})
 }
 
@@ -137,12 +152,22 @@ func (s *Story) Keep(p *Program) {
 	const file, name = 1, len("\x00prog.c\x00")
 	strings := "\x00prog.c\x00" + p.Name + "\x00"
 	raw := &annex.Program{
-		ID: p.ID, Type: p.Type, Name: p.Name[:min(15, len(p.Name))], Tag: []byte{byte(p.ID), 0, 0, 0, 0, 0, 0, 0}, BTFID: p.ID,
-		JIT: make([]byte, p.size()), Translated: make([]byte, bpfprog.InsnSize*len(p.Lines)), FuncAddrs: []uint64{p.Addr}, FuncSizes: []uint32{p.size()},
-		FuncInfoSize: 8, FuncInfo: words(nil, 0, 1), LineInfoSize: 16,
+		ID:           p.ID,
+		Type:         p.Type,
+		Name:         p.Name[:min(15, len(p.Name))],
+		Tag:          []byte{byte(p.ID), 0, 0, 0, 0, 0, 0, 0},
+		BTFID:        p.ID,
+		JIT:          make([]byte, p.size()),
+		Translated:   make([]byte, bpfprog.InsnSize*len(p.Lines)),
+		FuncAddrs:    []uint64{p.Addr},
+		FuncSizes:    []uint32{p.size()},
+		FuncInfoSize: 8,
+		FuncInfo:     words(nil, 0, 1),
+		LineInfoSize: 16,
 	}
 	for i, text := range p.Lines {
-		raw.LineInfo, raw.LineAddrs = words(raw.LineInfo, i, file, len(strings), (i+1)<<10), append(raw.LineAddrs, p.Line(i+1))
+		raw.LineInfo = words(raw.LineInfo, i, file, len(strings), (i+1)<<10)
+		raw.LineAddrs = append(raw.LineAddrs, p.Line(i+1))
 		strings += text + "\x00"
 	}
 	const magicAndVersion, headerSize, kindFunc = 0x1eb9f, 24, 12 << 24

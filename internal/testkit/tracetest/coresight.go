@@ -11,7 +11,8 @@ import (
 type CoreSight struct {
 	Tracing
 	Tid int32
-	// ETE gives some taken branches by their source address. Speculates adds elements that are cancelled, and atoms that are corrected.
+	// ETE gives some taken branches by their source address.
+	// Speculates adds elements that are cancelled, and atoms that are corrected.
 	ETE, Speculates bool
 
 	random  *rand.Rand
@@ -65,7 +66,9 @@ func (c CoreSight) Trace(random *rand.Rand, ran []Instruction) (trace []byte, tr
 			c.flush()
 			c.out.Bare(coresight.Overflow)
 			c.out.Sync()
-			i, inst, c.on = i+20, ran[i+20], false
+			i += 20
+			inst = ran[i]
+			c.on = false
 		}
 		if !c.on {
 			c.flush()
@@ -80,7 +83,8 @@ func (c CoreSight) Trace(random *rand.Rand, ran []Instruction) (trace []byte, tr
 }
 
 func (c *CoreSight) start(addr uint64) {
-	if c.out.AddressContext(addr, uint8(addr>>63), c.Tid); c.Counter != 0 {
+	c.out.AddressContext(addr, uint8(addr>>63), c.Tid)
+	if c.Counter != 0 {
 		c.out.Timestamp(c.Counter)
 	}
 	c.on, c.returns = true, nil
@@ -105,11 +109,13 @@ func (c *CoreSight) execute(inst Instruction) {
 		c.out.Cancel(2, true)
 		c.commit(1)
 	default:
-		if c.atoms = append(c.atoms, inst.Taken); len(c.atoms) == 48 {
+		c.atoms = append(c.atoms, inst.Taken)
+		if len(c.atoms) == 48 {
 			c.flush()
 		}
 	}
-	if last := len(c.returns) - 1; c.CompressReturns && inst.Class == isa.Return && last >= 0 && c.returns[last] == inst.Next {
+	last := len(c.returns) - 1
+	if c.CompressReturns && inst.Class == isa.Return && last >= 0 && c.returns[last] == inst.Next {
 		c.returns = c.returns[:last]
 	} else if !inst.Class.IsDirect() {
 		c.flush()

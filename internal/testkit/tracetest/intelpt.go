@@ -10,7 +10,8 @@ import (
 // IntelPT is a CPU that writes Intel PT.
 type IntelPT struct {
 	Tracing
-	// LongTNT packs up to 47 branches in a packet, DeferTIPs holds targets back until a TNT is full, and Cycles adds CYC packets.
+	// LongTNT packs up to 47 branches in a packet, DeferTIPs holds targets back until a TNT is full, and Cycles adds
+	// CYC packets.
 	LongTNT, DeferTIPs, Cycles bool
 
 	out      intelpt.Encoder
@@ -42,9 +43,12 @@ func (c IntelPT) Trace(random *rand.Rand, ran []Instruction) (trace []byte, trac
 			c.address(intelpt.FUP, inst.Addr)
 			c.address(intelpt.PGD, outside)
 			c.on = false
-		case ran[i-1].Class == isa.IndirectJump && i+40 < len(ran) && !c.hides(ran[i+20].Addr) && chance(random, c.Overflows):
+		case ran[i-1].Class == isa.IndirectJump && i+40 < len(ran) &&
+			!c.hides(ran[i+20].Addr) && chance(random, c.Overflows):
 			c.flush()
-			i, inst, c.returns = i+20, ran[i+20], nil
+			i += 20
+			inst = ran[i]
+			c.returns = nil
 			c.out.Put(intelpt.Packet{Kind: intelpt.OVF})
 			c.address(intelpt.FUP, inst.Addr)
 		}
@@ -53,7 +57,8 @@ func (c IntelPT) Trace(random *rand.Rand, ran []Instruction) (trace []byte, trac
 			c.address(intelpt.PGE, inst.Addr)
 			c.on = true
 		}
-		if traced = append(traced, inst.Addr); i == len(ran)-1 {
+		traced = append(traced, inst.Addr)
+		if i == len(ran)-1 {
 			c.address(intelpt.PGD, outside)
 		} else {
 			c.execute(inst)
@@ -86,7 +91,9 @@ func (c *IntelPT) execute(inst Instruction) {
 }
 
 func (c *IntelPT) branch(taken bool) {
-	if c.branches.Value, c.branches.Extra = c.branches.Value<<1, c.branches.Extra+1; taken {
+	c.branches.Value <<= 1
+	c.branches.Extra++
+	if taken {
 		c.branches.Value++
 	}
 	if c.branches.Extra == 47 || c.branches.Extra == 6 && !c.LongTNT {
@@ -98,7 +105,8 @@ func (c *IntelPT) flush() {
 	if c.Cycles && c.branches.Extra > 0 {
 		c.out.Put(intelpt.Packet{Kind: intelpt.CYC, Value: uint64(c.branches.Extra)})
 	}
-	if c.branches.Kind = intelpt.TNT; c.branches.Extra > 6 {
+	c.branches.Kind = intelpt.TNT
+	if c.branches.Extra > 6 {
 		c.branches.Kind = intelpt.LongTNT
 	}
 	if c.branches.Extra > 0 {
@@ -117,10 +125,12 @@ func (c *IntelPT) address(kind intelpt.Kind, addr uint64) {
 
 func (c *IntelPT) sync(addr uint64) {
 	c.flush()
-	if c.out.Put(intelpt.Packet{Kind: intelpt.PSB}); c.Counter != 0 {
+	c.out.Put(intelpt.Packet{Kind: intelpt.PSB})
+	if c.Counter != 0 {
 		c.out.Put(intelpt.Packet{Kind: intelpt.TSC, Value: c.Counter})
 	}
-	if c.returns = nil; c.on {
+	c.returns = nil
+	if c.on {
 		c.out.Put(intelpt.Packet{Kind: intelpt.ModeExec, Value: intelpt.Mode64})
 		c.out.Address(intelpt.FUP, addr)
 	}

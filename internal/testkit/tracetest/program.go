@@ -37,12 +37,18 @@ const (
 	functionSize = 24
 )
 
-var x86Sizes = map[isa.Class]uint64{isa.Other: 3, isa.Jump: 5, isa.CondJump: 6, isa.Call: 5, isa.IndirectJump: 2, isa.IndirectCall: 2, isa.Return: 1}
+var x86Sizes = map[isa.Class]uint64{
+	isa.Other: 3, isa.Jump: 5, isa.CondJump: 6, isa.Call: 5, isa.IndirectJump: 2, isa.IndirectCall: 2, isa.Return: 1,
+}
 
 // NewProgram makes up a program for x86-64 or arm64.
 func NewProgram(random *rand.Rand, arch isa.Arch, base uint64) *Program {
 	p := &Program{Arch: arch, Base: base, instructions: map[uint64]Instruction{}}
-	classes := []isa.Class{isa.Other, isa.Other, isa.Other, isa.Other, isa.Other, isa.CondJump, isa.CondJump, isa.CondJump, isa.Jump, isa.IndirectJump, isa.Call, isa.IndirectCall}
+	classes := []isa.Class{
+		isa.Other, isa.Other, isa.Other, isa.Other, isa.Other,
+		isa.CondJump, isa.CondJump, isa.CondJump,
+		isa.Jump, isa.IndirectJump, isa.Call, isa.IndirectCall,
+	}
 	var list []Instruction
 	for addr := base; len(list) < functions*functionSize; addr = list[len(list)-1].End {
 		class, function := classes[random.IntN(len(classes))], len(list)/functionSize
@@ -87,7 +93,8 @@ func (p *Program) appendCode(inst Instruction) []byte {
 		words := uint32((inst.Next - inst.Addr) >> 2)
 		return binary.LittleEndian.AppendUint32(p.Code, map[isa.Class]uint32{
 			isa.Other: 0x91000400, isa.Jump: 0x14000000 | words&0x3ffffff, isa.Call: 0x94000000 | words&0x3ffffff,
-			isa.CondJump: 0x54000001 | words&0x7ffff<<5, isa.IndirectJump: 0xd61f0020, isa.IndirectCall: 0xd63f0020, isa.Return: 0xd65f03c0,
+			isa.CondJump:     0x54000001 | words&0x7ffff<<5,
+			isa.IndirectJump: 0xd61f0020, isa.IndirectCall: 0xd63f0020, isa.Return: 0xd65f03c0,
 		}[inst.Class])
 	}
 	code := append(p.Code, map[isa.Class]string{

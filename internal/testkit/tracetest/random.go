@@ -12,7 +12,11 @@ func Seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 1)) }
 // DrawTracing chooses settings for tracing a program, without overflows.
 func DrawTracing(t *rapid.T, p *Program) Tracing {
 	odds := rapid.SampledFrom([]int{0, 10, 200})
-	tracing := Tracing{Syncs: odds.Draw(t, "syncs"), Interrupts: odds.Draw(t, "interrupts"), CompressReturns: rapid.Bool().Draw(t, "compress")}
+	tracing := Tracing{
+		Syncs:           odds.Draw(t, "syncs"),
+		Interrupts:      odds.Draw(t, "interrupts"),
+		CompressReturns: rapid.Bool().Draw(t, "compress"),
+	}
 	if rapid.Bool().Draw(t, "filter") {
 		tracing.Hidden, tracing.HiddenEnd = p.Funcs[functions-2], p.Funcs[functions]
 	}

@@ -31,7 +31,9 @@ var clock = perfdata.TimeConv{Mult: 1, HasZero: true}
 
 func newRecording(snapshot bool) *Recording {
 	r := &Recording{story.New(), snapshot, map[Ring]uint64{}}
-	r.Attr.Type, r.Attr.Config, r.Attr.SamplePeriod = pmuType, 0, 1
+	r.Attr.Type = pmuType
+	r.Attr.Config = 0
+	r.Attr.SamplePeriod = 1
 	r.Attr.SampleType &^= perfdata.SampleCallchain
 	r.Records = clock.Append(r.Records)
 	return r
@@ -43,7 +45,10 @@ func NewIntelPT(times, snapshot bool) *Recording {
 	if times {
 		r.Attr.Config = tscBit
 	}
-	r.Records = (&perfdata.IntelPTInfo{PMUType: pmuType, Clock: clock, TSCBit: tscBit, NoRetCompBit: 1 << 11, PerCPU: true, Snapshot: snapshot}).Append(r.Records)
+	info := perfdata.IntelPTInfo{
+		PMUType: pmuType, Clock: clock, TSCBit: tscBit, NoRetCompBit: 1 << 11, PerCPU: true, Snapshot: snapshot,
+	}
+	r.Records = info.Append(r.Records)
 	return r
 }
 
@@ -70,7 +75,8 @@ func (r *Recording) Save(ring Ring, time, flags uint64, data []byte) {
 		origin := perfdata.Origin{Pid: ring.Tid, Tid: ring.Tid, CPU: ring.CPU, Time: time}
 		r.Add(&perfdata.Aux{Origin: origin, Offset: r.heads[ring], Size: uint64(len(data)), Flags: flags})
 	}
-	r.Records = (&perfdata.Auxtrace{Offset: r.heads[ring], Reference: time, Ring: ring.Index, Tid: ring.Tid, CPU: ring.CPU}).Append(r.Records, data)
+	header := perfdata.Auxtrace{Offset: r.heads[ring], Reference: time, Ring: ring.Index, Tid: ring.Tid, CPU: ring.CPU}
+	r.Records = header.Append(r.Records, data)
 	r.heads[ring] += uint64(len(data))
 }
 
@@ -94,5 +100,6 @@ func (r *Recording) LoadBPF(id uint32, addr, time uint64, funcs ...bpftest.Func)
 
 // AsBPF is the program as one BPF function of one line.
 func (p *Program) AsBPF(name string) bpftest.Func {
-	return bpftest.Func{Name: name, Lines: []bpftest.Line{{File: "prog.c", Number: 1, Text: name + "();", Native: string(p.Code)}}}
+	line := bpftest.Line{File: "prog.c", Number: 1, Text: name + "();", Native: string(p.Code)}
+	return bpftest.Func{Name: name, Lines: []bpftest.Line{line}}
 }
