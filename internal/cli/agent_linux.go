@@ -4,19 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"hotbee/internal/base/signals"
 	"hotbee/internal/view/jsonview"
 	"hotbee/internal/view/term"
 	"hotbee/internal/workflow/agent"
 	"hotbee/internal/workflow/otlphttp"
 )
-
-func init() { commands = append(commands, newAgentCommand) }
 
 type agentFlags struct {
 	options          agent.Options
@@ -51,7 +48,7 @@ OTEL_RESOURCE_ATTRIBUTES and OTEL_SERVICE_NAME add labels.`,
 				return usageError(err)
 			}
 			f.options.Notify = a.note
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := signals.Context(cmd.Context())
 			defer stop()
 			counts, err := agent.Run(ctx, f.options)
 			if err != nil {
@@ -64,8 +61,8 @@ OTEL_RESOURCE_ATTRIBUTES and OTEL_SERVICE_NAME add labels.`,
 	flags.StringVar(&f.endpoint, "otlp", "", "send to this `URL`, with "+otlphttp.ProfilesPath+" added")
 	flags.StringVarP(&f.options.Event, "event", "e", "cpu-clock", "the `event` to sample")
 	flags.Uint64VarP(&f.options.Frequency, "freq", "F", 49, "samples a second on each CPU, in `Hz`")
-	flags.DurationVar(&f.options.Interval, "interval", 30*time.Second, "the time that one profile covers")
-	flags.DurationVar(&f.options.Duration, "duration", 0, "stop after this long")
+	flags.Var(newDurationFlag(&f.options.Interval, 30*time.Second), "interval", "the time that one profile covers")
+	flags.Var(newDurationFlag(&f.options.Duration, 0), "duration", "stop after this long")
 	flags.StringVar(&f.buffer, "buffer", "8M", "the `size` of the profiles that may wait for the endpoint")
 	flags.BoolVar(&f.json, "json", false, "at the end, print the counts of profiles as JSON")
 	return cmd
@@ -95,7 +92,8 @@ func (f *agentFlags) finish(a *app, counts otlphttp.Counts) error {
 			return err
 		}
 	}
-	summary := fmt.Sprintf("sent %s; %d refused, %d dropped", term.Plural(counts.Sent, "profile"), counts.Refused, counts.Dropped)
+	sent := term.Plural(counts.Sent, "profile")
+	summary := fmt.Sprintf("sent %s; %d refused, %d dropped", sent, counts.Refused, counts.Dropped)
 	if counts.Sent == 0 {
 		return errors.New(summary)
 	}

@@ -13,8 +13,6 @@ import (
 	"hotbee/internal/view/text"
 )
 
-func init() { commands = append(commands, newAnnotateCommand) }
-
 type annotateFlags struct {
 	input         inputFlags
 	itrace        itraceFlag

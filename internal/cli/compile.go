@@ -12,8 +12,6 @@ import (
 	"hotbee/internal/view/term"
 )
 
-func init() { commands = append(commands, newCompileCommand) }
-
 // addCompilerFlags is for every command that takes C.
 func addCompilerFlags(cmd *cobra.Command, options *clang.Options) {
 	flags := cmd.Flags()
@@ -71,7 +69,8 @@ kernel loads it. record, stat and run take it in place of the C file.`,
 	addCompilerFlags(cmd, &options)
 	flags := cmd.Flags()
 	flags.StringVarP(&output, "output", "o", "", "write to this `FILE` (default the source's name with .o)")
-	flags.StringVar(&options.Arch, "arch", "", "read registers as this `MACHINE` has them: x86_64 or arm64 (default this one)")
+	flags.StringVar(&options.Arch, "arch", "",
+		"read registers as this `MACHINE` has them: x86_64 or arm64 (default this one)")
 	flags.StringVar(&options.BTF, "btf", "", "make vmlinux.h from the BTF in this `FILE` (default the running kernel's)")
 	flags.BoolVarP(&verbose, "verbose", "v", false, "show the compiler's command line")
 	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")

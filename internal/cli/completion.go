@@ -9,8 +9,6 @@ import (
 	"hotbee/internal/base/spelling"
 )
 
-func init() { commands = append(commands, newCompletionCommand) }
-
 func newCompletionCommand(a *app) *cobra.Command {
 	shells := []string{"bash", "fish", "powershell", "zsh"}
 	return &cobra.Command{

@@ -3,15 +3,13 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/analysis/annotate"
 	"hotbee/internal/analysis/report"
+	"hotbee/internal/base/signals"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/view/jsonview"
@@ -20,8 +18,6 @@ import (
 	"hotbee/internal/workflow/demo"
 	"hotbee/internal/workflow/record"
 )
-
-func init() { commands = append(commands, newDemoCommand) }
 
 type demoFlags struct {
 	options demo.Options
@@ -47,7 +43,7 @@ attached to nothing, so no real traffic passes through it.`,
 				return usageError(errors.New("--duration must be above 0"))
 			}
 			f.options.Notify = a.note
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := signals.Context(cmd.Context())
 			summary, err := demo.Record(ctx, f.options)
 			stop()
 			if err != nil {
@@ -58,7 +54,7 @@ attached to nothing, so no real traffic passes through it.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&f.options.Path, "output", "o", "", "keep the recording in this `file`")
-	flags.DurationVar(&f.options.Busy, "duration", 1500*time.Millisecond, "how long the program runs")
+	flags.Var(newDurationFlag(&f.options.Busy, 1500*time.Millisecond), "duration", "how long the program runs")
 	flags.StringVar(&f.page, htmlFlag, "", "also write the result to this HTML `file`")
 	flags.BoolVar(&f.json, "json", false, "print JSON, as 'report --sort prog,srcline --json' does")
 	return cmd

@@ -8,8 +8,6 @@ import (
 	"hotbee/internal/workflow/doctor"
 )
 
-func init() { commands = append(commands, newDoctorCommand) }
-
 func newDoctorCommand(a *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{

@@ -17,11 +17,10 @@ import (
 	"hotbee/internal/replay"
 	"hotbee/internal/view/folded"
 	"hotbee/internal/view/html"
+	"hotbee/internal/view/otlp"
 	"hotbee/internal/view/pprof"
 	"hotbee/internal/view/term"
 )
-
-func init() { commands = append(commands, newExportCommand) }
 
 // exportFormat is one thing that a recording can become.
 type exportFormat struct {
@@ -46,7 +45,9 @@ var htmlFormat = exportFormat{
 	refine: func(q *replay.Query) { q.Buckets = html.Buckets },
 	write: func(w io.Writer, job *exportJob) error {
 		return html.Report(w, job.profile, html.Options{
-			Title: filepath.Base(job.recording.Name), Event: job.event, Files: annotate.Disk{Open: job.recording.Binary, SymFS: job.symFS},
+			Title: filepath.Base(job.recording.Name),
+			Event: job.event,
+			Files: annotate.Disk{Open: job.recording.Binary, SymFS: job.symFS},
 		})
 	},
 }
@@ -60,6 +61,17 @@ var exportFormats = []exportFormat{htmlFormat, {
 	refine: func(q *replay.Query) { q.WholeFunctions = true },
 	write: func(w io.Writer, job *exportJob) error {
 		return folded.Write(w, job.profile.WithInlinedFrames(), job.event)
+	},
+}, {
+	name: "otlp", extensions: []string{".otlp"}, binary: true,
+	refine: func(q *replay.Query) { q.UserLines = true },
+	write: func(w io.Writer, job *exportJob) error {
+		data, _, err := otlp.Encode(job.profile, otlp.Options{Event: job.event})
+		if err != nil {
+			return err
+		}
+		_, err = w.Write(data)
+		return err
 	},
 }}
 
@@ -104,16 +116,23 @@ func describeFormats() (text string) {
 	return text
 }
 
-func (f *exportFlags) chooseFormat(a *app) (exportFormat, error) {
-	at := slices.IndexFunc(exportFormats, func(format exportFormat) bool {
-		return format.name == f.format || f.format == "" && slices.ContainsFunc(format.extensions, func(extension string) bool {
-			return strings.HasSuffix(strings.ToLower(f.output), extension)
-		})
+// asksFor reports whether --format, or else the output's extension, names a format.
+func (f *exportFlags) asksFor(format exportFormat) bool {
+	if f.format != "" {
+		return format.name == f.format
+	}
+	return slices.ContainsFunc(format.extensions, func(extension string) bool {
+		return strings.HasSuffix(strings.ToLower(f.output), extension)
 	})
+}
+
+func (f *exportFlags) chooseFormat(a *app) (exportFormat, error) {
+	at := slices.IndexFunc(exportFormats, f.asksFor)
 	choices := "--format is one of " + strings.Join(formatNames(), ", ")
 	switch {
 	case at < 0 && f.format != "":
-		return exportFormat{}, fmt.Errorf("unknown format %q%s", f.format, cmp.Or(spelling.Hint(f.format, formatNames()), "; "+choices))
+		hint := cmp.Or(spelling.Hint(f.format, formatNames()), "; "+choices)
+		return exportFormat{}, fmt.Errorf("unknown format %q%s", f.format, hint)
 	case at < 0:
 		return exportFormat{}, errors.New("name a file such as -o profile.html, or a format: " + choices)
 	case f.output == "-" && exportFormats[at].binary && term.IsTerminal(a.stdout):
@@ -150,7 +169,8 @@ func (f *exportFlags) export(a *app, recording *replay.Recording, format exportF
 		return err
 	}
 	job := &exportJob{recording: recording, profile: p.Filtered(&f.selection.filter), symFS: f.input.symbols.SymFS}
-	if job.event, err = annotate.FindEvent(job.profile, f.event); err != nil {
+	job.event, err = annotate.FindEvent(job.profile, f.event)
+	if err != nil {
 		return err
 	}
 	if err := a.writeOutput(f.output, func(w io.Writer) error { return format.write(w, job) }); err != nil {

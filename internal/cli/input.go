@@ -44,7 +44,8 @@ func (f *inputFlags) openPath(a *app, path string) (*replay.Recording, error) {
 	if file, ok := a.stdin.(*os.File); ok && path == "-" && term.IsTerminal(file) {
 		return nil, usageError(errors.New("-i - reads a recording from standard input, which is a terminal"))
 	}
-	return replay.Open(path, replay.Options{Symbols: f.symbols, Stdin: a.stdin, Progress: term.NewProgress(a.stderr, "reading "+path)})
+	progress := term.NewProgress(a.stderr, "reading "+path)
+	return replay.Open(path, replay.Options{Symbols: f.symbols, Stdin: a.stdin, Progress: progress})
 }
 
 // warn prints what a reader of a result must know.

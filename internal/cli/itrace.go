@@ -23,7 +23,9 @@ type itraceFlag struct {
 }
 
 func (f *itraceFlag) register(cmd *cobra.Command) {
-	cmd.Flags().Var(f, "itrace", "the `events` to make of a hardware trace: i1i (every instruction), i10us, b (branches), c (calls), r (returns), e (errors), g (stacks)")
+	cmd.Flags().Var(f, "itrace",
+		"the `events` to make of a hardware trace: i1i (every instruction), i10us, b (branches), c (calls), r (returns), "+
+			"e (errors), g (stacks)")
 	// As in perf, the value follows an equals sign.
 	cmd.Flags().Lookup("itrace").NoOptDefVal = "ibe"
 }
@@ -45,7 +47,8 @@ func (f *itraceFlag) given(a *app, recording *replay.Recording) *replay.Itrace {
 	return f.parsed
 }
 
-// forReport returns the events that were asked for, or else every instruction. A view that charges helpers to programs gets stacks too.
+// forReport returns the events that were asked for, or else every instruction.
+// A view that charges helpers to programs gets stacks too.
 func (f *itraceFlag) forReport(a *app, recording *replay.Recording, charges bool) *replay.Itrace {
 	chosen := cmp.Or(f.given(a, recording), &replay.Itrace{Instructions: true})
 	if charges {
@@ -70,7 +73,8 @@ func (f *traceViewFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.xed, "xed", false, "accepted for perf's sake: hotbee disassembles by itself")
 	flags.BoolVar(&f.calls, "call-trace", false, "show the calls of a hardware trace, indented")
 	flags.BoolVar(&f.callsAndReturns, "call-ret-trace", false, "show the calls and returns of a hardware trace, indented")
-	flags.BoolVar(&f.lines, "src-trace", false, "show the source lines of a hardware trace in the order in which they ran, run by run")
+	flags.BoolVar(&f.lines, "src-trace", false,
+		"show the source lines of a hardware trace in the order in which they ran, run by run")
 	flags.BoolVar(&f.fold, "fold", false, "with --src-trace, show each loop once, with its count")
 	cmd.MarkFlagsMutuallyExclusive("insn-trace", "call-trace", "call-ret-trace", "src-trace")
 }
@@ -110,13 +114,17 @@ func (f *traceViewFlags) fields(given []string) (script.Choice, error) {
 }
 
 // write is script.Write for any recording.
-func (f *traceViewFlags) write(a *app, recording *replay.Recording, options script.Options, symfs string) ([]string, error) {
+func (f *traceViewFlags) write(
+	a *app, recording *replay.Recording, options script.Options, symfs string,
+) ([]string, error) {
 	flag, implied, _ := f.view()
 	if !recording.HasTrace() && flag != "" {
-		return recording.Warnings(), fmt.Errorf("%s needs a hardware trace, and %s holds none; record one with -e intel_pt// or -e cs_etm//, "+
-			"or on any machine use 'hotbee run --trace'", flag, recording.Name)
+		const advice = "record one with -e intel_pt// or -e cs_etm//, or on any machine use 'hotbee run --trace'"
+		err := fmt.Errorf("%s needs a hardware trace, and %s holds none; %s", flag, recording.Name, advice)
+		return recording.Warnings(), err
 	}
-	if options.Query.Itrace = f.itrace.given(a, recording); !recording.HasTrace() {
+	options.Query.Itrace = f.itrace.given(a, recording)
+	if !recording.HasTrace() {
 		return script.Write(a.stdout, recording, options)
 	}
 	options.Nanoseconds = options.Nanoseconds || flag != ""
@@ -124,7 +132,8 @@ func (f *traceViewFlags) write(a *app, recording *replay.Recording, options scri
 	switch {
 	case f.lines:
 		view := srctrace.Options{Style: term.StyleOf(a.stdout), Fold: f.fold, JSON: options.JSON}
-		return script.WriteSourceTrace(a.stdout, recording, options, view, annotate.Disk{Open: recording.Binary, SymFS: symfs})
+		files := annotate.Disk{Open: recording.Binary, SymFS: symfs}
+		return script.WriteSourceTrace(a.stdout, recording, options, view, files)
 	case flag != "":
 		options.Query.Itrace, err = replay.ParseItrace(implied + "," + f.itrace.spec)
 	case options.Query.Itrace == nil:

@@ -12,8 +12,6 @@ import (
 	"hotbee/internal/workflow/inspect"
 )
 
-func init() { commands = append(commands, newMapCommand) }
-
 const mapNames = `A map is named by its ID, its name or the path of a pin. bpftool's forms work too:
 id 12, name flows, pinned PATH.`
 

@@ -15,13 +15,6 @@ import (
 	"hotbee/internal/view/text"
 )
 
-func init() { commands = append(commands, newProgCommand) }
-
-// loadedPrograms reads the running kernel. Linux replaces it.
-var loadedPrograms = func(string, bool) (*inventory.Programs, error) {
-	return nil, usageError(errors.New("only Linux has programs loaded; name a recording with -i"))
-}
-
 type progFlags struct {
 	input inputFlags
 	json  bool
@@ -56,11 +49,13 @@ func runGroup(cmd *cobra.Command, args []string) error {
 	for _, sub := range cmd.Commands() {
 		names = append(names, sub.Name())
 	}
-	return usageError(fmt.Errorf("%s takes %s, not %q%s", cmd.Name(), strings.Join(names, ", "), args[0], spelling.Hint(args[0], names)))
+	hint := spelling.Hint(args[0], names)
+	return usageError(fmt.Errorf("%s takes %s, not %q%s", cmd.Name(), strings.Join(names, ", "), args[0], hint))
 }
 
 func (f *progFlags) register(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringVarP(&f.input.path, "input", "i", "", "read this recording `file`, or - for standard input, instead of the running kernel")
+	cmd.Flags().StringVarP(&f.input.path, "input", "i", "",
+		"read this recording `file`, or - for standard input, instead of the running kernel")
 	f.input.registerSymbols(cmd)
 	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON")
 	return cmd

@@ -17,17 +17,16 @@ type traceFlags struct {
 	filters  []string
 }
 
-// register comes after the plugins, one of which owns --filter.
+// register comes after addFilterFlags, whose --filter it shares.
 func (f *traceFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVarP(&f.snapshot, "snapshot", "S", "", "keep only the newest `BYTES` of a hardware trace, on SIGUSR2 and at the end")
+	flags.StringVarP(&f.snapshot, "snapshot", "S", "",
+		"keep only the newest `BYTES` of a hardware trace, on SIGUSR2 and at the end")
 	flags.Lookup("snapshot").NoOptDefVal = "all"
 	flags.BoolVar(&f.kcore, "kcore", false, "save the kernel's code too, which makes the output a folder")
 	filter := flags.Lookup("filter")
 	filter.Usage += "; after a hardware trace, an address filter"
 	filter.Value = &addressFilterFlag{filter.Value, cmd, f}
-	cmd.Example += `
-  sudo hotbee record --kcore -e intel_pt//k --filter 'filter my_prog' -a --duration 1s`
 }
 
 type flagValue interface {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -8,18 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hotbee/internal/analysis/annotate"
 	"hotbee/internal/analysis/report"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/view/jsonview"
 	"hotbee/internal/view/term"
 	"hotbee/internal/view/text"
+	"hotbee/internal/view/tui"
 )
-
-func init() { commands = append(commands, newReportCommand) }
-
-// browseReport shows a profile that has stacks and exact addresses interactively.
-var browseReport func(a *app, r *replay.Recording, p *profile.Profile, filter profile.Filter) error
 
 type reportFlags struct {
 	input     inputFlags
@@ -55,10 +53,12 @@ that program and to the line that made the call.`,
 	flags.BoolVar(&f.noInline, "no-inline", false, "never do that")
 	flags.BoolVar(&f.stdio, "stdio", false, "print text, even on a terminal")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
-	flags.BoolVarP(&f.dump, "dump-raw-trace", "D", false, "print every record, and the packets of a hardware trace, and stop")
+	flags.BoolVarP(&f.dump, "dump-raw-trace", "D", false,
+		"print every record, and the packets of a hardware trace, and stop")
 	flags.BoolVar(&f.stats, "stats", false, "count the records by type, and stop")
 	flags.BoolVar(&f.header, "header", false, "first describe the recording")
-	flags.BoolVar(&f.headerOnly, "header-only", false, "describe the recording, with each BPF program and BTF object, and stop")
+	flags.BoolVar(&f.headerOnly, "header-only", false,
+		"describe the recording, with each BPF program and BTF object, and stop")
 	return cmd
 }
 
@@ -97,14 +97,17 @@ func (f *reportFlags) run(a *app, cmd *cobra.Command, args []string) error {
 	needs := func(keys ...report.Key) bool {
 		return slices.ContainsFunc(options.Keys, func(key report.Key) bool { return slices.Contains(keys, key) })
 	}
-	query.Stacks = query.Stacks || overview || f.json || options.Children || options.Graph != nil || slices.ContainsFunc(options.Keys, report.Key.Attributes)
-	query.Itrace = f.itrace.forReport(a, recording, overview || cmd.Flags().Changed("call-graph") ||
-		len(options.Filter.Programs) > 0 || slices.ContainsFunc(options.Keys, report.Key.Attributes))
+	attributes := slices.ContainsFunc(options.Keys, report.Key.Attributes)
+	query.Stacks = query.Stacks || overview || f.json || options.Children || options.Graph != nil || attributes
+	charges := overview || cmd.Flags().Changed("call-graph") || len(options.Filter.Programs) > 0 || attributes
+	query.Itrace = f.itrace.forReport(a, recording, charges)
 	query.Threads = query.Threads || needs(report.Pid, report.Tid)
 	inline := !f.noInline && (f.inline || !overview && query.Stacks && options.Children && recording.CopiesStacks())
-	query.CPUs, query.UserLines = needs(report.CPU), inline || needs(report.SourceLine)
+	query.CPUs = needs(report.CPU)
+	query.UserLines = inline || needs(report.SourceLine)
 	keyboard, _ := a.stdin.(io.Writer)
-	interactive := browseReport != nil && overview && !f.stdio && !f.json && !f.header && term.IsTerminal(keyboard) && term.IsTerminal(a.stdout)
+	onTerminal := term.IsTerminal(keyboard) && term.IsTerminal(a.stdout)
+	interactive := onTerminal && overview && !f.stdio && !f.json && !f.header
 	query.WholeFunctions = !interactive
 	p, err := recording.Profile(query)
 	if err != nil {
@@ -141,7 +144,9 @@ func (f *reportFlags) printStats(a *app, recording *replay.Recording, query repl
 	return text.Stats(a.stdout, recording, p)
 }
 
-func (f *reportFlags) printTables(a *app, p *profile.Profile, options report.Options, layout text.ReportLayout, attributed bool) error {
+func (f *reportFlags) printTables(
+	a *app, p *profile.Profile, options report.Options, layout text.ReportLayout, attributed bool,
+) error {
 	if !slices.ContainsFunc(p.Events, func(e profile.Event) bool { return e.HasStacks }) && len(f.table.fields) == 0 {
 		layout.Fields = slices.DeleteFunc(layout.Fields, func(field text.Field) bool { return field == text.FieldChildren })
 	}
@@ -182,5 +187,20 @@ func printOverview(a *app, p *profile.Profile, filter profile.Filter) error {
 			return err
 		}
 	}
-	return errors.Join(text.Notes(a.stdout, style, "Note", advice), text.Notes(a.stderr, term.StyleOf(a.stderr), "Warning", p.Warnings))
+	adviceErr := text.Notes(a.stdout, style, "Note", advice)
+	warningsErr := text.Notes(a.stderr, term.StyleOf(a.stderr), "Warning", p.Warnings)
+	return errors.Join(adviceErr, warningsErr)
+}
+
+// browseReport shows a profile that has stacks and exact addresses interactively.
+func browseReport(a *app, r *replay.Recording, p *profile.Profile, filter profile.Filter) error {
+	if !tui.Possible(a.stdin, a.stdout) || p.Events[p.MainEvent()].Samples == 0 {
+		return printOverview(a, p, filter)
+	}
+	err := tui.Report(context.Background(), a.stdin, a.stdout, tui.Recording{
+		Name: r.Name, Profile: p, Filter: filter, Files: annotate.Disk{Open: r.Binary, SymFS: r.SymFS()},
+	})
+	// The screen is gone now, and these should outlast it.
+	a.warn(p.Warnings)
+	return err
 }

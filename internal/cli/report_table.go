@@ -26,15 +26,19 @@ const bareGraph = "graph"
 func (f *tableFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringSliceVarP(&f.sort, "sort", "s", nil, "make a table by these `keys` (default comm,dso,sym)")
-	flags.StringSliceVarP(&f.fields, "fields", "F", nil, "the table's `columns`: keys, overhead, overhead_children, sample, period")
-	flags.BoolVar(&f.children, "children", false, "add callees' time to their callers, and sort by that (the default in a table)")
+	flags.StringSliceVarP(&f.fields, "fields", "F", nil,
+		"the table's `columns`: keys, overhead, overhead_children, sample, period")
+	flags.BoolVar(&f.children, "children", false,
+		"add callees' time to their callers, and sort by that (the default in a table)")
 	flags.BoolVar(&f.noChildren, "no-children", false, "count and sort by a function's own time")
-	flags.StringVarP(&f.graph, "call-graph", "g", "", "show call graphs, in this `form`: graph|fractal|folded|none, a threshold in percent, caller|callee")
+	flags.StringVarP(&f.graph, "call-graph", "g", "",
+		"show call graphs, in this `form`: graph|fractal|folded|none, a threshold in percent, caller|callee")
 	flags.Lookup("call-graph").NoOptDefVal = bareGraph
 	flags.BoolVarP(&f.samples, "show-nr-samples", "n", false, "add a column of sample counts")
 	flags.BoolVar(&f.period, "show-total-period", false, "add a column of event counts")
 	flags.Float64Var(&f.minPercent, "percent-limit", 0, "leave out rows below this `percent`")
-	flags.StringVar(&f.percentage, "percentage", "absolute", "the `base` of shares under a filter: absolute (all samples) or relative (those that pass)")
+	flags.StringVar(&f.percentage, "percentage", "absolute",
+		"the `base` of shares under a filter: absolute (all samples) or relative (those that pass)")
 	flags.StringVarP(&f.separator, "field-separator", "t", "", "put this `text` between columns, and no padding")
 	flags.BoolVarP(&f.onlyRows, "quiet", "q", false, "print only the rows")
 }
@@ -47,7 +51,9 @@ func (f *tableFlags) given(cmd *cobra.Command) bool {
 	}, cmd.Flags().Changed)
 }
 
-func (f *tableFlags) parse(cmd *cobra.Command, args []string) (options report.Options, layout text.ReportLayout, err error) {
+func (f *tableFlags) parse(
+	cmd *cobra.Command, args []string,
+) (options report.Options, layout text.ReportLayout, err error) {
 	// perf lets -g's optional value stand apart from it.
 	if f.graph == bareGraph && len(args) > 0 {
 		f.graph, args = args[0], args[1:]
@@ -61,14 +67,16 @@ func (f *tableFlags) parse(cmd *cobra.Command, args []string) (options report.Op
 	noChildren := f.noChildren || cmd.Flags().Changed("children") && !f.children
 	options = report.Options{Children: !noChildren, Relative: f.percentage == "relative", MinPercent: f.minPercent}
 	layout = text.ReportLayout{Separator: f.separator, Quiet: f.onlyRows}
-	if options.Keys, layout.Fields, err = f.parseColumns(options.Children); err != nil {
+	options.Keys, layout.Fields, err = f.parseColumns(options.Children)
+	if err != nil {
 		return options, layout, err
 	}
 	layout.Keys = options.Keys
 	if len(f.fields) > 0 && !f.children && !slices.Contains(layout.Fields, text.FieldChildren) {
 		options.Children = false
 	}
-	if options.Graph, err = report.ParseGraph(cmp.Or(f.graph, "none"), options.Children); options.Graph != nil {
+	options.Graph, err = report.ParseGraph(cmp.Or(f.graph, "none"), options.Children)
+	if options.Graph != nil {
 		layout.Graph = options.Graph.Style
 	}
 	return options, layout, err

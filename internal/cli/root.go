@@ -28,12 +28,23 @@ func (a *app) note(message string) {
 	fmt.Fprintln(a.stderr, "hotbee: "+term.CleanLines(message))
 }
 
-// commands is filled by each command's file, so that build tags alone decide
-// which commands a platform has.
-var commands []func(*app) *cobra.Command
+// portableCommands work on every system.
+func portableCommands(a *app) []*cobra.Command {
+	return []*cobra.Command{
+		newAnnotateCommand(a),
+		newCompileCommand(a),
+		newCompletionCommand(a),
+		newDiffCommand(a),
+		newExportCommand(a),
+		newProgCommand(a),
+		newReportCommand(a),
+		newScriptCommand(a),
+		newVersionCommand(a),
+	}
+}
 
-// liveCommands need a running Linux kernel.
-var liveCommands = []string{"agent", "demo", "doctor", "map", "record", "run", "stat", "top"}
+// liveCommandNames let a build for another system say why it lacks a command.
+var liveCommandNames = []string{"agent", "demo", "doctor", "map", "record", "run", "stat", "top"}
 
 // Main runs one command line and returns its exit status.
 func Main(args []string) int {
@@ -89,9 +100,8 @@ func newRoot(a *app) *cobra.Command {
 	root.SetHelpTemplate(helpTemplate)
 	root.Version = release.Current().String()
 	root.SetVersionTemplate("{{.Version}}\n")
-	for _, build := range commands {
-		root.AddCommand(build(a))
-	}
+	root.AddCommand(portableCommands(a)...)
+	root.AddCommand(liveCommands(a)...)
 	return root
 }
 
@@ -99,7 +109,7 @@ func runRoot(root *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return root.Help()
 	}
-	if runtime.GOOS != "linux" && slices.Contains(liveCommands, args[0]) {
+	if runtime.GOOS != "linux" && slices.Contains(liveCommandNames, args[0]) {
 		return fmt.Errorf("%s needs Linux; this build reads recordings made there", args[0])
 	}
 	var names []string

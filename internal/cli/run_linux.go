@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/analysis/diff"
 	"hotbee/internal/analysis/runcost"
+	"hotbee/internal/base/signals"
 	"hotbee/internal/replay"
 	"hotbee/internal/view/jsonview"
 	"hotbee/internal/view/term"
@@ -19,26 +18,11 @@ import (
 	"hotbee/internal/workflow/run"
 )
 
-func init() { commands = append(commands, newRunCommand) }
-
-// runPlugins lets other files add to run. Each is called with the new command, to add its flags.
-var runPlugins []func(*app, *cobra.Command) runPlugin
-
-// runPlugin has hooks, any of which may be nil.
-type runPlugin struct {
-	// options runs once the flags are parsed.
-	options func(*run.Options) error
-	// instead may do another job in place of measuring, and reports whether it did.
-	instead func(context.Context, run.Options) (bool, error)
-	// result gets each recording and its versions before anything is printed.
-	result func(*replay.Recording, []runcost.Version) error
-}
-
 type runFlags struct {
 	options        run.Options
 	comparison     comparisonFlags
 	watch, verbose bool
-	plugins        []runPlugin
+	trace          softwareTraceFlags
 }
 
 func newRunCommand(a *app) *cobra.Command {
@@ -50,7 +34,8 @@ func newRunCommand(a *app) *cobra.Command {
   sudo hotbee run prog.bpf.c --pcap traffic.pcap  on real packets
   sudo hotbee run prog.bpf.c --watch              again on each save, with the change
   sudo hotbee run old.bpf.c new.bpf.c             two versions, taking turns, and their diff
-  sudo hotbee run prog.o --prog ingress --maps maps.json --set limit=100 -o v1.data`,
+  sudo hotbee run prog.o --prog ingress --maps maps.json --set limit=100 -o v1.data
+  sudo hotbee run prog.bpf.c --trace              the lines that ran, in order, with exact counts`,
 		Long: `The kernel runs the program on test input (BPF_PROG_TEST_RUN). Nothing is attached or pinned, and
 its maps are its own. It takes XDP, tc, socket filter, cgroup skb, flow dissector, LWT, sk_lookup,
 raw tracepoint and syscall programs. The packets take turns, and each run gets an unchanged one.
@@ -70,23 +55,24 @@ Several files, or several --prog of one file, are versions to compare with the f
 			return err
 		},
 	}
-	flags, o := cmd.Flags(), &f.options
+	flags := cmd.Flags()
+	o := &f.options
 	flags.StringSliceVar(&o.Programs, "prog", nil, "run the program of this `name`")
 	flags.StringVar(&o.Capture, "pcap", "", "feed the packets of this pcap or pcapng `file`, or - for standard input")
 	flags.StringVar(&o.Data, "data", "", "feed the bytes of this `file` as one packet, from its Ethernet header on")
 	flags.StringArrayVar(&o.Context, "ctx", nil, "the context: a `file` with its bytes, or fields as in mark=7,priority=1")
 	flags.StringArrayVar(&o.Globals, "set", nil, "set a global, as in `NAME=VALUE`")
 	flags.StringArrayVar(&o.MapFiles, "maps", nil, "fill maps from this `file`, as 'hotbee map dump --json' prints it")
-	flags.DurationVarP(&o.Duration, "duration", "d", run.DefaultDuration, "how long each version runs")
+	flags.VarP(newDurationFlag(&o.Duration, run.DefaultDuration), "duration", "d", "how long each version runs")
 	flags.Uint64VarP(&o.Record.Frequency, "freq", "F", 0, "sample at this many `Hz` (default up to 25000)")
 	flags.StringVarP(&o.Record.Path, "output", "o", "", "keep the recording in this `file`")
-	flags.BoolVarP(&f.watch, "watch", "w", false, "run again whenever a source file changes, and compare with the version before")
+	flags.BoolVarP(&f.watch, "watch", "w", false,
+		"run again whenever a source file changes, and compare with the version before")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show the compiler's command line, and the verifier's whole log")
+	flags.StringVar(&f.comparison.page, htmlFlag, "", "also write the result to this HTML `file`")
 	addCompilerFlags(cmd, &o.Compiler)
-	f.comparison.register(a, cmd)
-	for _, plugin := range runPlugins {
-		f.plugins = append(f.plugins, plugin(a, cmd))
-	}
+	f.comparison.register(cmd)
+	f.trace.register(cmd)
 	return cmd
 }
 
@@ -94,7 +80,8 @@ func (f *runFlags) check() error {
 	o := &f.options
 	var slip string
 	output, err := os.Stat(o.Record.Path)
-	switch files, programs := len(o.Files), len(o.Programs); {
+	files, programs := len(o.Files), len(o.Programs)
+	switch {
 	case o.Capture != "" && o.Data != "":
 		slip = "choose one of --pcap and --data"
 	case o.Duration <= 0:
@@ -112,28 +99,21 @@ func (f *runFlags) check() error {
 }
 
 func (f *runFlags) run(a *app, cmd *cobra.Command) error {
-	f.options.Notify, f.options.Record.CommandLine = a.note, os.Args
+	f.options.Notify = a.note
+	f.options.Record.CommandLine = os.Args
 	if f.verbose {
-		f.options.Compiler.Verbose, f.options.Record.Verbose = a.note, a.note
+		f.options.Compiler.Verbose = a.note
+		f.options.Record.Verbose = a.note
 	}
-	for _, plugin := range f.plugins {
-		if plugin.options != nil {
-			if err := plugin.options(&f.options); err != nil {
-				return err
-			}
-		}
+	if err := f.trace.check(cmd, &f.options); err != nil {
+		return err
 	}
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signals.Context(cmd.Context())
 	defer stop()
 	// A second signal ends hotbee at once, even while it waits for input.
 	defer context.AfterFunc(ctx, stop)()
-	for _, plugin := range f.plugins {
-		if plugin.instead == nil {
-			continue
-		}
-		if done, err := plugin.instead(ctx, f.options); done {
-			return err
-		}
+	if f.trace.wanted {
+		return f.showTrace(ctx, a)
 	}
 	if !f.watch {
 		recording, err := run.Run(ctx, f.options)
@@ -150,12 +130,17 @@ func (f *runFlags) run(a *app, cmd *cobra.Command) error {
 	})
 }
 
+// explain returns a failure, after showing the verifier's log if -v asks for it.
+func (f *runFlags) explain(a *app, failure error) error {
+	if f.verbose {
+		a.showVerifierLog(failure)
+	}
+	return failure
+}
+
 func (f *runFlags) show(a *app, recording *replay.Recording, failure error) error {
 	if failure != nil {
-		if f.verbose {
-			a.showVerifierLog(failure)
-		}
-		return failure
+		return f.explain(a, failure)
 	}
 	defer recording.Close()
 	versions, err := versionsIn(recording)
@@ -169,14 +154,8 @@ func (f *runFlags) show(a *app, recording *replay.Recording, failure error) erro
 		if err != nil {
 			return err
 		}
-		results, documents = append(results, result), append(documents, jsonview.NewRunResult(result))
-	}
-	for _, plugin := range f.plugins {
-		if plugin.result != nil {
-			if err := plugin.result(recording, versions); err != nil {
-				return err
-			}
-		}
+		results = append(results, result)
+		documents = append(documents, jsonview.NewRunResult(result))
 	}
 	if len(versions) > 1 {
 		compared, err := diff.Compare(versions, diff.Options{})
@@ -185,7 +164,11 @@ func (f *runFlags) show(a *app, recording *replay.Recording, failure error) erro
 		}
 		return f.comparison.show(a, compared, documents)
 	}
-	if a.warn(versions[0].Warnings()); f.comparison.json {
+	if err := a.exportPage(f.comparison.page, recording); err != nil {
+		return err
+	}
+	a.warn(versions[0].Warnings())
+	if f.comparison.json {
 		return jsonview.Write(a.stdout, documents[0])
 	}
 	return text.Run(a.stdout, term.StyleOf(a.stdout), results[0])

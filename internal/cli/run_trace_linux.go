@@ -12,40 +12,27 @@ import (
 	"hotbee/internal/workflow/run"
 )
 
-func init() { runPlugins = append(runPlugins, addSoftwareTrace) }
-
-func addSoftwareTrace(a *app, cmd *cobra.Command) runPlugin {
-	var trace bool
-	var view srctrace.SoftwareOptions
-	flags := cmd.Flags()
-	flags.BoolVar(&trace, "trace", false, "instead of timing, run an instrumented copy once on each input, and show what it executed")
-	flags.IntVar(&view.Paths, "paths", 3, "with --trace, show the `N` most taken paths; 0 shows only the counts")
-	flags.BoolVar(&view.LinesOnly, "lines-only", false, "with --trace, leave the BPF instructions out of paths")
-	flags.BoolVar(&view.Fold, "fold", true, "with --trace, show each loop once, with its count")
-	cmd.Example += "\n  sudo hotbee run prog.bpf.c --trace              the lines that ran, in order, with exact counts"
-	return runPlugin{
-		options: func(options *run.Options) error { return checkSoftwareTrace(cmd, trace, view.Paths, options) },
-		instead: func(ctx context.Context, options run.Options) (bool, error) {
-			if !trace {
-				return false, nil
-			}
-			result, err := run.Trace(ctx, options)
-			if err != nil {
-				if cmd.Flag("verbose").Value.String() == "true" {
-					a.showVerifierLog(err)
-				}
-				return true, err
-			}
-			view.Style, view.JSON = term.StyleOf(a.stdout), cmd.Flag("json").Value.String() == "true"
-			return true, srctrace.Software(a.stdout, result, view)
-		},
-	}
+// softwareTraceFlags are run's --trace, and those that go with it.
+type softwareTraceFlags struct {
+	wanted bool
+	view   srctrace.SoftwareOptions
 }
 
-func checkSoftwareTrace(cmd *cobra.Command, trace bool, paths int, options *run.Options) error {
-	misplaced, why := []string{"paths", "lines-only", "fold"}, "goes with --trace"
-	if trace {
-		misplaced, why = []string{"watch", "output", "duration", "freq", htmlFlag}, "does not go with --trace, which runs each input once and samples nothing"
+func (f *softwareTraceFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.BoolVar(&f.wanted, "trace", false,
+		"instead of timing, run an instrumented copy once on each input, and show what it executed")
+	flags.IntVar(&f.view.Paths, "paths", 3, "with --trace, show the `N` most taken paths; 0 shows only the counts")
+	flags.BoolVar(&f.view.LinesOnly, "lines-only", false, "with --trace, leave the BPF instructions out of paths")
+	flags.BoolVar(&f.view.Fold, "fold", true, "with --trace, show each loop once, with its count")
+}
+
+func (f *softwareTraceFlags) check(cmd *cobra.Command, options *run.Options) error {
+	misplaced := []string{"paths", "lines-only", "fold"}
+	why := "goes with --trace"
+	if f.wanted {
+		misplaced = []string{"watch", "output", "duration", "freq", htmlFlag}
+		why = "does not go with --trace, which runs each input once and samples nothing"
 	}
 	for _, name := range misplaced {
 		if cmd.Flags().Changed(name) {
@@ -53,10 +40,21 @@ func checkSoftwareTrace(cmd *cobra.Command, trace bool, paths int, options *run.
 		}
 	}
 	switch {
-	case trace && max(len(options.Files), len(options.Programs)) > 1:
+	case f.wanted && max(len(options.Files), len(options.Programs)) > 1:
 		return usageError(errors.New("--trace takes one file and one program"))
-	case paths < 0:
+	case f.view.Paths < 0:
 		return usageError(errors.New("--paths cannot be negative"))
 	}
 	return nil
+}
+
+func (f *runFlags) showTrace(ctx context.Context, a *app) error {
+	result, err := run.Trace(ctx, f.options)
+	if err != nil {
+		return f.explain(a, err)
+	}
+	view := f.trace.view
+	view.Style = term.StyleOf(a.stdout)
+	view.JSON = f.comparison.json
+	return srctrace.Software(a.stdout, result, view)
 }

@@ -10,15 +10,19 @@ import (
 	"hotbee/internal/view/text"
 )
 
-func init() { commands = append(commands, newScriptCommand) }
-
 // shownRecords are the flags that add the kernel's records to the samples.
 var shownRecords = []struct {
 	flag, what string
 	types      []perfdata.RecordType
 }{
-	{"show-bpf-events", "each load and unload of a BPF program", []perfdata.RecordType{perfdata.RecordKsymbol, perfdata.RecordBPFEvent}},
-	{"show-task-events", "forks, execs and exits", []perfdata.RecordType{perfdata.RecordComm, perfdata.RecordFork, perfdata.RecordExit}},
+	{
+		"show-bpf-events", "each load and unload of a BPF program",
+		[]perfdata.RecordType{perfdata.RecordKsymbol, perfdata.RecordBPFEvent},
+	},
+	{
+		"show-task-events", "forks, execs and exits",
+		[]perfdata.RecordType{perfdata.RecordComm, perfdata.RecordFork, perfdata.RecordExit},
+	},
 	{"show-mmap-events", "mappings", []perfdata.RecordType{perfdata.RecordMmap, perfdata.RecordMmap2}},
 	{"show-switch-events", "context switches", []perfdata.RecordType{perfdata.RecordSwitch, perfdata.RecordSwitchCPUWide}},
 	{"show-lost-events", "where records were lost", []perfdata.RecordType{perfdata.RecordLost}},
@@ -53,10 +57,12 @@ From a hardware trace also: insn, insnlen, disasm, flags, callindent.`,
 	f.selection.register(cmd)
 	f.trace.register(cmd)
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.fields, "fields", "F", nil, "the `fields` to print, or changes to the default such as +pid,-period")
+	flags.StringArrayVarP(&f.fields, "fields", "F", nil,
+		"the `fields` to print, or changes to the default such as +pid,-period")
 	flags.BoolVarP(&f.options.HideStacks, "hide-call-graph", "G", false, "print only the sampled instruction")
 	flags.IntVar(&f.options.MaxStack, "max-stack", 0, "print at most this many `frames`")
-	flags.BoolVar(&f.options.Inline, "inline", false, "give inlined functions frames of their own (the default for dwarf stacks)")
+	flags.BoolVar(&f.options.Inline, "inline", false,
+		"give inlined functions frames of their own (the default for dwarf stacks)")
 	flags.BoolVar(&f.noInline, "no-inline", false, "never do that")
 	flags.BoolVar(&f.options.Nanoseconds, "ns", false, "print times to the nanosecond")
 	flags.BoolVar(&f.options.JSON, "json", false, "print one JSON object a line")
@@ -69,13 +75,15 @@ From a hardware trace also: insn, insnlen, disasm, flags, callindent.`,
 
 func (f *scriptFlags) run(a *app, cmd *cobra.Command) (err error) {
 	options := f.options
-	if options.Fields, err = f.trace.fields(f.fields); err != nil {
+	options.Fields, err = f.trace.fields(f.fields)
+	if err != nil {
 		return usageError(err)
 	}
 	if options.MaxStack < 0 {
 		return usageError(fmt.Errorf("--max-stack %d: expected a number of frames", options.MaxStack))
 	}
-	if options.Query, err = f.selection.query(); err != nil {
+	options.Query, err = f.selection.query()
+	if err != nil {
 		return err
 	}
 	for _, shown := range shownRecords {

@@ -19,14 +19,16 @@ type selectionFlags struct {
 
 func (f *selectionFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.filter.Programs, "prog", nil, "only these BPF `programs`, by name or ID, with the helpers they call")
+	flags.StringSliceVar(&f.filter.Programs, "prog", nil,
+		"only these BPF `programs`, by name or ID, with the helpers they call")
 	flags.StringSliceVarP(&f.filter.Symbols, "symbols", "S", nil, "only these `functions`")
 	flags.StringSliceVarP(&f.filter.Objects, "dsos", "d", nil, "only these shared `objects`")
 	flags.StringSliceVarP(&f.filter.Comms, "comms", "c", nil, "only threads of these `names`")
 	flags.Int32SliceVar(&f.filter.Pids, "pid", nil, "only these `processes`")
 	flags.Int32SliceVar(&f.filter.Tids, "tid", nil, "only these `threads`")
 	flags.StringVarP(&f.cpus, "cpu", "C", "", "only these `CPUs`, as in 0,2-3")
-	flags.StringVar(&f.times, "time", "", "only this `span`: START,STOP in seconds as script prints them, 10%-20%, or 10%/2")
+	flags.StringVar(&f.times, "time", "",
+		"only this `span`: START,STOP in seconds as script prints them, 10%-20%, or 10%/2")
 	for _, name := range []string{"pid", "tid"} {
 		flags.Lookup(name).DefValue = ""
 	}
@@ -36,9 +38,11 @@ func (f *selectionFlags) register(cmd *cobra.Command) {
 func (f *selectionFlags) query() (replay.Query, error) {
 	q := replay.Query{Stacks: len(f.filter.Programs) > 0, Threads: len(f.filter.Pids)+len(f.filter.Tids) > 0}
 	var err error
-	if q.OnlyTimes, err = replay.ParseTimes(f.times); err == nil {
-		q.OnlyCPUs, err = parseCPUs(f.cpus)
+	q.OnlyTimes, err = replay.ParseTimes(f.times)
+	if err != nil {
+		return q, usageError(err)
 	}
+	q.OnlyCPUs, err = parseCPUs(f.cpus)
 	if err != nil {
 		return q, usageError(err)
 	}

@@ -5,25 +5,23 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/analysis/counts"
 	"hotbee/internal/base/cpulist"
+	"hotbee/internal/base/duration"
+	"hotbee/internal/base/signals"
 	"hotbee/internal/view/jsonview"
 	"hotbee/internal/view/term"
 	"hotbee/internal/view/text"
 	"hotbee/internal/workflow/filtering"
 	"hotbee/internal/workflow/stat"
 )
-
-func init() { commands = append(commands, newStatCommand) }
 
 type statFlags struct {
 	options                   stat.Options
@@ -32,7 +30,7 @@ type statFlags struct {
 	events, raw, perfPrograms []string
 	cpus, duration, interval  string
 	separator, output         string
-	json                      bool
+	json, verbose             bool
 }
 
 func newStatCommand(a *app) *cobra.Command {
@@ -62,27 +60,35 @@ It ends with the command, the processes, --duration, Ctrl-C or SIGTERM. The exit
 			if err := f.complete(args); err != nil {
 				return usageError(err)
 			}
-			return f.run(a, cmd)
+			err := f.run(a, cmd)
+			if f.verbose {
+				a.showVerifierLog(err)
+			}
+			return err
 		},
 	}
-	o, flags := &f.options, cmd.Flags()
+	o := &f.options
+	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.StringArrayVar(&o.Funcs, "func", nil, "count per call of this `FUNCTION`: [FILE:]NAME, a glob or an address; repeats")
+	flags.StringArrayVar(&o.Funcs, "func", nil,
+		"count per call of this `FUNCTION`: [FILE:]NAME, a glob or an address; repeats")
 	flags.StringSliceVar(&o.Programs, "prog", nil, "count per run of this BPF program or function (`NAME|ID`); repeats")
 	flags.StringSliceVarP(&f.perfPrograms, "bpf-prog", "b", nil, "the same as --prog `NAME|ID`")
 	flags.StringArrayVarP(&f.events, "event", "e", nil, "count this `EVENT`, as perf spells it; repeats")
 	flags.StringSliceVarP(&f.raw, "raw", "r", nil, "count the hardware event with this hex `CODE`, as -e rCODE does")
-	f.filters = addFilterFlags(a, cmd)
-	flags.BoolP("verbose", "v", false, "show the verifier's whole log if it rejects a filter")
+	f.filters = addFilterFlags(cmd)
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show the verifier's whole log if it rejects a filter")
 	flags.BoolVar(&o.UserOnly, "user", false, "count in user mode only, as :u does")
 	flags.BoolVar(&o.UserOnly, "all-user", false, "the same as --user")
 	flags.IntSliceVarP(&o.Pids, "pid", "p", nil, "count these running processes (`PID,...`)")
 	flags.IntSliceVarP(&o.Tids, "tid", "t", nil, "count these running threads (`TID,...`)")
 	flags.BoolVarP(&o.AllCPUs, "all-cpus", "a", false, "count every process")
 	flags.StringVarP(&f.cpus, "cpu", "C", "", "count every task on these `CPUS`, such as 0,2-3")
-	flags.BoolVarP(&o.NoInherit, "no-inherit", "i", false, "leave out processes that are started later, and in plain counting threads too")
+	flags.BoolVarP(&o.NoInherit, "no-inherit", "i", false,
+		"leave out processes that are started later, and in plain counting threads too")
 	flags.StringVar(&f.duration, "duration", "", "stop after this `TIME`, such as 10s or 1m30s")
-	flags.StringVarP(&f.interval, "interval-print", "I", "", "print the counts of each interval of this `TIME`, in milliseconds or with a unit")
+	flags.StringVarP(&f.interval, "interval-print", "I", "",
+		"print the counts of each interval of this `TIME`, in milliseconds or with a unit")
 	flags.BoolVar(&o.PerThread, "per-thread", false, "show each thread")
 	flags.BoolVar(&f.view.Histogram, "histogram", false, "show how each counter is distributed over the calls")
 	flags.IntVar(&f.view.Slowest, "slowest", 3, "show the `N` slowest calls, up to "+strconv.Itoa(counts.SlowestKept))
@@ -94,7 +100,8 @@ It ends with the command, the processes, --duration, Ctrl-C or SIGTERM. The exit
 
 func (f *statFlags) complete(command []string) (err error) {
 	o := &f.options
-	o.Command, o.Programs = command, slices.Concat(o.Programs, f.perfPrograms)
+	o.Command = command
+	o.Programs = slices.Concat(o.Programs, f.perfPrograms)
 	if f.json && f.output == "" {
 		o.Stdout = os.Stderr
 	}
@@ -108,19 +115,17 @@ func (f *statFlags) complete(command []string) (err error) {
 	}
 	o.Events = *f.filters
 	o.Events.Events = f.events
-	if o.CPUs, err = cpulist.Parse(f.cpus); err != nil {
+	o.CPUs, err = cpulist.Parse(f.cpus)
+	if err != nil {
 		return fmt.Errorf("-C: %w", err)
 	}
-	if f.duration != "" {
-		if o.Duration, err = parseTimeSpan(f.duration); err != nil {
-			return fmt.Errorf("--duration: %w", err)
-		}
+	o.Duration, err = parseTimeLimit(f.duration)
+	if err != nil {
+		return err
 	}
 	if f.interval != "" {
-		if strings.Trim(f.interval, "0123456789") == "" {
-			f.interval += "ms"
-		}
-		if o.Interval, err = time.ParseDuration(f.interval); err != nil || o.Interval < time.Millisecond {
+		o.Interval, err = duration.Parse(f.interval, time.Millisecond)
+		if err != nil || o.Interval < time.Millisecond {
 			return fmt.Errorf("-I takes a time of 1 ms or more, such as 1000 or 2s, not %q", f.interval)
 		}
 	}
@@ -130,7 +135,8 @@ func (f *statFlags) complete(command []string) (err error) {
 func (f *statFlags) check() error {
 	o := &f.options
 	hasFuncs, hasPrograms := len(o.Funcs) > 0, len(o.Programs) > 0
-	hasTasks, hasCPUs := len(o.Pids)+len(o.Tids) > 0, o.AllCPUs || len(o.CPUs) > 0
+	hasTasks := len(o.Pids)+len(o.Tids) > 0
+	hasCPUs := o.AllCPUs || len(o.CPUs) > 0
 	switch {
 	case hasFuncs && hasPrograms:
 		return errors.New("--func and --prog cannot go together")
@@ -166,11 +172,7 @@ func (f *statFlags) run(a *app, cmd *cobra.Command) (err error) {
 		defer file.Close()
 		out = file
 	}
-	caught := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) {
-		caught = append(caught, syscall.SIGHUP)
-	}
-	ctx, stopSignals := signal.NotifyContext(cmd.Context(), caught...)
+	ctx, stopSignals := signals.Context(cmd.Context())
 	defer stopSignals()
 	f.options.OnInterval = func(interval *counts.Result) error { return f.print(out, interval) }
 	session, err := stat.Start(f.options)

@@ -5,28 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/analysis/activity"
 	"hotbee/internal/analysis/report"
+	"hotbee/internal/base/signals"
 	"hotbee/internal/view/jsonview"
 	"hotbee/internal/view/term"
 	"hotbee/internal/view/text"
 	"hotbee/internal/view/tui"
-	"hotbee/internal/workflow/record"
 	"hotbee/internal/workflow/top"
 )
 
-func init() { commands = append(commands, newTopCommand) }
-
 type topFlags struct {
 	options              top.Options
-	delay                float64
 	iterations           uint
 	sort, output, pages  string
 	byOwner, stdio, json bool
@@ -51,13 +46,17 @@ Without a terminal it prints one, unless -n, --stdio or --json says otherwise.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(a, cmd) },
 	}
 	flags := cmd.Flags()
-	flags.Float64VarP(&f.delay, "delay", "d", 2, "the `seconds` between two refreshes")
+	flags.VarP(newDurationFlag(&f.options.Interval, 2*time.Second), "delay", "d", "the `seconds` between two refreshes")
+	flags.Lookup("delay").DefValue = "2"
 	flags.UintVarP(&f.iterations, "iterations", "n", 0, "print this `number` of plain tables and stop; 0 never stops")
-	flags.Uint64VarP(&f.options.Frequency, "freq", "F", 0, "take this many samples a second on each CPU (`HZ`; default 999, and less beyond 16 CPUs)")
+	flags.Uint64VarP(&f.options.Frequency, "freq", "F", 0,
+		"take this many samples a second on each CPU (`HZ`; default 999, and less beyond 16 CPUs)")
 	flags.StringVarP(&f.pages, "mmap-pages", "m", "", "give each ring this `SIZE`, as for record")
-	flags.StringVarP(&f.sort, "sort", "s", string(activity.ByCPU), "sort by this `key`: cpu, runs, time (of one run) or name")
+	flags.StringVarP(&f.sort, "sort", "s", string(activity.ByCPU),
+		"sort by this `key`: cpu, runs, time (of one run) or name")
 	flags.BoolVar(&f.byOwner, "by-owner", false, "sum the programs of each owner")
-	flags.StringVarP(&f.output, "output", "o", "", "the `file` for the save key, or for the last interval printed (default top-DATE-TIME.data, and none)")
+	flags.StringVarP(&f.output, "output", "o", "",
+		"the `file` for the save key, or for the last interval printed (default top-DATE-TIME.data, and none)")
 	flags.BoolVar(&f.stdio, "stdio", false, "print plain tables until interrupted, even on a terminal")
 	flags.BoolVar(&f.json, "json", false, "print one line of JSON for each interval")
 	return cmd
@@ -69,17 +68,17 @@ func (f *topFlags) run(a *app, cmd *cobra.Command) error {
 		return usageError(err)
 	}
 	// An interval's samples stay in memory, which is what bounds it.
-	if !(0.1 <= f.delay && f.delay <= 300) {
-		return usageError(fmt.Errorf("-d takes 0.1 to 300 seconds, not %v; for longer, use 'hotbee record -a --bpf-stats'", f.delay))
+	if delay := f.options.Interval.Seconds(); delay < 0.1 || delay > 300 {
+		const advice = "for longer, use 'hotbee record -a --bpf-stats'"
+		return usageError(fmt.Errorf("-d takes 0.1 to 300 seconds, not %v; %s", delay, advice))
 	}
 	if cmd.Flags().Changed("freq") && f.options.Frequency == 0 {
 		return usageError(errors.New("-F takes a positive number of samples a second"))
 	}
-	var rings record.Options
-	if err := (&recordFlags{pages: f.pages}).parsePages(&rings); err != nil {
+	f.options.RingPages, _, err = parseRingPages(f.pages)
+	if err != nil {
 		return usageError(err)
 	}
-	f.options.RingPages = rings.RingPages
 	plain := f.stdio || f.json || cmd.Flags().Changed("iterations")
 	interactive := !plain && tui.Possible(a.stdin, a.stdout)
 	if interactive {
@@ -87,9 +86,9 @@ func (f *topFlags) run(a *app, cmd *cobra.Command) error {
 	} else if !plain {
 		f.iterations = 1
 	}
-	f.options.Interval, f.options.CommandLine = time.Duration(f.delay*float64(time.Second)), os.Args
+	f.options.CommandLine = os.Args
 
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signals.Context(cmd.Context())
 	defer stop()
 	watch, err := top.Start(f.options)
 	if err != nil {
@@ -134,7 +133,8 @@ func (f *topFlags) print(ctx context.Context, a *app, watch *top.Watch, order ac
 		} else if err != nil {
 			return err
 		}
-		if last = interval; f.json {
+		last = interval
+		if f.json {
 			err = jsonview.Top(a.stdout, interval, order)
 		} else {
 			if n > 0 {

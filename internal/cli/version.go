@@ -10,8 +10,6 @@ import (
 	"hotbee/internal/view/jsonview"
 )
 
-func init() { commands = append(commands, newVersionCommand) }
-
 type versionJSON struct {
 	Version  string  `json:"version"`
 	Commit   *string `json:"commit"`

@@ -41,7 +41,9 @@ func shorter(a, b string) bool { return len(a) < len(b) || len(a) == len(b) && a
 
 // slips counts insertions, deletions, substitutions and swaps of neighbours.
 func slips(a, b string) int {
-	older, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	older := make([]int, len(b)+1)
+	last := make([]int, len(b)+1)
+	row := make([]int, len(b)+1)
 	for j := range last {
 		last[j] = j
 	}
@@ -57,7 +59,10 @@ func slips(a, b string) int {
 				row[j] = min(row[j], older[j-2]+1)
 			}
 		}
-		older, last, row = last, row, older
+		spare := older
+		older = last
+		last = row
+		row = spare
 	}
 	return last[len(b)]
 }

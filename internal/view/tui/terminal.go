@@ -7,11 +7,10 @@ import (
 	"errors"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
 
 	tea "charm.land/bubbletea/v2"
 
+	"hotbee/internal/base/signals"
 	"hotbee/internal/view/term"
 )
 
@@ -23,7 +22,7 @@ func Possible(in io.Reader, out io.Writer) bool {
 
 // run shows a model until the user quits, a signal comes or ctx is done, and then restores the terminal.
 func run(ctx context.Context, in io.Reader, out io.Writer, model tea.Model) error {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := signals.TerminalContext(ctx)
 	defer stop()
 	if file, ok := out.(*os.File); ok {
 		out = console{file}

@@ -1,5 +1,0 @@
-package cli
-
-import "hotbee/internal/workflow/inspect"
-
-func init() { loadedPrograms = inspect.Programs }
