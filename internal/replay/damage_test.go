@@ -93,7 +93,8 @@ func TestTraceInsideSamplesIsNotPassedOverInSilence(t *testing.T) {
 	s := story.New()
 	s.Attr.SampleType |= perfdata.SampleAux
 	s.Sample(7, 1, 0x1000)
-	if p := profileOf(t, open(t, s.Bytes(t)), replay.Query{}); p.Events[0].Samples != 1 || !warned(p.Warnings, "--aux-sample") {
+	p := profileOf(t, open(t, s.Bytes(t)), replay.Query{})
+	if p.Events[0].Samples != 1 || !warned(p.Warnings, "--aux-sample") {
 		t.Errorf("%d samples, warnings %q", p.Events[0].Samples, p.Warnings)
 	}
 }
@@ -144,7 +145,8 @@ func TestCompressionBombsAreRefused(t *testing.T) {
 		times   int
 	}{"of bytes": {huge, 4000}, "of tasks": {bytes.Repeat(comm, 1000), 1000}} {
 		data := compressed(t, s, perfdata.RecordCompressed, c.records, c.times)
-		if _, err := replay.OpenBytes("test", data, replay.Options{}); err == nil || !strings.Contains(err.Error(), "expand") {
+		_, err := replay.OpenBytes("test", data, replay.Options{})
+		if err == nil || !strings.Contains(err.Error(), "expand") {
 			t.Errorf("a bomb %s, in %d bytes: %v", name, len(data), err)
 		}
 	}
@@ -168,7 +170,8 @@ func FuzzRecording(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	if w.Write(s.Records); w.Flush() != nil {
+	w.Write(s.Records)
+	if w.Flush() != nil {
 		f.Fatal("cannot write the pipe")
 	}
 	f.Add(pipe.Bytes())
@@ -191,11 +194,14 @@ func FuzzRecording(f *testing.F) {
 			summed += p.Samples[i].Count
 		}
 		var streamed bytes.Buffer
-		if _, err := r.Stream(&streamed, replay.Query{Stacks: true}, nil, func() replay.Printer { return chainPrinter{} }); err != nil {
+		newPrinter := func() replay.Printer { return chainPrinter{} }
+		if _, err := r.Stream(&streamed, replay.Query{Stacks: true}, nil, newPrinter); err != nil {
 			t.Fatal(err)
 		}
 		// Running totals make samples only where they move, which depends on the order.
-		readsCounters := slices.ContainsFunc(r.File.Events, func(e perfdata.Event) bool { return e.Attr.SampleType&perfdata.SampleRead != 0 })
+		readsCounters := slices.ContainsFunc(r.File.Events, func(e perfdata.Event) bool {
+			return e.Attr.SampleType&perfdata.SampleRead != 0
+		})
 		if uint64(streamed.Len()) != summed && !readsCounters {
 			t.Errorf("the profile has %d samples and the stream %d", summed, streamed.Len())
 		}

@@ -27,7 +27,10 @@ func foreignFile(order binary.AppendByteOrder) []byte {
 	record := func(kind uint32, fields ...[]byte) []byte {
 		const user = 2
 		body := slices.Concat(fields...)
-		return append(order.AppendUint16(order.AppendUint16(order.AppendUint32(nil, kind), user), uint16(8+len(body))), body...)
+		header := order.AppendUint32(nil, kind)
+		header = order.AppendUint16(header, user)
+		header = order.AppendUint16(header, uint16(8+len(body)))
+		return append(header, body...)
 	}
 	// sample_id_all is bit 18, and precise_ip = 2 has bits 15 and 16, counted from the end at which C fills a bit field.
 	flags := uint64(1<<18 | 2<<15)
@@ -45,16 +48,25 @@ func foreignFile(order binary.AppendByteOrder) []byte {
 	)
 	const headerSize, entrySize, hostname = 104, 64 + 16, 1 << 3
 	end := uint64(headerSize + entrySize + len(data))
-	return slices.Concat(u64(0x32454c4946524550, headerSize, entrySize, headerSize, entrySize, headerSize+entrySize, uint64(len(data)), 0, 0, hostname, 0, 0, 0),
-		attr, u64(0, 0), data, u64(end+16, 12), order.AppendUint32(nil, 8), []byte("faraway\x00"))
+	header := slices.Concat(
+		u64(0x32454c4946524550, headerSize, entrySize),
+		u64(headerSize, entrySize),                   // the attrs
+		u64(headerSize+entrySize, uint64(len(data))), // the data
+		u64(0, 0, hostname, 0, 0, 0),
+	)
+	features := slices.Concat(u64(end+16, 12), order.AppendUint32(nil, 8), []byte("faraway\x00"))
+	return slices.Concat(header, attr, u64(0, 0), data, features)
 }
 
 func TestBothByteOrdersReadAlike(t *testing.T) {
 	for _, order := range []binary.AppendByteOrder{binary.LittleEndian, binary.BigEndian} {
 		p := profileOf(t, open(t, foreignFile(order)), replay.Query{Stacks: true, Threads: true})
-		event, thread, leaf := p.Events[0], p.Threads[0], p.Locations[0]
+		event := p.Events[0]
+		thread := p.Threads[0]
+		leaf := p.Locations[0]
 		if event.Name != "instructions:pp" || event.Samples != 2 || event.Period != 700 || p.Header.Hostname != "faraway" ||
-			thread.Comm != "worker" || thread.Pid != 7 || thread.Tid != 8 || leaf.Function.Object.Name != "lib.so" || leaf.Addr != 0x10 {
+			thread.Comm != "worker" || thread.Pid != 7 || thread.Tid != 8 ||
+			leaf.Function.Object.Name != "lib.so" || leaf.Addr != 0x10 {
 			t.Errorf("%v: got %+v, %+v, %+v on %q", order, event, thread, leaf.Function.Object, p.Header.Hostname)
 		}
 	}
@@ -65,7 +77,8 @@ func TestPerfAgreesThatTheBigEndianFileIsSound(t *testing.T) {
 	if err := os.WriteFile(path, foreignFile(binary.BigEndian), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	got := testkit.Succeed(t, exec.Command(testkit.NeedTool(t, "perf"), "script", "-i", path, "-F", "comm,tid,period")).Stdout
+	script := exec.Command(testkit.NeedTool(t, "perf"), "script", "-i", path, "-F", "comm,tid,period")
+	got := testkit.Succeed(t, script).Stdout
 	if got := strings.Join(strings.Fields(got), " "); got != "worker 8 300 worker 8 400" {
 		t.Errorf("perf reads %q", got)
 	}
@@ -76,8 +89,9 @@ func perfCounts(t *testing.T, path string) map[string]uint64 {
 	t.Helper()
 	perf := testkit.NeedTool(t, "perf")
 	// The widths keep perf from cutting names.
-	out := testkit.Run(t, exec.Command(perf, "report", "-f", "-i", path, "--stdio", "--no-children", "--no-group", "--no-branch-stack",
-		"--no-itrace", "-g", "none", "-F", "sample,comm,dso", "-w", "12,32,200", "-t", "\t", "-q")).Stdout
+	report := exec.Command(perf, "report", "-f", "-i", path, "--stdio", "--no-children", "--no-group",
+		"--no-branch-stack", "--no-itrace", "-g", "none", "-F", "sample,comm,dso", "-w", "12,32,200", "-t", "\t", "-q")
+	out := testkit.Run(t, report).Stdout
 	counts := map[string]uint64{}
 	for line := range strings.Lines(out) {
 		if cells := strings.Split(line, "\t"); len(cells) == 3 {
@@ -139,7 +153,9 @@ func TestPerfsOtherContainers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "perf.data")
-			testkit.Succeed(t, exec.Command(perf, slices.Concat([]string{"record", "-N", "-g", "--no-bpf-event", "-o", path}, flags, []string{"--", "sh", "-c", busy})...))
+			record := []string{"record", "-N", "-g", "--no-bpf-event", "-o", path}
+			workload := []string{"--", "sh", "-c", busy}
+			testkit.Succeed(t, exec.Command(perf, slices.Concat(record, flags, workload)...))
 			ours, r := ourCounts(t, path)
 			if len(ours) == 0 || r.Losses().Incomplete {
 				t.Errorf("%d rows, warnings %q", len(ours), r.Warnings())
@@ -149,7 +165,9 @@ func TestPerfsOtherContainers(t *testing.T) {
 	}
 	t.Run("killed", func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "perf.data")
-		testkit.Run(t, exec.Command(perf, "record", "-g", "-m", "4", "--no-bpf-event", "-o", path, "--", "sh", "-c", busy+"; sleep 0.5; kill -9 $PPID"))
+		killer := busy + "; sleep 0.5; kill -9 $PPID"
+		record := exec.Command(perf, "record", "-g", "-m", "4", "--no-bpf-event", "-o", path, "--", "sh", "-c", killer)
+		testkit.Run(t, record)
 		if ours, r := ourCounts(t, path); ours["sh in dash"]+ours["sh in bash"] == 0 || !warned(r.Warnings(), "unfinished") {
 			t.Errorf("got %v, warnings %q", ours, r.Warnings())
 		}

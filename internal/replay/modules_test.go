@@ -43,7 +43,9 @@ func TestModulesAreNotNamedByAnotherBootsList(t *testing.T) {
 		{Start: 0xffffffffc0020000, Path: "/lib/modules/0.1/listed.ko"},
 		{Start: 0xffffffffc0030000, Path: "/lib/modules/0.1/moved.ko"},
 	} {
-		m.Misc, m.Pid, m.Length = perfdata.ModeKernel, -1, 0x1000
+		m.Misc = perfdata.ModeKernel
+		m.Pid = -1
+		m.Length = 0x1000
 		sample := perfdata.Sample{Misc: perfdata.ModeKernel, IP: m.Start + 1}
 		w.Write(sample.Append(m.Append(nil, &attr), &attr))
 	}

@@ -25,9 +25,13 @@ func (r *Recording) sorted(also []perfdata.RecordType, emit func([]timedRecord) 
 	earliest := slices.Clone(index.earliest)
 	nextBlock := make([]func() (*perfdata.Block, bool), len(earliest))
 	for part := range nextBlock {
-		var stop func()
-		nextBlock[part], stop = iter.Pull(func(yield func(*perfdata.Block) bool) { err = errors.Join(r.blocks(part, yield), err) })
+		blocks := func(yield func(*perfdata.Block) bool) {
+			readErr := r.file.EachBlock(part, yield)
+			err = errors.Join(readErr, err)
+		}
+		next, stop := iter.Pull(blocks)
 		defer stop()
+		nextBlock[part] = next
 	}
 	waiting := backlog{oldest: timeline.Forever}
 	for {
@@ -66,14 +70,15 @@ func (b *backlog) add(r *Recording, block *perfdata.Block, also []perfdata.Recor
 		if record.Type == perfdata.RecordSample || slices.Contains(also, record.Type) {
 			moment := r.momentOf(block, at, record)
 			b.records = append(b.records, timedRecord{record, moment, block.FileOffset(at)})
-			b.oldest, held.latest = min(b.oldest, moment), max(held.latest, moment)
+			b.oldest = min(b.oldest, moment)
+			held.latest = max(held.latest, moment)
 		}
 	}
 	b.blocks = append(b.blocks, held)
 }
 
 func (r *Recording) momentOf(block *perfdata.Block, at int, record perfdata.Record) timeline.Moment {
-	return timeline.MomentOf(r.timed, r.File.Time(record), block.Position+uint64(at))
+	return timeline.MomentOf(r.file.Timed, r.File.Time(record), block.Position+uint64(at))
 }
 
 func (b *backlog) emitBefore(horizon timeline.Moment, emit func([]timedRecord) bool) bool {
@@ -84,10 +89,12 @@ func (b *backlog) emitBefore(horizon timeline.Moment, emit func([]timedRecord) b
 			if record := &b.records[i]; record.at < horizon {
 				b.due = append(b.due, *record)
 			} else {
-				kept, b.oldest = append(kept, *record), min(b.oldest, record.at)
+				kept = append(kept, *record)
+				b.oldest = min(b.oldest, record.at)
 			}
 		}
-		if b.records = kept; !emit(b.sortDue()) {
+		b.records = kept
+		if !emit(b.sortDue()) {
 			return false
 		}
 	}
@@ -107,7 +114,8 @@ func (b *backlog) sortDue() []timedRecord {
 		for rest := b.due; len(rest) > 0; {
 			left := rest[:runLength(rest)]
 			right := rest[len(left):][:runLength(rest[len(left):])]
-			for rest = rest[len(left)+len(right):]; len(left) > 0 && len(right) > 0; {
+			rest = rest[len(left)+len(right):]
+			for len(left) > 0 && len(right) > 0 {
 				if right[0].at < left[0].at {
 					b.scratch, right = append(b.scratch, right[0]), right[1:]
 				} else {

@@ -2,11 +2,12 @@ package replay
 
 import (
 	"math"
-	"runtime"
 	"sync"
 
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
+	"hotbee/internal/replay/records"
+	"hotbee/internal/replay/resolve"
 	"hotbee/internal/symbols/timeline"
 )
 
@@ -16,10 +17,7 @@ func (r *Recording) Profile(q Query) (*profile.Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	cores := runtime.GOMAXPROCS(0)
-	if r.samplesHave(perfdata.SampleRead) {
-		cores = 1
-	}
+	cores := r.cores()
 	blocks := make(chan *perfdata.Block, cores)
 	var running sync.WaitGroup
 	for range cores {
@@ -31,7 +29,7 @@ func (r *Recording) Profile(q Query) (*profile.Profile, error) {
 		})
 	}
 	for part := 0; part < r.File.Parts() && err == nil; part++ {
-		err = r.blocks(part, func(block *perfdata.Block) bool {
+		err = r.file.EachBlock(part, func(block *perfdata.Block) bool {
 			blocks <- block
 			return !b.sums.full.Load()
 		})
@@ -48,8 +46,8 @@ func (r *Recording) Profile(q Query) (*profile.Profile, error) {
 type builder struct {
 	r         *Recording
 	query     *Query
-	selection selection
-	locations *locationTable
+	selection records.Selection
+	locations *resolve.Table
 	sums      *sumTable
 	workers   []*worker
 	// The buckets of time start at origin.
@@ -66,15 +64,16 @@ func (r *Recording) newBuilder(q *Query) (*builder, error) {
 		return nil, err
 	}
 	b := &builder{
-		r: r, query: q, selection: chosen, locations: newLocationTable(r, q),
-		sums: newSumTable(r.memoryBudget()), threadIDs: map[profile.Thread]profile.ThreadID{},
+		r: r, query: q, selection: chosen, locations: r.newLocationTable(q),
+		sums: newSumTable(r.file.MemoryBudget()), threadIDs: map[profile.Thread]profile.ThreadID{},
 	}
-	if q.Buckets > 0 && r.samplesHave(perfdata.SampleTime) {
+	if q.Buckets > 0 && r.file.SamplesHave(perfdata.SampleTime) {
 		index, err := r.sampleTimes()
 		if err != nil {
 			return nil, err
 		}
-		b.origin, b.bucketWidth = index.first, (index.last-index.first)/uint64(q.Buckets)+1
+		b.origin = index.first
+		b.bucketWidth = (index.last-index.first)/uint64(q.Buckets) + 1
 	}
 	return b, nil
 }
@@ -88,7 +87,8 @@ func (b *builder) threadID(thread profile.Thread) profile.ThreadID {
 	id, known := b.threadIDs[thread]
 	if !known {
 		id = profile.ThreadID(len(b.threads))
-		b.threadIDs[thread], b.threads = id, append(b.threads, thread)
+		b.threadIDs[thread] = id
+		b.threads = append(b.threads, thread)
 	}
 	return id
 }
@@ -96,31 +96,31 @@ func (b *builder) threadID(thread profile.Thread) profile.ThreadID {
 // worker takes samples on one core.
 type worker struct {
 	*builder
-	*resolver
+	resolver    *resolve.Resolver
 	sample      perfdata.Sample
 	deltas      counterDeltas
 	batch       sumBatch
 	first, last uint64
-	malformed   faults
+	malformed   records.Faults
 }
 
 func (b *builder) newWorker() *worker {
-	w := &worker{builder: b, resolver: newResolver(b.locations), deltas: counterDeltas{}, first: math.MaxUint64}
+	w := &worker{builder: b, resolver: b.locations.NewResolver(), deltas: counterDeltas{}, first: math.MaxUint64}
 	b.workers = append(b.workers, w)
 	return w
 }
 
 func (w *worker) takeBlock(block *perfdata.Block) {
-	r, s := w.builder.r, &w.sample
+	r, s := w.r, &w.sample
 	for at, record := range block.Records() {
 		if record.Type != perfdata.RecordSample {
 			continue
 		}
 		if err := r.File.Sample(record, s); err != nil {
-			w.malformed.add(block.FileOffset(at), err)
+			w.malformed.Add(block.FileOffset(at), err)
 			continue
 		}
-		moment := timeline.MomentOf(r.timed, s.Time, block.Position+uint64(at))
+		moment := timeline.MomentOf(r.file.Timed, s.Time, block.Position+uint64(at))
 		w.deltas.each(r.File, s, func() { w.take(s, moment, 1) })
 	}
 	block.Release()
@@ -128,15 +128,16 @@ func (w *worker) takeBlock(block *perfdata.Block) {
 
 // take adds a sample that stands for count of them.
 func (w *worker) take(s *perfdata.Sample, at timeline.Moment, count uint64) {
-	if !w.selection.keeps(&s.Origin) {
+	if !w.selection.Keeps(&s.Origin) {
 		return
 	}
-	task := w.enter(s.Pid, s.Tid, at)
-	if task.thread < 0 || task.cgroup != s.Cgroup {
-		task.cgroup = s.Cgroup
-		task.thread = int32(w.threadID(profile.Thread{Pid: s.Pid, Tid: s.Tid, Comm: task.Comm, Cgroup: w.builder.r.cgroups[s.Cgroup]}))
+	task := w.resolver.Enter(s.Pid, s.Tid, at)
+	if task.Thread < 0 || task.Cgroup != s.Cgroup {
+		thread := profile.Thread{Pid: s.Pid, Tid: s.Tid, Comm: task.Comm, Cgroup: w.r.scanned.Cgroups[s.Cgroup]}
+		task.Cgroup = s.Cgroup
+		task.Thread = int32(w.threadID(thread))
 	}
-	key := sumKey{event: int32(s.Event), thread: profile.ThreadID(task.thread), cpu: -1}
+	key := sumKey{event: int32(s.Event), thread: profile.ThreadID(task.Thread), cpu: -1}
 	if w.query.CPUs {
 		key.cpu = s.CPU
 	}
@@ -149,8 +150,9 @@ func (w *worker) take(s *perfdata.Sample, at timeline.Moment, count uint64) {
 	if w.query.CountOnly {
 		s.Misc, s.IP = perfdata.ModeHypervisor, 0
 	}
-	w.batch.add(w.sums, key, w.resolveStack(s, w.query.Stacks && !w.query.CountOnly), profile.Weight{Count: count, Period: s.Period})
-	if w.size() > w.sums.maxLocations {
+	stack := w.resolver.Stack(s, w.query.Stacks && !w.query.CountOnly)
+	w.batch.add(w.sums, key, stack, profile.Weight{Count: count, Period: s.Period})
+	if w.resolver.CacheSize() > w.sums.maxLocations {
 		w.sums.full.Store(true)
 	}
 }
@@ -158,31 +160,34 @@ func (w *worker) take(s *perfdata.Sample, at timeline.Moment, count uint64) {
 func (b *builder) finish() (*profile.Profile, error) {
 	r := b.r
 	p := &profile.Profile{
-		Header: r.File.Header, Programs: r.programs.sorted, Kernel: r.Kernel(),
-		SampleRecords: r.Counts[perfdata.RecordSample], Losses: r.losses,
+		Header: r.File.Header, Programs: r.Programs(), Kernel: r.Kernel(),
+		SampleRecords: r.Counts[perfdata.RecordSample], Losses: r.Losses(),
 		Start: math.MaxUint64, BucketWidth: b.bucketWidth,
 	}
-	if r.start != nil {
-		p.ByHotbee, p.SystemWide, p.WorkloadPid = true, r.start.SystemWide, r.start.Pid
+	if start := r.scanned.Start; start != nil {
+		p.ByHotbee = true
+		p.SystemWide = start.SystemWide
+		p.WorkloadPid = start.Pid
 	}
 	traceEvents, traceWarnings, err := b.takeTrace()
 	if err != nil {
 		return nil, err
 	}
 	p.Threads = b.threads
-	var malformed faults
+	var malformed records.Faults
 	for _, w := range b.workers {
 		w.batch.flush(b.sums)
-		malformed.merge(w.malformed)
+		malformed.Merge(w.malformed)
 		p.Start, p.End = min(p.Start, w.first), max(p.End, w.last)
 	}
 	if b.sums.full.Load() {
-		return nil, cannotRead(r.Name, errTooManyStacks)
+		return nil, records.CannotRead(r.Name, errTooManyStacks)
 	}
-	if p.Start = min(p.Start, p.End); b.bucketWidth != 0 {
+	p.Start = min(p.Start, p.End)
+	if b.bucketWidth != 0 {
 		p.Start = b.origin
 	}
-	b.locations.fill(p)
+	b.locations.Fill(p)
 	p.Samples = b.sums.samples()
 	for i := range r.File.Events {
 		p.Events = append(p.Events, r.describeEvent(&r.File.Events[i]))
@@ -193,7 +198,7 @@ func (b *builder) finish() (*profile.Profile, error) {
 		p.Events[s.Event].Samples += s.Count
 		p.Events[s.Event].Period += s.Period
 	}
-	p.Losses.Incomplete = p.Losses.Incomplete || malformed.count > 0
+	p.Losses.Incomplete = p.Losses.Incomplete || malformed.Count > 0
 	p.Warnings = append(r.passWarnings(&malformed), traceWarnings...)
 	return p, nil
 }
@@ -202,7 +207,8 @@ func (r *Recording) describeEvent(event *perfdata.Event) profile.Event {
 	attr := &event.Attr
 	// Only x86 is sure to deliver a counter's overflow as a non-maskable interrupt.
 	arch := r.File.Header.Arch
-	maskableCounter := (arch == "aarch64" || arch == "arm64") && attr.Type != perfdata.PMUSoftware && attr.SampleType&perfdata.SampleRaw == 0
+	isCounter := attr.Type != perfdata.PMUSoftware && attr.SampleType&perfdata.SampleRaw == 0
+	maskableCounter := isCounter && (arch == "aarch64" || arch == "arm64")
 	return profile.Event{
 		Name: event.Name, IsTime: attr.IsClock(), Maskable: attr.IsClock() || maskableCounter,
 		HasStacks: attr.SampleType&perfdata.SampleCallchain != 0, NoKernel: attr.Has(perfdata.FlagExcludeKernel),

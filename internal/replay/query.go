@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/replay/records"
+	"hotbee/internal/replay/resolve"
 )
 
 // Query says which samples a pass takes, and what it keeps of them. Each detail costs time and memory.
@@ -25,7 +27,8 @@ type Query struct {
 	// CountOnly resolves no address at all: every sample is at one unknown location.
 	CountOnly bool
 
-	// Itrace says which events to make of a hardware trace. If it is nil, every instruction is a sample, with its callers.
+	// Itrace says which events to make of a hardware trace.
+	// If it is nil, every instruction is a sample, with its callers.
 	Itrace *Itrace
 
 	OnlyCPUs  []int32
@@ -33,13 +36,7 @@ type Query struct {
 }
 
 // TimeRange is a span of a recording, with both ends included.
-type TimeRange struct {
-	// From and To are nanoseconds on the events' clock.
-	From, To uint64
-	// Relative says that the span is given by FromShare and ToShare instead, which go from 0 to 1.
-	Relative           bool
-	FromShare, ToShare float64
-}
+type TimeRange = records.TimeRange
 
 // ParseTimes reads perf's --time: "START,STOP" in seconds as script prints them, with either left out,
 // "10%-20%", or "10%/2" for the second tenth. Spaces, or commas between percentages, separate several.
@@ -55,7 +52,8 @@ func ParseTimes(spec string) ([]TimeRange, error) {
 		}
 		span, err := parse(field)
 		if err != nil {
-			return nil, fmt.Errorf("--time %q: %w; write START,STOP in seconds as script prints them, 10%%-20%% or 10%%/2", field, err)
+			const advice = "write START,STOP in seconds as script prints them, 10%-20% or 10%/2"
+			return nil, fmt.Errorf("--time %q: %w; %s", field, err, advice)
 		}
 		ranges = append(ranges, span)
 	}
@@ -63,22 +61,27 @@ func ParseTimes(spec string) ([]TimeRange, error) {
 }
 
 func parseSeconds(field string) (TimeRange, error) {
-	from, to, _ := strings.Cut(field, ",")
-	span := TimeRange{To: math.MaxUint64}
-	for text, ns := range map[*string]*uint64{&from: &span.From, &to: &span.To} {
-		if *text == "" {
-			continue
-		}
-		seconds, fraction, _ := strings.Cut(*text, ".")
-		var err error
-		if *ns, err = strconv.ParseUint(seconds+(fraction + "000000000")[:9], 10, 64); err != nil || len(fraction) > 9 {
-			return span, errors.New("a time is not a number of seconds")
-		}
+	fromText, toText, _ := strings.Cut(field, ",")
+	from, fromOK := parseNanoseconds(fromText, 0)
+	to, toOK := parseNanoseconds(toText, math.MaxUint64)
+	switch {
+	case !fromOK || !toOK:
+		return TimeRange{}, errors.New("a time is not a number of seconds")
+	case from > to:
+		return TimeRange{}, errors.New("it ends before it starts")
 	}
-	if span.From > span.To {
-		return span, errors.New("it ends before it starts")
+	return TimeRange{From: from, To: to}, nil
+}
+
+// parseNanoseconds reads seconds digit by digit, since a float would lose the last nanoseconds.
+func parseNanoseconds(text string, ifEmpty uint64) (uint64, bool) {
+	if text == "" {
+		return ifEmpty, true
 	}
-	return span, nil
+	seconds, fraction, _ := strings.Cut(text, ".")
+	padded := (fraction + "000000000")[:9]
+	ns, err := strconv.ParseUint(seconds+padded, 10, 64)
+	return ns, err == nil && len(fraction) <= 9
 }
 
 func parseShares(field string) (TimeRange, error) {
@@ -104,27 +107,23 @@ func parseShares(field string) (TimeRange, error) {
 }
 
 // selection is a query's choice of samples, with relative times worked out.
-type selection struct {
-	cpus  []int32
-	times []TimeRange
-}
-
-func (r *Recording) selection(q *Query) (selection, error) {
-	chosen := selection{q.OnlyCPUs, slices.Clone(q.OnlyTimes)}
-	if len(chosen.cpus) > 0 && !r.samplesHave(perfdata.SampleCPU) {
+func (r *Recording) selection(q *Query) (records.Selection, error) {
+	chosen := records.Selection{CPUs: q.OnlyCPUs, Times: slices.Clone(q.OnlyTimes)}
+	if len(chosen.CPUs) > 0 && !r.file.SamplesHave(perfdata.SampleCPU) {
 		return chosen, fmt.Errorf("the samples of %s do not say which CPU they are from", r.Name)
 	}
-	if len(chosen.times) > 0 && !r.samplesHave(perfdata.SampleTime) {
+	if len(chosen.Times) > 0 && !r.file.SamplesHave(perfdata.SampleTime) {
 		return chosen, fmt.Errorf("the samples of %s have no times", r.Name)
 	}
-	for i := range chosen.times {
-		if span := &chosen.times[i]; span.Relative {
+	for i := range chosen.Times {
+		if span := &chosen.Times[i]; span.Relative {
 			index, err := r.sampleTimes()
 			if err != nil {
 				return chosen, err
 			}
 			length := float64(index.last - index.first)
-			span.From, span.To = index.first+uint64(span.FromShare*length), index.first+uint64(span.ToShare*length)
+			span.From = index.first + uint64(span.FromShare*length)
+			span.To = index.first + uint64(span.ToShare*length)
 			// Neighbouring slices share no sample, and the last one ends with the last sample.
 			if span.ToShare >= 0.999999 {
 				span.To = index.last
@@ -136,18 +135,6 @@ func (r *Recording) selection(q *Query) (selection, error) {
 	return chosen, nil
 }
 
-func (r *Recording) samplesHave(field perfdata.SampleType) bool {
-	return slices.ContainsFunc(r.File.Events, func(e perfdata.Event) bool { return e.Attr.SampleType&field != 0 })
-}
-
-func (s *selection) keeps(origin *perfdata.Origin) bool {
-	if len(s.cpus) > 0 && !slices.Contains(s.cpus, origin.CPU) {
-		return false
-	}
-	for _, span := range s.times {
-		if span.From <= origin.Time && origin.Time <= span.To {
-			return true
-		}
-	}
-	return len(s.times) == 0
+func (r *Recording) newLocationTable(q *Query) *resolve.Table {
+	return resolve.NewTable(&r.machine, resolve.Detail{UserLines: q.UserLines, WholeFunctions: q.WholeFunctions})
 }

@@ -1,23 +1,25 @@
 // Package replay turns a recording into resolved samples.
 //
-// Opening reads everything but the samples, and builds a timeline of what was where and
-// when. A sample then resolves by its address and time alone, so Profile shares the
-// samples out among all cores in any order, and only Stream has to sort them.
+// Opening reads everything but the samples (package scan), and builds a timeline of what was where and when.
+// A sample then resolves by its address and time alone (package resolve), so Profile shares the samples out
+// among all cores in any order, and only Stream has to sort them. Package hwtrace makes samples of a hardware trace.
 package replay
 
 import (
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
+	"slices"
 	"sync"
 
-	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/format/tracefmt"
 	"hotbee/internal/profile"
+	"hotbee/internal/replay/hwtrace"
+	"hotbee/internal/replay/records"
+	"hotbee/internal/replay/resolve"
+	"hotbee/internal/replay/scan"
 	"hotbee/internal/symbols/binaries"
-	"hotbee/internal/symbols/timeline"
+	"hotbee/internal/symbols/kernelspace"
 )
 
 // Options say how to open a recording. The zero value is fine.
@@ -36,25 +38,13 @@ type Recording struct {
 	// Counts has the number of records of each type, with compressed ones expanded.
 	Counts map[perfdata.RecordType]uint64
 
-	options Options
-	// timed says that moments are times. Otherwise they are positions in the file.
-	timed    bool
-	tasks    *timeline.Timeline
-	kernel   kernelSpace
-	programs programSet
-	symbols  symbolSources
-	copies   stackCopies
-	start    *annex.Start
-	// annexes keeps the kinds that only some commands decode.
-	annexes  []annex.Encoded
-	formats  *tracefmt.TracingData
-	cgroups  map[uint64]string
-	deferred map[uint64][]uint64
-	losses   profile.Losses
-	warnings []string
+	file    *records.File
+	symbols binaries.Options
+	scanned *scan.Result
+	machine resolve.Machine
 
 	sampleTimes func() (*timeIndex, error)
-	traceIndex  func() (*traceIndex, error)
+	traceIndex  func() (*hwtrace.Index, error)
 }
 
 // Open opens the recording at a path, or on standard input for "-".
@@ -73,103 +63,85 @@ func OpenBytes(name string, data []byte, options Options) (*Recording, error) {
 	return load(name, file, err, options)
 }
 
-func load(name string, file *perfdata.File, err error, options Options) (*Recording, error) {
+func load(name string, opened *perfdata.File, err error, options Options) (*Recording, error) {
 	if err != nil {
-		return nil, cannotRead(name, err)
+		return nil, records.CannotRead(name, err)
 	}
-	r := &Recording{
-		Name: name, File: file, options: options, tasks: timeline.New(),
-		Counts: map[perfdata.RecordType]uint64{}, cgroups: map[uint64]string{}, deferred: map[uint64][]uint64{},
+	symbols := options.Symbols
+	if symbols.Kallsyms == "" {
+		symbols.Kallsyms = hwtrace.SavedKallsyms(opened)
 	}
-	r.sampleTimes, r.traceIndex = sync.OnceValues(r.indexTimes), sync.OnceValues(r.indexTrace)
-	r.useSavedSymbols()
-	if err := r.scan(); err != nil {
-		return nil, cannotRead(name, errors.Join(err, file.Close()))
+	file := &records.File{File: opened, Name: name, Progress: options.Progress}
+	scanned, err := scan.Read(file, symbols)
+	if err != nil {
+		return nil, records.CannotRead(name, errors.Join(err, opened.Close()))
 	}
+	r := &Recording{Name: name, File: opened, Counts: scanned.Counts, file: file, symbols: symbols, scanned: scanned}
+	r.machine = resolve.Machine{
+		File:     opened,
+		Tasks:    scanned.Tasks,
+		Kernel:   scanned.Kernel,
+		Programs: scanned.Programs.All,
+		Names:    scanned.Names,
+		Deferred: scanned.Deferred,
+		Copies:   resolve.NewStackCopies(opened),
+	}
+	r.sampleTimes = sync.OnceValues(r.indexTimes)
+	r.traceIndex = sync.OnceValues(func() (*hwtrace.Index, error) { return hwtrace.ReadIndex(file) })
 	return r, nil
-}
-
-func cannotRead(name string, err error) error {
-	advice := ""
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		advice = "; make one with 'hotbee record', or name one with -i"
-	case errors.Is(err, fs.ErrPermission):
-		advice = "; a recording is private to whoever made it, so read it as that user or have it handed over with chown"
-	}
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok && pathError.Path == name {
-		err = pathError.Err
-	}
-	return fmt.Errorf("cannot read %s: %w%s", name, err, advice)
 }
 
 // Close releases the recording and the binaries that were opened for it.
 func (r *Recording) Close() error {
-	return errors.Join(r.symbols.close(), r.File.Close())
+	return errors.Join(r.scanned.Names.Close(), r.File.Close())
 }
 
 // Programs lists every BPF program that the recording knows of, by ascending ID.
-func (r *Recording) Programs() []*profile.Program { return r.programs.sorted }
+func (r *Recording) Programs() []*profile.Program { return r.scanned.Programs.All }
+
+// BTFObject is a BTF object and the programs that it describes.
+type BTFObject = kernelspace.BTFObject
 
 // BTF lists the recording's BTF objects, by ascending ID.
-func (r *Recording) BTF() []BTFObject { return r.programs.btfObjects() }
+func (r *Recording) BTF() []BTFObject { return r.scanned.Programs.BTF() }
 
 // Warnings are what opening found to be wrong with the recording, or missing from it.
-func (r *Recording) Warnings() []string { return r.warnings }
+func (r *Recording) Warnings() []string { return r.scanned.Warnings }
 
 // Losses counts what the recording should hold and does not.
-func (r *Recording) Losses() profile.Losses { return r.losses }
+func (r *Recording) Losses() profile.Losses { return r.scanned.Losses }
 
 // TypeName is perf's name for a record type, except that hotbee's own records go by its name.
 func (r *Recording) TypeName(kind perfdata.RecordType) string {
-	if kind == perfdata.RecordEventType && r.start != nil {
+	if kind == perfdata.RecordEventType && r.scanned.Start != nil {
 		return "HOTBEE"
 	}
 	return kind.String()
 }
 
 // Annexes decodes the annexes of a kind that replay itself has no use for, in the order of the file.
-func Annexes[T any, P interface {
-	*T
-	annex.Annex
-}](r *Recording) ([]*T, error) {
-	var all []*T
-	for _, encoded := range r.annexes {
-		if value := P(new(T)); value.Kind() == encoded.Kind {
-			if err := encoded.Decode(value); err != nil {
-				return nil, cannotRead(r.Name, err)
-			}
-			all = append(all, value)
-		}
-	}
-	return all, nil
+func Annexes[T any, P scan.AnnexPointer[T]](r *Recording) ([]*T, error) {
+	return scan.Annexes[T, P](r.scanned)
 }
 
-// blocks reads the file again, up to any damage that opening has already reported.
-func (r *Recording) blocks(part int, visit func(*perfdata.Block) bool) error {
-	defer r.endProgress()
-	for block, err := range r.File.Blocks(part) {
-		if _, damaged := errors.AsType[*perfdata.DamageError](err); damaged {
-			break
-		} else if err != nil {
-			return cannotRead(r.Name, err)
-		}
-		r.progress(block)
-		if !visit(block) {
-			break
-		}
-	}
-	return nil
+// Format returns the layout of an event's raw data, or nil if it is no tracepoint or the file does not say.
+func (r *Recording) Format(event int) *tracefmt.Format { return r.scanned.Format(event) }
+
+// Kernel names the recorded kernel's addresses.
+func (r *Recording) Kernel() profile.KernelSymbols { return r.scanned.Names }
+
+// Binary opens the file behind a user object of one of this recording's profiles. The recording closes it.
+func (r *Recording) Binary(object *profile.Object) (*binaries.Binary, error) {
+	return r.scanned.Names.Binary(object.Path, object.BuildID)
 }
 
-func (r *Recording) endProgress() {
-	if r.options.Progress != nil {
-		r.options.Progress(r.File.Size(), r.File.Size())
-	}
-}
+// SymFS is the folder that stands for the root of the recorded machine, or "".
+func (r *Recording) SymFS() string { return r.symbols.SymFS }
 
-func (r *Recording) progress(block *perfdata.Block) {
-	if r.options.Progress != nil {
-		r.options.Progress(r.File.BytesBefore(block), r.File.Size())
-	}
+// CopiesStacks reports whether the recording's user stacks are unwound from binaries.
+func (r *Recording) CopiesStacks() bool { return resolve.CopiesStacks(r.File.Events) }
+
+// passWarnings adds to opening's warnings what a pass over the samples found.
+func (r *Recording) passWarnings(malformed *records.Faults) []string {
+	return slices.Concat(r.scanned.Warnings, malformed.Warnings(), r.scanned.Names.Warnings(), r.machine.Copies.Warnings())
 }

@@ -47,7 +47,9 @@ func charges(t *testing.T, s *story.Story) (map[string]uint64, *profile.Profile)
 		sample := &p.Samples[i]
 		what := "other " + p.Locations[sample.Stack[0]].Function.Name
 		if charge := p.Charge(sample); charge.Program != nil {
-			what = strings.Join(strings.Fields(charge.Program.Name+" "+p.Locations[sample.Stack[charge.Frame]].Source.String()+" "+p.HelperName(sample, charge)), " ")
+			line := p.Locations[sample.Stack[charge.Frame]].Source.String()
+			words := strings.Fields(charge.Program.Name + " " + line + " " + p.HelperName(sample, charge))
+			what = strings.Join(words, " ")
 		} else if charge.Hook != "" {
 			what = "hook " + charge.Hook
 		}
@@ -69,7 +71,9 @@ func program(id uint32, name string, offset uint64) *story.Program {
 
 func TestAReusedAddressNamesTheProgramThatWasThere(t *testing.T) {
 	s := story.New()
-	first, second, missed := program(1, "first", 0), program(2, "a_second_with_a_long_name", 16), program(3, "missed", 0)
+	first := program(1, "first", 0)
+	second := program(2, "a_second_with_a_long_name", 16)
+	missed := program(3, "missed", 0)
 	// One CPU's ring is written before the other's, so every sample precedes the load that explains it.
 	for _, time := range []uint64{50, 150, 200, 350, 550, 900} {
 		s.Sample(7, time*ms+1, first.Line(2))
@@ -83,7 +87,9 @@ func TestAReusedAddressNamesTheProgramThatWasThere(t *testing.T) {
 
 	got, p := charges(t, s)
 	// A program may still be running just after its unload was announced.
-	expect(t, got, map[string]uint64{"first prog.c:2": 2, second.Name + " prog.c:1": 1, "missed": 1, "other 0xffffffffc0000010": 2})
+	expect(t, got, map[string]uint64{
+		"first prog.c:2": 2, second.Name + " prog.c:1": 1, "missed": 1, "other 0xffffffffc0000010": 2,
+	})
 	if p.Losses.Programs != 1 || len(p.Warnings) != 1 || !strings.Contains(p.Warnings[0], "1 BPF program") {
 		t.Errorf("%d programs are missed, with the warnings %q", p.Losses.Programs, p.Warnings)
 	}
@@ -100,7 +106,8 @@ func TestAProgramFromBeforeTheRecordingEndsAtItsUnload(t *testing.T) {
 	}
 	got, p := charges(t, s)
 	expect(t, got, map[string]uint64{"old prog.c:3": 1, "other 0xffffffffc0000020": 1, "next prog.c:3": 1})
-	if len(p.Programs) != 2 || p.Programs[0].Loaded != 0 || p.Programs[0].Unloaded != 100*ms || p.Programs[1].Loader.Pid != 7 {
+	if len(p.Programs) != 2 || p.Programs[0].Loaded != 0 || p.Programs[0].Unloaded != 100*ms ||
+		p.Programs[1].Loader.Pid != 7 {
 		t.Errorf("got the programs %+v", p.Programs)
 	}
 }
@@ -109,7 +116,9 @@ func TestPerfsCopyOfAStrangersProgramClaimsNoSample(t *testing.T) {
 	s := story.New()
 	s.Records = nil // and so no sign of hotbee
 	s.Attr.Flags |= perfdata.FlagBPFEvent
-	ours, stranger, other := program(1, "ours", 0), program(2, "stranger", 16), program(3, "other", 0x100)
+	ours := program(1, "ours", 0)
+	stranger := program(2, "stranger", 16)
+	other := program(3, "other", 0x100)
 	s.Load(ours, 0, 0)
 	s.Keep(stranger)
 	s.Keep(other)
@@ -125,7 +134,9 @@ func TestAttribution(t *testing.T) {
 	s.Load(outer, 7, 1)
 	s.Load(inner, 7, 1)
 	const trampoline = story.JITStart + 0x200
-	s.Add(&perfdata.Ksymbol{Origin: story.At(7, 1), Addr: trampoline, Length: 64, Kind: perfdata.KsymbolBPF, Name: "bpf_trampoline_6442"})
+	s.Add(&perfdata.Ksymbol{
+		Origin: story.At(7, 1), Addr: trampoline, Length: 64, Kind: perfdata.KsymbolBPF, Name: "bpf_trampoline_6442",
+	})
 	k := s.Kernel
 	// The call is the last instruction of line 2, so it returns to the first of line 3.
 	call := outer.Line(3)
@@ -148,8 +159,10 @@ func TestAttribution(t *testing.T) {
 	}
 	got, _ := charges(t, s)
 	expect(t, got, map[string]uint64{
-		"outer prog.c:3": 1, "outer prog.c:2": 1, "outer prog.c:2 htab_map_update_elem": 1, "outer prog.c:2 [interrupts off before bpf_spin_unlock]": 1,
-		"outer prog.c:2 bpf_ringbuf_reserve": 1, "other tick": 1, "other net_rx_action": 1, "inner prog.c:1": 1,
+		"outer prog.c:3": 1, "outer prog.c:2": 1, "outer prog.c:2 htab_map_update_elem": 1,
+		"outer prog.c:2 [interrupts off before bpf_spin_unlock]": 1,
+		"outer prog.c:2 bpf_ringbuf_reserve":                     1, "other tick": 1,
+		"other net_rx_action": 1, "inner prog.c:1": 1,
 		"hook raw tracepoint": 1, "hook trampoline": 2, "other vfs_read": 1, "[seccomp filter]": 1,
 	})
 }
@@ -171,18 +184,27 @@ func TestTheLinkRegisterGivesAFramelessHelperItsCaller(t *testing.T) {
 	s.Attr.SampleType |= perfdata.SampleRegsIntr
 	prog := program(1, "prog", 0)
 	s.Load(prog, 7, 1)
-	helper, hook, call := s.Kernel("helper"), s.Kernel("bpf_test_run"), prog.Line(3)
+	helper := s.Kernel("helper")
+	hook := s.Kernel("bpf_test_run")
+	call := prog.Line(3)
 	for _, c := range []struct {
 		link  uint64
 		stack []uint64
-	}{{call &^ (0x55 << 48), []uint64{helper, hook}}, {call, []uint64{helper, call, hook}}, {call, []uint64{prog.Line(1), hook}}, {hook, []uint64{hook}}} {
+	}{
+		{call &^ (0x55 << 48), []uint64{helper, hook}},
+		{call, []uint64{helper, call, hook}},
+		{call, []uint64{prog.Line(1), hook}},
+		{hook, []uint64{hook}},
+	} {
 		s.Add(&perfdata.Sample{
-			Origin: story.At(7, 10), Misc: perfdata.ModeKernel, IP: c.stack[0], IntrRegs: perfdata.Regs{ABI: 2, Values: []uint64{c.link}},
+			Origin: story.At(7, 10), Misc: perfdata.ModeKernel, IP: c.stack[0],
+			IntrRegs:  perfdata.Regs{ABI: 2, Values: []uint64{c.link}},
 			Callchain: append([]uint64{perfdata.ContextKernel}, c.stack...),
 		})
 	}
 	got, p := charges(t, s)
-	if expect(t, got, map[string]uint64{"prog prog.c:2 helper": 2, "prog prog.c:1": 1, "hook test run": 1}); len(p.Samples) != 3 {
+	expect(t, got, map[string]uint64{"prog prog.c:2 helper": 2, "prog prog.c:1": 1, "hook test run": 1})
+	if len(p.Samples) != 3 {
 		t.Errorf("%d distinct stacks", len(p.Samples))
 	}
 }
@@ -192,7 +214,10 @@ func TestWholeFunctionsKeepEveryByteWithItsFunction(t *testing.T) {
 	s := story.New()
 	s.Add(&perfdata.Mmap{Misc: perfdata.ModeUser, Pid: 7, Tid: 7, Start: 0x10000, Length: 0x2000, Path: "/no/such/binary"})
 	s.Annex(&annex.Symbols{Path: "/no/such/binary", Symbols: []annex.Symbol{
-		{Start: 0, Size: 203, Name: "outer"}, {Start: 70, Size: 40, Name: "inner"}, {Start: 203, Size: 5000, Name: "long"}, {Start: 5203, Size: 97, Name: "last"},
+		{Start: 0, Size: 203, Name: "outer"},
+		{Start: 70, Size: 40, Name: "inner"},
+		{Start: 203, Size: 5000, Name: "long"},
+		{Start: 5203, Size: 97, Name: "last"},
 	}})
 	for i := range uint64(5300) {
 		s.Sample(7, 10, 0x10000+i*2003%5300) // each byte once, out of order
@@ -201,7 +226,8 @@ func TestWholeFunctionsKeepEveryByteWithItsFunction(t *testing.T) {
 	for _, sample := range p.Samples {
 		got[p.Locations[sample.Stack[0]].Function.Name] += sample.Count
 	}
-	if expect(t, got, map[string]uint64{"outer": 163, "inner": 40, "long": 5000, "last": 97}); len(p.Locations) != 4 {
+	expect(t, got, map[string]uint64{"outer": 163, "inner": 40, "long": 5000, "last": 97})
+	if len(p.Locations) != 4 {
 		t.Errorf("four functions have %d locations", len(p.Locations))
 	}
 }
@@ -256,7 +282,8 @@ func TestStreamSortsAndProfileSumsWhateverTheOrder(t *testing.T) {
 	if got.String() != want.String() {
 		t.Error("the stream is not the sorted samples")
 	}
-	if p := profileOf(t, r, replay.Query{Stacks: true}); len(p.Samples) != 10 || p.Events[0].Samples != 3000 || p.Events[0].Period != 3000*story.Period {
+	p := profileOf(t, r, replay.Query{Stacks: true})
+	if len(p.Samples) != 10 || p.Events[0].Samples != 3000 || p.Events[0].Period != 3000*story.Period {
 		t.Errorf("%d stacks sum to %+v", len(p.Samples), p.Events[0])
 	}
 
@@ -275,10 +302,13 @@ func TestStreamSortsAndProfileSumsWhateverTheOrder(t *testing.T) {
 
 func TestParseTimes(t *testing.T) {
 	got, err := replay.ParseTimes("1.5,2.000000001 ,3")
-	if want := []replay.TimeRange{{From: 1500 * ms, To: 2000*ms + 1}, {To: 3000 * ms}}; err != nil || !slices.Equal(got, want) {
+	want := []replay.TimeRange{{From: 1500 * ms, To: 2000*ms + 1}, {To: 3000 * ms}}
+	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}
-	for _, bad := range []string{"2,1", "x", "1.0000000001,", "-1,", "50%-20%", "10%/11", "10%/0", "10-20%", "99999999999999,"} {
+	for _, bad := range []string{
+		"2,1", "x", "1.0000000001,", "-1,", "50%-20%", "10%/11", "10%/0", "10-20%", "99999999999999,",
+	} {
 		if _, err := replay.ParseTimes(bad); err == nil {
 			t.Errorf("%q was accepted", bad)
 		}

@@ -3,13 +3,13 @@ package replay
 import (
 	"errors"
 	"io"
-	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
+	"hotbee/internal/replay/records"
+	"hotbee/internal/replay/resolve"
 )
 
 // Event is one record, resolved. It is valid only during the call that receives it.
@@ -23,27 +23,15 @@ type Event struct {
 	// Chain is the callchain as recorded, innermost first, if the query asked for stacks.
 	Chain []Frame
 
-	resolver *resolver
+	resolver *resolve.Resolver
 }
 
 // Frame is a runtime address and what it means.
-type Frame struct {
-	Addr uint64
-	// Exact is the address in the function's own terms, and IsCaller says that it is a return address less one.
-	// They differ from the location's where the query asks for whole functions.
-	Exact    uint64
-	IsCaller bool
-	ID       profile.LocationID
-	*profile.Location
-}
+type Frame = resolve.Frame
 
 // Resolve looks up another address, such as a branch's target, in the event's task and time.
 func (e *Event) Resolve(addr uint64) Frame {
-	mode := perfdata.ModeUser
-	if in, _ := e.resolver.r.kernel.at(addr, e.resolver.at); in != nil && (in.start != 0 || int64(addr) < 0) {
-		mode = perfdata.ModeKernel
-	}
-	return e.resolver.frame(mode, addr)
+	return e.resolver.Frame(e.resolver.ModeAt(addr), addr)
 }
 
 // Charge attributes a sample. It finds programs among the callers only if the query asked for stacks.
@@ -54,11 +42,6 @@ func (e *Event) Charge() profile.Charge {
 	return profile.ChargeStack(len(e.Chain), func(i int) *profile.Function { return e.Chain[i].Function })
 }
 
-func (v *resolver) frame(mode perfdata.Misc, addr uint64) Frame {
-	id, _ := v.locate(mode, addr, false)
-	return Frame{addr, v.place.addr, false, id, &v.located[id].Location}
-}
-
 // Printer renders events. Each core has its own.
 type Printer interface {
 	Append(out []byte, event *Event) ([]byte, error)
@@ -66,17 +49,16 @@ type Printer interface {
 
 // Stream renders the samples, and the kernel records of the types in also, on all cores, and
 // writes them in the order of time. It returns the warnings that a reader must see.
-func (r *Recording) Stream(w io.Writer, q Query, also []perfdata.RecordType, newPrinter func() Printer) ([]string, error) {
+func (r *Recording) Stream(
+	w io.Writer, q Query, also []perfdata.RecordType, newPrinter func() Printer,
+) ([]string, error) {
 	chosen, err := r.selection(&q)
 	if err != nil {
 		return nil, err
 	}
-	cores := runtime.GOMAXPROCS(0)
-	if r.samplesHave(perfdata.SampleRead) {
-		cores = 1
-	}
+	cores := r.cores()
 	var (
-		locations = newLocationTable(r, &q)
+		locations = r.newLocationTable(&q)
 		jobs      = make(chan *renderJob, cores)
 		inOrder   = make(chan *renderJob, 2*cores)
 		idle      = make(chan *renderJob, 2*cores+2)
@@ -86,7 +68,7 @@ func (r *Recording) Stream(w io.Writer, q Query, also []perfdata.RecordType, new
 		renderers []*renderer
 	)
 	for range cores {
-		v := &renderer{resolver: newResolver(locations), printer: newPrinter(), stacks: q.Stacks, selection: chosen, deltas: counterDeltas{}}
+		v := r.newRenderer(locations, newPrinter(), q.Stacks, chosen)
 		renderers = append(renderers, v)
 		running.Go(func() {
 			for job := range jobs {
@@ -97,7 +79,8 @@ func (r *Recording) Stream(w io.Writer, q Query, also []perfdata.RecordType, new
 	}
 	running.Go(func() {
 		for job := range inOrder {
-			if <-job.done; writeErr == nil {
+			<-job.done
+			if writeErr == nil {
 				_, writeErr = w.Write(job.out)
 				failed.Store(writeErr != nil)
 			}
@@ -107,10 +90,10 @@ func (r *Recording) Stream(w io.Writer, q Query, also []perfdata.RecordType, new
 	for range cap(idle) {
 		idle <- &renderJob{done: make(chan struct{}, 1)}
 	}
-	err = r.sorted(also, func(records []timedRecord) bool {
-		for len(records) > 0 {
+	err = r.sorted(also, func(due []timedRecord) bool {
+		for len(due) > 0 {
 			job := <-idle
-			records = job.fill(records)
+			due = job.fill(due)
 			inOrder <- job
 			jobs <- job
 		}
@@ -119,9 +102,9 @@ func (r *Recording) Stream(w io.Writer, q Query, also []perfdata.RecordType, new
 	close(jobs)
 	close(inOrder)
 	running.Wait()
-	var malformed faults
+	var malformed records.Faults
 	for _, v := range renderers {
-		malformed.merge(v.malformed)
+		malformed.Merge(v.malformed)
 	}
 	return r.passWarnings(&malformed), errors.Join(err, writeErr)
 }
@@ -136,27 +119,44 @@ type renderJob struct {
 }
 
 // fill takes the records that fit, and returns the rest.
-func (job *renderJob) fill(records []timedRecord) []timedRecord {
+func (job *renderJob) fill(due []timedRecord) []timedRecord {
 	job.records = job.records[:0]
-	for free := job.bodies[:]; len(records) > 0 && len(records[0].Body) <= len(free); records = records[1:] {
-		record := records[0]
+	free := job.bodies[:]
+	for len(due) > 0 && len(due[0].Body) <= len(free) {
+		record := due[0]
 		size := copy(free, record.Body)
-		record.Body, free = free[:size:size], free[size:]
+		record.Body = free[:size:size]
 		job.records = append(job.records, record)
+		free = free[size:]
+		due = due[1:]
 	}
-	return records
+	return due
 }
 
 // renderer resolves and prints records on one core.
 type renderer struct {
-	*resolver
+	file      *perfdata.File
+	resolver  *resolve.Resolver
 	printer   Printer
 	stacks    bool
-	selection selection
+	selection records.Selection
 	deltas    counterDeltas
 	sample    perfdata.Sample
 	event     Event
-	malformed faults
+	malformed records.Faults
+}
+
+func (r *Recording) newRenderer(
+	table *resolve.Table, printer Printer, stacks bool, chosen records.Selection,
+) *renderer {
+	return &renderer{
+		file:      r.File,
+		resolver:  table.NewResolver(),
+		printer:   printer,
+		stacks:    stacks,
+		selection: chosen,
+		deltas:    counterDeltas{},
+	}
 }
 
 func (v *renderer) render(job *renderJob) {
@@ -165,38 +165,40 @@ func (v *renderer) render(job *renderJob) {
 		record := &job.records[i]
 		var err error
 		if record.Type == perfdata.RecordSample {
-			if err = v.r.File.Sample(record.Record, &v.sample); err == nil {
-				v.deltas.each(v.r.File, &v.sample, func() { job.out, err = v.print(job.out, record, &v.sample.Origin, &v.sample) })
+			err = v.file.Sample(record.Record, &v.sample)
+			if err == nil {
+				v.deltas.each(v.file, &v.sample, func() {
+					job.out, err = v.print(job.out, record, &v.sample.Origin, &v.sample)
+				})
 			}
 		} else {
 			var origin perfdata.Origin
-			if origin, err = v.r.File.Origin(record.Record); err == nil {
+			origin, err = v.file.Origin(record.Record)
+			if err == nil {
 				job.out, err = v.print(job.out, record, &origin, nil)
 			}
 		}
 		if err != nil {
-			v.malformed.add(record.offset, err)
+			v.malformed.Add(record.offset, err)
 		}
 	}
 }
 
-func (v *renderer) print(out []byte, record *timedRecord, origin *perfdata.Origin, sample *perfdata.Sample) ([]byte, error) {
-	if !v.selection.keeps(origin) {
+func (v *renderer) print(out []byte, record *timedRecord, origin *perfdata.Origin, s *perfdata.Sample) ([]byte, error) {
+	if !v.selection.Keeps(origin) {
 		return out, nil
 	}
 	e := &v.event
-	e.Record, e.Origin, e.Sample, e.Chain, e.resolver = record.Record, *origin, sample, e.Chain[:0], v.resolver
-	e.Comm = v.enter(origin.Pid, origin.Tid, record.at).Comm
-	if sample != nil {
-		e.Leaf = v.frame(sample.Misc.Mode(), sample.IP)
+	e.Record = record.Record
+	e.Origin = *origin
+	e.Comm = v.resolver.Enter(origin.Pid, origin.Tid, record.at).Comm
+	e.Sample = s
+	e.Chain = e.Chain[:0]
+	e.resolver = v.resolver
+	if s != nil {
+		e.Leaf = v.resolver.Frame(s.Misc.Mode(), s.IP)
 		if v.stacks {
-			v.resolveChain(sample)
-			e.Chain = slices.Grow(e.Chain, len(v.frames))[:len(v.frames)]
-			for i, id := range v.frames {
-				at, frame := &v.spots[i], &e.Chain[i]
-				frame.Addr, frame.Exact, frame.IsCaller, frame.ID = at.runtimeAddr, at.addr, at.caller, id
-				frame.Location = &v.located[id].Location
-			}
+			e.Chain = v.resolver.Chain(s, e.Chain)
 		}
 	}
 	return v.printer.Append(out, e)

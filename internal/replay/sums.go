@@ -90,7 +90,8 @@ func (b *sumBatch) add(t *sumTable, key sumKey, stack []profile.LocationID, weig
 	shard := int(hash >> 58)
 	queue := &b[shard]
 	queue.pending = append(queue.pending, pendingSum{key, weight, uint32(hash >> 26), uint32(len(stack))})
-	if queue.frames = append(queue.frames, stack...); len(queue.pending) == sumBatchSize {
+	queue.frames = append(queue.frames, stack...)
+	if len(queue.pending) == sumBatchSize {
 		b.flushShard(t, shard)
 	}
 }
@@ -166,7 +167,8 @@ func (s *sumShard) add(p *pendingSum, stack []profile.LocationID) int {
 	if last < 0 || len(s.frames[last])+len(stack) > cap(s.frames[last]) {
 		// Chunks start small, for the sake of small recordings.
 		size := min(256<<min(len(s.frames), 8), framesPerChunk)
-		s.frames, last = append(s.frames, make([]profile.LocationID, 0, max(size, len(stack)))), last+1
+		s.frames = append(s.frames, make([]profile.LocationID, 0, max(size, len(stack))))
+		last++
 	}
 	if s.count%sumsPerChunk == 0 {
 		s.sums = append(s.sums, make([]sum, sumsPerChunk))

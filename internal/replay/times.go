@@ -19,7 +19,7 @@ func (r *Recording) indexTimes() (*timeIndex, error) {
 	index := &timeIndex{first: math.MaxUint64, earliest: make([][]timeline.Moment, r.File.Parts())}
 	for part := range index.earliest {
 		var earliest []timeline.Moment
-		err := r.blocks(part, func(block *perfdata.Block) bool {
+		err := r.file.EachBlock(part, func(block *perfdata.Block) bool {
 			earliest = append(earliest, index.addBlock(r, block))
 			block.Release()
 			return true
@@ -33,7 +33,14 @@ func (r *Recording) indexTimes() (*timeIndex, error) {
 		}
 		index.earliest[part] = earliest
 	}
-	r.addTraceTimes(index)
+	if r.HasTrace() && r.file.Timed {
+		// Decoding reports an index that cannot be read.
+		if trace, err := r.traceIndex(); err == nil {
+			first, last := trace.Span()
+			index.first = min(index.first, first)
+			index.last = max(index.last, last)
+		}
+	}
 	index.first = min(index.first, index.last)
 	return index, nil
 }
@@ -46,7 +53,7 @@ func (index *timeIndex) addBlock(r *Recording, block *perfdata.Block) timeline.M
 		}
 		time := r.File.Time(record)
 		// What a recorder made up has no time, and holds nothing back.
-		if moment := timeline.MomentOf(r.timed, time, block.Position+uint64(at)); moment != 0 {
+		if moment := timeline.MomentOf(r.file.Timed, time, block.Position+uint64(at)); moment != 0 {
 			earliest = min(earliest, moment)
 		}
 		if record.Type == perfdata.RecordSample && time != 0 {

@@ -19,7 +19,8 @@ var steps = flag.Int("steps", 100_000, "the instructions to single-step through 
 
 func TestTraceOfARealProcess(t *testing.T) {
 	folder := t.TempDir()
-	testkit.Succeed(t, exec.Command(testkit.CompileC(t, "testdata/singlestep.c", "-lipt", "-lm"), strconv.Itoa(*steps), folder))
+	stepper := testkit.CompileC(t, "testdata/singlestep.c", "-lipt", "-lm")
+	testkit.Succeed(t, exec.Command(stepper, strconv.Itoa(*steps), folder))
 	read := func(name string) []byte { return testkit.ReadFile(t, filepath.Join(folder, name)) }
 
 	r := tracetest.NewIntelPT(false, false)
@@ -27,7 +28,9 @@ func TestTraceOfARealProcess(t *testing.T) {
 		m := perfdata.Mmap{Misc: perfdata.ModeUser, Pid: 7, Tid: 7}
 		var end uint64
 		var permissions, device string
-		if _, err := fmt.Sscanf(line, "%x-%x %s %x %s %d %s", &m.Start, &end, &permissions, &m.FileOffset, &device, &m.Inode, &m.Path); err == nil && permissions[2] == 'x' {
+		_, err := fmt.Sscanf(line, "%x-%x %s %x %s %d %s",
+			&m.Start, &end, &permissions, &m.FileOffset, &device, &m.Inode, &m.Path)
+		if err == nil && permissions[2] == 'x' {
 			m.Length = end - m.Start
 			r.Add(&m)
 		}
@@ -40,7 +43,8 @@ func TestTraceOfARealProcess(t *testing.T) {
 	}
 	got := follow(t, open(t, r.Bytes(t)))
 	got.check(t, want)
-	if t.Logf("%d instructions in %d functions", len(got.addrs), len(got.functions)); len(got.functions) < 20 {
+	t.Logf("%d instructions in %d functions", len(got.addrs), len(got.functions))
+	if len(got.functions) < 20 {
 		t.Error("that is not libc")
 	}
 }

@@ -5,10 +5,12 @@ import (
 
 	"hotbee/internal/format/flow"
 	"hotbee/internal/profile"
+	"hotbee/internal/replay/hwtrace"
 	"hotbee/internal/symbols/timeline"
 )
 
-// traceCounter sums a trace into a profile. It counts how often each block ran, and gives its instructions their counts only at the end.
+// traceCounter sums a trace into a profile.
+// It counts how often each block ran, and gives its instructions their counts only at the end.
 type traceCounter struct {
 	*worker
 	callers int
@@ -36,7 +38,7 @@ type traceContext struct {
 // blockRuns counts the times that instructions first to end of a block ran in one context.
 type blockRuns struct {
 	traceContext
-	block      *Block
+	block      *hwtrace.Block
 	first, end int32
 	weight     profile.Weight
 }
@@ -55,8 +57,10 @@ func (b *builder) takeTrace() (events []profile.Event, warnings []string, err er
 		events[i].Maskable, events[i].Traced = false, true
 	}
 	options := *b.query.itrace()
-	events[0].Dummy, events[1].Dummy = !options.Instructions, !options.anyBranches()
-	options.Errors, options.Power, options.PTWrites = false, false, false
+	events[0].Dummy, events[1].Dummy = !options.Instructions, !options.AnyBranches()
+	options.Errors = false
+	options.Power = false
+	options.PTWrites = false
 	t, err := b.r.newTracer(b.locations, &options, b.selection)
 	if err != nil {
 		return nil, nil, err
@@ -65,26 +69,30 @@ func (b *builder) takeTrace() (events []profile.Event, warnings []string, err er
 	if b.query.Stacks {
 		c.callers = options.Callers
 	}
-	for t.runUntil(timeline.Forever, c) && !b.sums.full.Load() {
+	for t.RunUntil(timeline.Forever, c) && !b.sums.full.Load() {
 	}
 	for i := range c.runs {
 		c.flush(&c.runs[i][0])
 		c.flush(&c.runs[i][1])
 	}
-	return events, t.finish(false), nil
+	return events, t.Finish(false), nil
 }
 
 func (c *traceCounter) enterStep(v *TraceStep) {
 	if v.Tid != c.tid || !c.threadSpan.Holds(0, v.Moment) {
-		task := c.enter(v.Pid, v.Tid, v.Moment)
-		c.tid, c.threadSpan, c.context.thread = v.Tid, task.Same, c.threadID(profile.Thread{Pid: v.Pid, Tid: v.Tid, Comm: task.Comm})
+		task := c.resolver.Enter(v.Pid, v.Tid, v.Moment)
+		c.tid = v.Tid
+		c.threadSpan = task.Same
+		c.context.thread = c.threadID(profile.Thread{Pid: v.Pid, Tid: v.Tid, Comm: task.Comm})
 	}
-	if c.context.cpu = -1; c.query.CPUs {
+	c.context.cpu = -1
+	if c.query.CPUs {
 		c.context.cpu = v.CPU
 	}
 	if v.Time != 0 {
 		c.first, c.last = min(c.first, v.Time), max(c.last, v.Time)
-		if c.context.bucket = 0; c.bucketWidth != 0 && v.Time > c.origin {
+		c.context.bucket = 0
+		if c.bucketWidth != 0 && v.Time > c.origin {
 			c.context.bucket = int32(min((v.Time-c.origin)/c.bucketWidth, uint64(c.query.Buckets-1)))
 		}
 	}
@@ -100,11 +108,12 @@ func (c *traceCounter) Instructions(v *TraceStep, first, end int, period uint64)
 // Branch implements TraceSink. As in perf, a branch counts for the instruction that it left.
 func (c *traceCounter) Branch(v *TraceStep) {
 	c.enterStep(v)
-	if c.context.chain = 0; v.Count > 0 && v.Branch&flow.Async == 0 {
+	c.context.chain = 0
+	if v.Count > 0 && v.Branch&flow.Async == 0 {
 		c.count(v, 1, int(v.Count)-1, int(v.Count), 1)
 		return
 	}
-	c.context.event = int32(len(c.builder.r.File.Events) + 1)
+	c.context.event = int32(len(c.r.File.Events) + 1)
 	c.stack = append(c.stack[:0], v.Resolve(v.From).ID)
 	c.batch.add(c.sums, c.context.sumKey, c.stack, profile.Weight{Count: 1, Period: 1})
 }
@@ -116,7 +125,7 @@ func (c *traceCounter) count(v *TraceStep, event, first, end int, period uint64)
 	if missing := v.Code.ID + 1 - len(c.runs); missing > 0 {
 		c.runs = append(c.runs, make([][2]blockRuns, missing)...)
 	}
-	c.context.event = int32(len(c.builder.r.File.Events) + event)
+	c.context.event = int32(len(c.r.File.Events) + event)
 	runs := &c.runs[v.Code.ID][event]
 	if runs.traceContext != c.context || runs.first != int32(first) || runs.end != int32(end) {
 		c.flush(runs)
@@ -138,22 +147,25 @@ func (c *traceCounter) chainOf(v *TraceStep) int32 {
 	if c.callers <= 1 || v.Depth() == 0 {
 		return 0
 	}
-	newest := &v.thread.calls[v.Depth()-1]
-	if newest.chain != 0 {
-		return newest.chain
+	// The mark numbers the stack up to the newest call, so that it is resolved once for the whole call.
+	mark := v.CallMark()
+	if *mark != 0 {
+		return *mark
 	}
 	c.frames = v.AppendCallers(c.frames[:0], c.callers-1)
-	key := make([]byte, 0, 4*defaultCallers)
+	key := make([]byte, 0, 4*hwtrace.DefaultCallers)
 	for _, frame := range c.frames {
 		key = binary.LittleEndian.AppendUint32(key, uint32(frame.ID))
 	}
-	if newest.chain = c.chainIDs[string(key)]; newest.chain == 0 {
+	*mark = c.chainIDs[string(key)]
+	if *mark == 0 {
 		chain := make([]profile.LocationID, len(c.frames))
 		for i, frame := range c.frames {
 			chain[i] = frame.ID
 		}
-		newest.chain, c.chains = int32(len(c.chains)), append(c.chains, chain)
-		c.chainIDs[string(key)] = newest.chain
+		*mark = int32(len(c.chains))
+		c.chains = append(c.chains, chain)
+		c.chainIDs[string(key)] = *mark
 	}
-	return newest.chain
+	return *mark
 }

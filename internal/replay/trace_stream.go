@@ -21,12 +21,14 @@ type TracePrinter interface {
 const flushSize = 64 << 10
 
 // StreamTrace is Stream for a recording with a hardware trace, whose events it puts in order with the records.
-func (r *Recording) StreamTrace(w io.Writer, q Query, also []perfdata.RecordType, printer TracePrinter) ([]string, error) {
+func (r *Recording) StreamTrace(
+	w io.Writer, q Query, also []perfdata.RecordType, printer TracePrinter,
+) ([]string, error) {
 	chosen, err := r.selection(&q)
 	if err != nil {
 		return nil, err
 	}
-	locations := newLocationTable(r, &q)
+	locations := r.newLocationTable(&q)
 	t, err := r.newTracer(locations, q.itrace(), chosen)
 	if err != nil {
 		return nil, err
@@ -40,24 +42,25 @@ func (r *Recording) StreamTrace(w io.Writer, q Query, also []perfdata.RecordType
 		}
 		return writeErr == nil
 	}
-	v := &renderer{resolver: newResolver(locations), printer: printer, stacks: q.Stacks, selection: chosen, deltas: counterDeltas{}}
+	v := r.newRenderer(locations, printer, q.Stacks, chosen)
 	var job renderJob
 	if r.Counts[perfdata.RecordSample] > 0 || len(also) > 0 {
 		err = r.sorted(also, func(records []timedRecord) bool {
 			for _, record := range records {
-				for t.runUntil(record.at, printer) && flush(flushSize) {
+				for t.RunUntil(record.at, printer) && flush(flushSize) {
 				}
 				job.records = append(job.records[:0], record)
 				v.render(&job)
-				if *out = append(*out, job.out...); !flush(flushSize) {
+				*out = append(*out, job.out...)
+				if !flush(flushSize) {
 					return false
 				}
 			}
 			return true
 		})
 	}
-	for err == nil && t.runUntil(timeline.Forever, printer) && flush(flushSize) {
+	for err == nil && t.RunUntil(timeline.Forever, printer) && flush(flushSize) {
 	}
 	flush(1)
-	return slices.Concat(r.passWarnings(&v.malformed), t.finish(q.itrace().Errors)), errors.Join(err, writeErr)
+	return slices.Concat(r.passWarnings(&v.malformed), t.Finish(q.itrace().Errors)), errors.Join(err, writeErr)
 }

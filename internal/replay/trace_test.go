@@ -17,6 +17,7 @@ import (
 	"hotbee/internal/format/isa"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/replay"
+	"hotbee/internal/replay/hwtrace"
 	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/testkit/story"
 	"hotbee/internal/testkit/tracetest"
@@ -53,7 +54,9 @@ func follow(t testing.TB, r *replay.Recording) *followed {
 	t.Helper()
 	f := &followed{functions: map[string]uint64{}, threads: map[string]uint64{}}
 	var err error
-	if f.warnings, err = r.StreamTrace(io.Discard, replay.Query{Itrace: &replay.Itrace{Instructions: true, Errors: true}}, nil, f); err != nil {
+	query := replay.Query{Itrace: &replay.Itrace{Instructions: true, Errors: true}}
+	f.warnings, err = r.StreamTrace(io.Discard, query, nil, f)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return f
@@ -91,7 +94,8 @@ func TestTraceOfTwoProgramsAtOneAddress(t *testing.T) {
 			t.Run(fmt.Sprint(arch, hasTimes), func(t *testing.T) {
 				r, flags := tracetest.NewIntelPT(hasTimes == 1, false), uint64(0)
 				if arch == isa.ARM64 {
-					r, flags = tracetest.NewCoreSight(tracetest.CoreSight{Tracing: tracetest.Tracing{Counter: hasTimes}}.Config(), 1), perfdata.AuxCoreSightRaw
+					config := tracetest.CoreSight{Tracing: tracetest.Tracing{Counter: hasTimes}}.Config()
+					r, flags = tracetest.NewCoreSight(config, 1), perfdata.AuxCoreSightRaw
 				}
 				first, firstTrace, firstAddrs := tracedRun(1, arch, story.JITStart, hasTimes*1e6)
 				second, secondTrace, secondAddrs := tracedRun(2, arch, story.JITStart, hasTimes*3e6)
@@ -127,7 +131,8 @@ func TestTraceOfAProgramLoadedSinceTheLastTimestamp(t *testing.T) {
 	for loaded, faults := range map[uint64][]string{1e6 + 2: nil, 5e6: {"5 no code: the recording knows of nothing"}} {
 		r := tracetest.NewIntelPT(true, false)
 		r.LoadBPF(1, story.JITStart, loaded, p.AsBPF("late"))
-		if r.Save(cpu0, 4e6, 0, trace); faults != nil {
+		r.Save(cpu0, 4e6, 0, trace)
+		if faults != nil {
 			follow(t, open(t, r.Bytes(t))).check(t, nil, faults...)
 		} else {
 			follow(t, open(t, r.Bytes(t))).check(t, want)
@@ -162,7 +167,8 @@ func TestTraceInPieces(t *testing.T) {
 		r.Save(cpu0, 3e6, perfdata.AuxTruncated, slices.Concat(trace[len(trace)-9:], trace))
 		recording := open(t, r.Bytes(t))
 		follow(t, recording).check(t, slices.Concat(want, want), "8 trace data was lost", "8 trace data was lost")
-		if warnings := profileOf(t, recording, replay.Query{}).Warnings; !warned(warnings, "could not be followed in 2 places") {
+		warnings := profileOf(t, recording, replay.Query{}).Warnings
+		if !warned(warnings, "could not be followed in 2 places") {
 			t.Errorf("warnings %q", warnings)
 		}
 	})
@@ -174,20 +180,25 @@ func TestTraceOfThreadsThatTakeTurns(t *testing.T) {
 	var traces [2][]byte
 	// Each process has other code at one address, and both CPUs run at the same time.
 	for i := range int32(4) {
-		pid, cpu, time := 10+i, i%2, 1e6*uint64(1+i/2)
+		pid := 10 + i
+		cpu := i % 2
+		time := 1e6 * uint64(1+i/2)
 		p, trace, addrs := tracedRun(uint64(pid), isa.AMD64, 0x400000, time)
 		file := elfFile(0, p.Code)
 		r.Add(&perfdata.Mmap{
 			Origin: story.At(pid, 1), Misc: perfdata.ModeUser, Pid: pid, Tid: pid, Start: p.Base, Length: 4096,
 			FileOffset: uint64(len(file) - len(p.Code)), Path: tracetest.WriteFile(t, folder, fmt.Sprint(pid), file),
 		})
-		r.Add(&perfdata.ItraceStart{Origin: perfdata.Origin{Pid: pid, Tid: pid, CPU: cpu, Time: time - 10}, Pid: pid, Tid: pid})
+		r.Add(&perfdata.ItraceStart{
+			Origin: perfdata.Origin{Pid: pid, Tid: pid, CPU: cpu, Time: time - 10}, Pid: pid, Tid: pid,
+		})
 		traces[cpu], want[fmt.Sprintf("%d on %d", pid, cpu)] = append(traces[cpu], trace...), uint64(len(addrs))
 	}
 	r.Save(cpu0, 4e6, 0, traces[0])
 	r.Save(tracetest.Ring{Index: 1, CPU: 1, Tid: -1}, 4e6, 0, traces[1])
 	got := follow(t, open(t, r.Bytes(t)))
-	if expect(t, got.threads, want); !slices.IsSorted(got.times) || len(got.faults) > 0 {
+	expect(t, got.threads, want)
+	if !slices.IsSorted(got.times) || len(got.faults) > 0 {
 		t.Errorf("out of order, or with the faults %q", got.faults)
 	}
 }
@@ -216,7 +227,8 @@ func TestTraceOfCPUsThatShareASink(t *testing.T) {
 		r.Save(cpu0, 2e6+uint64(i), 0, frames)
 	}
 	got := follow(t, open(t, r.Bytes(t)))
-	if expect(t, got.threads, want); !slices.IsSorted(got.times) || len(got.faults) > 0 || !warned(got.warnings, "ID 0x33") {
+	expect(t, got.threads, want)
+	if !slices.IsSorted(got.times) || len(got.faults) > 0 || !warned(got.warnings, "ID 0x33") {
 		t.Errorf("out of order, or with the faults %q and the warnings %q", got.faults, got.warnings)
 	}
 }
@@ -228,7 +240,8 @@ func TestTraceAcrossABarrier(t *testing.T) {
 	frames := f.Flush()
 	r := tracetest.NewCoreSight(tracetest.CoreSight{}.Config(), 1)
 	r.LoadBPF(1, p.Base, 1, p.AsBPF("prog"))
-	r.Save(cpu0, 2e6, 0, slices.Concat(frames, bytes.Repeat([]byte{0xff, 0xff, 0xff, 0x7f}, 4), frames[len(frames)-16:], frames))
+	barrier := bytes.Repeat([]byte{0xff, 0xff, 0xff, 0x7f}, 4)
+	r.Save(cpu0, 2e6, 0, slices.Concat(frames, barrier, frames[len(frames)-16:], frames))
 	follow(t, open(t, r.Bytes(t))).check(t, slices.Concat(want, want), "8 trace data was lost")
 }
 
@@ -240,37 +253,53 @@ func elfFile(addr uint64, code []byte) []byte {
 		Phoff: 64, Ehsize: 64, Phentsize: 56, Phnum: 1,
 	})
 	size := uint64(len(code))
-	file, _ = binary.Append(file, binary.LittleEndian, elf.Prog64{Type: uint32(elf.PT_LOAD), Flags: uint32(elf.PF_X), Off: headers, Vaddr: addr, Filesz: size, Memsz: size})
+	file, _ = binary.Append(file, binary.LittleEndian, elf.Prog64{
+		Type: uint32(elf.PT_LOAD), Flags: uint32(elf.PF_X), Off: headers, Vaddr: addr, Filesz: size, Memsz: size,
+	})
 	return append(file, code...)
 }
 
 func TestTraceThroughAKernelThatChanges(t *testing.T) {
 	const start, trampoline = story.KernelStart + 0x1000, story.JITStart
-	// A jump label skips the second nop while it is on. The copy of the text is from the end, when a jump to a trampoline has taken its place.
+	// A jump label skips the second nop while it is on.
+	// The copy of the text is from the end, when a jump to a trampoline has taken its place.
 	nop, jump := []byte{0x0f, 0x1f, 0x44, 0x00, 0x00}, []byte{0xe9, 1, 0, 0, 0}
 	divert := binary.LittleEndian.AppendUint32([]byte{0xe9}, trampoline-(start+6))
 	text := slices.Concat([]byte{0x90}, divert, []byte{0x90, 0xc3})
 	r := tracetest.NewIntelPT(true, false)
 	r.Add(&perfdata.TextPoke{Origin: story.At(1, 2000), Addr: start + 1, Old: nop, New: jump})
-	r.Add(&perfdata.Ksymbol{Origin: story.At(1, 3500), Addr: trampoline, Length: 2, Kind: perfdata.KsymbolOutOfLine, Name: "ftrace_trampoline"})
+	r.Add(&perfdata.Ksymbol{
+		Origin: story.At(1, 3500), Addr: trampoline, Length: 2, Kind: perfdata.KsymbolOutOfLine, Name: "ftrace_trampoline",
+	})
 	r.Add(&perfdata.TextPoke{Origin: story.At(1, 3600), Addr: trampoline, New: []byte{0x90, 0xc3}})
 	r.Add(&perfdata.TextPoke{Origin: story.At(1, 4000), Addr: start + 1, Old: jump, New: divert})
 	var e intelpt.Encoder
 	for _, time := range []uint64{1000, 3000, 5000} {
-		e.Put(intelpt.Packet{Kind: intelpt.PSB}, intelpt.Packet{Kind: intelpt.TSC, Value: time}, intelpt.Packet{Kind: intelpt.PSBEnd})
+		e.Put(
+			intelpt.Packet{Kind: intelpt.PSB},
+			intelpt.Packet{Kind: intelpt.TSC, Value: time},
+			intelpt.Packet{Kind: intelpt.PSBEnd},
+		)
 		e.Address(intelpt.PGE, start)
 		e.Put(intelpt.Packet{Kind: intelpt.PGD})
 	}
 	r.Save(cpu0, 6000, 0, e.Data)
-	want := []uint64{start, start + 1, start + 6, start + 7, start, start + 1, start + 7, start, start + 1, trampoline, trampoline + 1}
+	want := []uint64{
+		start, start + 1, start + 6, start + 7,
+		start, start + 1, start + 7,
+		start, start + 1, trampoline, trampoline + 1,
+	}
 
 	folder := t.TempDir()
 	saved := filepath.Join(folder, "kcore_dir")
 	if err := os.Mkdir(saved, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	data, image := tracetest.WriteFile(t, folder, "data", r.Bytes(t)), tracetest.WriteFile(t, saved, "kcore", elfFile(start, text))
-	tracetest.WriteFile(t, saved, "kallsyms", fmt.Appendf(nil, "%x T _text\n%x T patched\n%x T next\n", uint64(story.KernelStart), uint64(start), uint64(start+8)))
+	data := tracetest.WriteFile(t, folder, "data", r.Bytes(t))
+	image := tracetest.WriteFile(t, saved, "kcore", elfFile(start, text))
+	symbols := fmt.Appendf(nil, "%x T _text\n%x T patched\n%x T next\n",
+		uint64(story.KernelStart), uint64(start), uint64(start+8))
+	tracetest.WriteFile(t, saved, "kallsyms", symbols)
 	followFile := func(path string, options binaries.Options) *followed {
 		recording, err := replay.Open(path, replay.Options{Symbols: options})
 		if err != nil {
@@ -298,9 +327,9 @@ func TestTraceOfOtherHardwareIsNotPassedOverInSilence(t *testing.T) {
 
 func TestParseItrace(t *testing.T) {
 	for spec, want := range map[string]replay.Itrace{
-		"i1i":      {Instructions: true, Period: 1, Unit: replay.Instructions},
+		"i1i":      {Instructions: true, Period: 1, Unit: hwtrace.Instructions},
 		"i10usg4e": {Instructions: true, Period: 10_000, Callers: 4, Errors: true},
-		"i5tZ":     {Instructions: true, Period: 5, Unit: replay.Ticks, Timeless: true},
+		"i5tZ":     {Instructions: true, Period: 5, Unit: hwtrace.Ticks, Timeless: true},
 		"cre-os7x": {Period: 100_000, Calls: true, Returns: true, Errors: true, Skip: 7, Ignored: "x"},
 	} {
 		if got, err := replay.ParseItrace(spec); err != nil || *got != want {
@@ -318,7 +347,8 @@ func FuzzTrace(f *testing.F) {
 	for _, arch := range []isa.Arch{isa.AMD64, isa.ARM64} {
 		p, trace, _ := tracedRun(1, arch, story.JITStart, 1e6)
 		r := tracetest.NewIntelPT(true, false)
-		if trace = trace[:200]; arch == isa.ARM64 {
+		trace = trace[:200]
+		if arch == isa.ARM64 {
 			var frames coresight.Formatter
 			frames.Write(0x10, trace)
 			r, trace = tracetest.NewCoreSight(tracetest.CoreSight{}.Config(), 2), frames.Flush()
@@ -338,7 +368,8 @@ func FuzzTrace(f *testing.F) {
 		}
 		defer r.Close()
 		follow(t, r)
-		_, _ = r.Profile(replay.Query{Stacks: true, Buckets: 4, Itrace: &replay.Itrace{Instructions: true, Period: 7, Branches: true, Callers: 4}})
+		itrace := &replay.Itrace{Instructions: true, Period: 7, Branches: true, Callers: 4}
+		_, _ = r.Profile(replay.Query{Stacks: true, Buckets: 4, Itrace: itrace})
 		lister, err := r.NewPacketLister()
 		for block, damage := range r.File.Blocks(0) {
 			if err == nil && damage == nil {

@@ -1,0 +1,274 @@
+// Package scan is the first pass over a recording. It reads everything but the samples,
+// and builds from it what was where, and when.
+package scan
+
+import (
+	"errors"
+
+	"hotbee/internal/format/annex"
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/format/tracefmt"
+	"hotbee/internal/profile"
+	"hotbee/internal/replay/records"
+	"hotbee/internal/symbols/binaries"
+	"hotbee/internal/symbols/kernelspace"
+	"hotbee/internal/symbols/names"
+	"hotbee/internal/symbols/timeline"
+)
+
+// Result is what a recording's side-band records say.
+type Result struct {
+	// Counts has the number of records of each type, with compressed ones expanded.
+	Counts map[perfdata.RecordType]uint64
+	// Start is nil unless hotbee made the recording.
+	Start *annex.Start
+
+	Tasks    *timeline.Timeline
+	Kernel   *kernelspace.Space
+	Programs *kernelspace.Programs
+	Names    *names.Sources
+	// Cgroups has paths by ID, and Deferred the user halves of callchains by cookie.
+	Cgroups  map[uint64]string
+	Deferred map[uint64][]uint64
+
+	Losses   profile.Losses
+	Warnings []string
+
+	file *records.File
+	// annexes keeps the kinds that only some commands decode.
+	annexes []annex.Encoded
+	formats *tracefmt.TracingData
+}
+
+// scanner is the state of the pass.
+type scanner struct {
+	*Result
+	kernel    *kernelspace.Builder
+	assembler annex.Assembler
+	// budget is the memory that side-band records may still take. Only a compression bomb uses it up.
+	budget  int64
+	samples uint64
+
+	finished                  bool
+	notes                     []string
+	lostRecords, lostSamples  uint64
+	newerAnnexes, newerFormat int
+	malformed                 records.Faults
+}
+
+// recordOverhead is roughly what keeping a record costs beyond its bytes.
+const recordOverhead = 400
+
+// Read makes the pass, and sets file.Timed. The caller closes the result's Names.
+func Read(file *records.File, symbols binaries.Options) (*Result, error) {
+	result := &Result{
+		Counts:   map[perfdata.RecordType]uint64{},
+		Tasks:    timeline.New(),
+		Names:    names.New(symbols),
+		Cgroups:  map[uint64]string{},
+		Deferred: map[uint64][]uint64{},
+		file:     file,
+	}
+	s := scanner{Result: result, kernel: kernelspace.NewBuilder(), budget: file.MemoryBudget()}
+	err := file.Scan(s.visit)
+	file.EndProgress()
+	if err != nil {
+		return nil, err
+	}
+	if s.samples > 0 {
+		s.Counts[perfdata.RecordSample] = s.samples
+	}
+	if len(file.Damage) > 0 && len(s.Counts) == 0 {
+		return nil, file.Damage[0]
+	}
+	file.Timed = allHaveTimes(file.Events)
+	s.settle()
+	return result, nil
+}
+
+func allHaveTimes(events []perfdata.Event) bool {
+	for _, event := range events {
+		if event.Attr.SampleType&perfdata.SampleTime == 0 && !event.Attr.IsDummy() {
+			return false
+		}
+	}
+	return events[0].Attr.Has(perfdata.FlagSampleIDAll)
+}
+
+// settle joins what the records said. The tasks come first: they list the files to name, and who loaded programs.
+func (s *scanner) settle() {
+	s.Tasks.Settle(s.file.Timed, timeline.Forever)
+	s.nameTracepoints()
+	s.Names.Prepare(names.Recorded{
+		Header:   &s.file.Header,
+		Kernel:   s.kernel.Image.Ref(&s.file.Header),
+		Files:    s.Tasks.Files,
+		ByHotbee: s.Start != nil,
+	})
+	kernel, programs, problems := s.kernel.Build(kernelspace.Recorded{
+		File:      s.file.File,
+		Timed:     s.file.Timed,
+		ByHotbee:  s.Start != nil,
+		Tasks:     s.Tasks,
+		Transient: s.Names.Transient,
+	})
+	s.Kernel, s.Programs = kernel, programs
+
+	sources, err := s.programSources()
+	if err != nil {
+		problems = append(problems, err)
+	}
+	for _, program := range programs.All {
+		program.Source = sources[program.ID]
+	}
+	s.countLosses()
+	s.Warnings = s.describe(problems)
+}
+
+func (s *scanner) visit(block *perfdata.Block, at int, record perfdata.Record) error {
+	if at == 0 {
+		s.file.ReportProgress(block)
+	}
+	if record.Type == perfdata.RecordSample {
+		s.samples++
+		return nil
+	}
+	s.Counts[record.Type]++
+	kept, err := s.take(record, block.Position+uint64(at))
+	if errors.Is(err, annex.ErrNewer) {
+		s.newerFormat++
+	} else if err != nil {
+		s.malformed.Add(block.FileOffset(at), err)
+	}
+	if kept {
+		s.budget -= int64(len(record.Body)) + recordOverhead
+		if s.budget < 0 {
+			return errors.New("it expands to more mappings, tasks and programs than a real recording of its size holds")
+		}
+	}
+	return nil
+}
+
+// take files a record away, and reports whether that takes memory.
+func (s *scanner) take(record perfdata.Record, position uint64) (kept bool, err error) {
+	d := &s.file.Decoder
+	switch record.Type {
+	case perfdata.RecordMmap, perfdata.RecordMmap2:
+		return records.Keep(d.Mmap, record, func(m *perfdata.Mmap) { s.takeMmap(m, position) })
+	case perfdata.RecordComm:
+		return records.Keep(d.Comm, record, func(c *perfdata.Comm) { s.Tasks.AddComm(c, position) })
+	case perfdata.RecordFork:
+		return records.Keep(d.Task, record, func(fork *perfdata.Task) { s.Tasks.AddFork(fork, position) })
+	case perfdata.RecordKsymbol:
+		return records.Keep(d.Ksymbol, record, func(k *perfdata.Ksymbol) { s.kernel.AddKsymbol(k, position) })
+	case perfdata.RecordBPFEvent:
+		return records.Keep(d.BPFEvent, record, func(e *perfdata.BPFEvent) { s.kernel.AddEvent(e, position) })
+	case perfdata.RecordCgroup:
+		return records.Keep(d.Cgroup, record, func(c *perfdata.Cgroup) { s.Cgroups[c.ID] = c.Path })
+	case perfdata.RecordCallchainDeferred:
+		return records.Keep(d.DeferredCallchain, record, func(c *perfdata.DeferredCallchain) {
+			s.Deferred[c.Cookie] = c.Callchain
+		})
+	case perfdata.RecordThrottle:
+		s.Losses.Throttles++
+	case perfdata.RecordLost, perfdata.RecordLostSamples:
+		_, err = records.Keep(d.Lost, record, func(lost *perfdata.Lost) {
+			if !lost.SamplesOnly {
+				s.lostRecords += lost.Count
+			} else if record.Misc&perfdata.MiscLostToFilter == 0 {
+				s.lostSamples += lost.Count
+			}
+		})
+	case perfdata.RecordEventType:
+		if annex.Is(record) {
+			return true, s.takeAnnex(record)
+		}
+	}
+	return false, err
+}
+
+func (s *scanner) takeMmap(m *perfdata.Mmap, position uint64) {
+	switch m.Misc.Mode() {
+	case perfdata.ModeKernel:
+		s.kernel.AddMmap(m, position)
+		s.preloadKernel()
+	case perfdata.ModeGuestKernel, perfdata.ModeGuestUser:
+	default:
+		s.Tasks.AddMmap(m, position)
+	}
+}
+
+// preloadKernel gives a core that this pass leaves idle the reading of the kernel's symbols.
+func (s *scanner) preloadKernel() {
+	const worthwhile = 16 << 20
+	if s.Start == nil && s.kernel.Image.RefSymbol != "" && s.file.Size() >= worthwhile {
+		s.Names.PreloadKernel(s.kernel.Image.Ref(&s.file.Header))
+	}
+}
+
+func (s *scanner) takeAnnex(record perfdata.Record) error {
+	encoded, done, err := s.assembler.Add(record)
+	if !done {
+		return err
+	}
+	switch encoded.Kind {
+	case annex.KindStart:
+		return keepAnnex(encoded, func(start *annex.Start) { s.Start = start })
+	case annex.KindFinish:
+		s.finished = true
+	case annex.KindFeature:
+		return keepAnnex(encoded, func(f *annex.Feature) {
+			if _, inHeader := s.file.Features[perfdata.Feature(f.Number)]; !inHeader {
+				s.file.SetFeature(perfdata.Feature(f.Number), f.Data)
+			}
+		})
+	case annex.KindProgram:
+		return keepAnnex(encoded, s.kernel.AddProgram)
+	case annex.KindBTF:
+		return keepAnnex(encoded, s.kernel.AddBTF)
+	case annex.KindMap:
+		return keepAnnex(encoded, s.kernel.AddMap)
+	case annex.KindHolders:
+		return keepAnnex(encoded, s.kernel.AddHolders)
+	case annex.KindSymbols:
+		return keepAnnex(encoded, s.Names.AddEmbedded)
+	case annex.KindNote:
+		return keepAnnex(encoded, func(note *annex.Note) { s.notes = append(s.notes, note.Text) })
+	case annex.KindLoss:
+		return keepAnnex(encoded, func(loss *annex.Loss) {
+			s.Losses.Samples += loss.Samples
+			s.Losses.ProgramEvents += loss.ProgramEvents
+		})
+	default:
+		if encoded.Kind.Known() {
+			s.annexes = append(s.annexes, encoded)
+		} else {
+			s.newerAnnexes++
+		}
+	}
+	return nil
+}
+
+func keepAnnex[T any, P AnnexPointer[T]](encoded annex.Encoded, keep func(P)) error {
+	value := P(new(T))
+	err := encoded.Decode(value)
+	if err == nil {
+		keep(value)
+	}
+	return err
+}
+
+func (s *scanner) countLosses() {
+	lost := s.lostRecords + s.lostSamples
+	for _, event := range s.file.Events {
+		if event.Attr.ReadFormat&perfdata.ReadLost != 0 {
+			// The recorder then ends with LOST_SAMPLES totals that repeat what LOST records said.
+			lost = max(s.lostRecords, s.lostSamples)
+		}
+	}
+	s.Losses.Samples += lost
+	s.Losses.Programs = s.Programs.Missed()
+	s.Losses.Incomplete = s.unfinished() || len(s.file.Damage) > 0 || s.malformed.Count > 0
+}
+
+func (s *scanner) unfinished() bool { return s.file.Unfinished || s.Start != nil && !s.finished }

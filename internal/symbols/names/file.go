@@ -1,0 +1,104 @@
+package names
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"sort"
+	"sync"
+
+	"hotbee/internal/format/annex"
+	"hotbee/internal/symbols/binaries"
+	"hotbee/internal/symbols/timeline"
+)
+
+// File is a mapped file and the ways to name its offsets.
+type File struct {
+	*timeline.File
+	// BuildID is that of the mapping, or else the header's for its path.
+	BuildID []byte
+	// Binary opens the file, once.
+	Binary func() (*binaries.Binary, error)
+	// Contents is Binary for those who need more than names, which the recording cannot stand in for.
+	// It may return nil.
+	Contents func() *binaries.Binary
+
+	embedded symbolTable
+	// recorded says that the recording has names for the file, so that its absence is no fault.
+	recorded bool
+	perfMap  func() (*binaries.PerfMap, error)
+}
+
+func (s *Sources) newFile(mapped *timeline.File, buildID []byte) *File {
+	f := &File{File: mapped, BuildID: buildID}
+	f.embedded, f.recorded = s.embedded[embeddedKey{mapped.Path, string(mapped.BuildID)}]
+	f.perfMap = sync.OnceValues(func() (*binaries.PerfMap, error) { return s.finder.PerfMap(f.Pid) })
+	f.Binary = sync.OnceValues(func() (*binaries.Binary, error) { return s.open(f) })
+	f.Contents = sync.OnceValue(func() *binaries.Binary { return s.contents(f) })
+	return f
+}
+
+func (s *Sources) open(f *File) (*binaries.Binary, error) {
+	binary, err := s.finder.Open(binaries.Ref{
+		Path: f.Path, BuildID: f.BuildID, Pid: f.Pid, Addr: f.Addr,
+		Arch: s.header.Arch, Release: s.header.OSRelease,
+	})
+	name := path.Base(f.Path)
+
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	switch {
+	case err == nil:
+		s.opened = append(s.opened, binary)
+		if s.fromElsewhere && len(f.BuildID) == 0 {
+			s.unverified = append(s.unverified, name)
+		}
+	case f.recorded || errors.Is(err, binaries.ErrNoFile):
+	case errors.Is(err, binaries.ErrNotFound):
+		s.missing = append(s.missing, name)
+	default:
+		s.problems = append(s.problems, fmt.Errorf("addresses in %s are shown without names: %w", name, err))
+	}
+	return binary, err
+}
+
+func (s *Sources) contents(f *File) *binaries.Binary {
+	if f.JIT {
+		return nil
+	}
+	binary, err := f.Binary()
+	if err != nil && f.recorded && !errors.Is(err, binaries.ErrNoFile) {
+		s.note(fmt.Errorf("source lines and dwarf stacks in %s need the binary itself, which --symfs can supply: %w",
+			path.Base(f.Path), err))
+	}
+	return binary
+}
+
+// Symbol names a file offset.
+func (f *File) Symbol(offset uint64) (annex.Symbol, bool) {
+	if symbol, ok := f.embedded.lookup(offset); ok {
+		return symbol, true
+	}
+	if f.JIT {
+		if symbols, err := f.perfMap(); err == nil {
+			return symbols.Symbol(offset)
+		}
+	} else if binary, err := f.Binary(); err == nil {
+		return binary.Symbol(offset)
+	}
+	return annex.Symbol{}, false
+}
+
+// IsSolid says whether Symbol returns s for every offset that s covers. It may say false when in doubt.
+func (f *File) IsSolid(s annex.Symbol) bool {
+	next := sort.Search(len(f.embedded), func(i int) bool { return f.embedded[i].Start > s.Start })
+	holdsAnother := next < len(f.embedded) && f.embedded[next].Start-s.Start < s.Size
+	if f.JIT || s.Size == 0 || holdsAnother {
+		return false
+	}
+	if first, ok := f.embedded.lookup(s.Start); ok {
+		return first == s
+	}
+	binary, err := f.Binary()
+	return err == nil && binary.IsSolid(s)
+}

@@ -1,0 +1,141 @@
+// Package names gives addresses their names: from the recording where it has them, else from binaries.
+package names
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"slices"
+	"sort"
+	"sync"
+
+	"hotbee/internal/format/annex"
+	"hotbee/internal/format/kallsyms"
+	"hotbee/internal/format/perfdata"
+	"hotbee/internal/symbols/binaries"
+	"hotbee/internal/symbols/timeline"
+)
+
+// Sources holds all that names one recording's addresses. Each source is loaded when a sample first needs it.
+// After Prepare, many goroutines may share it.
+type Sources struct {
+	// Files is indexed by timeline.File.Index.
+	Files []*File
+	// Transient has the functions of modules that came or went, which need a time as well as an address.
+	Transient []annex.Symbol
+
+	options  binaries.Options
+	header   *perfdata.Header
+	finder   *binaries.Finder
+	embedded map[embeddedKey]symbolTable
+	// fromElsewhere says that a binary at the recorded path need not be the recorded one.
+	fromElsewhere bool
+
+	kernel symbolTable
+	// foreignKernel loads the kernel's symbols from outside the recording.
+	foreignKernel func() (*kallsyms.Table, error)
+	kernelRef     binaries.KernelRef
+	loadKernel    func() (*kallsyms.Table, error)
+
+	mutex      sync.Mutex
+	modules    map[*perfdata.Mmap]func() *kallsyms.Table
+	unverified []string
+	problems   []error
+	missing    []string
+	opened     []*binaries.Binary
+}
+
+type embeddedKey struct{ path, buildID string }
+
+// symbolTable is sorted by start.
+type symbolTable []annex.Symbol
+
+func (t symbolTable) lookup(addr uint64) (annex.Symbol, bool) {
+	after := sort.Search(len(t), func(i int) bool { return t[i].Start > addr })
+	// A few symbols lie inside others.
+	for i := after - 1; i >= max(0, after-4); i-- {
+		if addr-t[i].Start < max(t[i].Size, 1) {
+			return t[i], true
+		}
+	}
+	return annex.Symbol{}, false
+}
+
+// New returns sources that know nothing yet.
+func New(options binaries.Options) *Sources {
+	return &Sources{
+		options:  options,
+		embedded: map[embeddedKey]symbolTable{},
+		modules:  map[*perfdata.Mmap]func() *kallsyms.Table{},
+	}
+}
+
+// AddEmbedded takes names that the recording holds.
+func (s *Sources) AddEmbedded(symbols *annex.Symbols) {
+	isKernel := symbols.Path == annex.KernelPath
+	key := embeddedKey{symbols.Path, string(symbols.BuildID)}
+	if isKernel {
+		key.buildID = ""
+	}
+	table := s.embedded[key]
+	for _, symbol := range symbols.Symbols {
+		if isKernel && (symbol.Since != 0 || symbol.Until != 0) {
+			s.Transient = append(s.Transient, symbol)
+		} else {
+			table = append(table, symbol)
+		}
+	}
+	s.embedded[key] = table
+}
+
+// Recorded is what a whole recording says of the machine that it was made on.
+type Recorded struct {
+	Header   *perfdata.Header
+	Kernel   binaries.KernelRef
+	Files    []*timeline.File
+	ByHotbee bool
+}
+
+// Prepare ends the adding of names, and makes the sources ready for lookups.
+func (s *Sources) Prepare(recorded Recorded) {
+	for _, table := range s.embedded {
+		slices.SortStableFunc(table, func(a, b annex.Symbol) int { return cmp.Compare(a.Start, b.Start) })
+	}
+	s.header = recorded.Header
+	s.finder = binaries.NewFinder(s.options)
+	if here, err := os.Hostname(); err == nil && s.header.Hostname != "" && s.options.SymFS == "" {
+		s.fromElsewhere = here != s.header.Hostname
+	}
+	s.prepareKernel(recorded.Kernel, recorded.ByHotbee)
+
+	buildIDs := map[string][]byte{}
+	for _, id := range s.header.BuildIDs {
+		buildIDs[id.Path] = id.ID
+	}
+	for _, file := range recorded.Files {
+		buildID := file.BuildID
+		if len(buildID) == 0 {
+			buildID = buildIDs[file.Path]
+		}
+		s.Files = append(s.Files, s.newFile(file, buildID))
+	}
+}
+
+// Binary opens the mapped file with a path and a build ID. Close closes it.
+func (s *Sources) Binary(path string, buildID []byte) (*binaries.Binary, error) {
+	for _, file := range s.Files {
+		if file.Path == path && slices.Equal(file.BuildID, buildID) {
+			return file.Binary()
+		}
+	}
+	return nil, binaries.ErrNoFile
+}
+
+// Close releases the binaries that were opened.
+func (s *Sources) Close() (err error) {
+	for _, binary := range s.opened {
+		err = errors.Join(err, binary.Close())
+	}
+	s.opened = nil
+	return err
+}
