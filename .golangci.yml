@@ -7,12 +7,24 @@ linters:
     - durationcheck
     - errorlint
     - gocheckcompilerdirectives
+    - gocritic
+    - lll
     - nilnesserr
     - nolintlint
     - unconvert
     - usetesting
     - wastedassign
   settings:
+    gocritic:
+      disable-all: true
+      enabled-checks: [ruleguard]
+      settings:
+        ruleguard:
+          rules: ${config-path}/scripts/lint/rules.go
+          failOn: all # or else rules that do not load are skipped in silence
+    lll:
+      line-length: 120
+      tab-width: 1
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -12,6 +12,7 @@ require (
 require (
 	github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875 // indirect
 	github.com/klauspost/compress v1.20.5 // indirect
+	github.com/quasilyte/go-ruleguard/dsl v0.3.23
 	pgregory.net/rapid v1.3.0 // indirect
 )
 

@@ -1,0 +1,6 @@
+//go:build ruleguard
+
+package browsertest
+
+// The linter loads scripts/lint/rules.go with this module's requirements, so they must include its import.
+import _ "github.com/quasilyte/go-ruleguard/dsl"
