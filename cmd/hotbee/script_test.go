@@ -18,23 +18,38 @@ import (
 
 // The scripts' language is described in testdata/script/README.md.
 
-func TestScript(t *testing.T) { runScripts(t, false) }
+func TestScript(t *testing.T) {
+	runScripts(t, live, func(script []byte) bool { return !needsGuest.Match(script) })
+}
+
+func TestScriptOnFixtures(t *testing.T) { runScripts(t, onFixtures, hasFixtureBranch.Match) }
 
 func TestGuestScript(t *testing.T) {
 	testkit.NeedGuest(t)
-	runScripts(t, true)
+	runScripts(t, live, needsGuest.Match)
 }
 
-var needsGuest = regexp.MustCompile(`(?m)^need\b.* guest\b`)
+var (
+	needsGuest       = regexp.MustCompile(`(?m)^need\b.* guest\b`)
+	hasFixtureBranch = regexp.MustCompile(`(?m)^\[!live\] `)
+)
 
-func runScripts(t *testing.T, guest bool) {
+// mode says where a script that can do either gets its recordings.
+type mode int
+
+const (
+	live mode = iota
+	onFixtures
+)
+
+func runScripts(t *testing.T, m mode, wanted func(script []byte) bool) {
 	all, err := filepath.Glob("testdata/script/*.txtar")
 	if err != nil {
 		t.Fatal(err)
 	}
 	var files []string
 	for _, file := range all {
-		if needsGuest.Match(testkit.ReadFile(t, file)) == guest {
+		if wanted(testkit.ReadFile(t, file)) {
 			files = append(files, file)
 		}
 	}
@@ -49,6 +64,7 @@ func runScripts(t *testing.T, guest bool) {
 			env.Setenv("PATH", binaries+string(filepath.ListSeparator)+env.Getenv("PATH"))
 			env.Setenv("TESTDATA", testdata)
 			env.Setenv("ROOT", filepath.Join(testdata, "..", "..", ".."))
+			env.Vars = append(env.Vars, testkit.HotbeeEnv()...)
 			env.Values[testKey{}] = env.T()
 			// Let unprivileged commands in.
 			return errors.Join(
@@ -57,9 +73,10 @@ func runScripts(t *testing.T, guest bool) {
 				os.Chmod(env.Getenv("TMPDIR"), 0o777),
 			)
 		},
-		Condition: condition,
+		Condition: m.condition,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"hotbee":       cmdHotbee,
+			"fixture":      cmdFixture,
 			"json":         cmdJSON,
 			"need":         cmdNeed,
 			"status":       cmdStatus,
@@ -75,8 +92,10 @@ type testKey struct{}
 // testOf returns the subtest that runs a script.
 func testOf(ts *testscript.TestScript) testing.TB { return ts.Value(testKey{}).(testing.TB) }
 
-func condition(name string) (bool, error) {
+func (m mode) condition(name string) (bool, error) {
 	switch name {
+	case "live":
+		return m == live, nil
 	case "root":
 		return os.Geteuid() == 0, nil
 	case "guest":
@@ -119,6 +138,12 @@ func cmdWorkload(ts *testscript.TestScript, neg bool, args []string) {
 	for _, name := range args {
 		testkit.Copy(t, testkit.Workload(t, name), ts.MkAbs(filepath.Base(name)))
 	}
+}
+
+func cmdFixture(ts *testscript.TestScript, neg bool, args []string) {
+	usage(ts, neg || len(args) != 2, "fixture NAME FILE")
+	recording := filepath.Join(ts.Getenv("TESTDATA"), "recordings", args[0]+".perf.data")
+	testkit.Copy(testOf(ts), recording, ts.MkAbs(args[1]))
 }
 
 func cmdCompile(ts *testscript.TestScript, neg bool, args []string) {

@@ -11,7 +11,9 @@ import (
 )
 
 var (
-	buildHotbee    = sync.OnceValues(func() (string, error) { return artifact.Hotbee(artifact.Host) })
+	buildHotbee = sync.OnceValues(func() (string, error) {
+		return artifact.Hotbee(artifact.Host, instrumentation()...)
+	})
 	buildWorkloads = sync.OnceValues(func() (string, error) { return artifact.Workloads(artifact.Host) })
 )
 

@@ -25,6 +25,15 @@ func Lacks(t testing.TB, what string) {
 	t.Skipf("needs %s", what)
 }
 
+// leaveOutOfQuickSet skips a test under -short, even where its need is met,
+// so that 'make test-quick' runs the same tests on every machine.
+func leaveOutOfQuickSet(t testing.TB, need string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skipf("needs %s, which the quick tests do without (run 'make test')", need)
+	}
+}
+
 // NeedLinux skips the test on other systems.
 func NeedLinux(t testing.TB) {
 	t.Helper()
@@ -37,6 +46,7 @@ func NeedLinux(t testing.TB) {
 func NeedRoot(t testing.TB) {
 	t.Helper()
 	NeedLinux(t)
+	leaveOutOfQuickSet(t, "root")
 	if os.Geteuid() != 0 {
 		Lacks(t, "root (run 'make test')")
 	}
@@ -45,6 +55,7 @@ func NeedRoot(t testing.TB) {
 // NeedTool returns the path of a program, or ends the test if there is none.
 func NeedTool(t testing.TB, name string) string {
 	t.Helper()
+	leaveOutOfQuickSet(t, name)
 	path, err := exec.LookPath(name)
 	if err != nil {
 		Lacks(t, fmt.Sprintf("%s (run 'make setup')", name))
@@ -56,6 +67,7 @@ func NeedTool(t testing.TB, name string) string {
 // names, or ends the test if there is none.
 func Corpus(t testing.TB) string {
 	t.Helper()
+	leaveOutOfQuickSet(t, "a corpus of recordings")
 	dir := os.Getenv("HOTBEE_CORPUS")
 	if dir == "" {
 		Lacks(t, "a corpus of recordings (set HOTBEE_CORPUS)")

@@ -17,7 +17,11 @@ type Result struct {
 // Command prepares a hotbee command line, which is killed when the test ends.
 func Command(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
-	return exec.CommandContext(t.Context(), Hotbee(t), args...)
+	cmd := exec.CommandContext(t.Context(), Hotbee(t), args...)
+	if env := HotbeeEnv(); env != nil {
+		cmd.Env = append(cmd.Environ(), env...)
+	}
+	return cmd
 }
 
 // Run runs any command to its end, whatever its exit status.

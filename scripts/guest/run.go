@@ -57,7 +57,7 @@ func newRunCommand() *cobra.Command {
 	flags.SetInterspersed(false)
 	flags.StringVarP(&kernel, "kernel", "k", "6.12-amd64", "the kernel")
 	flags.IntVar(&machine.CPUs, "cpus", 1, "number of CPUs")
-	flags.BoolVar(&machine.PMU, "pmu", false, "give arm64 an exact PMU")
+	flags.BoolVar(&machine.PMU, "pmu", false, "make the clock count instructions, which gives arm64 an exact PMU")
 	flags.StringSliceVar(&inputs, "in", nil, "files or folders to put in /in")
 	flags.StringSliceVar(&tools, "tool", nil,
 		"programs of this machine to bring, with their libraries (same architecture only)")

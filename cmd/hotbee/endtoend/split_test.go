@@ -144,7 +144,7 @@ func TestRecordingStandsAlone(t *testing.T) {
 		}
 	}
 	after := outputs(func(cmd *exec.Cmd) *exec.Cmd {
-		cmd.Env = []string{"PATH="}
+		cmd.Env = append(testkit.HotbeeEnv(), "PATH=")
 		return testkit.Unprivileged(cmd)
 	})
 	if diff := cmp.Diff(before, after); diff != "" {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -44,13 +45,13 @@ func (t Target) GoEnv() []string {
 	return env
 }
 
-// Hotbee builds the hotbee binary from the source tree and returns its path.
-func Hotbee(target Target) (string, error) {
+// Hotbee builds the hotbee binary from the source tree, with any flags of 'go build', and returns its path.
+func Hotbee(target Target, flags ...string) (string, error) {
 	root, err := Root()
 	if err != nil {
 		return "", err
 	}
-	dir, unlock, err := lockEntry("hotbee-" + target.String() + "-" + Digest(root))
+	dir, unlock, err := lockEntry("hotbee-" + target.String() + "-" + Digest(root) + strings.Join(flags, ""))
 	if err != nil {
 		return "", err
 	}
@@ -59,8 +60,13 @@ func Hotbee(target Target) (string, error) {
 	if runtime.GOOS == "windows" {
 		binary += ".exe"
 	}
+	env := target.GoEnv()
+	if slices.Contains(flags, "-race") {
+		env = append(env, "CGO_ENABLED=1")
+	}
 	// The go command leaves a binary that is up to date alone.
-	_, err = Run(root, target.GoEnv(), "go", "build", "-buildvcs=false", "-o", binary, "./cmd/hotbee")
+	args := slices.Concat([]string{"build", "-buildvcs=false"}, flags, []string{"-o", binary, "./cmd/hotbee"})
+	_, err = Run(root, env, "go", args...)
 	return binary, err
 }
 
