@@ -6,14 +6,17 @@ export CGO_ENABLED := 0
 
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # Tests are built as you, and run as root with your Go and its modules.
-AS_ROOT := $(if $(SUDO),sudo env PATH='$(PATH)' GOMODCACHE='$(shell go env GOMODCACHE)' CI='$(CI)' HOTBEE_CORPUS='$(HOTBEE_CORPUS)')
+AS_ROOT := $(if $(SUDO),sudo env PATH='$(PATH)' \
+	GOMODCACHE='$(shell go env GOMODCACHE)' CI='$(CI)' HOTBEE_CORPUS='$(HOTBEE_CORPUS)')
+TEST_AS_ROOT := go test -count=1 -timeout 20m $(if $(SUDO),-exec "$(AS_ROOT)")
 MODULES := $(dir $(shell find . -name '.?*' -prune -o -name testdata -prune -o -name go.mod -print | sort))
-EACH_MODULE = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
+EACH_MODULE = set -e; for module in $(or $(2),$(MODULES)); do (cd $$module && $(1)); done
 
 LINTER_VERSION := v2.15.0
 LINTER := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hotbee-tools/golangci-lint-$(LINTER_VERSION)/golangci-lint
 
-.PHONY: build demo test test-kernels lint cross bpf check-bpf docs bench dist check-install setup clean help
+.PHONY: build demo test-quick test test-cover test-race test-kernels
+.PHONY: lint cross bpf check-bpf docs bench dist check-install setup clean help
 
 build: ## Build the static binary bin/hotbee
 	go build -trimpath -ldflags "-X hotbee/internal/format/release.stamp=$$(scripts/version.sh)" -o bin/hotbee ./cmd/hotbee
@@ -21,17 +24,37 @@ build: ## Build the static binary bin/hotbee
 demo: build ## Profile a built-in BPF program
 	$(SUDO) bin/hotbee demo
 
+test-quick: ## Run the tests that need only Go, without root
+	go test -short -count=1 -vet=off ./...
+
 test: ## Run the tests on this machine's kernel, as root
 	@scripts/setup.sh test
 	@$(if $(SUDO),sudo -v)
-	$(call EACH_MODULE,go mod download && go test -count=1 -timeout 20m $(if $(SUDO),-exec "$(AS_ROOT)") ./...)
+	$(call EACH_MODULE,go mod download && $(TEST_AS_ROOT) ./...)
+
+test-cover: ## Run the same tests as 'make test', and print their coverage
+	@scripts/setup.sh test
+	@$(if $(SUDO),sudo -v)
+	$(call EACH_MODULE,go mod download && $(TEST_AS_ROOT) ./...,$(filter-out ./,$(MODULES)))
+	go mod download
+	scripts/coverage.sh $(TEST_AS_ROOT)
+
+# These packages have goroutines that the quick tests do not reach, and tests that hold when everything is slower.
+CONCURRENT := ./internal/replay/... ./internal/view/tui
+
+test-race: export CGO_ENABLED := 1
+test-race: ## Run the quick tests, and all those of the concurrent packages, under the race detector
+	@scripts/setup.sh test
+	@$(if $(SUDO),sudo -v)
+	go test -race -short -count=1 -vet=off ./...
+	$(TEST_AS_ROOT) -race -vet=off $(CONCURRENT)
 
 test-kernels: ## Run the guest tests on Linux 6.1 and 6.12, amd64 and arm64
 	@scripts/setup.sh kernels
 	go run ./scripts/guest test
 
 lint: $(LINTER) ## Run go vet and golangci-lint
-	$(call EACH_MODULE,go vet ./... && $(LINTER) run --config $(CURDIR)/.golangci.yml ./...)
+	$(call EACH_MODULE,go mod download && go vet ./... && $(LINTER) run --config $(CURDIR)/.golangci.yml ./...)
 
 $(LINTER):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)

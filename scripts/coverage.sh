@@ -1,10 +1,20 @@
 #!/bin/sh
-# Usage: coverage.sh FOLDER
-# Prints the share of the product's statements that ran, by package and in all, from the coverage data in FOLDER.
+# Usage: coverage.sh go test [FLAG...]
+# Runs the main module's tests with that command, and prints the share of the product's statements that ran,
+# by package and in all.
 set -eu
 
-profile=$1/profile.txt
-go tool covdata textfmt -i "$1" -o "$profile"
+data=$(mktemp -d)
+trap 'rm -rf "$data"' EXIT
+chmod 1777 "$data" # some tests drop root
+cover=-coverpkg=./cmd/...,./internal/...
+
+status=0
+"$@" $cover $(go list ./... | grep -v '^hotbee/cmd/') -args -test.gocoverdir="$data" || status=$?
+# Only these tests pass testkit.HotbeeEnv to every run of the binary, which without it would complain.
+"$@" $cover ./cmd/... -args -test.gocoverdir="$data" -hotbee.coverdir="$data" || status=$?
+
+go tool covdata textfmt -i "$data" -o "$data/profile"
 # A line is FILE:RANGE STATEMENTS COUNT.
 awk 'NR > 1 && $1 ~ /^hotbee\/(cmd|internal)\// && $1 !~ /^hotbee\/internal\/testkit\// {
 	package = $1
@@ -23,4 +33,5 @@ END {
 		printf row, 100 * covered[package] / statements[package], statements[package], package | sorted
 	close(sorted)
 	printf row, 100 * all_covered / all, all, "in all"
-}' "$profile"
+}' "$data/profile"
+exit $status

@@ -1,17 +1,16 @@
 package testkit
 
 import (
-	"os"
+	"flag"
 	"runtime/debug"
 	"slices"
 )
 
-// coverVariable names a folder. If it is set, the hotbee binary leaves its coverage there.
-// GOCOVERDIR would not do, since 'go test -cover' sets that for itself.
-const coverVariable = "HOTBEE_COVERDIR"
+// This is a flag because sudo drops variables.
+var coverDir = flag.String("hotbee.coverdir", "", "build hotbee with -cover, and collect its coverage in this `folder`")
 
-// HasRaceDetector reports whether the test was built with -race. The hotbee binary then is too.
-func HasRaceDetector() bool {
+// hasRaceDetector reports whether the test was built with -race. The hotbee binary then is too.
+func hasRaceDetector() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
@@ -19,10 +18,10 @@ func HasRaceDetector() bool {
 // instrumentation returns the flags that the hotbee binary is built with.
 func instrumentation() []string {
 	var flags []string
-	if HasRaceDetector() {
+	if hasRaceDetector() {
 		flags = append(flags, "-race")
 	}
-	if os.Getenv(coverVariable) != "" {
+	if *coverDir != "" {
 		flags = append(flags, "-cover")
 	}
 	return flags
@@ -31,11 +30,11 @@ func instrumentation() []string {
 // HotbeeEnv returns the variables that an instrumented hotbee binary needs. Command sets them.
 func HotbeeEnv() []string {
 	var env []string
-	if HasRaceDetector() {
+	if hasRaceDetector() {
 		env = append(env, "GORACE=atexit_sleep_ms=0") // or else each command takes a second more
 	}
-	if dir := os.Getenv(coverVariable); dir != "" {
-		env = append(env, "GOCOVERDIR="+dir)
+	if *coverDir != "" {
+		env = append(env, "GOCOVERDIR="+*coverDir)
 	}
 	return env
 }
