@@ -7,8 +7,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// ID is the kernel's number for the clock that Now reads.
+const ID = unix.CLOCK_MONOTONIC
+
 // Now is the present moment. Events use this clock, unless a hardware trace needs perf's own.
-func Now() uint64 { return uint64(read(unix.CLOCK_MONOTONIC)) }
+func Now() uint64 { return uint64(read(ID)) }
 
 // Since is the time that has passed since a moment that Now gave.
 func Since(moment uint64) time.Duration { return time.Duration(Now() - moment) }

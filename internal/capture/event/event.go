@@ -30,6 +30,7 @@ type Event struct {
 	MaxPrecise bool // :P, use the highest precision that the PMU accepts
 	SampleRead bool // :S, each sample carries the group's counts
 	LevelsSet  bool // :u, :k or :h chose the privilege levels, so no fallback may narrow them
+	SidesSet   bool // :H or :G chose between the host and its guests, likewise
 
 	CallGraph string // the call-graph term: "fp", "dwarf", "lbr", "no", or "" to follow the command line
 	NoInherit bool   // the no-inherit term: do not follow child processes
@@ -51,6 +52,9 @@ type Event struct {
 // HasTerm reports whether a PMU's term was set, so that a default must not replace it.
 func (e *Event) HasTerm(name string) bool { return slices.Contains(e.Terms, name) }
 
+// KeepToUserMode leaves out what the modifier :u does.
+func (e *Event) KeepToUserMode() { e.Attr.Flags |= perfdata.FlagExcludeKernel | perfdata.FlagExcludeHV }
+
 // Groups splits a list into its groups. An event that stands alone is a group of one.
 func Groups(events []Event) [][]Event {
 	var groups [][]Event
@@ -59,7 +63,8 @@ func Groups(events []Event) [][]Event {
 		for n < len(events) && events[n].Member {
 			n++
 		}
-		groups, events = append(groups, events[:n:n]), events[n:]
+		groups = append(groups, events[:n:n])
+		events = events[n:]
 	}
 	return groups
 }

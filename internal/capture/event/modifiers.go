@@ -16,27 +16,31 @@ func isModifiers(text string) bool { return text != "" && strings.Trim(text, mod
 func (e *Event) modify(letters string) error {
 	for _, letter := range letters {
 		if !strings.ContainsRune(modifierLetters, letter) {
-			return fmt.Errorf("unknown modifier %q: the modifiers are %s", letter, strings.Join(strings.Split(modifierLetters, ""), " "))
+			known := strings.Join(strings.Split(modifierLetters, ""), " ")
+			return fmt.Errorf("unknown modifier %q: the modifiers are %s", letter, known)
 		}
 	}
 	has := func(wanted string) bool { return strings.ContainsAny(letters, wanted) }
-	e.LevelsSet, e.MaxPrecise, e.SampleRead, e.Weak = has("ukh"), has("P"), has("S"), has("W")
-	for flag, set := range map[perfdata.AttrFlags]bool{
-		// Naming one level, or one side of a virtual machine, leaves out those not named.
-		perfdata.FlagExcludeUser:   e.LevelsSet && !has("u"),
-		perfdata.FlagExcludeKernel: e.LevelsSet && !has("k"),
-		perfdata.FlagExcludeHV:     e.LevelsSet && !has("h"),
-		perfdata.FlagExcludeHost:   has("G") && !has("H"),
-		perfdata.FlagExcludeGuest:  has("H") && !has("G"),
-		perfdata.FlagExcludeIdle:   has("I"),
-		// The kernel takes these two from the leader and refuses them on a member.
-		perfdata.FlagPinned:    has("D") && !e.Member,
-		perfdata.FlagExclusive: has("e") && !e.Member,
-	} {
-		if set {
+	e.LevelsSet = has("ukh")
+	e.SidesSet = has("GH")
+	e.MaxPrecise = has("P")
+	e.SampleRead = has("S")
+	e.Weak = has("W")
+	setIf := func(condition bool, flag perfdata.AttrFlags) {
+		if condition {
 			e.Attr.Flags |= flag
 		}
 	}
+	// Naming one level, or one side of a virtual machine, leaves out those not named.
+	setIf(e.LevelsSet && !has("u"), perfdata.FlagExcludeUser)
+	setIf(e.LevelsSet && !has("k"), perfdata.FlagExcludeKernel)
+	setIf(e.LevelsSet && !has("h"), perfdata.FlagExcludeHV)
+	setIf(e.SidesSet && !has("H"), perfdata.FlagExcludeHost)
+	setIf(e.SidesSet && !has("G"), perfdata.FlagExcludeGuest)
+	setIf(has("I"), perfdata.FlagExcludeIdle)
+	// The kernel takes these two from the leader and refuses them on a member.
+	setIf(has("D") && !e.Member, perfdata.FlagPinned)
+	setIf(has("e") && !e.Member, perfdata.FlagExclusive)
 	precision := strings.Count(letters, "p")
 	if precision > 3 {
 		return errors.New("the highest precision is ppp")

@@ -5,12 +5,19 @@ package host
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"hotbee/internal/base/cpulist"
 )
 
 // OnlineCPUs lists the CPUs that can run tasks now. Their numbers may have gaps.
 func OnlineCPUs() ([]int, error) { return readCPUList("online") }
+
+// OfflineCPUs lists the CPUs that are plugged in but not among online, and so could join them.
+func OfflineCPUs(online []int) []int {
+	present, _ := readCPUList("present")
+	return slices.DeleteFunc(present, func(cpu int) bool { return slices.Contains(online, cpu) })
+}
 
 // PossibleCPUs lists the CPUs that could ever come online. Per-CPU maps have a slot for each.
 func PossibleCPUs() ([]int, error) { return readCPUList("possible") }

@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -34,7 +35,8 @@ func hold(gateNumber, path string, args []string) int {
 		return cannotRun
 	}
 	unix.CloseOnExec(gate)
-	socket, message := os.NewFile(uintptr(gate), "gate"), []byte{0}
+	socket := os.NewFile(uintptr(gate), "gate")
+	message := []byte{0}
 	if _, err := socket.Write(message); err != nil {
 		return cannotRun
 	}
@@ -64,11 +66,13 @@ type Workload struct {
 	status  syscall.WaitStatus
 }
 
-// Hold starts the process, which waits for Release. If this process dies first, it exits without running the command.
+// Hold starts the process, which waits for Release.
+// If this process dies first, it exits without running the command.
 func Hold(command Command) (*Workload, error) {
 	w := &Workload{name: command.Args[0], exited: make(chan struct{})}
 	var err error
-	if w.Path, err = exec.LookPath(w.name); err != nil && !errors.Is(err, exec.ErrDot) {
+	w.Path, err = exec.LookPath(w.name)
+	if err != nil && !errors.Is(err, exec.ErrDot) {
 		return nil, w.cannotRun(err)
 	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
@@ -78,7 +82,8 @@ func Hold(command Command) (*Workload, error) {
 	w.gate = os.NewFile(uintptr(pair[0]), "gate")
 	files := inherited(command)
 	args := append([]string{heldName, strconv.Itoa(len(files)), w.Path}, command.Args...)
-	w.Pid, err = syscall.ForkExec("/proc/self/exe", args, &syscall.ProcAttr{Env: os.Environ(), Files: append(files, uintptr(pair[1]))})
+	inheritance := syscall.ProcAttr{Env: os.Environ(), Files: append(files, uintptr(pair[1]))}
+	w.Pid, err = syscall.ForkExec("/proc/self/exe", args, &inheritance)
 	unix.Close(pair[1])
 	if err == nil {
 		w.process, err = os.FindProcess(w.Pid)
@@ -95,9 +100,14 @@ func Hold(command Command) (*Workload, error) {
 	return w, nil
 }
 
-// inherited lists the descriptors up to the first that the workload would not inherit, whose number is free for the gate.
+// inherited lists the descriptors up to the first that the workload would not inherit,
+// whose number is free for the gate.
 func inherited(command Command) []uintptr {
-	files := []uintptr{cmp.Or(command.Stdin, os.Stdin).Fd(), cmp.Or(command.Stdout, os.Stdout).Fd(), cmp.Or(command.Stderr, os.Stderr).Fd()}
+	files := []uintptr{
+		cmp.Or(command.Stdin, os.Stdin).Fd(),
+		cmp.Or(command.Stdout, os.Stdout).Fd(),
+		cmp.Or(command.Stderr, os.Stderr).Fd(),
+	}
 	for {
 		fd := uintptr(len(files))
 		if flags, err := unix.FcntlInt(fd, unix.F_GETFD, 0); err != nil || flags&unix.FD_CLOEXEC != 0 {
@@ -149,8 +159,18 @@ func (w *Workload) Abandon() {
 // Exited is closed when the process has ended.
 func (w *Workload) Exited() <-chan struct{} { return w.exited }
 
-// Signal signals the process, unless it has ended.
-func (w *Workload) Signal(signal os.Signal) { _ = w.process.Signal(signal) }
+// StatusTerminated is the exit status of a process that Terminate killed.
+const StatusTerminated = 128 + int(syscall.SIGTERM)
+
+// Terminate sends SIGTERM to the process, unless it has ended.
+func (w *Workload) Terminate() { _ = w.process.Signal(syscall.SIGTERM) }
+
+// ReapedTimes is the CPU time of all children of this process that have ended, workloads and others.
+func ReapedTimes() (user, system time.Duration) {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) // it fails only for bad arguments
+	return time.Duration(usage.Utime.Nano()), time.Duration(usage.Stime.Nano())
+}
 
 // Wait returns the exit status as a shell gives it: 128 plus the number of a fatal signal.
 func (w *Workload) Wait() int {

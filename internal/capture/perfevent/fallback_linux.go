@@ -2,117 +2,102 @@ package perfevent
 
 import (
 	"errors"
-	"fmt"
-	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/capture/host"
 	"hotbee/internal/format/perfdata"
 )
 
-// Feature is a part of perf_event_attr that older kernels reject.
-type Feature struct {
-	Name    string
-	Since   string // the first Linux release that has it
-	Without string // what a recording then lacks; "" if nothing that a user would miss
-
-	flags  perfdata.AttrFlags
-	format perfdata.ReadFormat
-}
-
-// features is newest first, the order in which they are given up.
-var features = []*Feature{
-	{Name: "read_format lost", Since: "6.0", format: perfdata.ReadLost,
-		Without: "samples lost in the last moments go uncounted"},
-	{Name: "build_id", Since: "5.12", flags: perfdata.FlagBuildID,
-		Without: "a binary that is replaced during the recording may be taken for its successor"},
-	{Name: "text_poke", Since: "5.9", flags: perfdata.FlagTextPoke,
-		Without: "changes to the kernel's code are not recorded"},
-	{Name: "cgroup", Since: "5.7", flags: perfdata.FlagCgroup,
-		Without: "cgroups are not named"},
-	{Name: "bpf_event", Since: "5.1", flags: perfdata.FlagBPFEvent,
-		Without: "BPF programs are found by polling, which misses short-lived ones without counting them"},
-	{Name: "ksymbol", Since: "5.1", flags: perfdata.FlagKsymbol},
-	{Name: "use_clockid", Since: "4.1", flags: perfdata.FlagUseClockID,
-		Without: "times are on perf's own clock"},
-}
-
-func (f *Feature) usedBy(attr *perfdata.Attr) bool {
-	return attr.Has(f.flags) || attr.ReadFormat&f.format != 0
-}
-
-func (f *Feature) remove(attr *perfdata.Attr) {
-	attr.Flags &^= f.flags
-	attr.ReadFormat &^= f.format
-	if f.flags == perfdata.FlagUseClockID {
-		attr.ClockID = 0
+// openWithFallbacks settles for less than was asked, if need be. Only an event's first descriptor may,
+// since all must share one attr.
+func (s *Set) openWithFallbacks(h *Handle, at Place) (int, error) {
+	e := h.Event
+	fd, err := s.request(h, at)
+	if err == nil || len(h.Descriptors) > 0 {
+		return fd, err
 	}
+	if isDenied(err) && e.Attr.RegsIntr != 0 {
+		fd, err = s.openWithoutRegisters(h, at)
+	}
+	// A tracepoint fires in the kernel, so in user mode it would silently see nothing.
+	if isDenied(err) && !e.LevelsSet && at.Tid != Any && e.Attr.Type != perfdata.PMUTracepoint {
+		fd, err = s.openInUserMode(h, at, err)
+	}
+	// This comes last, so that a lack of privilege breaks up no group.
+	if err != nil && !errors.Is(err, unix.ESRCH) && e.Member && (e.Weak || h.leader.Event.Weak) {
+		fd, err = s.openOutsideGroup(h, at)
+	}
+	return fd, err
 }
 
-// Opener opens events, and remembers what the kernel turned out to lack. Its zero value uses the running kernel.
-type Opener struct {
-	Kernel OpenFunc
-	Log    func(attempt string) // may be nil
-
-	missing []*Feature
+func (s *Set) request(h *Handle, at Place) (int, error) {
+	request := Request{
+		Name:         h.Event.Name,
+		Attr:         &h.Event.Attr,
+		Tid:          at.Tid,
+		CPU:          at.CPU,
+		Group:        Any,
+		AnyPrecision: h.Event.MaxPrecise && len(h.Descriptors) == 0,
+		SidesSet:     h.Event.SidesSet,
+	}
+	if h.leader != nil {
+		leaderFD, isOpen := h.leader.fdAt[at]
+		if !isOpen {
+			return -1, unix.ESRCH
+		}
+		request.Group = leaderFD
+	}
+	if s.Opener == nil {
+		s.Opener = &Opener{}
+	}
+	return s.Opener.Open(request)
 }
 
-// Request is one event on one task and CPU.
-type Request struct {
-	Name string
-	// Attr is changed to what the kernel accepted.
-	Attr            *perfdata.Attr
-	Tid, CPU, Group int
-	// AnyPrecision lets precise_ip fall until the PMU accepts it.
-	AnyPrecision bool
+func (s *Set) openWithoutRegisters(h *Handle, at Place) (int, error) {
+	h.Event.Attr.SampleType &^= perfdata.SampleRegsIntr
+	h.Event.Attr.RegsIntr = 0
+	fd, err := s.request(h, at)
+	if err == nil {
+		s.LacksRegisters = true
+	}
+	return fd, err
 }
 
-// Missing lists the features that had to be given up.
-func (o *Opener) Missing() []*Feature { return o.missing }
-
-// Open switches features off, newest first, until the kernel accepts the event. If it never does,
-// the attr is left as it was, nothing is remembered, and the error is the kernel's last errno.
-func (o *Opener) Open(r Request) (int, error) {
-	attr, missing := *r.Attr, slices.Clip(o.missing)
-	for _, feature := range missing {
-		feature.remove(&attr)
+// openInUserMode leaves the event narrowed unless that is denied too, even if it then fails for another reason.
+func (s *Set) openInUserMode(h *Handle, at Place, refusal error) (int, error) {
+	e := h.Event
+	asked := e.Attr
+	e.KeepToUserMode()
+	if s.Rings != nil {
+		// Recent kernels want a privilege for kernel frames even where no sample could have any.
+		e.Attr.Flags |= perfdata.FlagExcludeCallchainKernel
 	}
-	for change := ""; ; {
-		fd, err := o.openAtBestPrecision(r, &attr, change)
-		if err == nil {
-			*r.Attr, o.missing = attr, missing
-			return fd, nil
-		}
-		next := slices.IndexFunc(features, func(f *Feature) bool { return f.usedBy(&attr) })
-		if next < 0 || !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.E2BIG) {
-			return -1, err
-		}
-		features[next].remove(&attr)
-		missing, change = append(missing, features[next]), " without "+features[next].Name
+	fd, err := s.request(h, at)
+	if isDenied(err) {
+		e.Attr = asked
+		return -1, refusal
 	}
+	e.Name = withUserModifier(e.Name)
+	s.Narrowed = host.Explain(refusal, host.SampleKernel)
+	return fd, err
 }
 
-func (o *Opener) openAtBestPrecision(r Request, attr *perfdata.Attr, change string) (int, error) {
-	open := o.Kernel
-	if open == nil {
-		open = Open
+func withUserModifier(name string) string {
+	if strings.HasSuffix(name, "/") || strings.Contains(name, ":") {
+		return name + "u"
 	}
-	for tried := *attr; ; {
-		fd, err := open(&tried, r.Tid, r.CPU, r.Group)
-		if o.Log != nil {
-			outcome := "ok"
-			if err != nil {
-				outcome = err.Error()
-			}
-			o.Log(fmt.Sprintf("open %s (type %d, config %#x, pid %d, cpu %d)%s: %s", r.Name, tried.Type, tried.Config, r.Tid, r.CPU, change, outcome))
-		}
-		if err == nil {
-			*attr = tried
-		}
-		if err == nil || !r.AnyPrecision || tried.Precise() == 0 {
-			return fd, err
-		}
-		tried.SetPrecise(tried.Precise() - 1)
-		change = fmt.Sprintf(" with precise_ip %d", tried.Precise())
-	}
+	return name + ":u"
+}
+
+// openOutsideGroup makes a member the leader of the rest of its weak group,
+// since a recording's header can describe only groups whose events are adjacent.
+func (s *Set) openOutsideGroup(h *Handle, at Place) (int, error) {
+	const startFlags = perfdata.FlagDisabled | perfdata.FlagEnableOnExec
+	h.Event.Attr.Flags |= h.leader.Event.Attr.Flags & startFlags
+	h.Event.Member = false
+	h.Event.Weak = true
+	h.leader = nil
+	return s.request(h, at)
 }

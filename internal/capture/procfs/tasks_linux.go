@@ -1,5 +1,5 @@
-// Package procfs describes what was there before a recording began, processes and kernel
-// alike, as the records that the kernel would have written. Their time is 0.
+// Package procfs reads what runs on this machine. It also describes what was there before a recording began,
+// processes and kernel alike, as the records that the kernel would have written. Their time is 0.
 package procfs
 
 import (
@@ -44,7 +44,7 @@ func Threads(pid int) ([]int, error) {
 
 // ProcessOf finds the process that a thread belongs to.
 func ProcessOf(tid int) (int, error) {
-	pid, err := strconv.Atoi(Fields(fmt.Sprintf("/proc/%d/status", tid))["Tgid"])
+	pid, err := strconv.Atoi(status(tid)["Tgid"])
 	if err != nil {
 		return 0, fmt.Errorf("there is no thread %d", tid)
 	}
@@ -96,11 +96,14 @@ func (d *Describer) AppendProcess(dst []byte, pid int, attr *perfdata.Attr) ([]b
 			return dst, err
 		}
 		for line := range strings.Lines(string(maps)) {
-			if m, ok := parseMapping(line); ok && (d.Data || m.Misc&perfdata.MiscMmapData == 0) {
-				m.Pid, m.Tid, m.Origin.Pid, m.Origin.Tid = int32(pid), int32(pid), int32(pid), int32(pid)
-				m.BuildID = d.buildID(tid, &m)
-				dst = m.Append(dst, attr)
+			m, ok := parseMapping(line)
+			if !ok || m.Misc&perfdata.MiscMmapData != 0 && !d.Data {
+				continue
 			}
+			m.Pid, m.Tid = int32(pid), int32(pid)
+			m.Origin.Pid, m.Origin.Tid = m.Pid, m.Tid
+			m.BuildID = d.buildID(tid, &m)
+			dst = m.Append(dst, attr)
 		}
 		if len(maps) > 0 {
 			break
@@ -108,6 +111,9 @@ func (d *Describer) AppendProcess(dst []byte, pid int, attr *perfdata.Attr) ([]b
 	}
 	return dst, nil
 }
+
+// anonymous is the path that the kernel's records give to memory that has no file.
+const anonymous = "//anon"
 
 // parseMapping reads a line such as "55d0-55e0 r-xp 00002000 fe:01 1234   /bin/sh".
 func parseMapping(line string) (m perfdata.Mmap, ok bool) {
@@ -123,9 +129,14 @@ func parseMapping(line string) (m perfdata.Mmap, ok bool) {
 	}
 	start, end, _ := strings.Cut(fields[0], "-")
 	major, minor, _ := strings.Cut(fields[3], ":")
-	m.Misc, m.Flags, m.Path = perfdata.ModeUser, unix.MAP_PRIVATE, "//anon"
-	m.Start, m.FileOffset, m.Inode = number(start, 16), number(fields[2], 16), number(fields[4], 10)
-	m.Length, m.Major, m.Minor = number(end, 16)-m.Start, uint32(number(major, 16)), uint32(number(minor, 16))
+	m.Misc = perfdata.ModeUser
+	m.Flags = unix.MAP_PRIVATE
+	m.Path = anonymous
+	m.Start = number(start, 16)
+	m.Length = number(end, 16) - m.Start
+	m.FileOffset = number(fields[2], 16)
+	m.Major, m.Minor = uint32(number(major, 16)), uint32(number(minor, 16))
+	m.Inode = number(fields[4], 10)
 	for i, protection := range [...]uint32{unix.PROT_READ, unix.PROT_WRITE, unix.PROT_EXEC} {
 		if fields[1][i] != '-' {
 			m.Prot |= protection
@@ -151,9 +162,10 @@ func (d *Describer) buildID(tid int, m *perfdata.Mmap) []byte {
 	}
 	id, err := elffile.ReadBuildID(fmt.Sprintf("/proc/%d/map_files/%x-%x", tid, m.Start, m.Start+m.Length))
 	if err != nil { // map_files needs CAP_SYS_ADMIN
-		if id, err = elffile.ReadBuildID(fmt.Sprintf("/proc/%d/root%s", tid, m.Path)); err != nil {
-			return nil
-		}
+		id, err = elffile.ReadBuildID(fmt.Sprintf("/proc/%d/root%s", tid, m.Path))
+	}
+	if err != nil {
+		return nil
 	}
 	const longest = 20
 	if len(id) > longest {

@@ -59,7 +59,9 @@ func startThreads(cpus []string) (realTime bool, err error) {
 			started <- unix.Gettid()
 			p.watch()
 		}()
-		realTime = promote(<-started, cpu) == nil && realTime
+		if promote(<-started, cpu) != nil {
+			realTime = false
+		}
 	}
 	return realTime, nil
 }
@@ -68,7 +70,8 @@ func startThreads(cpus []string) (realTime bool, err error) {
 func promote(tid, cpu int) error {
 	mask := make([]uint64, cpu/64+1)
 	mask[cpu/64] = 1 << (cpu % 64)
-	_, _, errno := unix.RawSyscall(unix.SYS_SCHED_SETAFFINITY, uintptr(tid), uintptr(8*len(mask)), uintptr(unsafe.Pointer(&mask[0])))
+	_, _, errno := unix.RawSyscall(unix.SYS_SCHED_SETAFFINITY,
+		uintptr(tid), uintptr(8*len(mask)), uintptr(unsafe.Pointer(&mask[0])))
 	err := unix.SchedSetAttr(tid, &unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: 1}, 0)
 	if err != nil {
 		// Where cgroups deny real time, the best weight still preempts most loaders.
@@ -97,10 +100,13 @@ type post struct {
 }
 
 func newPost(cpu int) (*post, error) {
-	fd, err := perfevent.Open(&perfdata.Attr{
-		Type: perfdata.PMUSoftware, Config: perfdata.SoftwareDummy, Wakeup: 1,
-		Flags: perfdata.FlagBPFEvent | perfdata.FlagWatermark | perfdata.FlagExcludeKernel,
-	}, perfevent.Any, cpu, perfevent.Any)
+	attr := perfdata.Attr{
+		Type:   perfdata.PMUSoftware,
+		Config: perfdata.SoftwareDummy,
+		Flags:  perfdata.FlagBPFEvent | perfdata.FlagWatermark | perfdata.FlagExcludeKernel,
+		Wakeup: 1, // at the first byte
+	}
+	fd, err := perfevent.Open(&attr, perfevent.Any, cpu, perfevent.Any)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +134,8 @@ func newPost(cpu int) (*post, error) {
 func (p *post) watch() {
 	mask := uint64(len(p.words) - 1)
 	for {
-		_, _, _ = syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&p.waitFor)), uintptr(len(p.waitFor)), 0, 0, 0, 0)
+		_, _, _ = syscall.RawSyscall6(unix.SYS_PPOLL,
+			uintptr(unsafe.Pointer(&p.waitFor)), uintptr(len(p.waitFor)), 0, 0, 0, 0)
 		if p.waitFor[1].Revents != 0 {
 			_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, 0, 0, 0, 0, 0, 0)
 		}
@@ -153,11 +160,13 @@ func (p *post) watch() {
 //go:norace
 func (p *post) handOver(id uint32) {
 	p.open.id = id
-	fd, _, errno := syscall.RawSyscall6(unix.SYS_BPF, unix.BPF_PROG_GET_FD_BY_ID, uintptr(unsafe.Pointer(&p.open)), unsafe.Sizeof(p.open), 0, 0, 0)
+	fd, _, errno := syscall.RawSyscall6(unix.SYS_BPF,
+		unix.BPF_PROG_GET_FD_BY_ID, uintptr(unsafe.Pointer(&p.open)), unsafe.Sizeof(p.open), 0, 0, 0)
 	if errno != 0 {
 		return
 	}
 	p.rights.fd = int32(fd)
-	_, _, _ = syscall.RawSyscall6(unix.SYS_SENDMSG, childSocket, uintptr(unsafe.Pointer(&p.message)), unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, 0, 0, 0)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_SENDMSG,
+		childSocket, uintptr(unsafe.Pointer(&p.message)), unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, 0, 0, 0)
 	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE, fd, 0, 0, 0, 0, 0)
 }

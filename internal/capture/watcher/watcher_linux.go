@@ -56,16 +56,7 @@ func Start(cpus []int) (*Watcher, error) {
 		_ = unix.SetsockoptInt(pair[1], unix.SOL_SOCKET, unix.SO_SNDBUF, queueBytes)
 	}
 	theirs := os.NewFile(uintptr(pair[1]), "watcher")
-	w := &Watcher{socket: pair[0], control: make([]byte, unix.CmsgSpace(4)), child: &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{childName}, Dir: "/", ExtraFiles: []*os.File{theirs},
-		// Each thread keeps a P for ever, and nothing may ask it to stop.
-		Env: []string{"GOGC=off", "GODEBUG=asyncpreemptoff=1", "GOMAXPROCS=" + strconv.Itoa(len(cpus)+2)},
-		// A group of its own keeps Ctrl-C away from it.
-		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
-	}}
-	for _, cpu := range cpus {
-		w.child.Args = append(w.child.Args, strconv.Itoa(cpu))
-	}
+	w := &Watcher{socket: pair[0], control: make([]byte, unix.CmsgSpace(4)), child: childCommand(cpus, theirs)}
 	err = w.child.Start()
 	theirs.Close()
 	if err == nil {
@@ -76,6 +67,23 @@ func Start(cpus []int) (*Watcher, error) {
 		return nil, err
 	}
 	return w, nil
+}
+
+func childCommand(cpus []int, socket *os.File) *exec.Cmd {
+	args := []string{childName}
+	for _, cpu := range cpus {
+		args = append(args, strconv.Itoa(cpu))
+	}
+	return &exec.Cmd{
+		Path:       "/proc/self/exe",
+		Args:       args,
+		Dir:        "/",
+		ExtraFiles: []*os.File{socket},
+		// Each thread keeps a P for ever, and nothing may ask it to stop.
+		Env: []string{"GOGC=off", "GODEBUG=asyncpreemptoff=1", "GOMAXPROCS=" + strconv.Itoa(len(cpus)+2)},
+		// A group of its own keeps Ctrl-C away from it.
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
+	}
 }
 
 func (w *Watcher) awaitReady() error {
@@ -114,8 +122,20 @@ func (w *Watcher) receive(flags int) (message []byte, fd int, err error) {
 // FD becomes readable when programs are waiting.
 func (w *Watcher) FD() int { return w.socket }
 
-// Next returns the descriptor of a newly loaded program, which the caller must close, or -1 if none waits.
-func (w *Watcher) Next() (int, error) {
+// Take calls use with the descriptor of a newly loaded program, and then lets the program go.
+// It reports false if none waits.
+func (w *Watcher) Take(use func(fd int)) (bool, error) {
+	fd, err := w.next()
+	if fd < 0 {
+		return false, err
+	}
+	defer unix.Close(fd)
+	use(fd)
+	return true, nil
+}
+
+// next gives -1 if no program waits.
+func (w *Watcher) next() (int, error) {
 	if len(w.early) > 0 {
 		fd := w.early[0]
 		w.early = w.early[1:]

@@ -1,18 +1,15 @@
 package record
 
 import (
-	"errors"
-
-	"golang.org/x/sys/unix"
-
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/mounts"
+	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/format/perfdata"
 )
 
 // Cgroups returns an extension that records the cgroup of each sample's task.
 func Cgroups() *Extension {
-	supported := kernelSamplesCgroups()
+	supported := perfevent.CanSampleCgroups()
 	return &Extension{
 		Plan: func(p *Plan) error {
 			if !supported {
@@ -20,7 +17,8 @@ func Cgroups() *Extension {
 			}
 			p.Tracking |= perfdata.FlagCgroup // names those that are made later
 			if p.Tracking&perfdata.FlagMmap == 0 && host.Current().KernelAtLeast(5, 9) {
-				// The kernel's is_sb_event overlooks a CPU's event that tracks only cgroups. This is the quietest flag it counts.
+				// The kernel's is_sb_event overlooks a CPU's event that tracks only cgroups.
+				// This is the quietest flag it counts.
 				p.Tracking |= perfdata.FlagTextPoke
 			}
 			for _, e := range p.Events {
@@ -47,16 +45,4 @@ func Cgroups() *Extension {
 			return nil
 		},
 	}
-}
-
-func kernelSamplesCgroups() bool {
-	attr := unix.PerfEventAttr{
-		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Sample_type: unix.PERF_SAMPLE_CGROUP,
-		Bits: unix.PerfBitDisabled | unix.PerfBitExcludeKernel,
-	}
-	fd, err := unix.PerfEventOpen(&attr, 0, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
-	if err == nil {
-		unix.Close(fd)
-	}
-	return !errors.Is(err, unix.EINVAL) // opening the real events explains any other refusal
 }

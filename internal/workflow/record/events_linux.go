@@ -3,12 +3,8 @@ package record
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
-	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"hotbee/internal/capture/event"
 	"hotbee/internal/capture/host"
@@ -16,214 +12,145 @@ import (
 	"hotbee/internal/format/perfdata"
 )
 
-// eventSet is the open events and their rings.
-type eventSet struct {
-	plan   *Plan
-	opener *perfevent.Opener
-	rings  ringSet
-	// tracker reports the target's mappings and threads: the first event where that covers the
-	// whole target, or else a dummy whose records pass in the file for the first event's.
-	tracker *Event
-	all     []*Event // in the order of opening, with the tracker
-	alive   []Descriptor
-}
-
-// place is where an event is opened.
-type place struct{ tid, cpu int }
+// largeRingBytes is the default size of a ring for dense samples, where that much memory may be locked.
+const largeRingBytes = 4 << 20
 
 // externalIDs start far above the IDs that the kernel counts up from 1.
 const externalIDs = 1 << 62
 
-func (set *eventSet) open() error {
-	p, first := set.plan, set.plan.Events[0]
-	set.all, set.tracker = slices.Clone(p.Events), first
-	coversTarget := !first.External && !first.pauses && !first.EveryTask && !first.NoInherit && first.CPUs == nil && len(p.Options.Target.CPUs) == 0
-	// Tracking starts first. Samples from then on would show the recorder's own start where it is among the target.
-	if !coversTarget || p.SystemWide || slices.Contains(p.Pids, os.Getpid()) {
-		set.tracker = &Event{Event: event.Event{Name: "dummy", LevelsSet: true, Attr: perfdata.Attr{
-			Type: perfdata.PMUSoftware, Config: perfdata.SoftwareDummy, SampleType: first.Attr.SampleType & originFields,
-			Flags: perfdata.FlagSampleIDAll | perfdata.FlagExcludeKernel, ReadFormat: perfdata.ReadLost,
-		}}}
-		p.setClock(&set.tracker.Attr)
-		set.all = append(set.all, set.tracker)
+// originFields are those that records other than samples carry too.
+const originFields = perfdata.SampleTID | perfdata.SampleTime | perfdata.SampleID | perfdata.SampleStreamID |
+	perfdata.SampleCPU | perfdata.SampleIdentifier
+
+// eventSet decides where a plan's events are opened.
+type eventSet struct {
+	perfevent.Set
+	plan *Plan
+	// tracker reports the target's mappings and threads: the first event where that covers the
+	// whole target, or else a dummy whose records pass in the file for the first event's.
+	tracker *Event
+	all     []*Event // in the order of opening, with the tracker
+}
+
+func newEventSet(p *Plan, opener *perfevent.Opener) *eventSet {
+	return &eventSet{plan: p, Set: perfevent.Set{Opener: opener, Rings: ringsFor(p)}}
+}
+
+func ringsFor(p *Plan) *perfevent.Rings {
+	if p.Options.RingPages != 0 {
+		return &perfevent.Rings{Pages: p.Options.RingPages}
 	}
-	set.tracker.Attr.Flags |= p.Tracking
+	size := perfevent.DefaultRingBytes
+	if slices.ContainsFunc(p.Events, (*Event).isDense) && host.Current().Has(host.CapIPCLock) {
+		size = largeRingBytes
+	}
+	return &perfevent.Rings{Pages: size / os.Getpagesize(), MayShrink: true}
+}
+
+// isDense reports whether an event's samples are large, or come at every occurrence.
+func (e *Event) isDense() bool {
+	samplesEach := !e.Attr.IsDummy() && !e.Attr.Has(perfdata.FlagFreq) && e.Attr.SamplePeriod == 1
+	return samplesEach || e.Attr.StackUser > 0
+}
+
+func (set *eventSet) open() error {
+	set.chooseTracker()
 	for i, e := range set.all {
 		if e.External {
 			e.IDs = []uint64{externalIDs + uint64(i)}
-		} else if err := set.openEvent(i); err != nil {
+		} else if err := set.openEvent(e); err != nil {
 			return err
 		}
 	}
-	if !p.SystemWide {
-		set.alive = set.tracker.Descriptors
+	if set.LacksRegisters {
+		set.plan.Note("the kernel's lockdown hides its registers, " +
+			"so time in the smallest helpers may not reach the program that called them")
+	}
+	if set.Narrowed != nil {
+		set.plan.Note("only user space is sampled, so no time in BPF programs shows: " + set.Narrowed.Error())
 	}
 	return nil
 }
 
-const originFields = perfdata.SampleTID | perfdata.SampleTime | perfdata.SampleID | perfdata.SampleStreamID |
-	perfdata.SampleCPU | perfdata.SampleIdentifier
+func (set *eventSet) chooseTracker() {
+	p := set.plan
+	first := p.Events[0]
+	set.all = slices.Clone(p.Events)
+	set.tracker = first
 
-func (set *eventSet) onWholeCPUs(e *Event) bool { return set.plan.SystemWide || e.EveryTask }
-
-func (set *eventSet) covers(e *Event, cpu int) bool {
-	chosen := set.plan.Options.Target.CPUs
-	if e == set.tracker || len(chosen) == 0 {
-		chosen = []int{cpu} // a process maps its code on any CPU
+	onEveryCPU := first.CPUs == nil && len(p.Options.Target.CPUs) == 0
+	followsTarget := !first.External && !first.pauses && !first.EveryTask && !first.NoInherit
+	// Tracking starts first. Samples from then on would show the recorder's own start where it is among the target.
+	samplesRecorder := p.SystemWide || slices.Contains(p.Pids, os.Getpid())
+	if !onEveryCPU || !followsTarget || samplesRecorder {
+		attr := perfdata.Attr{
+			Type:       perfdata.PMUSoftware,
+			Config:     perfdata.SoftwareDummy,
+			SampleType: first.Attr.SampleType & originFields,
+			ReadFormat: perfdata.ReadLost,
+			Flags:      perfdata.FlagSampleIDAll | perfdata.FlagExcludeKernel,
+		}
+		p.setClock(&attr)
+		set.tracker = &Event{Event: event.Event{Name: "dummy", LevelsSet: true, Attr: attr}}
+		set.all = append(set.all, set.tracker)
 	}
-	return slices.Contains(chosen, cpu) && (e.CPUs == nil || slices.Contains(e.CPUs, cpu))
+	set.tracker.Attr.Flags |= p.Tracking
 }
 
-func (set *eventSet) openEvent(index int) error {
-	p, e := set.plan, set.all[index]
-	online, err := host.OnlineCPUs()
+func (set *eventSet) openEvent(e *Event) error {
+	scope, err := set.scopeOf(e)
 	if err != nil {
 		return err
 	}
-	tids, cpus := []int{perfevent.Any}, online
-	if !set.onWholeCPUs(e) {
-		// A task's event can be opened on a CPU that is offline, but no longer be added to its children later.
-		tids, cpus = p.Tids, append(slices.Clip(online), offlineCPUs(online)...)
-		if p.Inherit && !e.NoInherit {
-			e.Attr.Flags |= perfdata.FlagInherit
-		}
+	e.handle = perfevent.Handle{Event: &e.Event, Prepare: e.Prepare}
+	if err := set.Open(&e.handle, scope); err != nil {
+		return err
 	}
-	cpus = slices.DeleteFunc(slices.Clone(cpus), func(cpu int) bool { return !set.covers(e, cpu) })
-	if len(cpus) == 0 {
-		return nil // the other kind of core on a hybrid CPU
-	} else if p.Options.Target.PerThread && !set.onWholeCPUs(e) {
-		cpus = []int{perfevent.Any}
+	e.Descriptors = e.handle.Descriptors
+	for _, d := range e.Descriptors {
+		e.IDs = append(e.IDs, d.ID)
 	}
-	if !e.Member {
-		e.Attr.Flags |= perfdata.FlagDisabled
-		if p.samplesWorkload() && !e.EveryTask {
-			e.Attr.Flags |= perfdata.FlagEnableOnExec
-		}
-	}
-	for _, cpu := range cpus {
-		for _, tid := range tids {
-			d, err := set.openAt(index, place{tid, cpu})
-			if err == nil {
-				e.IDs = append(e.IDs, d.ID)
-			} else if !errors.Is(err, unix.ESRCH) && (cpu == perfevent.Any || slices.Contains(online, cpu)) {
-				return err
-			}
-		}
-	}
-	if len(e.Descriptors) == 0 {
+	// An event has no CPUs if it is for the other kind of core on a hybrid CPU.
+	hasCPUs := len(scope.CPUs)+len(scope.OfflineCPUs) > 0
+	if hasCPUs && len(e.Descriptors) == 0 {
 		return errors.New("the process ended before it could be recorded")
 	}
 	return nil
 }
 
-// openAt opens one descriptor and joins it to its ring.
-func (set *eventSet) openAt(index int, at place) (Descriptor, error) {
-	e := set.all[index]
-	d := Descriptor{Tid: at.tid, CPU: at.cpu}
-	var err error
-	if d.FD, err = set.openWithFallbacks(index, at); err != nil {
-		return d, set.explain(e, at, err)
-	}
-	if d.ID, err = perfevent.ID(d.FD); err == nil {
-		d.Ring, err = set.rings.join(d.FD, at)
-	}
+func (set *eventSet) scopeOf(e *Event) (perfevent.Scope, error) {
+	online, err := host.OnlineCPUs()
 	if err != nil {
-		unix.Close(d.FD)
-		return d, fmt.Errorf("%s: %w", e.Name, err)
+		return perfevent.Scope{}, err
 	}
-	e.Descriptors = append(e.Descriptors, d)
-	if e.Prepare != nil {
-		err = e.Prepare(d)
+	covered := func(cpus []int) []int {
+		return slices.DeleteFunc(slices.Clone(cpus), func(cpu int) bool { return !set.covers(e, cpu) })
 	}
-	return d, err
+	if set.onWholeCPUs(e) {
+		return perfevent.Scope{Tids: []int{perfevent.Any}, CPUs: covered(online)}, nil
+	}
+	p := set.plan
+	scope := perfevent.Scope{
+		Tids: p.Tids,
+		CPUs: covered(online),
+		// A task's event can be opened on a CPU that is offline, but no longer be added to its children later.
+		OfflineCPUs: covered(host.OfflineCPUs(online)),
+		Inherit:     p.Inherit,
+		OnExec:      p.samplesWorkload(),
+	}
+	if p.Options.Target.PerThread && len(scope.CPUs)+len(scope.OfflineCPUs) > 0 {
+		scope.CPUs, scope.OfflineCPUs = []int{perfevent.Any}, nil
+	}
+	return scope, nil
 }
 
-func (set *eventSet) openWithFallbacks(index int, at place) (int, error) {
-	e, leader := set.all[index], set.all[index]
-	for ; leader.Member && index > 0; index-- {
-		leader = set.all[index-1]
-	}
-	request := perfevent.Request{Name: e.Name, Attr: &e.Attr, Tid: at.tid, CPU: at.cpu, Group: perfevent.Any}
-	isFirst := len(e.Descriptors) == 0
-	request.AnyPrecision = e.MaxPrecise && isFirst
-	if e.Member {
-		i := slices.IndexFunc(leader.Descriptors, func(d Descriptor) bool { return d.Tid == at.tid && d.CPU == at.cpu })
-		if i < 0 {
-			return -1, unix.ESRCH
-		}
-		request.Group = leader.Descriptors[i].FD
-	}
-	fd, err := set.opener.Open(request)
-	if denied(err) && isFirst && e.Attr.RegsIntr != 0 {
-		e.Attr.SampleType, e.Attr.RegsIntr = e.Attr.SampleType&^perfdata.SampleRegsIntr, 0
-		if fd, err = set.opener.Open(request); err == nil {
-			set.plan.Note("the kernel's lockdown hides its registers, so time in the smallest helpers may not reach the program that called them")
-		}
-	}
-	if denied(err) && isFirst && !e.LevelsSet && !set.onWholeCPUs(e) && e.Attr.Type != perfdata.PMUTracepoint {
-		userOnly := e.Attr
-		userOnly.Flags |= perfdata.FlagExcludeKernel | perfdata.FlagExcludeHV | perfdata.FlagExcludeCallchainKernel
-		request.Attr = &userOnly
-		refusal := host.Explain(err, host.SampleKernel)
-		if fd, err = set.opener.Open(request); err == nil {
-			e.Attr, e.Name = userOnly, withUserModifier(e.Name)
-			set.plan.Note("only user space is sampled, so no time in BPF programs shows: " + refusal.Error())
-		}
-	}
-	if err != nil && isFirst && e.Member && (e.Weak || leader.Weak) {
-		e.Member = false
-		e.Attr.Flags |= leader.Attr.Flags & (perfdata.FlagDisabled | perfdata.FlagEnableOnExec)
-		request.Group = perfevent.Any
-		return set.opener.Open(request)
-	}
-	return fd, err
-}
+func (set *eventSet) onWholeCPUs(e *Event) bool { return set.plan.SystemWide || e.EveryTask }
 
-func withUserModifier(name string) string {
-	if strings.HasSuffix(name, "/") || strings.Contains(name, ":") {
-		return name + "u"
-	}
-	return name + ":u"
-}
-
-func (set *eventSet) explain(e *Event, at place, err error) error {
-	var cause string
-	switch {
-	case denied(err):
-		return host.Explain(err, set.operation(e, at))
-	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENODEV):
-		cause = "this machine does not have it (most virtual machines have no hardware events); try -e " + event.Fallback
-	case errors.Is(err, unix.EOPNOTSUPP) && e.Attr.Precise() > 0:
-		cause = "its PMU cannot sample that precisely; try fewer p's, or :P"
-	case errors.Is(err, unix.EOPNOTSUPP):
-		cause = "its PMU cannot sample in this way; try 'hotbee stat'"
-	case errors.Is(err, unix.EINVAL):
-		cause = "the kernel rejects it: it may only count, or not fit its group or modifiers; -v shows each attempt"
-	case errors.Is(err, unix.EMFILE):
-		cause = "each thread needs a descriptor on each CPU; raise 'ulimit -n', or use -a"
-	case errors.Is(err, unix.EBUSY):
-		cause = "another profiler has its PMU to itself"
-	case errors.Is(err, unix.ENOSYS):
-		cause = "this kernel or sandbox has no perf events"
-	default:
-		return fmt.Errorf("cannot sample %s: %w", e.Name, err)
-	}
-	return fmt.Errorf("cannot sample %s: %s (%w)", e.Name, cause, err)
-}
-
-// operation is the privilege that a refused event most likely lacked.
-func (set *eventSet) operation(e *Event, at place) host.Operation {
-	switch {
-	case at.tid == perfevent.Any:
-		return host.SampleCPUs
-	case errors.Is(unix.Kill(at.tid, 0), unix.EPERM):
-		return host.SampleOthers
-	case e.Attr.Type == perfdata.PMUTracepoint:
-		return host.SampleRaw
-	case e.LevelsSet && !e.Attr.Has(perfdata.FlagExcludeKernel):
-		return host.SampleKernel
-	}
-	return host.SampleUser
+func (set *eventSet) covers(e *Event, cpu int) bool {
+	chosen := set.plan.Options.Target.CPUs
+	// A process maps its code on any CPU, so the tracker covers them all.
+	isChosen := e == set.tracker || len(chosen) == 0 || slices.Contains(chosen, cpu)
+	return isChosen && (e.CPUs == nil || slices.Contains(e.CPUs, cpu))
 }
 
 // described is the events as the header lists them.
@@ -232,7 +159,8 @@ func (set *eventSet) described() []perfdata.Event {
 	for i, e := range set.plan.Events {
 		events[i] = perfdata.Event{Attr: e.Attr, Name: e.Name, IDs: slices.Clone(e.IDs)}
 		if e.Tracepoint != nil {
-			events[i].Attr.Type, events[i].Attr.Config = perfdata.PMUTracepoint, e.Tracepoint.ID
+			events[i].Attr.Type = perfdata.PMUTracepoint
+			events[i].Attr.Config = e.Tracepoint.ID
 		}
 	}
 	if set.tracker != set.plan.Events[0] {
@@ -242,19 +170,7 @@ func (set *eventSet) described() []perfdata.Event {
 	return events
 }
 
-// enable starts those of the events that do not start by themselves.
-func (set *eventSet) enable(events ...*Event) error {
-	for _, e := range events {
-		for _, d := range e.Descriptors {
-			if !e.Member && !e.Attr.Has(perfdata.FlagEnableOnExec) {
-				if err := perfevent.Enable(d.FD); err != nil {
-					return fmt.Errorf("cannot start %s: %w", e.Name, err)
-				}
-			}
-		}
-	}
-	return nil
-}
+func (set *eventSet) enableTracker() error { return set.tracker.handle.Enable() }
 
 // switchAll tells the events' owners.
 func (set *eventSet) switchAll(on bool) (err error) {
@@ -266,41 +182,7 @@ func (set *eventSet) switchAll(on bool) (err error) {
 	return err
 }
 
-func (set *eventSet) disable() {
-	for _, e := range set.all {
-		for _, d := range e.Descriptors {
-			_ = perfevent.Disable(d.FD)
-		}
-	}
-}
-
-// lost counts all records that found a ring full, where the kernel tells.
-func (set *eventSet) lost() (total uint64) {
-	for _, e := range set.all {
-		for _, d := range e.Descriptors {
-			total += perfevent.Lost(d.FD, &e.Attr)
-		}
-	}
-	return total
-}
-
 // targetEnded reports whether every thread that is followed has exited.
 func (set *eventSet) targetEnded() bool {
-	for len(set.alive) > 0 {
-		fds := []unix.PollFd{{Fd: int32(set.alive[0].FD)}}
-		if n, _ := unix.Poll(fds, 0); n <= 0 {
-			return false
-		}
-		set.alive = set.alive[1:]
-	}
-	return !set.plan.SystemWide
-}
-
-func (set *eventSet) close() {
-	set.rings.close()
-	for _, e := range set.all {
-		for _, d := range e.Descriptors {
-			unix.Close(d.FD)
-		}
-	}
+	return !set.plan.SystemWide && set.tracker.handle.TasksEnded()
 }

@@ -69,35 +69,34 @@ type Plan struct {
 	session *Session
 }
 
-// Event is an event of the recording. One that has a Tracepoint passes for that tracepoint in the file, whatever is opened.
+// Event is an event of the recording.
+// One that has a Tracepoint passes for that tracepoint in the file, whatever is opened.
 type Event struct {
 	event.Event
 	// Spec is the index in Options.Events of the -e that named it, or -1.
 	Spec int
-	// EveryTask opens it once on each CPU, for all tasks, whatever the target is. It is enabled before the workload's exec.
+	// EveryTask opens it once on each CPU, for all tasks, whatever the target is.
+	// It is enabled before the workload's exec.
 	EveryTask bool
 	// External puts it in the header without opening it. Its extension writes its samples, under the ID in IDs[0].
 	External bool
 	// Prepare is called for each descriptor before it is enabled, also on a CPU that comes online later.
 	Prepare func(Descriptor) error
-	// Switch is called right after the descriptors are enabled, before the workload runs, and right before they are disabled.
+	// Switch is called right after the descriptors are enabled, before the workload runs,
+	// and right before they are disabled.
 	Switch func(on bool) error
 
 	// Descriptors and IDs are set by the time of Opened.
 	Descriptors []Descriptor
 	IDs         []uint64
 
+	handle perfevent.Handle
 	// pauses says that it is off at times, so that it cannot be the one to track mappings.
 	pauses bool
 }
 
-// Descriptor is an event on one task and CPU. Either may be perfevent.Any.
-type Descriptor struct {
-	FD, Tid, CPU int
-	ID           uint64
-	// Ring is set if it was mapped through FD. That holds for the first event, so an AUX event goes first.
-	Ring *perfevent.Ring
-}
+// Descriptor is an event on one task and CPU.
+type Descriptor = perfevent.Descriptor
 
 // Add completes the attrs of more events as the options ask, and appends them.
 func (p *Plan) Add(events ...*Event) error {
@@ -168,7 +167,8 @@ func (s *Stream) Attr() *perfdata.Attr { return &s.session.decoder.Events[0].Att
 func (s *Stream) send() {
 	if len(s.batch)+len(s.keep) > 0 {
 		s.gained += int64(len(s.batch))
-		s.batch, s.keep = s.session.sink.write(s.batch, s.keep, s.repeating), nil
+		s.batch = s.session.sink.write(s.batch, s.keep, s.repeating)
+		s.keep = nil
 	}
 }
 

@@ -2,13 +2,11 @@ package record
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/perfdata"
 )
 
@@ -43,15 +41,19 @@ const settleTime = 50 * time.Millisecond
 
 func newHistory(decoder *perfdata.Decoder, forget func(uint32)) *history {
 	return &history{
-		decoder: decoder, forget: forget,
-		processes: map[int32]*process{}, symbols: map[uint64]perfdata.Ksymbol{}, programs: map[uint32]perfdata.BPFEvent{},
+		decoder:   decoder,
+		forget:    forget,
+		processes: map[int32]*process{},
+		symbols:   map[uint64]perfdata.Ksymbol{},
+		programs:  map[uint32]perfdata.BPFEvent{},
 	}
 }
 
 func (h *history) add(record perfdata.Record) {
 	if origin, err := h.decoder.Origin(record); err == nil {
 		record.Body = slices.Clone(record.Body)
-		h.recent, h.newest = append(h.recent, change{origin.Time, record}), max(h.newest, origin.Time)
+		h.recent = append(h.recent, change{origin.Time, record})
+		h.newest = max(h.newest, origin.Time)
 	}
 }
 
@@ -65,7 +67,9 @@ func (h *history) settle(now time.Time) {
 	for ; settled < len(h.recent) && h.recent[settled].time <= h.horizon; settled++ {
 		h.apply(h.recent[settled].record)
 	}
-	h.recent, h.horizon, h.settledAt = slices.Delete(h.recent, 0, settled), h.newest, now
+	h.recent = slices.Delete(h.recent, 0, settled)
+	h.horizon = h.newest
+	h.settledAt = now
 }
 
 // apply ignores errors: add has decoded the origin, and the rest comes from the kernel or from this package.
@@ -93,9 +97,11 @@ func (h *history) apply(record perfdata.Record) {
 	case perfdata.RecordMmap, perfdata.RecordMmap2:
 		m, _ := h.decoder.Mmap(record)
 		p := h.process(m.Pid)
-		p.mappings = append(slices.DeleteFunc(slices.Clone(p.mappings), func(old *perfdata.Mmap) bool {
+		isReplaced := func(old *perfdata.Mmap) bool {
 			return m.Start <= old.Start && old.Start+old.Length <= m.Start+m.Length
-		}), &m)
+		}
+		remaining := slices.DeleteFunc(slices.Clone(p.mappings), isReplaced)
+		p.mappings = append(remaining, &m)
 	default:
 		task, _ := h.decoder.Task(record)
 		h.applyTask(&task)
@@ -105,7 +111,8 @@ func (h *history) apply(record perfdata.Record) {
 func (h *history) applyTask(task *perfdata.Task) {
 	if task.Exit {
 		p := h.process(task.Pid)
-		if delete(p.threads, task.Tid); len(p.threads) == 0 {
+		delete(p.threads, task.Tid)
+		if len(p.threads) == 0 {
 			delete(h.processes, task.Pid)
 		}
 		return
@@ -126,7 +133,7 @@ func (h *history) process(pid int32) *process {
 
 // dropEnded forgets the processes whose EXIT records were lost.
 func (h *history) dropEnded() {
-	maps.DeleteFunc(h.processes, func(pid int32, _ *process) bool { return pid > 0 && errors.Is(unix.Kill(int(pid), 0), unix.ESRCH) })
+	maps.DeleteFunc(h.processes, func(pid int32, _ *process) bool { return pid > 0 && procfs.IsGone(int(pid)) })
 }
 
 // symbolNames gives the name that was last reported at each address. It may have been withdrawn just now.
@@ -150,20 +157,23 @@ func (h *history) appendTo(dst []byte) []byte {
 	for _, pid := range slices.Sorted(maps.Keys(h.processes)) {
 		p := h.processes[pid]
 		for _, tid := range slices.Sorted(maps.Keys(p.threads)) {
-			if comm := (perfdata.Comm{Origin: perfdata.Origin{Pid: pid, Tid: tid}, Pid: pid, Tid: tid, Name: p.threads[tid]}); comm.Name != "" {
+			if name := p.threads[tid]; name != "" {
+				comm := perfdata.Comm{Origin: perfdata.Origin{Pid: pid, Tid: tid}, Pid: pid, Tid: tid, Name: name}
 				dst = comm.Append(dst, attr)
 			}
 		}
 		for _, shared := range p.mappings {
 			m := *shared
-			m.Origin, m.Pid, m.Tid = perfdata.Origin{Pid: pid, Tid: pid}, pid, pid
+			m.Origin = perfdata.Origin{Pid: pid, Tid: pid}
+			m.Pid, m.Tid = pid, pid
 			dst = m.Append(dst, attr)
 		}
 	}
 	// The oldest goes first, so that one whose end was lost gives way to its successor.
-	for _, symbol := range slices.SortedFunc(maps.Values(h.symbols), func(a, b perfdata.Ksymbol) int {
+	byAge := func(a, b perfdata.Ksymbol) int {
 		return cmp.Or(cmp.Compare(a.Origin.Time, b.Origin.Time), cmp.Compare(a.Addr, b.Addr))
-	}) {
+	}
+	for _, symbol := range slices.SortedFunc(maps.Values(h.symbols), byAge) {
 		symbol.Origin.Time = 0
 		dst = symbol.Append(dst, attr)
 	}

@@ -23,7 +23,8 @@ func Holders() *Extension {
 	}
 	return &Extension{
 		Opened: func(*Plan) error {
-			watch, started = holders.StartWatch(), time.Now()
+			watch = holders.StartWatch()
+			started = time.Now()
 			return nil
 		},
 		Begin: func(s *Stream) error { return write(s, watch.Known()) },
@@ -37,9 +38,14 @@ func Holders() *Extension {
 		},
 		Tick: func(s *Stream) error { return write(s, watch.News()) },
 		End: func(s *Stream, last bool) error {
-			// A short recording is not kept waiting, nor is its user told that it was too short.
-			if took := time.Since(started); last && !watch.Stop(min(took/10, time.Second)) && took > time.Second {
-				s.Note("some owners and attachments of BPF programs are missing: the recording ended before every process had been looked at")
+			if last {
+				// A short recording is not kept waiting, nor is its user told that it was too short.
+				took := time.Since(started)
+				isComplete := watch.Stop(min(took/10, time.Second))
+				if !isComplete && took > time.Second {
+					s.Note("some owners and attachments of BPF programs are missing: " +
+						"the recording ended before every process had been looked at")
+				}
 			}
 			return write(s, watch.News())
 		},

@@ -3,11 +3,7 @@ package record
 import (
 	"encoding/binary"
 	"fmt"
-	"os"
-	"slices"
-	"strings"
 
-	"hotbee/internal/base/cpulist"
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/format/perfdata"
 )
@@ -15,29 +11,23 @@ import (
 // When a CPU goes offline the kernel stops the events that cover the whole of it, for good.
 // Those of tasks carry on. So whenever a CPU has come back, or is new, the former are opened again.
 
-// offlineCPUs are plugged in and could come online.
-func offlineCPUs(online []int) []int {
-	text, _ := os.ReadFile("/sys/devices/system/cpu/present")
-	present, _ := cpulist.Parse(strings.TrimSpace(string(text)))
-	return slices.DeleteFunc(present, func(cpu int) bool { return slices.Contains(online, cpu) })
-}
-
 // followCPUs covers the CPUs that have come online.
 func (s *Session) followCPUs() {
-	cpus := s.loads.uncoveredCPUs()
+	cpus := s.loads.UncoveredCPUs()
 	if len(cpus) == 0 {
 		return
 	}
 	s.programs.restartWatcher()
 	for _, cpu := range cpus {
-		err := s.loads.openCPU(cpu)
+		err := s.loads.AddCPU(cpu)
 		if err == nil {
 			err = s.reopenEvents(cpu)
 		}
+		arrival := fmt.Sprintf("CPU %d came online during the recording", cpu)
 		if err != nil {
-			s.stream.Note(fmt.Sprintf("CPU %d came online during the recording and is not covered: %v", cpu, err))
+			s.stream.Note(fmt.Sprintf("%s and is not covered: %v", arrival, err))
 		} else if s.plan.SystemWide {
-			s.stream.Note(fmt.Sprintf("CPU %d came online during the recording, and up to two seconds of its samples are missing", cpu))
+			s.stream.Note(arrival + ", and up to two seconds of its samples are missing")
 		}
 	}
 	s.programs.reconcile()
@@ -46,17 +36,11 @@ func (s *Session) followCPUs() {
 func (s *Session) reopenEvents(cpu int) error {
 	set := s.events
 	var opened []int
-	for i, e := range set.all {
+	for _, e := range set.all {
 		if e.External || !set.onWholeCPUs(e) || !set.covers(e, cpu) || len(e.IDs) == 0 {
 			continue
 		}
-		// The old descriptor stays open, for its count of losses, but must not lead a group again.
-		for j := range e.Descriptors {
-			if e.Descriptors[j].CPU == cpu {
-				e.Descriptors[j].CPU = perfevent.Any
-			}
-		}
-		d, err := set.openAt(i, place{perfevent.Any, cpu})
+		d, err := set.OpenAt(&e.handle, perfevent.Place{Tid: perfevent.Any, CPU: cpu})
 		if err != nil {
 			return err
 		}
@@ -65,6 +49,7 @@ func (s *Session) reopenEvents(cpu int) error {
 		}
 		opened = append(opened, d.FD)
 	}
+	// Only now, so that a group starts with all its members.
 	for _, fd := range opened {
 		if err := perfevent.Enable(fd); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 
+	"hotbee/internal/base/outfile"
 	"hotbee/internal/capture/kcore"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/bpfprog"
@@ -20,15 +21,18 @@ const kcoreFolder = "kcore_dir"
 type kernelCopier struct{ memory *kcore.Memory }
 
 func (c *kernelCopier) extension() *Extension {
-	return &Extension{Plan: c.plan, Opened: c.opened, Ksymbol: c.ksymbol, Close: func() {
-		if c.memory != nil {
-			c.memory.Close()
-		}
-	}}
+	return &Extension{Plan: c.plan, Opened: c.opened, Ksymbol: c.ksymbol, Close: c.close}
+}
+
+func (c *kernelCopier) close() {
+	if c.memory != nil {
+		c.memory.Close()
+	}
 }
 
 func (c *kernelCopier) plan(p *Plan) (err error) {
-	if options := p.Options; options.Path == "" || isStream(options.Path) || options.Windows.enabled() {
+	options := p.Options
+	if options.Path == "" || outfile.IsStream(options.Path) || options.Windows.enabled() {
 		return errors.New("--kcore makes the recording one folder, so it cannot go with a pipe or --switch-output")
 	}
 	c.memory, err = kcore.Open(p.Options.Kcore)
@@ -45,30 +49,45 @@ func (c *kernelCopier) opened(p *Plan) error {
 	if err != nil {
 		return fmt.Errorf("--kcore: %w", err)
 	}
-	for name, contents := range map[string][]byte{"kallsyms": symbols, "modules": modules, "kcore": nil} {
-		file, err := createUnnamed(p.Options.Path)
-		if err != nil {
-			return err
-		}
-		if p.session.companions[name] = file; name == "kcore" {
-			err = c.memory.Copy(file, ranges)
-		} else {
-			_, err = file.Write(contents)
-		}
-		if err != nil {
-			return cannotWrite("the kernel's code to "+p.Options.Path, err)
-		}
+	if err := p.addCompanion("kallsyms", writing(symbols)); err != nil {
+		return err
+	}
+	if err := p.addCompanion("modules", writing(modules)); err != nil {
+		return err
+	}
+	return p.addCompanion("kcore", func(file *outputFile) error { return c.memory.Copy(file, ranges) })
+}
+
+func writing(contents []byte) func(*outputFile) error {
+	return func(file *outputFile) error {
+		_, err := file.Write(contents)
+		return err
+	}
+}
+
+// addCompanion makes a file for the recording's kcore_dir.
+func (p *Plan) addCompanion(name string, fill func(*outputFile) error) error {
+	file, err := createUnnamed(p.Options.Path)
+	if err != nil {
+		return err
+	}
+	p.session.companions[name] = file
+	if err := fill(file); err != nil {
+		return outfile.CannotWrite("the kernel's code to "+p.Options.Path, err)
 	}
 	return nil
 }
 
 func (c *kernelCopier) ksymbol(s *Stream, symbol perfdata.Ksymbol) error {
 	// The kernel reports its other trampolines' code itself.
-	if _, _, isProgram := bpfprog.SplitSymbol(symbol.Name); isProgram || symbol.Unregister || symbol.Kind != perfdata.KsymbolBPF || symbol.Origin.Time == 0 {
+	_, _, isProgram := bpfprog.SplitSymbol(symbol.Name)
+	isBPFTrampoline := symbol.Kind == perfdata.KsymbolBPF && !isProgram
+	if !isBPFTrampoline || symbol.Unregister || symbol.Origin.Time == 0 {
 		return nil
 	}
 	const longest = 32 << 10
-	code, err := io.ReadAll(c.memory.Reader(kcore.Range{Start: symbol.Addr, End: symbol.Addr + uint64(min(symbol.Length, longest))}))
+	end := symbol.Addr + uint64(min(symbol.Length, longest))
+	code, err := io.ReadAll(c.memory.Reader(kcore.Range{Start: symbol.Addr, End: end}))
 	if err != nil || len(code) == 0 {
 		s.Note("the code of some BPF trampolines could not be copied")
 		return nil

@@ -87,10 +87,10 @@ func TestFilesAndFoldersReplaceEachOther(t *testing.T) {
 		companions := map[string]*outputFile{}
 		if asFolder {
 			companions["kcore"] = must(createUnnamed(path))(t)
-			defer companions["kcore"].close()
+			defer companions["kcore"].Close()
 		}
 		file := must(createUnnamed(path))(t)
-		defer file.close()
+		defer file.Close()
 		must(file.Write([]byte{byte(i)}))(t)
 		file.companions = companions
 		if err := file.publish(); err != nil {

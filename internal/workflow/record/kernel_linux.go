@@ -28,7 +28,8 @@ func readKernel(needed bool) *kernel {
 		return k
 	}
 	k.modules = procfs.Modules()
-	if k.table, k.err = procfs.KernelSymbols(); k.err != nil {
+	k.table, k.err = procfs.KernelSymbols()
+	if k.err != nil {
 		k.table = nil
 		return k
 	}
@@ -71,9 +72,11 @@ func (s *Session) followModules() {
 	if k.table == nil {
 		return
 	}
-	now, modules := s.now(), procfs.Modules()
-	change := moduleChange{without(modules, k.modules), without(k.modules, modules), k.listedAt}
-	k.modules, k.listedAt = modules, now
+	now := s.now()
+	modules := procfs.Modules()
+	change := moduleChange{arrived: without(modules, k.modules), departed: without(k.modules, modules), since: k.listedAt}
+	k.modules = modules
+	k.listedAt = now
 	if len(change.arrived)+len(change.departed) == 0 {
 		return
 	}
@@ -84,7 +87,8 @@ func (s *Session) followModules() {
 		change.departed = slices.DeleteFunc(change.departed, func(old procfs.Module) bool {
 			overlaps := old.Start < module.Start+module.Size && module.Start < old.Start+old.Size
 			if overlaps && old.Name != module.Name {
-				s.stream.Note(fmt.Sprintf("module %s took the addresses of %s at once, so the last samples of the latter may go to the former", module.Name, old.Name))
+				s.stream.Note(fmt.Sprintf("module %s took the addresses of %s at once, "+
+					"so the last samples of the latter may go to the former", module.Name, old.Name))
 			}
 			return overlaps
 		})
@@ -95,6 +99,7 @@ func (s *Session) followModules() {
 // without ignores sizes, which shrink when a module has finished loading.
 func without(modules, others []procfs.Module) []procfs.Module {
 	return slices.DeleteFunc(slices.Clone(modules), func(m procfs.Module) bool {
-		return slices.ContainsFunc(others, func(other procfs.Module) bool { return other.Name == m.Name && other.Start == m.Start })
+		isSame := func(other procfs.Module) bool { return other.Name == m.Name && other.Start == m.Start }
+		return slices.ContainsFunc(others, isSame)
 	})
 }

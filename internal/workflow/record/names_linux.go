@@ -44,7 +44,9 @@ func (n *names) modulesChanged(change moduleChange) {
 	if err != nil {
 		return
 	}
-	n.former, n.kernel, n.departed = n.kernel, table, change.departed
+	n.former = n.kernel
+	n.kernel = table
+	n.departed = change.departed
 	for _, module := range change.arrived {
 		n.arrivedAt[module.Name] = change.since
 	}

@@ -10,46 +10,32 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"hotbee/internal/base/sudo"
+	"hotbee/internal/base/outfile"
 )
 
-// outputFile is a recording that has no name until it is published,
-// so that neither a failed start nor a kill before then leaves a trace.
+// outputFile is a recording that has no name until it is published.
 type outputFile struct {
-	*os.File
+	*outfile.File
 	path       string
-	temporary  string                 // its name meanwhile, on a file system that has no unnamed files
 	companions map[string]*outputFile // the files of kcore_dir, if the recording is a folder
-}
-
-// isStream reports whether a path must be written in place, front to back: a device, a FIFO or /dev/stdout.
-func isStream(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && !info.IsDir() &&
-		(!info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/"))
 }
 
 // createUnnamed makes a file of mode 0600 beside path.
 func createUnnamed(path string) (*outputFile, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() && !isRecordingFolder(path) {
-		return nil, cannotWrite(path, unix.EISDIR)
+		return nil, outfile.CannotWrite(path, outfile.ErrIsFolder)
 	}
-	out, dir := &outputFile{path: path}, filepath.Dir(path)
-	var err error
-	if out.File, err = os.OpenFile(dir, os.O_RDWR|unix.O_TMPFILE, 0o600); err != nil {
-		if out.File, err = os.CreateTemp(dir, ".hotbee-*"); err != nil {
-			return nil, cannotWrite(path, err)
-		}
-		out.temporary = out.Name()
+	file, err := outfile.Create(path)
+	if err != nil {
+		return nil, err
 	}
-	sudo.HandOver(out.File)
-	return out, nil
+	return &outputFile{File: file, path: path}, nil
 }
 
 // folderEntries are all that a recording's folder can have, innermost first.
-var folderEntries = []string{kcoreFolder + "/kcore", kcoreFolder + "/kallsyms", kcoreFolder + "/modules", kcoreFolder, "data"}
+var folderEntries = []string{
+	kcoreFolder + "/kcore", kcoreFolder + "/kallsyms", kcoreFolder + "/modules", kcoreFolder, "data",
+}
 
 func isRecordingFolder(path string) bool {
 	_, err := os.Stat(filepath.Join(path, kcoreFolder))
@@ -65,7 +51,8 @@ func emptyRecordingFolder(path string) {
 	defer root.Close()
 	outer, _ := fs.Glob(root.FS(), "*")
 	inner, _ := fs.Glob(root.FS(), "*/*")
-	if isRecordingFolder(path) && !slices.ContainsFunc(append(outer, inner...), func(name string) bool { return !slices.Contains(folderEntries, name) }) {
+	isForeign := func(name string) bool { return !slices.Contains(folderEntries, name) }
+	if isRecordingFolder(path) && !slices.ContainsFunc(append(outer, inner...), isForeign) {
 		for _, name := range folderEntries {
 			_ = root.Remove(name)
 		}
@@ -92,41 +79,29 @@ func keepOld(path string) error {
 	return nil
 }
 
-// publish gives the file its name, or with companions that of data in a folder. A recording that had the name becomes .old.
+// publish gives the file its name, or with companions that of data in a folder.
+// A recording that had the name becomes .old.
 func (o *outputFile) publish() error {
 	if err := keepOld(o.path); err != nil {
 		return err
-	} else if len(o.companions) == 0 {
-		return o.link(o.path)
+	}
+	if len(o.companions) == 0 {
+		return o.Link(o.path)
 	}
 	// The folders change owner last, so that nobody can swap them meanwhile.
 	for _, path := range []string{o.path, filepath.Join(o.path, kcoreFolder)} {
-		if err := os.Mkdir(path, 0o700); err != nil {
-			return cannotWrite(path, err)
+		handOver, err := outfile.MakeFolder(path)
+		if err != nil {
+			return err
 		}
-		if folder, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0); err == nil {
-			defer folder.Close()
-			defer sudo.HandOver(folder)
-		}
+		defer handOver()
 	}
 	for name, file := range o.companions {
-		if err := file.link(filepath.Join(o.path, kcoreFolder, name)); err != nil {
+		if err := file.Link(filepath.Join(o.path, kcoreFolder, name)); err != nil {
 			return err
 		}
 	}
-	return o.link(filepath.Join(o.path, "data"))
-}
-
-func (o *outputFile) link(path string) (err error) {
-	if o.temporary == "" {
-		err = unix.Linkat(unix.AT_FDCWD, fmt.Sprintf("/proc/self/fd/%d", o.Fd()), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
-	} else if err = os.Rename(o.temporary, path); err == nil {
-		o.temporary = ""
-	}
-	if err != nil {
-		return cannotWrite(path, err)
-	}
-	return nil
+	return o.Link(filepath.Join(o.path, "data"))
 }
 
 // stamp adds the time to a finished window's name, as perf does: to a hundredth of a second.
@@ -137,23 +112,9 @@ func (o *outputFile) stamp() error {
 			continue
 		}
 		if err := os.Rename(o.path, name); err != nil {
-			return cannotWrite(name, err)
+			return outfile.CannotWrite(name, err)
 		}
 		o.path = name
 		return nil
 	}
-}
-
-func (o *outputFile) close() error {
-	if o.temporary != "" {
-		_ = os.Remove(o.temporary)
-	}
-	return o.Close()
-}
-
-func cannotWrite(name string, err error) error {
-	if errno, ok := errors.AsType[unix.Errno](err); ok {
-		err = errno
-	}
-	return fmt.Errorf("cannot write %s: %w", name, err)
 }

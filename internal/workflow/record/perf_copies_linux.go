@@ -34,15 +34,15 @@ func (c *perfCopies) observe(record perfdata.Record) {
 }
 
 func (c *perfCopies) features() map[perfdata.Feature]io.Reader {
-	return map[perfdata.Feature]io.Reader{perfdata.FeatureBPFProgInfo: c.programs.feature(), perfdata.FeatureBPFBTF: c.btfs.feature()}
+	return map[perfdata.Feature]io.Reader{
+		perfdata.FeatureBPFProgInfo: c.programs.feature(),
+		perfdata.FeatureBPFBTF:      c.btfs.feature(),
+	}
 }
 
 func (c *perfCopies) close() {
-	for _, s := range []*spool{&c.programs, &c.btfs} {
-		if s.file != nil {
-			_ = s.file.close()
-		}
-	}
+	c.programs.close()
+	c.btfs.close()
 }
 
 // spool is a list of entries that moves to an unnamed file once it is long.
@@ -57,7 +57,9 @@ type spool struct {
 
 // add takes waiting with one more entry appended.
 func (s *spool) add(waiting []byte) {
-	if s.count, s.waiting = s.count+1, waiting; len(waiting) < batchSize {
+	s.count++
+	s.waiting = waiting
+	if len(waiting) < batchSize {
 		return
 	}
 	if s.file == nil && s.err == nil {
@@ -66,7 +68,8 @@ func (s *spool) add(waiting []byte) {
 	if s.err == nil {
 		_, s.err = s.file.Write(waiting)
 	}
-	s.size, s.waiting = s.size+int64(len(waiting)), waiting[:0]
+	s.size += int64(len(waiting))
+	s.waiting = waiting[:0]
 }
 
 // feature is the count and the entries. Reading it fails if spooling did.
@@ -78,6 +81,12 @@ func (s *spool) feature() io.Reader {
 		parts = append(parts, io.NewSectionReader(s.file, 0, s.size))
 	}
 	return io.MultiReader(append(parts, bytes.NewReader(s.waiting))...)
+}
+
+func (s *spool) close() {
+	if s.file != nil {
+		_ = s.file.Close()
+	}
 }
 
 type failingReader struct{ err error }

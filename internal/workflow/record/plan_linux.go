@@ -7,8 +7,6 @@ import (
 	"runtime"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"hotbee/internal/base/cpulist"
 	"hotbee/internal/capture/event"
 	"hotbee/internal/capture/host"
@@ -23,6 +21,10 @@ const DefaultStackBytes = 8192
 const trackingFlags = perfdata.FlagMmap | perfdata.FlagMmap2 | perfdata.FlagBuildID |
 	perfdata.FlagComm | perfdata.FlagCommExec | perfdata.FlagTask
 
+// basicFields are in every sample.
+const basicFields = perfdata.SampleIP | perfdata.SampleTID | perfdata.SampleTime | perfdata.SampleCPU |
+	perfdata.SamplePeriod
+
 // userRegisters are all general registers, which an unwinder may need: bits of enum perf_event_*_regs.
 var userRegisters = map[string]uint64{"amd64": 0xff0fff, "arm64": 1<<33 - 1}
 
@@ -31,41 +33,60 @@ const linkRegister = 1 << 30 // PERF_REG_ARM64_LR
 // resolveTarget turns the target into threads and CPUs.
 func (p *Plan) resolveTarget() error {
 	target := &p.Options.Target
+	if err := p.resolveCPUs(target.CPUs); err != nil {
+		return err
+	}
+	p.SystemWide = target.systemWide()
+	p.Inherit = !p.SystemWide && !target.NoInherit && !target.PerThread && len(target.Tids) == 0
+	if !p.samplesWorkload() {
+		return p.resolveTasks(target)
+	}
+	if p.Pid == 0 {
+		return errors.New("there is nothing to record: name a command, processes or CPUs")
+	}
+	p.Pids, p.Tids = []int{p.Pid}, []int{p.Pid}
+	return nil
+}
+
+func (p *Plan) resolveCPUs(asked []int) error {
 	online, err := host.OnlineCPUs()
 	if err != nil {
 		return err
 	}
-	p.CPUs = online
-	if len(target.CPUs) > 0 {
-		p.CPUs = slices.DeleteFunc(slices.Clone(target.CPUs), func(cpu int) bool { return !slices.Contains(online, cpu) })
-		if len(p.CPUs) == 0 {
-			return fmt.Errorf("CPU %s is not online; these are: %s", cpulist.Format(target.CPUs), cpulist.Format(online))
-		} else if len(p.CPUs) < len(target.CPUs) {
-			p.session.notify("of the CPUs asked for, only these are online: " + cpulist.Format(p.CPUs))
-		}
+	if len(asked) == 0 {
+		p.CPUs = online
+		return nil
 	}
-	p.SystemWide = target.systemWide()
-	p.Inherit = !p.SystemWide && !target.NoInherit && !target.PerThread && len(target.Tids) == 0
-	for _, id := range slices.Concat(target.Pids, target.Tids) {
-		tids := []int{id}
-		if slices.Contains(target.Pids, id) {
-			if tids, err = procfs.Threads(id); err != nil {
-				return err
-			}
+	p.CPUs = slices.DeleteFunc(slices.Clone(asked), func(cpu int) bool { return !slices.Contains(online, cpu) })
+	if len(p.CPUs) == 0 {
+		return fmt.Errorf("CPU %s is not online; these are: %s", cpulist.Format(asked), cpulist.Format(online))
+	}
+	if len(p.CPUs) < len(asked) {
+		p.session.notify("of the CPUs asked for, only these are online: " + cpulist.Format(p.CPUs))
+	}
+	return nil
+}
+
+func (p *Plan) resolveTasks(target *Target) error {
+	tids := slices.Clone(target.Tids)
+	for _, pid := range target.Pids {
+		threads, err := procfs.Threads(pid)
+		if err != nil {
+			return err
 		}
+		tids = append(tids, threads...)
+	}
+	var pids []int
+	for _, id := range slices.Concat(target.Pids, target.Tids) {
 		pid, err := procfs.ProcessOf(id)
 		if err != nil {
 			return err
 		}
-		p.Pids, p.Tids = append(p.Pids, pid), append(p.Tids, tids...)
+		pids = append(pids, pid)
 	}
-	p.Pids, p.Tids = slices.Compact(slices.Sorted(slices.Values(p.Pids))), slices.Compact(slices.Sorted(slices.Values(p.Tids)))
-	if p.samplesWorkload() {
-		if p.Pid == 0 {
-			return errors.New("there is nothing to record: name a command, processes or CPUs")
-		}
-		p.Pids, p.Tids = []int{p.Pid}, []int{p.Pid}
-	}
+	slices.Sort(pids)
+	slices.Sort(tids)
+	p.Pids, p.Tids = slices.Compact(pids), slices.Compact(tids)
 	return nil
 }
 
@@ -73,7 +94,6 @@ func (p *Plan) samplesWorkload() bool { return !p.SystemWide && !p.Options.Targe
 
 // chooseEvents parses the events, and completes their attrs with the extensions' help.
 func (p *Plan) chooseEvents() error {
-	var events []*Event
 	for i, spec := range p.Options.Events {
 		parsed, err := p.parse(spec)
 		if err != nil {
@@ -82,20 +102,20 @@ func (p *Plan) chooseEvents() error {
 		for _, e := range parsed {
 			e.Spec = i
 		}
-		events = append(events, parsed...)
+		p.Events = append(p.Events, parsed...)
 	}
-	if len(events) == 0 {
-		var err error
-		if events, err = p.defaultEvents(); err == nil {
-			err = p.Add(events...)
-		}
+	if err := p.configure(p.Events); err != nil {
+		return err
+	}
+	if len(p.Events) == 0 {
+		defaults, err := p.defaultEvents()
 		if err != nil {
 			return err
 		}
-	} else if err := p.configure(events); err != nil {
-		return err
+		if err := p.Add(defaults...); err != nil {
+			return err
+		}
 	}
-	p.Events = events
 	if err := each(p.Options.Extensions, func(e *Extension) func(*Plan) error { return e.Plan }, p); err != nil {
 		return err
 	}
@@ -134,36 +154,28 @@ func (p *Plan) ParseEvents(spec string) ([]*Event, error) {
 
 // defaultEvents are cycles, as precise as can be, or a timer where no counter can interrupt.
 func (p *Plan) defaultEvents() ([]*Event, error) {
-	if events, err := p.ParseEvents(event.Default); err == nil {
-		probe := events[0].Attr
-		probe.SamplePeriod = 1 << 20
-		probe.Flags |= perfdata.FlagDisabled | perfdata.FlagExcludeKernel
-		fd, err := p.session.opener.Open(perfevent.Request{Name: event.Default, Attr: &probe, CPU: perfevent.Any, Group: perfevent.Any})
-		if err == nil {
-			unix.Close(fd)
-		}
-		// A refusal is left for the real attempt to explain.
-		if err == nil || denied(err) {
-			for _, e := range events {
-				e.MaxPrecise = true
-			}
-			return events, nil
-		}
+	events, err := p.ParseEvents(event.Default)
+	if err != nil || !p.session.opener.MaySample(event.Default, events[0].Attr) {
+		p.session.notify("this machine cannot sample " + event.Default + ", so using " + event.Fallback)
+		return p.ParseEvents(event.Fallback)
 	}
-	p.session.notify("this machine cannot sample " + event.Default + ", so using " + event.Fallback)
-	return p.ParseEvents(event.Fallback)
+	for _, e := range events {
+		e.MaxPrecise = true
+	}
+	return events, nil
 }
 
 func (p *Plan) configure(events []*Event) error {
 	leaderReads := false
 	for _, e := range events {
 		attr := &e.Attr
-		attr.SampleType |= perfdata.SampleIP | perfdata.SampleTID | perfdata.SampleTime | perfdata.SampleCPU | perfdata.SamplePeriod
+		attr.SampleType |= basicFields
 		attr.ReadFormat |= perfdata.ReadID | perfdata.ReadLost
 		attr.Flags |= perfdata.FlagSampleIDAll
 		if isTraceEvent(e) {
 			// It takes no samples of its own.
-			attr.SampleType, attr.SamplePeriod = attr.SampleType&^perfdata.SamplePeriod, 1
+			attr.SampleType &^= perfdata.SamplePeriod
+			attr.SamplePeriod = 1
 			attr.Flags &^= perfdata.FlagFreq
 			continue
 		}
@@ -220,7 +232,8 @@ func (p *Plan) setRate(e *Event) {
 	}
 	if limit, ok := host.Sysctl("kernel.perf_event_max_sample_rate"); ok && attr.SamplePeriod > uint64(limit) {
 		if attr.SamplePeriod != MaxFrequency {
-			p.session.notify(fmt.Sprintf("sampling %s at %d Hz, the limit that kernel.perf_event_max_sample_rate sets", e.Name, limit))
+			p.session.notify(fmt.Sprintf("sampling %s at %d Hz, the limit that kernel.perf_event_max_sample_rate sets",
+				e.Name, limit))
 		}
 		attr.SamplePeriod = uint64(limit)
 	}
@@ -252,7 +265,8 @@ func (p *Plan) setCallGraph(e *Event) error {
 		e.Attr.RegsIntr = linkRegister
 	}
 	if graph.StackBytes > 0 {
-		if e.Attr.RegsUser = userRegisters[runtime.GOARCH]; e.Attr.RegsUser == 0 {
+		e.Attr.RegsUser = userRegisters[runtime.GOARCH]
+		if e.Attr.RegsUser == 0 {
 			return fmt.Errorf("call graphs by dwarf cannot be recorded on %s; use fp", runtime.GOARCH)
 		}
 		e.Attr.SampleType |= perfdata.SampleRegsUser | perfdata.SampleStackUser
@@ -265,9 +279,6 @@ func (p *Plan) setCallGraph(e *Event) error {
 
 func (p *Plan) setClock(attr *perfdata.Attr) {
 	if !p.PerfClock {
-		attr.Flags |= perfdata.FlagUseClockID
-		attr.ClockID = unix.CLOCK_MONOTONIC
+		perfevent.UseMonotonicClock(attr)
 	}
 }
-
-func denied(err error) bool { return errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM) }

@@ -26,7 +26,8 @@ func (k *programKeeper) keepPreloaded(inKallsyms []annex.Symbol) {
 	// That leaves trampolines and dispatchers, and without privileges the programs too.
 	for i, symbol := range inKallsyms {
 		_, _, isProgram := bpfprog.SplitSymbol(symbol.Name)
-		if _, done := named[symbol.Start]; done || isProgram && k.session.options.OnlyPrograms != nil {
+		_, done := named[symbol.Start]
+		if done || isProgram && k.session.options.OnlyPrograms != nil {
 			continue
 		}
 		// kallsyms has no sizes. A trampoline has at most a page, and few functions have more than 64 kB.
@@ -59,23 +60,32 @@ func (k *programKeeper) reconcile() {
 	before := slices.Sorted(maps.Keys(k.known))
 	ids := loadedIDs()
 	k.keepUnannounced(ids, false)
-	stream, names := k.session.stream, sync.OnceValue(k.session.history.symbolNames)
+	currentNames := sync.OnceValue(k.session.history.symbolNames)
 	for _, id := range before {
 		kept := k.known[id]
-		if _, loaded := slices.BinarySearch(ids, id); loaded || kept == nil || kept.withdrawn {
-			continue
+		_, isLoaded := slices.BinarySearch(ids, id)
+		if !isLoaded && kept != nil && !kept.withdrawn {
+			k.makeUpUnload(id, kept, currentNames)
 		}
-		unload := kept.madeUp
-		unload.Kind, unload.ID, unload.Origin.Time = perfdata.BPFUnload, id, k.session.now()
-		records := unload.Append(nil, stream.Attr())
-		// The address may have a new owner by now, whose symbol must stay.
-		for _, symbol := range kept.symbols {
-			if symbol.Unregister, symbol.Origin = true, unload.Origin; names()[symbol.Addr] == symbol.Name {
-				records = symbol.Append(records, stream.Attr())
-			}
-		}
-		stream.Records(records)
 	}
+}
+
+func (k *programKeeper) makeUpUnload(id uint32, kept *keptProgram, currentNames func() map[uint64]string) {
+	stream := k.session.stream
+	unload := kept.madeUp
+	unload.Kind = perfdata.BPFUnload
+	unload.ID = id
+	unload.Origin.Time = k.session.now()
+	records := unload.Append(nil, stream.Attr())
+	for _, symbol := range kept.symbols {
+		if currentNames()[symbol.Addr] != symbol.Name {
+			continue // the address has a new owner by now, whose symbol must stay
+		}
+		symbol.Unregister = true
+		symbol.Origin = unload.Origin
+		records = symbol.Append(records, stream.Attr())
+	}
+	stream.Records(records)
 }
 
 func (k *programKeeper) keepUnannounced(ids []uint32, preloaded bool) {
@@ -91,7 +101,8 @@ func (k *programKeeper) keepUnannounced(ids []uint32, preloaded bool) {
 			continue
 		}
 		kept := k.known[id]
-		kept.announced, kept.madeUp = true, perfdata.BPFEvent{Kind: perfdata.BPFLoad, ID: id}
+		kept.announced = true
+		kept.madeUp = perfdata.BPFEvent{Kind: perfdata.BPFLoad, ID: id}
 		copy(kept.madeUp.Tag[:], program.Tag)
 		if !preloaded {
 			kept.madeUp.Origin.Time = k.session.now() - uint64(clock.Age(program.LoadTime))
@@ -99,7 +110,8 @@ func (k *programKeeper) keepUnannounced(ids []uint32, preloaded bool) {
 		var records []byte
 		for _, symbol := range symbolsOf(program) {
 			symbol.Origin = kept.madeUp.Origin
-			kept.symbols, records = append(kept.symbols, symbol), symbol.Append(records, stream.Attr())
+			kept.symbols = append(kept.symbols, symbol)
+			records = symbol.Append(records, stream.Attr())
 		}
 		stream.Records(kept.madeUp.Append(records, stream.Attr()))
 	}
@@ -118,7 +130,8 @@ func symbolsOf(raw *annex.Program) []perfdata.Ksymbol {
 	var symbols []perfdata.Ksymbol
 	for _, f := range program.Funcs {
 		if f.Addr != 0 && f.Size != 0 {
-			symbols = append(symbols, perfdata.Ksymbol{Addr: f.Addr, Length: f.Size, Kind: perfdata.KsymbolBPF, Name: f.Symbol()})
+			symbol := perfdata.Ksymbol{Addr: f.Addr, Length: f.Size, Kind: perfdata.KsymbolBPF, Name: f.Symbol()}
+			symbols = append(symbols, symbol)
 		}
 	}
 	return symbols

@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"hotbee/internal/capture/bpfinfo"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/watcher"
@@ -50,11 +48,17 @@ type sharedObject struct {
 }
 
 func newProgramKeeper(s *Session) *programKeeper {
-	return &programKeeper{session: s, known: map[uint32]*keptProgram{}, btfs: map[uint32]*sharedObject{}, maps: map[uint32]*sharedObject{}}
+	return &programKeeper{
+		session: s,
+		known:   map[uint32]*keptProgram{},
+		btfs:    map[uint32]*sharedObject{},
+		maps:    map[uint32]*sharedObject{},
+	}
 }
 
 // start finds out what is allowed, and begins to catch new programs.
 func (k *programKeeper) start() {
+	// Listing from the highest ID asks only for the permission.
 	for _, err := range bpfinfo.Programs.IDs(1<<31 - 2) {
 		if err != nil {
 			if k.session.samplesKernel() {
@@ -69,44 +73,47 @@ func (k *programKeeper) start() {
 
 // restartWatcher watches the CPUs that are online now. The old watcher ends only once the new one runs.
 func (k *programKeeper) restartWatcher() {
-	if !k.allowed || !k.session.loads.active() || k.session.options.OnlyPrograms != nil {
+	if !k.allowed || !k.session.loads.Active() || k.session.options.OnlyPrograms != nil {
 		return
 	}
 	cpus, _ := host.OnlineCPUs()
 	next, err := watcher.Start(cpus)
 	if err != nil {
-		k.session.stream.Note(fmt.Sprintf("short-lived BPF programs may be missed, since their watcher did not start: %v", err))
+		k.session.stream.Note("short-lived BPF programs may be missed, since their watcher did not start: " + err.Error())
 		return
 	}
 	if !next.RealTime {
-		k.session.stream.Note("short-lived BPF programs may be missed: " + host.Explain(unix.EPERM, host.RunRealTime).Error())
+		k.session.stream.Note("short-lived BPF programs may be missed: " + denial(host.RunRealTime))
 	}
 	k.takeCaught(true)
 	k.close()
 	k.watcher = next
 }
 
-// takeCaught releases the programs that the watcher holds, after copying them if there is room. It reports whether there were any.
-func (k *programKeeper) takeCaught(keep bool) (some bool) {
-	// The bound lets the pump see to its rings under a steady flow of programs.
-	for range 1024 {
-		if k.watcher == nil {
-			break
-		}
-		fd, err := k.watcher.Next()
-		if err != nil {
-			k.session.stream.Note(fmt.Sprintf("short-lived BPF programs may be missed: %v", err))
-			k.close()
-		}
-		if fd < 0 {
-			break
-		}
-		if some = true; keep {
+// takeCaught releases the programs that the watcher holds, after copying them if there is room.
+// It reports whether there were any.
+func (k *programKeeper) takeCaught(hasRoom bool) (some bool) {
+	if k.watcher == nil {
+		return false
+	}
+	take := func(fd int) {
+		if hasRoom {
 			k.keep(fd, false)
 		} else {
 			k.session.stream.Note("writing fell so far behind that some BPF programs had to be let go")
 		}
-		unix.Close(fd)
+	}
+	// The bound lets the pump see to its rings under a steady flow of programs.
+	for range 1024 {
+		taken, err := k.watcher.Take(take)
+		if err != nil {
+			k.session.stream.Note(fmt.Sprintf("short-lived BPF programs may be missed: %v", err))
+			k.close()
+		}
+		if !taken {
+			break
+		}
+		some = true
 	}
 	return some
 }
@@ -134,13 +141,10 @@ func (k *programKeeper) loaded(id uint32) {
 	k.known[id].announced = true
 }
 
-func (k *programKeeper) keepByID(id uint32, preloaded bool) *annex.Program {
-	fd, err := bpfinfo.Programs.Open(id)
-	if err != nil {
-		return nil
-	}
-	defer unix.Close(fd)
-	return k.keep(fd, preloaded)
+// keepByID returns nil if the program is gone, or cannot be copied.
+func (k *programKeeper) keepByID(id uint32, preloaded bool) (program *annex.Program) {
+	_ = bpfinfo.Programs.Hold(id, func(fd int) { program = k.keep(fd, preloaded) })
+	return program
 }
 
 // keep returns nil if the program cannot be copied.
@@ -154,7 +158,11 @@ func (k *programKeeper) keep(fd int, preloaded bool) *annex.Program {
 	if k.known[program.ID] != nil {
 		return program
 	}
-	kept := &keptProgram{btfID: program.BTFID, mapIDs: program.MapIDs, targets: bpfasm.KernelTargets(program, isa.Host(), k.callBase)}
+	kept := &keptProgram{
+		btfID:   program.BTFID,
+		mapIDs:  program.MapIDs,
+		targets: bpfasm.KernelTargets(program, isa.Host(), k.callBase),
+	}
 	if program.BTFID != 0 {
 		use(k, k.btfs, program.BTFID, bpfinfo.BTFByID)
 	}
@@ -182,7 +190,8 @@ func use[A annex.Annex](k *programKeeper, objects map[uint32]*sharedObject, id u
 		if object, err := fetch(id); err == nil {
 			objects[id].saved = k.write(object)
 		} else {
-			k.session.stream.Note(fmt.Sprintf("the source or the maps of some BPF programs could not be copied: %v", errors.Unwrap(err)))
+			cause := errors.Unwrap(err)
+			k.session.stream.Note(fmt.Sprintf("the source or the maps of some BPF programs could not be copied: %v", cause))
 		}
 	}
 	objects[id].users++
@@ -202,7 +211,8 @@ func (k *programKeeper) write(a annex.Annex) packed {
 func (k *programKeeper) forget(id uint32) {
 	release := func(objects map[uint32]*sharedObject, id uint32) {
 		if object := objects[id]; object != nil {
-			if object.users--; object.users == 0 {
+			object.users--
+			if object.users == 0 {
 				delete(objects, id)
 			}
 		}

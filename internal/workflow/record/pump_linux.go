@@ -3,8 +3,6 @@ package record
 import (
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
 )
@@ -21,20 +19,26 @@ const (
 
 // pump is the state of the goroutine that empties the rings.
 type pump struct {
-	startedAt, windowAt      time.Time
-	tickAt, secondAt         time.Time
-	roundAt, programsAt      time.Time
-	inRound                  bool
-	polls                    []unix.PollFd
-	loadRecords              []byte
-	toldLost, lostAtRotation uint64
+	// When sampling started, and when each kind of work was last done.
+	startedAt, windowAt, tickAt, secondAt, roundAt, programsAt time.Time
+
+	inRound        bool // records have been written since the last FINISHED_ROUND
+	loadRecords    []byte
+	announcedLost  uint64 // by the LOST records of the events' rings
+	lostAtRotation uint64
 	// clockOffset turns CLOCK_MONOTONIC into the events' clock.
 	clockOffset uint64
 }
 
 func (s *Session) run() {
-	s.windowAt, s.tickAt, s.secondAt = s.startedAt, s.startedAt, s.startedAt
-	for s.wait(); !s.shouldStop(); s.wait() {
+	s.windowAt = s.startedAt
+	s.tickAt = s.startedAt
+	s.secondAt = s.startedAt
+	for {
+		s.wait()
+		if s.shouldStop() {
+			break
+		}
 		pressure := s.sink.pressure()
 		s.pass(pressure)
 		if now := time.Now(); now.Sub(s.tickAt) >= tickInterval && pressure < noRoom {
@@ -45,28 +49,7 @@ func (s *Session) run() {
 			s.rotateIfDue()
 		}
 	}
-	s.fail(s.events.switchAll(false))
-	s.events.disable()
-	s.summary.Duration = time.Since(s.startedAt)
-	for s.programs.takeCaught(true) && time.Since(s.startedAt) < s.summary.Duration+tickInterval {
-	}
-	s.pass(room)
-	if untold := s.events.lost(); untold > s.toldLost {
-		s.stream.Annex(&annex.Loss{Samples: untold - s.toldLost})
-	}
-	if untold := s.loads.untoldLost(); untold > 0 {
-		s.stream.Annex(&annex.Loss{ProgramEvents: untold})
-	}
-	s.endWindow(true, nil)
-	for _, extension := range s.options.Extensions {
-		if extension.Summary != nil {
-			s.summary.Lines = append(s.summary.Lines, extension.Summary()...)
-		}
-	}
-	s.close()
-	s.fail(s.sink.finish(&s.summary))
-	s.closeCompanions()
-	close(s.done)
+	s.finish()
 }
 
 func (s *Session) shouldStop() bool {
@@ -77,53 +60,35 @@ func (s *Session) shouldStop() bool {
 
 // wait sleeps until there may be something to do.
 func (s *Session) wait() {
-	timeout, pressure := tickInterval-time.Since(s.tickAt), s.sink.pressure()
+	if s.sink.pressure() != room {
+		// The rings stay full, and would end every sleep at once.
+		s.poller.Sleep(programInterval)
+		return
+	}
+	timeout := tickInterval - time.Since(s.tickAt)
 	if s.options.Duration > 0 {
 		timeout = min(timeout, s.options.Duration-time.Since(s.startedAt))
 	}
 	if every := s.options.Windows.Every; every > 0 {
 		timeout = min(timeout, every-time.Since(s.windowAt))
 	}
-	fds := append(s.polls[:0], unix.PollFd{Fd: int32(s.bell.fd), Events: unix.POLLIN})
-	if pressure == room {
-		fds = s.loads.rings.appendPoll(s.events.rings.appendPoll(fds))
-		for _, fd := range s.plan.Wake {
-			fds = append(fds, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
-		}
-		if gathering := programInterval - time.Since(s.programsAt); gathering > 0 {
-			timeout = min(timeout, gathering)
-		} else if s.programs.watcher != nil {
-			fds = append(fds, unix.PollFd{Fd: int32(s.programs.watcher.FD()), Events: unix.POLLIN})
-		}
-	} else {
-		timeout = programInterval
+	s.poller.WatchRings(s.events.Rings)
+	s.poller.WatchRings(&s.loads.Rings)
+	s.poller.WatchUntilHangUp(s.plan.Wake)
+	if gathering := programInterval - time.Since(s.programsAt); gathering > 0 {
+		timeout = min(timeout, gathering)
+	} else if s.programs.watcher != nil {
+		s.poller.WatchFD(s.programs.watcher.FD())
 	}
-	limit := unix.NsecToTimespec(max(timeout, 0).Nanoseconds())
-	if _, err := unix.Ppoll(fds, &limit, nil); err == nil && pressure == room {
-		woken := s.loads.rings.polled(s.events.rings.polled(fds[1:]))
-		for i := range s.plan.Wake {
-			if woken[i].Revents&^unix.POLLIN != 0 {
-				s.plan.Wake[i] = -1
-			}
-		}
-	}
-	if s.polls = fds; fds[0].Revents != 0 {
-		s.bell.silence()
-	}
+	s.poller.Sleep(timeout)
 }
 
 // pass moves what the kernel has into the stream. Under pressure samples give way first, and then programs.
 func (s *Session) pass(pressure pressure) {
-	stream, now := s.stream, time.Now()
+	stream := s.stream
+	now := time.Now()
 	if pressure == room {
-		for _, ring := range s.events.rings.rings {
-			start := len(stream.batch)
-			if stream.batch = ring.Drain(stream.batch); len(s.aliases) > 0 {
-				applyAliases(stream.batch[start:], s.aliases)
-			}
-			s.observe(stream.batch[start:])
-			stream.sendIfLarge()
-		}
+		s.drainSamples()
 	}
 	// Programs come after samples, so that a window has every program that its samples hit.
 	if s.programs.takeCaught(pressure < noRoom) {
@@ -137,16 +102,30 @@ func (s *Session) pass(pressure pressure) {
 		s.history.settle(now)
 		if s.inRound && now.Sub(s.roundAt) >= shortestRound {
 			stream.batch = perfdata.Record{Type: perfdata.RecordFinishedRound}.Append(stream.batch)
-			s.inRound, s.roundAt = false, now
+			s.inRound = false
+			s.roundAt = now
 		}
 	}
 	stream.sendIfLarge()
 }
 
+func (s *Session) drainSamples() {
+	stream := s.stream
+	for ring := range s.events.Rings.All {
+		start := len(stream.batch)
+		stream.batch = ring.Drain(stream.batch)
+		if len(s.aliases) > 0 {
+			applyAliases(stream.batch[start:], s.aliases)
+		}
+		s.observe(stream.batch[start:])
+		stream.sendIfLarge()
+	}
+}
+
 // drainLoads reports whether any record was lost.
 func (s *Session) drainLoads() bool {
 	var lost uint64
-	s.loadRecords, lost = s.loads.drain(s.loadRecords[:0], s.stream.Attr())
+	s.loadRecords, lost = s.loads.Drain(s.loadRecords[:0], s.stream.Attr())
 	s.stream.Records(s.loadRecords)
 	if lost > 0 {
 		s.stream.Annex(&annex.Loss{ProgramEvents: lost})
@@ -167,8 +146,9 @@ func (s *Session) observe(records []byte) {
 			s.summary.Throttled++
 		case perfdata.RecordLost, perfdata.RecordLostSamples:
 			loss, _ := s.decoder.Lost(record)
-			if s.summary.Lost += loss.Count; !loss.SamplesOnly {
-				s.toldLost += loss.Count
+			s.summary.Lost += loss.Count
+			if !loss.SamplesOnly {
+				s.announcedLost += loss.Count
 			}
 		case perfdata.RecordAux:
 			if aux, _ := s.decoder.Aux(record); aux.Flags&perfdata.AuxTruncated != 0 {
@@ -194,15 +174,18 @@ func (s *Session) observe(records []byte) {
 		s.programs.reported(event)
 	}
 	for _, extension := range s.options.Extensions {
-		for i := 0; i < len(symbols) && extension.Ksymbol != nil; i++ {
-			s.fail(extension.Ksymbol(s.stream, symbols[i]))
+		if extension.Ksymbol == nil {
+			continue
+		}
+		for _, symbol := range symbols {
+			s.fail(extension.Ksymbol(s.stream, symbol))
 		}
 	}
 }
 
 // tick does what is due a few times a second.
 func (s *Session) tick(now time.Time) {
-	if !s.loads.active() {
+	if !s.loads.Active() {
 		s.programs.reconcile()
 	}
 	s.followModules()
@@ -215,23 +198,30 @@ func (s *Session) tick(now time.Time) {
 }
 
 func (s *Session) rotateIfDue() {
-	windows := &s.options.Windows
-	var delivered chan struct{}
 	select {
-	case delivered = <-s.rotations:
+	case delivered := <-s.rotations:
 		if len(s.rotations) > 0 {
-			s.bell.ring()
+			s.poller.Wake()
 		}
 		s.pass(room) // the request may have come after the last pass
+		s.rotate(delivered)
 	default:
-		if (windows.Every == 0 || time.Since(s.windowAt) < windows.Every) && (windows.Bytes == 0 || s.stream.gained+int64(len(s.stream.batch)) < windows.Bytes) {
-			return
+		windows := &s.options.Windows
+		isOld := windows.Every != 0 && time.Since(s.windowAt) >= windows.Every
+		isFull := windows.Bytes != 0 && s.stream.gained+int64(len(s.stream.batch)) >= windows.Bytes
+		if isOld || isFull {
+			s.rotate(nil)
 		}
 	}
+}
+
+// rotate ends a window, and starts the next with all that its samples may need from earlier ones.
+func (s *Session) rotate(delivered chan struct{}) {
 	s.windowAt = time.Now()
 	s.endWindow(false, delivered)
 	s.beginWindow()
 	s.stream.send()
+
 	s.stream.repeating = true
 	s.programs.repeat()
 	if s.summary.Lost > s.lostAtRotation {
@@ -240,7 +230,9 @@ func (s *Session) rotateIfDue() {
 	}
 	s.stream.batch = s.history.appendTo(s.stream.batch)
 	s.stream.send()
-	s.stream.gained, s.stream.repeating = 0, false
+	s.stream.repeating = false
+
+	s.stream.gained = 0
 	s.sink.publish()
 }
 
@@ -259,7 +251,7 @@ func (s *Session) beginWindow() {
 }
 
 func (s *Session) endWindow(last bool, delivered chan struct{}) {
-	if !s.loads.active() {
+	if !s.loads.Active() {
 		s.programs.reconcile()
 	}
 	s.followModules()

@@ -1,20 +1,23 @@
 package record
 
-import "errors"
+import (
+	"errors"
+
+	"hotbee/internal/base/outfile"
+)
 
 // Save writes a recording that is in memory to a file, with the mode, the owner and the .old of any other.
 func Save(path string, recording []byte) error {
-	if isStream(path) {
-		return cannotWrite(path, errors.New("it is not a regular file"))
+	if outfile.IsStream(path) {
+		return outfile.CannotWrite(path, errors.New("it is not a regular file"))
 	}
 	file, err := createUnnamed(path)
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(recording); err != nil {
-		err = cannotWrite(path, err)
-	} else {
-		err = file.publish()
+	if _, err := file.Write(recording); err != nil {
+		return errors.Join(outfile.CannotWrite(path, err), file.Close())
 	}
-	return errors.Join(err, file.close())
+	err = file.publish()
+	return errors.Join(err, file.Close())
 }

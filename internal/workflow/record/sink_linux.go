@@ -9,8 +9,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"golang.org/x/sys/unix"
-
+	"hotbee/internal/base/outfile"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/kallsyms"
 	"hotbee/internal/format/perfdata"
@@ -39,7 +38,7 @@ type sink struct {
 	events     []perfdata.Event
 	features   perfdata.Features
 	companions map[string]*outputFile
-	bell       *bell
+	wakePump   func()
 
 	jobs     chan func() error
 	backlog  atomic.Int64
@@ -61,17 +60,25 @@ type sink struct {
 	err       error
 }
 
-func newSink(options *Options, events []perfdata.Event, features perfdata.Features, companions map[string]*outputFile, bell *bell) (*sink, error) {
+func newSink(s *Session, events []perfdata.Event, features perfdata.Features) (*sink, error) {
+	options := &s.options
 	k := &sink{
-		options: options, events: events, features: features, companions: companions, bell: bell, pipe: options.Pipe,
-		jobs: make(chan func() error, queueLength), broken: make(chan struct{}), ended: make(chan struct{}),
+		options:    options,
+		events:     events,
+		features:   features,
+		companions: s.companions,
+		wakePump:   s.poller.Wake,
+		pipe:       options.Pipe,
+		jobs:       make(chan func() error, queueLength),
+		broken:     make(chan struct{}),
+		ended:      make(chan struct{}),
 	}
-	if options.Path != "" && isStream(options.Path) {
-		var err error
-		if k.stream, err = os.OpenFile(options.Path, os.O_WRONLY, 0); err != nil {
-			return nil, cannotWrite(options.Path, err)
+	if options.Path != "" && outfile.IsStream(options.Path) {
+		stream, err := os.OpenFile(options.Path, os.O_WRONLY, 0)
+		if err != nil {
+			return nil, outfile.CannotWrite(options.Path, err)
 		}
-		k.pipe = k.stream
+		k.stream, k.pipe = stream, stream
 	}
 	if k.pipe != nil && options.Windows.enabled() {
 		k.stream.Close()
@@ -86,9 +93,10 @@ func (k *sink) work() {
 		if k.err != nil {
 			continue
 		}
-		if k.err = job(); k.err != nil {
+		k.err = job()
+		if k.err != nil {
 			close(k.broken)
-			k.bell.ring()
+			k.wakePump()
 		}
 	}
 	if k.window != nil {
@@ -106,7 +114,9 @@ func (k *sink) work() {
 }
 
 func (k *sink) pressure() pressure {
-	switch backlog, queued := k.backlog.Load(), len(k.jobs); {
+	backlog := k.backlog.Load()
+	queued := len(k.jobs)
+	switch {
 	case backlog > totalBacklog || queued > queueLength*3/4:
 		return noRoom
 	case backlog > sampleBacklog || queued > queueLength/2:
@@ -128,13 +138,14 @@ func (k *sink) name() string { return cmp.Or(k.options.Path, "the recording") }
 
 // explain words a failure to write.
 func (k *sink) explain(err error) error {
-	switch {
-	case err == nil:
+	if err == nil {
 		return nil
-	case k.published && k.pipe == nil && (errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || errors.Is(err, unix.EFBIG)):
-		return fmt.Errorf("%w; the recording stops here, and what was written can be read", cannotWrite(k.name(), err))
 	}
-	return cannotWrite(k.name(), err)
+	err = outfile.CannotWrite(k.name(), err)
+	if k.published && k.pipe == nil && outfile.IsFull(err) {
+		return fmt.Errorf("%w; the recording stops here, and what was written can be read", err)
+	}
+	return err
 }
 
 func (k *sink) useKernel(kernel *kallsyms.Table) {
@@ -206,7 +217,10 @@ func (k *sink) ready() error {
 	}
 	written := make(chan struct{})
 	k.flush()
-	k.jobs <- func() error { close(written); return nil }
+	k.jobs <- func() error {
+		close(written)
+		return nil
+	}
 	select {
 	case <-written:
 		return nil
@@ -221,7 +235,8 @@ func (k *sink) publish() {
 		if err := k.window.flush(); err != nil {
 			return k.explain(err)
 		}
-		if k.published = true; k.window.file != nil {
+		k.published = true
+		if k.window.file != nil {
 			k.window.file.companions = k.companions
 			return k.window.file.publish()
 		}
@@ -229,28 +244,28 @@ func (k *sink) publish() {
 	}
 }
 
+// end finishes the window, and then closes delivered unless that is nil.
 func (k *sink) end(now uint64, delivered chan struct{}) {
 	k.jobs <- func() error {
-		w, windows := k.window, &k.options.Windows
+		w := k.window
 		if err := w.finish(now, k.features); err != nil {
 			return k.explain(err)
 		}
-		if w.file != nil && windows.enabled() {
+		if w.file != nil && k.options.Windows.enabled() {
 			if err := w.file.stamp(); err != nil {
 				return err
 			}
-			if k.files = append(k.files, w.file.path); windows.MaxFiles > 0 && len(k.files) > windows.MaxFiles {
-				_ = os.Remove(k.files[0]) // someone may have collected it
-				k.files = k.files[1:]
-			}
+			k.keepNewest(w.file.path)
 		}
-		k.last, k.window = w.outcome(), nil
-		k.windows, k.bytes = k.windows+1, k.bytes+k.last.Size
+		k.window = nil
+		k.last = w.outcome()
+		k.windows++
+		k.bytes += k.last.Size
 		if err := w.close(); err != nil {
 			return k.explain(err)
 		}
-		if windows.Done != nil {
-			windows.Done(k.last)
+		if done := k.options.Windows.Done; done != nil {
+			done(k.last)
 		}
 		if delivered != nil {
 			close(delivered)
@@ -259,10 +274,21 @@ func (k *sink) end(now uint64, delivered chan struct{}) {
 	}
 }
 
+// keepNewest takes note of a window's file, and removes the oldest if that makes too many.
+func (k *sink) keepNewest(path string) {
+	k.files = append(k.files, path)
+	if most := k.options.Windows.MaxFiles; most > 0 && len(k.files) > most {
+		_ = os.Remove(k.files[0]) // someone may have collected it
+		k.files = k.files[1:]
+	}
+}
+
 // finish waits for all work.
 func (k *sink) finish(summary *Summary) error {
 	k.abandon()
-	summary.Last, summary.Windows, summary.Bytes = k.last, k.windows, k.bytes
+	summary.Last = k.last
+	summary.Windows = k.windows
+	summary.Bytes = k.bytes
 	return k.err
 }
 

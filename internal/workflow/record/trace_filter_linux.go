@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -33,7 +34,8 @@ func (f *codeFinder) Path(file string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// perf's decoder compares the filter's path with those of the mappings, so avoid the way through /proc where it can be.
+	// perf's decoder compares the filter's path with those of the mappings,
+	// so avoid the way through /proc where it can be.
 	if direct, ok := strings.CutPrefix(path, fmt.Sprintf("/proc/%d/root", scope.Pid)); ok && sameFile(direct, path) {
 		path = direct
 	}
@@ -47,23 +49,28 @@ func sameFile(a, b string) bool {
 }
 
 func (f *codeFinder) Find(name, path string) (auxtrace.Span, error) {
-	var spans []auxtrace.Span
-	var err error
-	where := path
-	if path != "" {
-		spans, err = findInFile(name, path)
-	} else if spans, where = findLoaded(name), "the kernel and the loaded BPF programs"; len(spans) == 0 {
-		spans, err = f.findInKernel(name)
-	}
+	spans, err := f.findAll(name, path)
+	where := cmp.Or(path, "the kernel and the loaded BPF programs")
 	switch {
 	case err != nil:
 		return auxtrace.Span{}, err
 	case len(spans) == 0:
 		return auxtrace.Span{}, fmt.Errorf("there is no function %s in %s", name, where)
 	case len(spans) > 1:
-		return auxtrace.Span{}, fmt.Errorf("%d functions in %s are named %s; give an address, such as %#x/%#x", len(spans), where, name, spans[0].Start, spans[0].Size)
+		return auxtrace.Span{}, fmt.Errorf("%d functions in %s are named %s; give an address, such as %#x/%#x",
+			len(spans), where, name, spans[0].Start, spans[0].Size)
 	}
 	return spans[0], nil
+}
+
+func (f *codeFinder) findAll(name, path string) ([]auxtrace.Span, error) {
+	if path != "" {
+		return findInFile(name, path)
+	}
+	if spans := findLoaded(name); len(spans) > 0 {
+		return spans, nil
+	}
+	return f.findInKernel(name)
 }
 
 func findInFile(name, path string) (spans []auxtrace.Span, _ error) {
@@ -87,7 +94,8 @@ func findInFile(name, path string) (spans []auxtrace.Span, _ error) {
 
 func (f *codeFinder) findInKernel(name string) (_ []auxtrace.Span, err error) {
 	if f.kernel == nil {
-		if f.kernel, err = procfs.KernelSymbols(); err != nil {
+		f.kernel, err = procfs.KernelSymbols()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -98,7 +106,8 @@ func (f *codeFinder) findInKernel(name string) (_ []auxtrace.Span, err error) {
 	return nil, nil
 }
 
-// findLoaded finds a BPF function in either spelling. A program's name stands for all from its first function to its last.
+// findLoaded finds a BPF function in either spelling.
+// A program's name stands for all from its first function to its last.
 func findLoaded(name string) (spans []auxtrace.Span) {
 	for _, id := range loadedIDs() {
 		raw, err := bpfinfo.ProgramByID(id)
@@ -113,7 +122,8 @@ func findLoaded(name string) (spans []auxtrace.Span) {
 			start, end := symbol.Addr, symbol.Addr+uint64(symbol.Length)
 			if i == 0 {
 				for _, function := range symbols {
-					start, end = min(start, function.Addr), max(end, function.Addr+uint64(function.Length))
+					start = min(start, function.Addr)
+					end = max(end, function.Addr+uint64(function.Length))
 				}
 			}
 			spans = append(spans, auxtrace.Span{Start: start, Size: end - start})

@@ -131,7 +131,7 @@ func (m *simulator) trace(t *testing.T, data []byte, flags uint64) {
 	ring, e := m.rings[0], m.session.plan.Events[0]
 	size := uint64(len(ring.data))
 	await(t, "room in the AUX ring", func() bool {
-		m.session.bell.ring()
+		m.session.poller.Wake()
 		return !ring.writable || ring.written+uint64(len(data))-atomic.LoadUint64(&ring.control.Aux_tail) <= size
 	})
 	m.mutex.Lock()

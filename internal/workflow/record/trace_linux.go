@@ -49,7 +49,6 @@ type tracer struct {
 	preamble []byte
 	running  bool
 	asked    atomic.Bool // for a snapshot
-
 }
 
 // traceRing is an AUX ring and the events that fill it.
@@ -66,18 +65,27 @@ func newTracer(s *Session) *tracer {
 }
 
 func (t *tracer) extension() *Extension {
-	return &Extension{ParseEvent: t.checkPresent, Plan: t.plan, Opened: t.opened, Begin: t.begin, Tick: t.tick, End: t.end, Close: t.close}
+	return &Extension{
+		ParseEvent: t.checkPresent,
+		Plan:       t.plan,
+		Opened:     t.opened,
+		Begin:      t.begin,
+		Tick:       t.tick,
+		End:        t.end,
+		Close:      t.close,
+	}
 }
 
 // Snapshot asks for the newest part of a hardware trace in snapshot mode to be saved, and does not wait.
 func (s *Session) Snapshot() {
 	s.tracer.asked.Store(true)
-	s.bell.ring()
+	s.poller.Wake()
 }
 
 func (t *tracer) checkPresent(spec string, p *Plan) ([]*Event, error) {
 	if pmu := auxtrace.NamedIn(spec); pmu != "" && p.Catalog.PMU(pmu) == nil {
-		return nil, fmt.Errorf("this machine has no %v, as virtual machines rarely do; 'hotbee run --trace' follows a BPF program without it", auxtrace.For(pmu).Kind)
+		return nil, fmt.Errorf("this machine has no %v, as virtual machines rarely do; "+
+			"'hotbee run --trace' follows a BPF program without it", auxtrace.For(pmu).Kind)
 	}
 	return nil, nil
 }
@@ -101,14 +109,22 @@ func (t *tracer) plan(p *Plan) error {
 	// The first event owns each ring, and only the owner can add an AUX area to it.
 	e := p.Events[i]
 	p.Events = slices.Insert(slices.Delete(p.Events, i, i+1), 0, e)
-	t.event, t.hardware, t.size = e, auxtrace.For(e.PMU.Name), t.ringBytes()
-	t.mode = auxtrace.Mode{PerCPU: !p.Options.Target.PerThread, SystemWide: p.SystemWide, KernelPicksTraceIDs: t.Machine.PicksTraceIDs()}
+	t.event = e
+	t.hardware = auxtrace.For(e.PMU.Name)
+	t.size = t.ringBytes()
+	t.mode = auxtrace.Mode{
+		PerCPU:              !p.Options.Target.PerThread,
+		SystemWide:          p.SystemWide,
+		KernelPicksTraceIDs: t.Machine.PicksTraceIDs(),
+	}
 	if t.Snapshot {
 		t.mode.SnapshotBytes = min(cmp.Or(t.SnapshotBytes, t.size), t.size)
 	} else {
 		e.Attr.AuxWatermark = uint32(t.size / 4)
 	}
-	e.Prepare, e.pauses, p.PerfClock = t.prepare, true, true
+	p.PerfClock = true
+	e.pauses = true
+	e.Prepare = t.prepare
 	e.Switch = func(on bool) error {
 		t.running = on
 		return nil
@@ -127,9 +143,12 @@ func (t *tracer) plan(p *Plan) error {
 		return nil
 	}
 	// Any task may change the kernel's code under the trace.
-	return p.Add(&Event{EveryTask: true, Event: event.Event{Name: "dummy:u", LevelsSet: true, Attr: perfdata.Attr{
-		Type: perfdata.PMUSoftware, Config: perfdata.SoftwareDummy, Flags: perfdata.FlagTextPoke | perfdata.FlagExcludeKernel | perfdata.FlagExcludeHV,
-	}}})
+	pokes := perfdata.Attr{
+		Type:   perfdata.PMUSoftware,
+		Config: perfdata.SoftwareDummy,
+		Flags:  perfdata.FlagTextPoke | perfdata.FlagExcludeKernel | perfdata.FlagExcludeHV,
+	}
+	return p.Add(&Event{EveryTask: true, Event: event.Event{Name: "dummy:u", LevelsSet: true, Attr: pokes}})
 }
 
 func (t *tracer) ringBytes() int {
@@ -161,7 +180,8 @@ func (t *tracer) translateFilter(p *Plan) error {
 func (t *tracer) prepare(d Descriptor) error {
 	if t.mode.Filter != "" {
 		if err := t.Machine.SetFilter(d.FD, t.mode.Filter); err != nil {
-			return fmt.Errorf("%s: the kernel refuses the address filter %q (%w); kernel addresses need :k, and not all hardware has start and stop", t.event.Name, t.mode.Filter, err)
+			const hint = "kernel addresses need :k, and not all hardware has start and stop"
+			return fmt.Errorf("%s: the kernel refuses the address filter %q (%w); %s", t.event.Name, t.mode.Filter, err, hint)
 		}
 	}
 	if d.Ring == nil {
@@ -180,7 +200,8 @@ func (t *tracer) prepare(d Descriptor) error {
 	if t.mode.PerCPU && len(t.session.plan.Tids) > 1 {
 		record.Tid = perfevent.Any
 	}
-	t.rings, t.mode.Clock = append(t.rings, &traceRing{ring, record, []int{d.FD}}), t.Machine.Clock(d.Ring.Control)
+	t.rings = append(t.rings, &traceRing{Ring: ring, record: record, fds: []int{d.FD}})
+	t.mode.Clock = t.Machine.Clock(d.Ring.Control)
 	return nil
 }
 
@@ -193,7 +214,8 @@ func (t *tracer) opened(p *Plan) error {
 	if t.mode.Clock.HasZero {
 		t.preamble = t.mode.Clock.Append(nil)
 	} else if t.mode.PerCPU && t.hardware.Kind == perfdata.TraceIntelPT {
-		p.Note("the kernel does not trust the time stamp counter, so the trace has no times and may mix up threads; use --per-thread")
+		p.Note("the kernel does not trust the time stamp counter, so the trace has no times and may mix up threads; " +
+			"use --per-thread")
 	}
 	t.preamble = t.hardware.AppendInfo(t.appendIDIndex(t.preamble), &t.event.Event, t.mode)
 	return nil
@@ -232,8 +254,9 @@ func (t *tracer) tick(s *Stream) error {
 			break // the hardware stops at a full ring, and the kernel reports the gap
 		}
 		ring.record.Reference = t.Machine.Counter()
+		saved := t.save(s, ring.Drain(nil, ring.record))
 		// A full ring disables its events.
-		if t.save(s, ring.Drain(nil, ring.record)) && t.running {
+		if saved && t.running {
 			ring.each(perfevent.Enable)
 		}
 	}

@@ -29,7 +29,8 @@ func (k *sink) newWindow(start *annex.Start) (*window, error) {
 	case k.pipe != nil:
 		w.writer, err = perfdata.NewPipeWriter(k.pipe, k.events, k.features)
 	case k.options.Path != "":
-		if w.file, err = createUnnamed(k.options.Path); err != nil {
+		w.file, err = createUnnamed(k.options.Path)
+		if err != nil {
 			return nil, err
 		}
 		w.forPerf = newPerfCopies(k.options.Path)
@@ -72,7 +73,9 @@ func (w *window) write(records []byte, keepKernel []uint64, repeated bool) {
 
 func (w *window) writePlain(data []byte) {
 	w.writer.WritePlain(data)
-	if isTrace := perfdata.RecordType(binary.LittleEndian.Uint32(data)) == perfdata.RecordAuxtrace; isTrace && (w.file != nil || w.memory != nil) {
+	isTrace := perfdata.RecordType(binary.LittleEndian.Uint32(data)) == perfdata.RecordAuxtrace
+	hasIndex := w.file != nil || w.memory != nil // a pipe has none
+	if isTrace && hasIndex {
 		w.traceAt = append(w.traceAt, w.writer.Size()-int64(len(data)))
 	}
 }
@@ -123,5 +126,5 @@ func (w *window) close() error {
 		return nil
 	}
 	w.forPerf.close()
-	return w.file.close()
+	return w.file.Close()
 }

@@ -3,11 +3,9 @@ package stat
 import (
 	"fmt"
 	"os"
-	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"hotbee/internal/capture/percall"
+	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/elffile"
 	"hotbee/internal/format/isa"
 	"hotbee/internal/symbols/binaries"
@@ -34,41 +32,48 @@ func (set *fileSet) open(path string) (*probedFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	stable := fmt.Sprint("/proc/self/fd/", held.Fd())
-	name, _ := os.Readlink(stable) // the descriptor is open
-	file := &probedFile{name: name, held: held, probes: percall.NewFile(stable)}
 	for _, known := range *set {
 		if isSameFile(known.held, held) {
 			return known, held.Close()
 		}
 	}
-	// By its own name, its separate debug file can be found. In a container, it has no name here.
-	if there, _, err := elffile.OpenRegular(name); err == nil {
-		if isSameFile(there, held) {
-			stable = name
-		}
-		there.Close()
-	}
-	if stable == name {
-		file.Binary, err = binaries.OpenFile(name)
-	} else {
-		file.Binary, err = binaries.NewFinder(binaries.Options{}).Open(binaries.Ref{Path: stable})
-	}
-	if err == nil {
-		if file.plan, err = probeplan.New(file.Binary); err == nil && file.plan.Arch() != isa.Host() {
-			err = fmt.Errorf("it is built for %s", file.plan.Arch())
-		}
-		if err != nil {
-			file.Close()
-			err = fmt.Errorf("%s: %w", name, err)
-		}
-	}
+	file, err := newProbedFile(held)
 	if err != nil {
 		held.Close()
 		return nil, err
 	}
 	*set = append(*set, file)
 	return file, nil
+}
+
+func newProbedFile(held *os.File) (*probedFile, error) {
+	stablePath := fmt.Sprint("/proc/self/fd/", held.Fd())
+	name, _ := os.Readlink(stablePath) // the descriptor is open
+	binary, err := openBinary(held, name, stablePath)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := probeplan.New(binary)
+	if err == nil && plan.Arch() != isa.Host() {
+		err = fmt.Errorf("it is built for %s", plan.Arch())
+	}
+	if err != nil {
+		binary.Close()
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return &probedFile{Binary: binary, name: name, held: held, plan: plan, probes: percall.NewFile(stablePath)}, nil
+}
+
+// openBinary prefers the file's own name, by which its separate debug file can be found.
+// A file in a container has no name here.
+func openBinary(held *os.File, name, stablePath string) (*binaries.Binary, error) {
+	if named, _, err := elffile.OpenRegular(name); err == nil {
+		defer named.Close()
+		if isSameFile(named, held) {
+			return binaries.OpenFile(name)
+		}
+	}
+	return binaries.NewFinder(binaries.Options{}).Open(binaries.Ref{Path: stablePath})
 }
 
 func isSameFile(a, b *os.File) bool {
@@ -79,24 +84,16 @@ func isSameFile(a, b *os.File) bool {
 
 // openAt finds the binary that a process runs at an address, and the offset in it.
 func (set *fileSet) openAt(pid int, addr uint64) (*probedFile, uint64, error) {
-	maps, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
+	mapped, offset, err := procfs.CodeAt(pid, addr)
 	if err != nil {
 		return nil, 0, err
 	}
-	for line := range strings.Lines(string(maps)) {
-		var start, end, offset uint64
-		var access string
-		_, err := fmt.Sscanf(line, "%x-%x %s %x", &start, &end, &access, &offset)
-		if at := strings.IndexByte(line, '/'); err == nil && at > 0 && start <= addr && addr < end && access == "r-xp" {
-			path, err := binaries.Locate(strings.TrimSuffix(strings.TrimSuffix(line[at:], "\n"), " (deleted)"), binaries.Scope{Pid: pid})
-			if err != nil {
-				return nil, 0, err
-			}
-			file, err := set.open(path)
-			return file, addr - start + offset, err
-		}
+	path, err := binaries.Locate(mapped, binaries.Scope{Pid: pid})
+	if err != nil {
+		return nil, 0, err
 	}
-	return nil, 0, unix.EFAULT
+	file, err := set.open(path)
+	return file, offset, err
 }
 
 func (set *fileSet) close() {

@@ -11,7 +11,7 @@ import (
 	"hotbee/internal/capture/counter"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/percall"
-	"hotbee/internal/format/perfdata"
+	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/workflow/filtering"
 )
 
@@ -29,15 +29,18 @@ func (c *calls) openCounters() error {
 	if err != nil {
 		return err
 	}
-	scope := counter.Scope{Places: counter.OnCPUs(cpus)}
+	scope := counter.OnCPUs(cpus)
 	if err := c.sources.open(c.session, hardwareEvents, scope, canCountPerCall); err != nil {
 		return err
 	}
 	isMissing := func(e source) bool { return e.Unsupported != nil }
-	if i := slices.IndexFunc(c.sources.list, isMissing); i >= 0 && len(c.session.options.Events.Events) > 0 {
-		return fmt.Errorf("cannot count %s: this machine does not have it (most virtual machines have no hardware events); try -e %s", c.sources.list[i].Name, softwareEvents)
+	wereAskedFor := len(c.session.options.Events.Events) > 0
+	if i := slices.IndexFunc(c.sources.list, isMissing); i >= 0 && wereAskedFor {
+		name := c.sources.list[i].Name
+		return fmt.Errorf("cannot count %s: %s; try -e %s", name, perfevent.NotOnThisMachine, softwareEvents)
 	}
-	if c.sources.list = slices.DeleteFunc(c.sources.list, isMissing); len(c.sources.list) == 0 {
+	c.sources.list = slices.DeleteFunc(c.sources.list, isMissing)
+	if len(c.sources.list) == 0 {
 		if err := c.sources.open(c.session, softwareEvents, scope, canCountPerCall); err != nil {
 			return err
 		}
@@ -58,14 +61,17 @@ func canCountPerCall(e *filtering.Event) error {
 func (c *calls) openMeter(funcs int, programs bool) (err error) {
 	config := percall.Config{Funcs: funcs, Programs: programs, PerThread: c.session.options.PerThread}
 	for _, e := range c.sources.list {
-		isSoftware := slices.Contains([]uint32{perfdata.PMUSoftware, perfdata.PMUTracepoint, perfdata.PMUBreakpoint}, e.Attr.Type)
-		described := percall.Event{FDs: map[int]int{}, MayMultiplex: !isSoftware, IsClock: describe(e.Counter).IsTime}
+		described := percall.Event{
+			FDs:          map[int]int{},
+			MayMultiplex: !perfevent.IsSoftware(&e.Attr),
+			IsClock:      describe(e.Counter).IsTime,
+		}
 		if e.filter != nil {
 			described.MayMultiplex = false
 			described.Array, described.Offset = e.filter.KeptByCPU()
 		}
-		for at, fd := range e.FDs {
-			described.FDs[at.CPU] = fd
+		for _, d := range e.Descriptors() {
+			described.FDs[d.CPU] = d.FD
 		}
 		config.Events = append(config.Events, described)
 	}
@@ -99,10 +105,12 @@ func (c *calls) fill(result *counts.Result) error {
 		return fmt.Errorf("cannot read the counts: %w", err)
 	}
 	if lost > 0 {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("%d calls were not counted, since there were too many threads and functions to keep apart", lost))
+		result.Warnings = append(result.Warnings,
+			fmt.Sprintf("%d calls were not counted, since there were too many threads and functions to keep apart", lost))
 	}
 	for _, tally := range tallies {
-		target, part := &result.Targets[tally.Func], c.convert(tally)
+		target := &result.Targets[tally.Func]
+		part := c.convert(tally)
 		target.Add(&part)
 		if c.session.options.PerThread {
 			target.Threads = append(target.Threads, part)
@@ -134,12 +142,12 @@ func (c *calls) convert(tally *percall.Tally) counts.Target {
 func (c *calls) noteMultiplexing(result *counts.Result) error {
 	var shares []string
 	for i, e := range c.sources.list {
+		readings, err := e.Read()
+		if err != nil {
+			return err
+		}
 		var times counts.Counter
-		for at := range e.FDs {
-			reading, err := e.Read(at)
-			if err != nil {
-				return err
-			}
+		for _, reading := range readings {
 			times.Enabled += time.Duration(reading.Enabled)
 			times.Running += time.Duration(reading.Running)
 		}
@@ -155,7 +163,9 @@ func (c *calls) noteMultiplexing(result *counts.Result) error {
 		if !c.meter.CanScale {
 			effect = "this kernel does not tell BPF when, so their counts are too low"
 		}
-		result.Warnings = append(result.Warnings, fmt.Sprintf("counters were multiplexed, and ran for part of the time (%s); %s; ask for fewer events", strings.Join(shares, ", "), effect))
+		result.Warnings = append(result.Warnings, fmt.Sprintf(
+			"counters were multiplexed, and ran for part of the time (%s); %s; ask for fewer events",
+			strings.Join(shares, ", "), effect))
 	}
 	return nil
 }

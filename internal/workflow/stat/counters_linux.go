@@ -8,6 +8,7 @@ import (
 	"hotbee/internal/capture/counter"
 	"hotbee/internal/capture/event"
 	"hotbee/internal/capture/filter"
+	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/workflow/filtering"
@@ -29,8 +30,11 @@ type sources struct {
 // isHook says whether BPF alone counts an event, with no perf event beside it.
 func isHook(e filtering.Event) bool { return e.Filter != nil && e.Filter.IsHook() }
 
-// open opens the events that were asked for, or else the defaults. adjust may change or refuse each.
-func (s *sources) open(session *Session, defaults string, scope counter.Scope, adjust func(*filtering.Event) error) error {
+// adjustFunc may change an event, or refuse it.
+type adjustFunc func(*filtering.Event) error
+
+// open opens the events that were asked for, or else the defaults.
+func (s *sources) open(session *Session, defaults string, scope perfevent.Scope, adjust adjustFunc) error {
 	catalog := event.HostCatalog()
 	defer catalog.Close()
 	events, err := session.resolveEvents(catalog, defaults)
@@ -46,18 +50,20 @@ func (s *sources) open(session *Session, defaults string, scope counter.Scope, a
 			perfEvents = append(perfEvents, events[i].Event)
 		}
 	}
-	if s.perf, err = counter.Open(perfEvents, scope); err != nil {
+	s.perf, err = counter.Open(perfEvents, scope)
+	if err != nil {
 		return err
 	}
-	if s.perf.Narrowed != nil {
-		session.warn("only user mode is counted: " + s.perf.Narrowed.Error())
+	if reason := s.perf.Narrowed(); reason != nil {
+		session.warn("only user mode is counted: " + reason.Error())
 	}
 	opened := s.perf.Counters
 	for _, e := range events {
 		if isHook(e) {
 			s.list = append(s.list, source{&counter.Counter{Event: e.Event}, e.Filter})
 		} else {
-			s.list, opened = append(s.list, source{opened[0], e.Filter}), opened[1:]
+			s.list = append(s.list, source{opened[0], e.Filter})
+			opened = opened[1:]
 		}
 	}
 	return s.loadFilters(session, catalog)
@@ -68,10 +74,12 @@ func countEachHit(e *filtering.Event) error {
 	if e.Filter == nil || isHook(*e) {
 		return nil
 	}
-	if e.Attr.Type != perfdata.PMUBreakpoint && (e.Attr.Type != perfdata.PMUSoftware || e.Attr.Config <= perfdata.SoftwareTaskClock) {
+	isSoftwareCount := e.Attr.Type == perfdata.PMUSoftware && e.Attr.Config > perfdata.SoftwareTaskClock
+	if !isSoftwareCount && e.Attr.Type != perfdata.PMUBreakpoint {
 		return fmt.Errorf("a filter sees only samples of %s, so it cannot count it; use 'hotbee record'", e.Name)
 	}
-	e.Attr.SamplePeriod, e.Attr.Flags = 1, e.Attr.Flags&^perfdata.FlagFreq
+	e.Attr.SamplePeriod = 1
+	e.Attr.Flags &^= perfdata.FlagFreq
 	return nil
 }
 
@@ -84,29 +92,37 @@ func (s *sources) allFilters() (filters []*filter.Filter) {
 	return filters
 }
 
-func (s *sources) loadFilters(session *Session, catalog *event.Catalog) (err error) {
+func (s *sources) loadFilters(session *Session, catalog *event.Catalog) error {
 	if len(s.allFilters()) == 0 {
 		return nil
 	}
-	options := &session.options
-	target := filter.Target{Inherit: !options.NoInherit, CPUs: options.CPUs}
-	if target.Tids, err = session.threads(); err != nil {
+	tids, err := session.threads()
+	if err != nil {
 		return err
 	}
-	target.AllTasks, target.FromExec = target.Tids == nil, options.targetsCommand()
-	for _, tid := range target.Tids {
+	options := &session.options
+	target := filter.Target{
+		AllTasks: tids == nil,
+		Tids:     tids,
+		CPUs:     options.CPUs,
+		Inherit:  !options.NoInherit,
+		FromExec: options.targetsCommand(),
+	}
+	for _, tid := range tids {
 		if pid, err := procfs.ProcessOf(tid); err == nil && !slices.Contains(target.Pids, pid) {
 			target.Pids = append(target.Pids, pid)
 		}
 	}
-	if s.filters, err = filter.Load(s.allFilters(), filter.Options{Catalog: catalog, Target: target}); err != nil {
+	s.filters, err = filter.Load(s.allFilters(), filter.Options{Catalog: catalog, Target: target})
+	if err != nil {
 		return err
 	}
 	for _, e := range s.list {
-		for at, fd := range e.FDs {
-			if e.filter != nil {
-				err = errors.Join(err, e.filter.Prepare(fd, at.CPU))
-			}
+		if e.filter == nil {
+			continue
+		}
+		for _, d := range e.Descriptors() {
+			err = errors.Join(err, e.filter.Prepare(d.FD, d.CPU))
 		}
 	}
 	return err

@@ -29,8 +29,9 @@ func (s *Session) resolveEvents(catalog *event.Catalog, defaults string) ([]filt
 	}
 	events, err := filtering.Resolve(request, catalog)
 	for i := range events {
-		if e := &events[i].Event; s.options.UserOnly && !e.LevelsSet {
-			counter.KeepToUserMode(e)
+		e := &events[i].Event
+		if s.options.UserOnly && !e.LevelsSet {
+			e.KeepToUserMode()
 			e.LevelsSet = true
 		}
 	}

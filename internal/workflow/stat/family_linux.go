@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 
 	"hotbee/internal/capture/percall"
+	"hotbee/internal/capture/procfs"
 )
 
 // family is the processes that have probes. A probe is placed for one process, so that no other
@@ -26,12 +23,14 @@ type family struct {
 
 func (f *functions) probeFamily(pids []int) (err error) {
 	follows := !f.session.options.NoInherit && !f.session.options.AllCPUs
-	f.family.probed, f.family.passed = map[int]bool{}, map[int]bool{}
-	if f.family.requests, err = f.meter.Requests(follows); err != nil {
+	f.family.probed = map[int]bool{}
+	f.family.passed = map[int]bool{}
+	f.family.requests, err = f.meter.Requests(follows)
+	if err != nil {
 		return err
 	}
 	for _, pid := range pids {
-		for _, older := range childrenOf(pid) {
+		for _, older := range procfs.Children(pid) {
 			f.family.passed[older] = true
 		}
 		f.family.probed[pid] = false
@@ -52,19 +51,6 @@ func (f *functions) probe(pid int) error {
 		}
 	}
 	return nil
-}
-
-func childrenOf(pid int) (children []int) {
-	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid)) // the pattern is well formed
-	for _, list := range lists {
-		text, _ := os.ReadFile(list) // a thread that has ended has none
-		for field := range strings.FieldsSeq(string(text)) {
-			if child, err := strconv.Atoi(field); err == nil {
-				children = append(children, child)
-			}
-		}
-	}
-	return children
 }
 
 func (f *functions) work(ctx context.Context) <-chan func() {
@@ -104,7 +90,7 @@ func (f *functions) serve(request percall.Request) {
 }
 
 func (f *functions) probeChildren(parent int) {
-	for _, child := range childrenOf(parent) {
+	for _, child := range procfs.Children(parent) {
 		if _, known := f.family.probed[child]; known || f.family.passed[child] {
 			continue
 		}
@@ -123,14 +109,14 @@ func (f *functions) probeChildren(parent int) {
 
 func (f *functions) forgetEnded() {
 	for pid, isChild := range f.family.probed {
-		if isChild && !isAlive(pid) {
+		if isChild && !procfs.IsAlive(pid) {
 			f.meter.Unprobe(pid)
 			delete(f.family.probed, pid)
 			f.family.ended = append(f.family.ended, pid)
 		}
 	}
 	for pid := range f.family.passed {
-		if !isAlive(pid) {
+		if !procfs.IsAlive(pid) {
 			delete(f.family.passed, pid)
 		}
 	}
@@ -143,11 +129,13 @@ func (f *functions) forgetEnded() {
 
 func (f *family) warnings() (warnings []string) {
 	if f.forks > 0 {
-		warnings = append(warnings, fmt.Sprintf("the target started other processes (%d), which get their probes some milliseconds late, so "+
-			"their first calls are missing; for exact counts run the program itself, or use -a", f.forks))
+		warnings = append(warnings, fmt.Sprintf("the target started other processes (%d), "+
+			"which get their probes some milliseconds late, so their first calls are missing; "+
+			"for exact counts run the program itself, or use -a", f.forks))
 	}
 	if f.crowded > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d child processes had no probes, since too many ran at once; use -a", f.crowded))
+		warnings = append(warnings,
+			fmt.Sprintf("%d child processes had no probes, since too many ran at once; use -a", f.crowded))
 	}
 	return warnings
 }

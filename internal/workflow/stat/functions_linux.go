@@ -1,11 +1,9 @@
 package stat
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -69,7 +67,8 @@ func (f *functions) open() error {
 		return err
 	}
 	err = f.meter.Calibrate(sites)
-	if f.calibrated = err == nil; errors.Is(err, percall.ErrUncalibrated) {
+	f.calibrated = err == nil
+	if errors.Is(err, percall.ErrUncalibrated) {
 		f.session.warn(err.Error())
 	} else if err != nil {
 		return err
@@ -93,7 +92,8 @@ func (f *functions) processes() (pids []int, scopes []binaries.Scope, err error)
 		if err != nil {
 			return nil, nil, err
 		}
-		pids, scopes = append(pids, pid), append(scopes, binaries.Scope{Pid: pid})
+		pids = append(pids, pid)
+		scopes = append(scopes, binaries.Scope{Pid: pid})
 	}
 	return pids, scopes, nil
 }
@@ -112,7 +112,8 @@ func (f *functions) resolve(spec string, scope binaries.Scope) (err error) {
 	case name == "":
 		return fmt.Errorf("--func %s names no function", spec)
 	case fileName != "":
-		if path, err = binaries.Locate(fileName, scope); err != nil {
+		path, err = binaries.Locate(fileName, scope)
+		if err != nil {
 			return err
 		}
 	case path == "":
@@ -125,7 +126,8 @@ func (f *functions) resolve(spec string, scope binaries.Scope) (err error) {
 		return err
 	}
 	if !file.judged {
-		file.judged, file.plan.MaySeal = true, percall.ReturnProbesPay() && f.isTame(file, scope)
+		file.judged = true
+		file.plan.MaySeal = percall.ReturnProbesPay() && f.isTame(file, scope)
 	}
 	found, err := probeplan.Find(file.Binary, name)
 	if missing, ok := errors.AsType[*probeplan.MissingError](err); ok && fileName == "" {
@@ -138,8 +140,10 @@ func (f *functions) resolve(spec string, scope binaries.Scope) (err error) {
 	if err != nil {
 		return fmt.Errorf("%s: %w", file.name, err)
 	}
-	if most := currentLimits().functions; len(f.measured)+len(found) > most {
-		return fmt.Errorf("%s makes %d functions, and at most %d can be measured at once on this kernel; narrow it", spec, len(f.measured)+len(found), most)
+	total := len(f.measured) + len(found)
+	if most := currentLimits().functions; total > most {
+		return fmt.Errorf("%s makes %d functions, and at most %d can be measured at once on this kernel; narrow it",
+			spec, total, most)
 	}
 	for _, one := range found {
 		if err := f.add(file, one, name); err != nil && len(found) == 1 {
@@ -154,20 +158,11 @@ func (f *functions) resolve(spec string, scope binaries.Scope) (err error) {
 // isTame says whether a file is the target's own program, with nothing beside it that TameProgram does not see.
 func (f *functions) isTame(file *probedFile, scope binaries.Scope) bool {
 	options := &f.session.options
-	if program, err := f.files.open(executableOf(scope)); err != nil || program != file || options.AllCPUs || len(options.Pids) > 1 {
+	program, err := f.files.open(executableOf(scope))
+	if err != nil || program != file || options.AllCPUs || len(options.Pids) > 1 {
 		return false
 	}
-	environment := []byte(strings.Join(os.Environ(), " "))
-	root := ""
-	if scope.Pid != 0 {
-		var err error
-		if environment, err = os.ReadFile(fmt.Sprintf("/proc/%d/environ", scope.Pid)); err != nil {
-			return false
-		}
-		root = fmt.Sprintf("/proc/%d/root", scope.Pid)
-	}
-	preloaded, _ := os.ReadFile(root + "/etc/ld.so.preload") // few systems have one
-	return len(preloaded) == 0 && !bytes.Contains(environment, []byte("LD_PRELOAD=")) && probeplan.TameProgram(file.Binary, scope)
+	return !procfs.MayPreload(scope.Pid) && probeplan.TameProgram(file.Binary, scope)
 }
 
 func (f *functions) isInLibc(name string, scope binaries.Scope) bool {
@@ -180,7 +175,8 @@ func (f *functions) isInLibc(name string, scope binaries.Scope) bool {
 }
 
 func (f *functions) add(file *probedFile, found binaries.Function, typed string) error {
-	if slices.ContainsFunc(f.measured, func(known *function) bool { return known.file == file && known.Addr == found.Addr }) {
+	isSame := func(known *function) bool { return known.file == file && known.Addr == found.Addr }
+	if slices.ContainsFunc(f.measured, isSame) {
 		return nil
 	}
 	entry, err := file.plan.Add(found, len(f.measured))
@@ -213,7 +209,8 @@ func (f *functions) completePlans(scopes []binaries.Scope) (sites []percall.Site
 	}
 	for _, file := range f.files {
 		if len(escaping) > 0 {
-			file.plan.AddCallers(probeplan.Callees{Addrs: file.escaping.Addrs, Symbols: escaping}, currentLimits().landings)
+			callees := probeplan.Callees{Addrs: file.escaping.Addrs, Symbols: escaping}
+			file.plan.AddCallers(callees, currentLimits().landings)
 		}
 		file.plan.WatchScheduler()
 		sites = append(sites, file.plan.Sites()...)
@@ -238,7 +235,13 @@ func (f *functions) read() (*counts.Result, error) {
 		if f.calibrated {
 			bias = new(f.meter.Bias(measured.entry))
 		}
-		target := counts.Target{Name: measured.Name, Binary: measured.file.name, Address: measured.Addr, HasCalls: true, HasReturns: true}
+		target := counts.Target{
+			Name:       measured.Name,
+			Binary:     measured.file.name,
+			Address:    measured.Addr,
+			HasCalls:   true,
+			HasReturns: true,
+		}
 		if namesakes[measured.Name] > 1 {
 			target.Name = cmp.Or(elffile.Signature(measured.Symbol), measured.Name)
 		}
@@ -254,7 +257,8 @@ func (f *functions) total() (*counts.Result, error) {
 	}
 	for i, measured := range f.measured {
 		if measured.isInlinedToo != nil && measured.isInlinedToo() {
-			result.Targets[i].Notes = append(result.Targets[i].Notes, "it is also inlined in places, wholly or in part, and calls there are not seen")
+			target := &result.Targets[i]
+			target.Notes = append(target.Notes, "it is also inlined in places, wholly or in part, and calls there are not seen")
 		}
 	}
 	result.Warnings = append(result.Warnings, f.family.warnings()...)

@@ -29,7 +29,7 @@ type plain struct {
 }
 
 // readings has each counter's places.
-type readings []map[counter.Place]counter.Reading
+type readings []map[perfevent.Place]perfevent.Reading
 
 func (p *plain) open() error {
 	scope, err := p.scope()
@@ -37,7 +37,7 @@ func (p *plain) open() error {
 		return err
 	}
 	defaults := plainEvents
-	if scope.Places[0].Tid == perfevent.Any {
+	if slices.Contains(scope.Tids, perfevent.Any) {
 		defaults = strings.Replace(plainEvents, "task-clock", "cpu-clock", 1)
 	}
 	return p.sources.open(p.session, defaults, scope, func(e *filtering.Event) error {
@@ -48,9 +48,8 @@ func (p *plain) open() error {
 	})
 }
 
-func (p *plain) scope() (scope counter.Scope, err error) {
+func (p *plain) scope() (perfevent.Scope, error) {
 	options := &p.session.options
-	scope.Inherit, scope.OnExec = !options.NoInherit, options.targetsCommand()
 	switch {
 	case options.targetsCommand():
 		p.name = strings.Join(options.Command, " ")
@@ -59,23 +58,35 @@ func (p *plain) scope() (scope counter.Scope, err error) {
 	case len(options.Tids) > 0:
 		p.name = "thread " + joinNumbers(options.Tids)
 	default:
-		cpus, err := host.OnlineCPUs()
-		if p.name = "the whole host"; len(options.CPUs) > 0 {
-			if i := slices.IndexFunc(options.CPUs, func(cpu int) bool { return !slices.Contains(cpus, cpu) }); i >= 0 && err == nil {
-				return scope, fmt.Errorf("CPU %d is not online; these are: %s", options.CPUs[i], cpulist.Format(cpus))
-			}
-			p.name, cpus = "CPU "+cpulist.Format(options.CPUs), options.CPUs
-		}
-		scope.Places = counter.OnCPUs(cpus)
-		return scope, err
+		return p.scopeOfCPUs(options.CPUs)
 	}
 	tids, err := p.session.threads()
 	p.comms = map[int]string{}
 	for _, tid := range tids {
-		scope.Places = append(scope.Places, counter.Place{Tid: tid, CPU: perfevent.Any})
-		p.comms[tid] = procfs.Fields(fmt.Sprintf("/proc/%d/status", tid))["Name"]
+		p.comms[tid] = procfs.ThreadName(tid)
 	}
+	scope := counter.OnThreads(tids)
+	scope.Inherit = !options.NoInherit
+	scope.OnExec = options.targetsCommand()
 	return scope, err
+}
+
+func (p *plain) scopeOfCPUs(asked []int) (perfevent.Scope, error) {
+	online, err := host.OnlineCPUs()
+	if err != nil {
+		return perfevent.Scope{}, err
+	}
+	if len(asked) == 0 {
+		p.name = "the whole host"
+		return counter.OnCPUs(online), nil
+	}
+	for _, cpu := range asked {
+		if !slices.Contains(online, cpu) {
+			return perfevent.Scope{}, fmt.Errorf("CPU %d is not online; these are: %s", cpu, cpulist.Format(online))
+		}
+	}
+	p.name = "CPU " + cpulist.Format(asked)
+	return counter.OnCPUs(asked), nil
 }
 
 func joinNumbers(numbers []int) string {
@@ -89,9 +100,10 @@ func (p *plain) start() error {
 func (p *plain) work(context.Context) <-chan func() { return nil }
 
 func (p *plain) stop() (err error) {
-	if err = p.sources.switchFilters(false); err == nil {
-		p.final, err = p.read()
+	if err := p.sources.switchFilters(false); err != nil {
+		return err
 	}
+	p.final, err = p.read()
 	return err
 }
 
@@ -99,32 +111,35 @@ func (p *plain) read() (readings, error) {
 	if p.final != nil {
 		return p.final, nil
 	}
-	all := make(readings, len(p.sources.list))
-	for i, c := range p.sources.list {
-		all[i] = map[counter.Place]counter.Reading{}
-		if c.filter != nil {
-			hits, err := c.filter.Counts()
-			if err != nil {
-				return nil, err
-			}
-			elapsed := uint64(p.session.elapsed())
-			all[i][counter.Place{}] = counter.Reading{Count: hits.Kept, Enabled: elapsed, Running: elapsed}
-			continue
+	var all readings
+	for _, c := range p.sources.list {
+		places, err := p.readSource(c)
+		if err != nil {
+			return nil, err
 		}
-		for at := range c.FDs {
-			reading, err := c.Read(at)
-			if err != nil {
-				return nil, err
-			}
-			all[i][at] = reading
-		}
+		all = append(all, places)
 	}
 	return all, nil
 }
 
-func (p *plain) total() (result *counts.Result, err error) {
-	result = p.result(p.final, nil)
-	result.Targets[0].Notes, result.Warnings, err = p.sources.filterResults()
+func (p *plain) readSource(c source) (map[perfevent.Place]perfevent.Reading, error) {
+	if c.filter == nil {
+		return c.Read()
+	}
+	hits, err := c.filter.Counts()
+	if err != nil {
+		return nil, err
+	}
+	// A filter counts for all places together, and is never multiplexed.
+	elapsed := uint64(p.session.elapsed())
+	return map[perfevent.Place]perfevent.Reading{{}: {Count: hits.Kept, Enabled: elapsed, Running: elapsed}}, nil
+}
+
+func (p *plain) total() (*counts.Result, error) {
+	result := p.result(p.final, nil)
+	notes, warnings, err := p.sources.filterResults()
+	result.Targets[0].Notes = notes
+	result.Warnings = warnings
 	return result, err
 }
 

@@ -6,11 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"hotbee/internal/analysis/counts"
 	"hotbee/internal/capture/clock"
@@ -72,12 +68,13 @@ type Session struct {
 func Start(options Options) (_ *Session, err error) {
 	s := &Session{options: options}
 	for _, id := range slices.Concat(options.Pids, options.Tids) {
-		if !isAlive(id) {
+		if !procfs.IsAlive(id) {
 			return nil, fmt.Errorf("there is no process or thread %d", id)
 		}
 	}
 	if len(options.Command) > 0 {
-		if s.workload, err = launch.Hold(launch.Command{Args: options.Command, Stdout: options.Stdout}); err != nil {
+		s.workload, err = launch.Hold(launch.Command{Args: options.Command, Stdout: options.Stdout})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -89,7 +86,8 @@ func Start(options Options) (_ *Session, err error) {
 	default:
 		s.instrument = &plain{session: s}
 	}
-	if err = s.instrument.open(); err == nil {
+	err = s.instrument.open()
+	if err == nil {
 		s.began = clock.Now()
 		err = s.instrument.start()
 	}
@@ -108,8 +106,10 @@ func (s *Session) Wait(ctx context.Context) (*counts.Result, error) {
 	work := s.instrument.work(working)
 	var exited <-chan struct{}
 	if s.workload != nil {
-		s.earlierUser, s.earlierSystem = childrenTimes()
-		exited, s.heldFor = s.workload.Exited(), clock.ProcessCPU(s.workload.Pid)
+		// These are read before the release, so that they hold nothing of the command.
+		s.earlierUser, s.earlierSystem = launch.ReapedTimes()
+		s.heldFor = clock.ProcessCPU(s.workload.Pid)
+		exited = s.workload.Exited()
 		if err := s.workload.Release(); err != nil {
 			return nil, err
 		}
@@ -136,7 +136,7 @@ func (s *Session) Wait(ctx context.Context) (*counts.Result, error) {
 				return nil, err
 			}
 		case <-checks:
-			running = slices.ContainsFunc(tasks, isAlive)
+			running = slices.ContainsFunc(tasks, procfs.IsAlive)
 		case <-deadline:
 			running, timedOut = false, true
 		case <-exited:
@@ -165,7 +165,8 @@ func (s *Session) finish(reported time.Duration, timedOut bool) (*counts.Result,
 	if s.workload != nil {
 		result.Command = s.endCommand(timedOut)
 	}
-	result.End, result.Warnings = end, append(s.warnings, result.Warnings...)
+	result.End = end
+	result.Warnings = append(s.warnings, result.Warnings...)
 	return result, nil
 }
 
@@ -174,16 +175,19 @@ func (s *Session) report(reported *time.Duration, now time.Duration) error {
 	if err != nil {
 		return err
 	}
-	result.IsInterval, result.Start, result.End, *reported = true, *reported, now, now
+	result.IsInterval = true
+	result.Start, result.End = *reported, now
+	*reported = now
 	return s.options.OnInterval(result)
 }
 
 func (s *Session) endCommand(timedOut bool) *counts.Command {
-	patience := 200 * time.Millisecond // Ctrl-C has reached the command too
 	tasks := slices.Concat(s.options.Pids, s.options.Tids)
-	isClock := len(tasks) > 0 && !slices.ContainsFunc(tasks, isAlive) // it only timed tasks that have ended
-	if timedOut || isClock {
-		s.workload.Signal(syscall.SIGTERM)
+	isClock := len(tasks) > 0 && !slices.ContainsFunc(tasks, procfs.IsAlive) // it only timed tasks that have ended
+	terminates := timedOut || isClock
+	patience := 200 * time.Millisecond // Ctrl-C has reached the command too
+	if terminates {
+		s.workload.Terminate()
 		patience = 2 * time.Second
 	}
 	select {
@@ -193,20 +197,17 @@ func (s *Session) endCommand(timedOut bool) *counts.Command {
 		return nil
 	}
 	command := &counts.Command{Status: s.workload.Wait()}
-	if (timedOut || isClock) && command.Status == 128+int(syscall.SIGTERM) {
+	if terminates && command.Status == launch.StatusTerminated {
 		command.Status = 0
 	}
-	user, system := childrenTimes()
-	user, system = user-s.earlierUser, system-s.earlierSystem
-	own := max(1-float64(s.heldFor)/float64(max(user+system, 1)), 0)
-	command.User, command.System = time.Duration(float64(user)*own), time.Duration(float64(system)*own)
+	user, system := launch.ReapedTimes()
+	user -= s.earlierUser
+	system -= s.earlierSystem
+	// The time before the exec is known only as a sum, so it is taken from both in proportion.
+	ownShare := max(1-float64(s.heldFor)/float64(max(user+system, 1)), 0)
+	command.User = time.Duration(float64(user) * ownShare)
+	command.System = time.Duration(float64(system) * ownShare)
 	return command
-}
-
-func childrenTimes() (user, system time.Duration) {
-	var usage unix.Rusage
-	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) // it fails only for bad arguments
-	return time.Duration(usage.Utime.Nano()), time.Duration(usage.Stime.Nano())
 }
 
 // Close removes the probes, which on older kernels takes a while. A command that was started runs on.
@@ -240,12 +241,6 @@ func (s *Session) warn(text string) {
 }
 
 func (s *Session) elapsed() time.Duration { return clock.Since(s.began) }
-
-// isAlive counts a zombie as ended, unless it leads threads that run on.
-func isAlive(id int) bool {
-	status := procfs.Fields(fmt.Sprintf("/proc/%d/status", id))
-	return status["State"] != "" && (!strings.ContainsAny(status["State"][:1], "ZX") || status["Threads"] != "1")
-}
 
 // every sends a job at each period, until the context ends.
 func every(ctx context.Context, period time.Duration, jobs chan<- func(), job func()) {
