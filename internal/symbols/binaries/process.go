@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"hotbee/internal/base/ownmemory"
 	"hotbee/internal/format/elffile"
 )
 
@@ -77,7 +78,7 @@ func ownVDSO() (*elffile.File, bool) {
 		return nil, false
 	}
 	image := make([]byte, end-start)
-	if !readOwnMemory(image, start) {
+	if !ownmemory.Read(image, start) {
 		return nil, false
 	}
 	file, err := elffile.Parse(image)
