@@ -36,7 +36,8 @@ func decodeARM64(code []byte, addr uint64) (Inst, error) {
 	case word&0x7e000000 == 0x74000000: // cb<cond>
 		direct(CondJump, 13, 5)
 	case word&0xfe000000 == 0xd6000000: // to a register, with or without authentication
-		inst.Class = [8]Class{0: IndirectJump, 1: IndirectCall, 2: Return, 4: FarReturn, 5: FarReturn}[field(word, 23, 21)]
+		byOperation := [8]Class{0: IndirectJump, 1: IndirectCall, 2: Return, 4: FarReturn, 5: FarReturn}
+		inst.Class = byOperation[field(word, 23, 21)]
 	case word&0xffc0001f == 0x5500001f: // retaasppc, retabsppc
 		inst.Class = Return
 	case word&0xffe0001c == 0xd4000000, word&0xffe0001f == 0xd4200000: // svc, hvc, smc, brk

@@ -56,7 +56,8 @@ func arm64Text(code []byte, addr uint64) string {
 
 var hints = map[uint32]string{
 	7: "xpaclri", 8: "pacia1716", 10: "pacib1716", 12: "autia1716", 14: "autib1716", 16: "esb", 17: "psb csync",
-	18: "tsb csync", 20: "csdb", 22: "clearbhb", 24: "paciaz", 25: "paciasp", 26: "pacibz", 27: "pacibsp", 28: "autiaz", 29: "autiasp",
+	18: "tsb csync", 20: "csdb", 22: "clearbhb",
+	24: "paciaz", 25: "paciasp", 26: "pacibz", 27: "pacibsp", 28: "autiaz", 29: "autiasp",
 	30: "autibz", 31: "autibsp", 32: "bti", 34: "bti c", 36: "bti j", 38: "bti jc",
 }
 
@@ -111,8 +112,12 @@ func laterARM64(word uint32) string {
 
 // atomicARM64 spells the Large System Extensions, and ldapr.
 func atomicARM64(word uint32) string {
-	size, rs, rt := field(word, 31, 30), field(word, 20, 16), field(word, 4, 0)
-	width, wide, memory := [...]string{"b", "h", "", ""}[size], size == 3, "["+pointer(field(word, 9, 5))+"]"
+	size := field(word, 31, 30)
+	rs := field(word, 20, 16)
+	rt := field(word, 4, 0)
+	width := [...]string{"b", "h", "", ""}[size]
+	wide := size == 3
+	memory := "[" + pointer(field(word, 9, 5)) + "]"
 	order := func(acquire, release uint) string {
 		return "a"[:field(word, acquire, acquire)] + "l"[:field(word, release, release)]
 	}
@@ -121,13 +126,15 @@ func atomicARM64(word uint32) string {
 	case field(word, 29, 23) == 0x11:
 		return "cas" + order(22, 15) + width + both
 	case field(word, 29, 23) == 0x10:
-		if wide = size == 1; (rs|rt)&1 != 0 {
+		wide = size == 1
+		if (rs|rt)&1 != 0 {
 			return ""
 		}
 		return fmt.Sprintf("casp%s %s, %s, %s, %s, %s", order(22, 15),
 			register(rs, wide), register(rs+1, wide), register(rt, wide), register(rt+1, wide), memory)
 	case operation < 8:
-		name := [...]string{"add", "clr", "eor", "set", "smax", "smin", "umax", "umin"}[operation] + order(23, 22) + width
+		operations := [...]string{"add", "clr", "eor", "set", "smax", "smin", "umax", "umin"}
+		name := operations[operation] + order(23, 22) + width
 		if rt == 31 && field(word, 23, 23) == 0 {
 			return "st" + name + " " + register(rs, wide) + ", " + memory
 		}

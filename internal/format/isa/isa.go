@@ -1,5 +1,5 @@
-// Package isa decodes x86 and arm64 machine code at two depths. Decode gives only what
-// following control flow needs, for every valid instruction, and allocates nothing.
+// Package isa decodes x86 and arm64 machine code. Decode gives only what following control flow needs,
+// for every valid instruction, and allocates nothing. DecodeOperation gives the operands of an x86-64 instruction.
 // Text and Disassemble spell instructions as objdump does.
 package isa
 

@@ -68,8 +68,10 @@ func TestGapsOfARM64asmAreMended(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	var code []byte
 	for _, group := range []struct{ fixed, free uint32 }{
-		{0x38200000, 0xc0df73ff}, {0x38208000, 0xc0df03ff}, {0x38bfc000, 0xc00003ff}, {0x08a07c00, 0xc05f83ff}, {0x08207c00, 0x405e83fe},
-		{0xdac10000, 0x00001fff}, {0xdac143e0, 0x0000041f}, {0xd71f0800, 0x002007ff}, {0xd61f081f, 0x002007e0}, {0xd503201f, 0x000003e0},
+		{0x38200000, 0xc0df73ff}, {0x38208000, 0xc0df03ff}, {0x38bfc000, 0xc00003ff},
+		{0x08a07c00, 0xc05f83ff}, {0x08207c00, 0x405e83fe},
+		{0xdac10000, 0x00001fff}, {0xdac143e0, 0x0000041f}, {0xd71f0800, 0x002007ff},
+		{0xd61f081f, 0x002007e0}, {0xd503201f, 0x000003e0},
 		{0xd503241f, 0x000000c0}, {0xd65f0bff, 0x00000400}, {0xd50330ff, 0}, {0xd503309f, 0x00000400},
 	} {
 		for range 300 {
@@ -100,8 +102,11 @@ func TestLibcMatchesObjdump(t *testing.T) {
 func TestOutlineOfRandomX86MatchesObjdump(t *testing.T) {
 	const slot, tries = 32, 15_000
 	openings := [][]byte{
-		{}, {}, {0x0f}, {0x0f}, {0x0f, 0x38}, {0x0f, 0x3a}, {0xc5}, {0xc4, 0xe1}, {0xc4, 0xe2}, {0xc4, 0xe3}, {0x8f, 0xe8}, {0x8f, 0xe9}, {0x8f, 0xea},
-		{0x62, 0xf1, 0x7d, 0x48}, {0x62, 0xf1, 0xfc, 0x28}, {0x62, 0xf2, 0x7d, 0x48}, {0x62, 0xf3, 0x7d, 0x48}, {0x62, 0xf5, 0x7c, 0x48}, {0x62, 0xf6, 0x7d, 0x48},
+		{}, {}, {0x0f}, {0x0f}, {0x0f, 0x38}, {0x0f, 0x3a},
+		{0xc5}, {0xc4, 0xe1}, {0xc4, 0xe2}, {0xc4, 0xe3},
+		{0x8f, 0xe8}, {0x8f, 0xe9}, {0x8f, 0xea},
+		{0x62, 0xf1, 0x7d, 0x48}, {0x62, 0xf1, 0xfc, 0x28}, {0x62, 0xf2, 0x7d, 0x48},
+		{0x62, 0xf3, 0x7d, 0x48}, {0x62, 0xf5, 0x7c, 0x48}, {0x62, 0xf6, 0x7d, 0x48},
 	}
 	prefixes := [][]byte{{}, {}, {}, {}, {0x66}, {0x67}, {0xf2}, {0xf3}, {0x65}, {0x48}, {0x66, 0x48}}
 	for _, arch := range []isa.Arch{isa.AMD64, isa.I386} {
@@ -117,7 +122,8 @@ func TestOutlineOfRandomX86MatchesObjdump(t *testing.T) {
 			failures, checked := mismatches{t, map[string]bool{}}, 0
 			for _, r := range objdump(t, arch, code, 0x100000) {
 				// objdump gives a prefix that does nothing a line of its own, and joins fwait to what follows.
-				if r.addr%slot != 0 || !r.valid() || x86Prefix.ReplaceAllString(r.text, "") == "" || bytes.Contains(r.code[:min(3, len(r.code))], []byte{0x9b}) {
+				if r.addr%slot != 0 || !r.valid() || x86Prefix.ReplaceAllString(r.text, "") == "" ||
+					bytes.Contains(r.code[:min(3, len(r.code))], []byte{0x9b}) {
 					continue
 				}
 				checked++
@@ -150,7 +156,8 @@ func TestOutlineOfRandomARM64MatchesObjdump(t *testing.T) {
 	}
 }
 
-// These are newer than the objdump that the other tests use. The encodings are from Intel's APX and FRED specifications.
+// These are newer than the objdump that the other tests use.
+// The encodings are from Intel's APX and FRED specifications.
 func TestOutlineOfRecentX86(t *testing.T) {
 	for name, test := range map[string]struct {
 		code  string
@@ -180,7 +187,8 @@ func TestFarCallOnARM64IsNamed(t *testing.T) {
 	}
 	lines := isa.ARM64.Disassemble(code, 0x1000, func(target uint64) string { return fmt.Sprintf("at_%x", target) })
 	// The first call may have changed the register.
-	if got, want := lines[3].Text+"; "+lines[4].Text, "blr x10 <at_ffff8000080000ff>; blr x10"; got != want {
+	got, want := lines[3].Text+"; "+lines[4].Text, "blr x10 <at_ffff8000080000ff>; blr x10"
+	if got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -198,7 +206,8 @@ func TestDecodeAllocatesNothing(t *testing.T) {
 func checkAnyBytes(t rapid.TB, arch isa.Arch, code []byte) {
 	var listed []byte
 	for _, line := range arch.Disassemble(code, 0x1000, nil) {
-		if listed = append(listed, line.Bytes...); strings.TrimSpace(line.Text) == "" {
+		listed = append(listed, line.Bytes...)
+		if strings.TrimSpace(line.Text) == "" {
 			t.Fatalf("% x has no text", line.Bytes)
 		}
 	}
@@ -226,7 +235,8 @@ func TestAnyBytes(t *testing.T) {
 }
 
 func FuzzDisassemble(f *testing.F) {
-	f.Add([]byte("\xf3\x0f\x1e\xfa\xc5\xf8\x77\x62\xf1\x7d\x48\x70\x44\x24\x01\x1b\xc4\xe2\xf1\xf7\xc0\xe8\x00\x00\x00\x00"))
+	f.Add([]byte("\xf3\x0f\x1e\xfa\xc5\xf8\x77\x62\xf1\x7d\x48\x70\x44\x24\x01\x1b" +
+		"\xc4\xe2\xf1\xf7\xc0\xe8\x00\x00\x00\x00"))
 	f.Fuzz(func(t *testing.T, code []byte) {
 		for _, arch := range arches {
 			checkAnyBytes(t, arch, code)

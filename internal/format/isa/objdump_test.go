@@ -36,12 +36,14 @@ func objdump(t *testing.T, arch isa.Arch, code []byte, addr uint64) []reference 
 		t.Fatal(err)
 	}
 	tool := objdumps[arch]
-	args := []string{"-D", "-z", "-b", "binary", "-m", tool[1], "--insn-width=16", "--adjust-vma=" + strconv.FormatUint(addr, 10), path}
+	start := "--adjust-vma=" + strconv.FormatUint(addr, 10)
+	args := []string{"-D", "-z", "-b", "binary", "-m", tool[1], "--insn-width=16", start, path}
 	if arch == isa.AMD64 {
 		args = append(args, "-Mintel64")
 	}
 	var list []reference
-	output := bufio.NewScanner(strings.NewReader(testkit.Succeed(t, exec.Command(testkit.NeedTool(t, tool[0]), args...)).Stdout))
+	listing := testkit.Succeed(t, exec.Command(testkit.NeedTool(t, tool[0]), args...)).Stdout
+	output := bufio.NewScanner(strings.NewReader(listing))
 	for output.Scan() {
 		fields := strings.SplitN(output.Text(), "\t", 3)
 		at, err := strconv.ParseUint(strings.Trim(fields[0], " :"), 16, 64)
@@ -68,7 +70,8 @@ func (r reference) valid() bool {
 	return !strings.Contains(r.text, "(bad)") && !strings.Contains(r.text, "{bad}") && r.text[0] != '.'
 }
 
-var x86Prefix = regexp.MustCompile(`^((lock|rep[nz]*|bnd|notrack|data(16|32)|addr(16|32)|[c-gs]s|rex[.WRXB]*|xacquire|xrelease|\{\w+\})( |$))+`)
+var x86Prefix = regexp.MustCompile(`^((lock|rep[nz]*|bnd|notrack|data(16|32)|addr(16|32)|[c-gs]s|rex[.WRXB]*|` +
+	`xacquire|xrelease|\{\w+\})( |$))+`)
 
 var classes = []struct {
 	arm64   bool

@@ -69,16 +69,29 @@ func (f *x86Form) scan(code *x86Window) {
 	case first == 0x0f:
 		f.opcodeMap, at = 1, at+1
 	case first == 0xc5 && escapes:
-		f.encoding, f.opcodeMap, at = vex, 1, at+2
+		f.encoding = vex
+		f.opcodeMap = 1
+		at = at + 2
 	case first == 0xc4 && escapes:
-		f.encoding, f.opcodeMap, at = vex, second&0x1f, at+3
+		f.encoding = vex
+		f.opcodeMap = second & 0x1f
+		at = at + 3
 	case first == 0x8f && second&0x1f >= 8:
-		f.encoding, f.opcodeMap, at = xop, second&0x1f, at+3
+		f.encoding = xop
+		f.opcodeMap = second & 0x1f
+		at = at + 3
 	case first == 0x62 && escapes:
 		third := code[at+2]
-		f.encoding, f.opcodeMap, f.rex, f.operand16, at = evex, second&7, third>>4&rexW, third&3 == 1, at+4
+		f.encoding = evex
+		f.opcodeMap = second & 7
+		f.rex = third >> 4 & rexW
+		f.operand16 = third&3 == 1
+		at = at + 4
 	case first == 0xd5 && f.long:
-		f.rex2, f.opcodeMap, f.rex, at = true, second>>7, second&15, at+2
+		f.rex2 = true
+		f.opcodeMap = second >> 7
+		f.rex = second & 15
+		at = at + 2
 	}
 	f.opcode, f.next = code[at], at+1
 }
@@ -161,8 +174,9 @@ func (f *x86Form) shape() byte {
 }
 
 var goneIn64BitMode = [256]bool{
-	0x06: true, 0x07: true, 0x0e: true, 0x16: true, 0x17: true, 0x1e: true, 0x1f: true, 0x27: true, 0x2f: true, 0x37: true,
-	0x3f: true, 0x60: true, 0x61: true, 0x82: true, 0x9a: true, 0xce: true, 0xd4: true, 0xd6: true, 0xea: true,
+	0x06: true, 0x07: true, 0x0e: true, 0x16: true, 0x17: true,
+	0x1e: true, 0x1f: true, 0x27: true, 0x2f: true, 0x37: true, 0x3f: true, 0x60: true,
+	0x61: true, 0x82: true, 0x9a: true, 0xce: true, 0xd4: true, 0xd6: true, 0xea: true,
 }
 
 func (f *x86Form) vectorShape() byte {

@@ -7,10 +7,22 @@ import (
 
 // missingX86 has instructions that x86asm lacks or misreads, by their bytes.
 var missingX86 = map[string]string{
-	"\xf3\x0f\x1e\xfa": "endbr64", "\xf3\x0f\x1e\xfb": "endbr32", "\x66\x90": "xchg %ax,%ax",
-	"\xc5\xf8\x77": "vzeroupper", "\xc5\xfc\x77": "vzeroall", "\xc4\xe1\x78\x77": "vzeroupper", "\xc4\xe1\x7c\x77": "vzeroall",
-	"\x0f\x01\xc1": "vmcall", "\x0f\x01\xc2": "vmlaunch", "\x0f\x01\xc3": "vmresume", "\x0f\x01\xca": "clac", "\x0f\x01\xcb": "stac",
-	"\x0f\x01\xd9": "vmmcall", "\x0f\x01\xe8": "serialize", "\x0f\x01\xee": "rdpkru", "\x0f\x01\xef": "wrpkru",
+	"\xf3\x0f\x1e\xfa": "endbr64",
+	"\xf3\x0f\x1e\xfb": "endbr32",
+	"\x66\x90":         "xchg %ax,%ax",
+	"\xc5\xf8\x77":     "vzeroupper",
+	"\xc5\xfc\x77":     "vzeroall",
+	"\xc4\xe1\x78\x77": "vzeroupper",
+	"\xc4\xe1\x7c\x77": "vzeroall",
+	"\x0f\x01\xc1":     "vmcall",
+	"\x0f\x01\xc2":     "vmlaunch",
+	"\x0f\x01\xc3":     "vmresume",
+	"\x0f\x01\xca":     "clac",
+	"\x0f\x01\xcb":     "stac",
+	"\x0f\x01\xd9":     "vmmcall",
+	"\x0f\x01\xe8":     "serialize",
+	"\x0f\x01\xee":     "rdpkru",
+	"\x0f\x01\xef":     "wrpkru",
 	"\xf3\x0f\x01\xea": "saveprevssp",
 }
 
@@ -33,10 +45,13 @@ var (
 
 type x86Opcode struct{ prefix, opcodeMap, opcode, extension uint8 }
 
-var missingX86Operands = map[x86Opcode]struct {
+// missingInstruction is one that x86asm lacks, and that has a ModRM byte.
+type missingInstruction struct {
 	mnemonic string
 	operandForm
-}{
+}
+
+var missingX86Operands = map[x86Opcode]missingInstruction{
 	{0x66, 2, 0xf6, 0}: {"adcx", integerPair},
 	{0xf3, 2, 0xf6, 0}: {"adox", integerPair},
 	{0, 1, 0xb9, 0}:    {"ud1", integerPair},
@@ -56,36 +71,52 @@ var missingX86Operands = map[x86Opcode]struct {
 	{0x66, 1, 0xae, 6}: {"clwb", oneAddress},
 }
 
-// mended returns "" for what is left to x86asm.
-func (s *x86Spelling) mended() string {
-	if text, ok := missingX86[string(s.code)]; ok || s.encoding != legacy || s.rex2 || !s.hasModRM() {
-		return text
+// missing looks the instruction up in missingX86Operands.
+func (s *x86Spelling) missing() (missingInstruction, bool) {
+	if s.encoding != legacy || s.rex2 || !s.hasModRM() {
+		return missingInstruction{}, false
 	}
 	key := x86Opcode{s.repeat, s.opcodeMap, s.opcode, 0}
 	if s.repeat == 0 && s.operand16 {
 		key.prefix = 0x66
 	}
+	modRM := s.code[s.next]
 	missing, ok := missingX86Operands[key]
 	if !ok {
-		key.extension = s.code[s.next] >> 3 & 7
-		if missing, ok = missingX86Operands[key]; !ok {
-			return ""
-		}
+		key.extension = modRM >> 3 & 7
+		missing, ok = missingX86Operands[key]
 	}
-	if isRegister := s.code[s.next] >= 0xc0; isRegister && missing.noRegister || !isRegister && missing.noMemory {
-		return ""
+	if modRM >= 0xc0 {
+		return missing, ok && !missing.noRegister
 	}
-	var donor []byte
+	return missing, ok && !missing.noMemory
+}
+
+// withOpcode encodes the instruction's operands under another opcode.
+func (s *x86Spelling) withOpcode(opcode string) []byte {
+	var prefixes []byte
 	if s.shortAddr {
-		donor = append(donor, 0x67)
+		prefixes = append(prefixes, 0x67)
 	}
 	for _, prefix := range []byte{s.segment, s.rex} {
 		if prefix != 0 {
-			donor = append(donor, prefix)
+			prefixes = append(prefixes, prefix)
 		}
 	}
-	operands := x86Text(slices.Concat(donor, []byte(missing.donor), s.code[s.next:]), s.addr, s.long)
-	operands = operands[strings.LastIndex(operands, " ")+1:]
+	return slices.Concat(prefixes, []byte(opcode), s.code[s.next:])
+}
+
+// mended returns "" for what is left to x86asm.
+func (s *x86Spelling) mended() string {
+	if text, ok := missingX86[string(s.code)]; ok {
+		return text
+	}
+	missing, ok := s.missing()
+	if !ok {
+		return ""
+	}
+	donor := x86Text(s.withOpcode(missing.donor), s.addr, s.long)
+	operands := donor[strings.LastIndex(donor, " ")+1:]
 	if missing.single {
 		operands = operands[:max(strings.LastIndex(operands, ","), 0)]
 	}

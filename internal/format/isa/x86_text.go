@@ -21,10 +21,15 @@ type x86Spelling struct {
 	addr uint64
 }
 
-func x86Text(code []byte, addr uint64, long bool) string {
+func newX86Spelling(code []byte, addr uint64, long bool) x86Spelling {
 	var padded x86Window
 	s := x86Spelling{x86Form: x86Form{long: long}, code: code, addr: addr}
 	s.scan(window(code, &padded))
+	return s
+}
+
+func x86Text(code []byte, addr uint64, long bool) string {
+	s := newX86Spelling(code, addr, long)
 	if text := s.mended(); text != "" {
 		return text
 	}
@@ -34,14 +39,20 @@ func x86Text(code []byte, addr uint64, long bool) string {
 	return asBytes(code)
 }
 
-// known returns "" unless x86asm knows the instruction and agrees on its length.
-func (s *x86Spelling) known() string {
+// decode fails unless x86asm knows the instruction and agrees on its length.
+func (s *x86Spelling) decode() (x86asm.Inst, bool) {
 	mode := 32
 	if s.long {
 		mode = 64
 	}
 	inst, err := x86asm.Decode(s.code, mode)
-	if err != nil || inst.Op == 0 || inst.Len != len(s.code) {
+	return inst, err == nil && inst.Op != 0 && inst.Len == len(s.code)
+}
+
+// known returns "" for what x86asm cannot decode.
+func (s *x86Spelling) known() string {
+	inst, ok := s.decode()
+	if !ok {
 		return ""
 	}
 	// A displacement that no operand can have stands in for the memory operand.
@@ -61,7 +72,7 @@ func (s *x86Spelling) known() string {
 		value, _ := strconv.ParseInt(immediate[1:], 0, 64) // x86asm printed it from an int64
 		size := inst.DataSize
 		if inst.Op == x86asm.PUSH && size == 32 {
-			size = mode
+			size = inst.Mode
 		}
 		return fmt.Sprintf("$%#x", uint64(value)<<(64-size)>>(64-size))
 	})
@@ -96,7 +107,9 @@ func (s *x86Spelling) memory(mem x86asm.Mem) string {
 		}
 		return text + fmt.Sprintf("%#x", uint64(displacement))
 	}
-	if hasDisplacement := s.code[s.next]>>6 != 0 || mem.Base == 0 || mem.Base == x86asm.RIP || mem.Base == x86asm.EIP; hasDisplacement {
+	isRelative := mem.Base == x86asm.RIP || mem.Base == x86asm.EIP
+	hasDisplacement := s.code[s.next]>>6 != 0 || mem.Base == 0 || isRelative
+	if hasDisplacement {
 		text += fmt.Sprintf("%#x", displacement)
 	}
 	if mem.Index == 0 {
@@ -119,8 +132,10 @@ func registerName(register x86asm.Reg) string {
 }
 
 var modernMnemonics = map[string]string{
-	"callq": "call", "jmpq": "jmp", "retq": "ret", "leaveq": "leave", "pushq": "push", "popq": "pop", "pushfq": "pushf",
-	"popfq": "popf", "enterq": "enter", "xbeginq": "xbegin", "cdqe": "cltq", "data32": "data16", "repn": "repnz",
+	"callq": "call", "jmpq": "jmp", "retq": "ret", "leaveq": "leave",
+	"pushq": "push", "popq": "pop",
+	"pushfq": "pushf", "popfq": "popf", "enterq": "enter", "xbeginq": "xbegin",
+	"cdqe": "cltq", "data32": "data16", "repn": "repnz",
 }
 
 // sizedBMI matches the bit manipulation instructions, to which x86asm adds a size that objdump leaves off.
@@ -135,20 +150,24 @@ func (s *x86Spelling) modernise(text string) string {
 			words[i] = word[:len(word)-1]
 		}
 	}
-	switch last := len(words) - 1; {
+	last := len(words) - 1
+	isOneByte := s.opcodeMap == 0
+	hasWideOperand := s.shape() == 'a' || s.shape() == 'v' && s.rex&rexW != 0
+	isX87 := isOneByte && s.opcode&0xf8 == 0xd8
+	switch {
 	case s.encoding != legacy:
 		return namePredicate(strings.Join(words, " "))
-	case s.long && s.opcodeMap == 0 && (s.shape() == 'a' || s.shape() == 'v' && s.rex&rexW != 0) && words[0] == "mov":
+	case s.long && isOneByte && hasWideOperand && words[0] == "mov":
 		words[0] = "movabs"
 	case words[0] == "movsxd" && s.rex&rexW != 0:
 		words[0] = "movslq"
-	case s.opcodeMap == 0 && s.opcode&0xf8 == 0xd8 && s.code[s.next]&0xc7 == 0xc0 && strings.HasPrefix(words[last], "%st"):
+	case isX87 && s.code[s.next]&0xc7 == 0xc0 && strings.HasPrefix(words[last], "%st"):
 		if s.opcode == 0xdc || s.opcode == 0xde { // these have their operands the other way round
 			words[last] += "(0)"
 		} else {
 			words[last] = "%st(0)" + words[last][len("%st"):]
 		}
-	case words[0] == "ds" && s.opcodeMap == 0 && s.opcode == 0xff:
+	case words[0] == "ds" && isOneByte && s.opcode == 0xff:
 		words[0] = "notrack"
 	case words[0] == "rep" && words[last] == "ret":
 		words[0] = "repz"

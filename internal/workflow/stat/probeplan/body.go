@@ -26,11 +26,15 @@ type body struct {
 func (b *body) holds(addr uint64) bool { return addr-b.addr < b.size }
 
 func (b *body) indexOf(addr uint64) (int, bool) {
-	return slices.BinarySearchFunc(b.instructions, addr, func(in instruction, addr uint64) int { return cmp.Compare(in.addr, addr) })
+	return slices.BinarySearchFunc(b.instructions, addr, func(in instruction, addr uint64) int {
+		return cmp.Compare(in.addr, addr)
+	})
 }
 
 func (b *body) isJumpedTo(addr uint64) bool {
-	return slices.ContainsFunc(b.instructions, func(in instruction) bool { return in.Class.IsDirect() && in.Target == addr })
+	return slices.ContainsFunc(b.instructions, func(in instruction) bool {
+		return in.Class.IsDirect() && in.Target == addr
+	})
 }
 
 // bodyAt decodes the function around a file offset, or returns nil if nothing bounds it.
@@ -55,22 +59,47 @@ func (p *Plan) bodyAt(offset uint64) *body {
 // would change the program. What direct branches reach is certain. The rest can be reached only through
 // a jump table or by an exception, and is believed only if one of those is possible and everything fits.
 func decodeBody(arch isa.Arch, code []byte, addr, offset uint64) *body {
-	at := func(position uint64) (instruction, bool) {
-		inst, err := arch.Decode(code[position:], addr+position)
-		if err != nil {
-			return instruction{}, false
-		}
-		return instruction{inst, addr + position, offset + position, code[position : position+uint64(inst.Len)]}, true
+	d := bodyDecoder{arch: arch, code: code, addr: addr, offset: offset}
+	reached, hasHiddenPaths := d.follow()
+	reached.dropOverlaps()
+	if !hasHiddenPaths {
+		return reached
 	}
-	reached := &body{addr: addr, size: uint64(len(code)), complete: true}
-	seen, hasHiddenPaths := map[uint64]bool{}, false
+	if swept, fits := d.sweep(); fits {
+		return swept
+	}
+	reached.complete = false
+	return reached
+}
+
+// bodyDecoder holds a function's code, with its address and its file offset.
+type bodyDecoder struct {
+	arch         isa.Arch
+	code         []byte
+	addr, offset uint64
+}
+
+func (d *bodyDecoder) at(position uint64) (instruction, bool) {
+	code := d.code[position:]
+	inst, err := d.arch.Decode(code, d.addr+position)
+	if err != nil {
+		return instruction{}, false
+	}
+	return instruction{Inst: inst, addr: d.addr + position, offset: d.offset + position, code: code[:inst.Len]}, true
+}
+
+// follow decodes what direct branches reach from the start.
+func (d *bodyDecoder) follow() (reached *body, hasHiddenPaths bool) {
+	reached = &body{addr: d.addr, size: uint64(len(d.code)), complete: true}
+	seen := map[uint64]bool{}
 	for pending := []uint64{0}; len(pending) > 0; {
 		position := pending[len(pending)-1]
-		if pending = pending[:len(pending)-1]; position >= reached.size || seen[position] {
+		pending = pending[:len(pending)-1]
+		if position >= reached.size || seen[position] {
 			continue
 		}
 		seen[position] = true
-		in, ok := at(position)
+		in, ok := d.at(position)
 		if !ok {
 			reached.complete = false
 			continue
@@ -78,36 +107,49 @@ func decodeBody(arch isa.Arch, code []byte, addr, offset uint64) *body {
 		reached.instructions = append(reached.instructions, in)
 		hasHiddenPaths = hasHiddenPaths || in.Class.IsCall() || in.Class == isa.IndirectJump
 		if in.Class == isa.Jump || in.Class == isa.CondJump {
-			pending = append(pending, in.Target-addr)
+			pending = append(pending, in.Target-d.addr)
 		}
 		if in.Class != isa.Jump && in.Class != isa.IndirectJump && in.Class != isa.Return {
 			pending = append(pending, position+uint64(in.Len))
 		}
 	}
 	slices.SortFunc(reached.instructions, func(a, b instruction) int { return cmp.Compare(a.addr, b.addr) })
-	// Code may jump into the middle of an instruction, to skip its prefix.
+	return reached, hasHiddenPaths
+}
+
+// dropOverlaps is for code that jumps into the middle of an instruction, to skip its prefix.
+func (b *body) dropOverlaps() {
 	var end uint64
-	reached.instructions = slices.DeleteFunc(reached.instructions, func(in instruction) bool {
+	b.instructions = slices.DeleteFunc(b.instructions, func(in instruction) bool {
 		isInside := in.addr < end
-		end, reached.complete = max(end, in.addr+uint64(in.Len)), reached.complete && !isInside
+		if isInside {
+			b.complete = false
+		}
+		end = max(end, in.addr+uint64(in.Len))
 		return isInside
 	})
-	if !hasHiddenPaths {
-		return reached
+}
+
+// sweep decodes from the first byte to the last. That fits if every branch inside lands on an instruction.
+func (d *bodyDecoder) sweep() (swept *body, fits bool) {
+	swept = &body{addr: d.addr, size: uint64(len(d.code)), complete: true}
+	for position := uint64(0); position < swept.size; {
+		in, ok := d.at(position)
+		if !ok {
+			return nil, false
+		}
+		swept.instructions = append(swept.instructions, in)
+		position += uint64(in.Len)
 	}
-	swept := &body{addr: addr, size: reached.size, complete: true}
-	for position := uint64(0); position < swept.size && swept.complete; {
-		in, ok := at(position)
-		swept.instructions, swept.complete, position = append(swept.instructions, in), ok, position+uint64(in.Len)
+	for _, in := range swept.instructions {
+		if !in.Class.IsDirect() || !swept.holds(in.Target) {
+			continue
+		}
+		if _, aligned := swept.indexOf(in.Target); !aligned {
+			return nil, false
+		}
 	}
-	if swept.complete && !slices.ContainsFunc(swept.instructions, func(in instruction) bool {
-		_, aligned := swept.indexOf(in.Target)
-		return in.Class.IsDirect() && swept.holds(in.Target) && !aligned
-	}) {
-		return swept
-	}
-	reached.complete = false
-	return reached
+	return swept, true
 }
 
 // canProbe rules out what the kernel refuses, or what some kernels emulate wrongly, as they do vector
@@ -148,7 +190,7 @@ func (p *Plan) isSwitch(b *body, index int) bool {
 	in, before := b.instructions[index], b.instructions[max(index-1, 0)].code
 	stackPointer, pushed := uint64(31), int64(0)
 	if p.arch == isa.AMD64 {
-		stackPointer, pushed = 7, 8
+		stackPointer, pushed = dwarfRSP, returnAddressDepth
 		const notrack = 0x3e
 		addsRegisters := len(before) == 3 && before[0]&0xf8 == 0x48 && before[1] == 0x01 && before[2] >= 0xc0
 		if in.code[0] == notrack || addsRegisters {
@@ -157,6 +199,15 @@ func (p *Plan) isSwitch(b *body, index int) bool {
 	} else if binary.LittleEndian.Uint32(before)&0xff000000 == 0x8b000000 { // add
 		return true
 	}
+	cfa, ok := p.frameAddress(in)
+	return ok && (cfa.Kind != cfi.InRegister || cfa.Register != stackPointer || cfa.Offset != pushed)
+}
+
+// frameAddress is the rule that gives the caller's stack pointer at an instruction.
+func (p *Plan) frameAddress(in instruction) (cfi.Rule, bool) {
 	row, ok := p.binary.FrameRules(in.offset)
-	return ok && (row.CFA.Kind != cfi.InRegister || row.CFA.Register != stackPointer || row.CFA.Offset != pushed)
+	if !ok {
+		return cfi.Rule{}, false
+	}
+	return row.CFA, true
 }

@@ -44,7 +44,8 @@ func (p *Plan) AddCallers(callees Callees, limit int) {
 			switch index, ok := b.indexOf(addr); {
 			case !ok:
 			case b.instructions[index].Class != isa.Call:
-				grew, wanted[b.addr] = grew || !wanted[b.addr], true
+				grew = grew || !wanted[b.addr]
+				wanted[b.addr] = true
 			case limit > 0:
 				next := offset + uint64(b.instructions[index].Len)
 				isNew := p.sites[next] == nil
@@ -65,17 +66,25 @@ func (p *Plan) branchesTo(isWanted func(target uint64) bool) iter.Seq2[uint64, u
 			}
 			code, _ := p.binary.Code(segment.Offset, segment.FileSize) // then the probes ask
 			for at := range max(len(code)-4, 0) {
-				if p.arch == isa.AMD64 && code[at]&0xfe != 0xe8 ||
-					p.arch == isa.ARM64 && (at%4 != 0 || binary.LittleEndian.Uint32(code[at:])&0x7c000000 != 0x14000000) {
+				if !p.mayBeLongBranch(code, at) {
 					continue
 				}
 				addr := segment.Addr + uint64(at)
-				if inst, err := p.arch.Decode(code[at:], addr); err == nil && isWanted(inst.Target) && !yield(addr, segment.Offset+uint64(at)) {
+				inst, err := p.arch.Decode(code[at:], addr)
+				if err == nil && isWanted(inst.Target) && !yield(addr, segment.Offset+uint64(at)) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// mayBeLongBranch looks only at the opcode: x86's call and jmp with 32 bits of distance, or arm64's bl and b.
+func (p *Plan) mayBeLongBranch(code []byte, at int) bool {
+	if p.arch == isa.AMD64 {
+		return code[at]&0xfe == 0xe8
+	}
+	return at%4 == 0 && binary.LittleEndian.Uint32(code[at:])&0x7c000000 == 0x14000000
 }
 
 // AddLanding plans a probe on a return address, if it is one for certain.

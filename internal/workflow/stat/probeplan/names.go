@@ -44,7 +44,8 @@ func Find(b *binaries.Binary, name string) ([]binaries.Function, error) {
 		return nil, fmt.Errorf("%s only picks an implementation when the program loads, and calls never reach it; "+
 			"name those, as in '*%s*' (they may need the library's debug symbols)", name, name)
 	case len(found) > 1:
-		return nil, fmt.Errorf("%s is ambiguous; name one of these by its address or its parameters, or all with a glob:%s", name, list(b, found))
+		return nil, fmt.Errorf("%s is ambiguous; "+
+			"name one of these by its address or its parameters, or all with a glob:%s", name, list(b, found))
 	}
 	return found, nil
 }
@@ -71,10 +72,12 @@ func (e *MissingError) Error() string { return "there is no function " + e.Name 
 
 func whyMissing(b *binaries.Binary, name string) error {
 	if clones := b.Functions(name + ".*"); len(clones) > 0 && !b.IsGo() {
-		return fmt.Errorf("the compiler replaced %s by specialised copies; name one, or all as '%s.*':%s", name, name, list(b, clones))
+		return fmt.Errorf("the compiler replaced %s by specialised copies; "+
+			"name one, or all as '%s.*':%s", name, name, list(b, clones))
 	}
 	if b.IsInlined(name) {
-		return fmt.Errorf("%s was inlined into all its callers, so nothing calls it; measure a caller, or rebuild with it marked noinline", name)
+		return fmt.Errorf("%s was inlined into all its callers, so nothing calls it; "+
+			"measure a caller, or rebuild with it marked noinline", name)
 	}
 	hint := spelling.Hint(name, b.FunctionNames())
 	switch {
@@ -99,7 +102,8 @@ func findAddress(b *binaries.Binary, digits string) ([]binaries.Function, error)
 	}
 	start, size, ok := b.Extent(offset)
 	if !ok {
-		return nil, fmt.Errorf("neither a symbol nor unwind information shows that a function starts at %#x, so it is not safe to probe", addr)
+		return nil, fmt.Errorf("neither a symbol nor unwind information shows that a function starts at %#x, "+
+			"so it is not safe to probe", addr)
 	}
 	f := binaries.Function{Name: fmt.Sprintf("%#x", b.Address(start)), Addr: addr, FileOffset: offset, Size: size}
 	if symbol, ok := b.Symbol(offset); ok {

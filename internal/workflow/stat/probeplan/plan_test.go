@@ -31,7 +31,8 @@ func open(t *testing.T, path string) (*binaries.Binary, *Plan) {
 func TestSplit(t *testing.T) {
 	for spec, want := range map[string][2]string{
 		"parse": {"", "parse"}, "./app:parse": {"./app", "parse"}, "shop::price": {"", "shop::price"},
-		"libshop:shop::price(std::string)": {"libshop", "shop::price(std::string)"}, "name[abi:cxx11]": {"", "name[abi:cxx11]"},
+		"libshop:shop::price(std::string)": {"libshop", "shop::price(std::string)"},
+		"name[abi:cxx11]":                  {"", "name[abi:cxx11]"},
 	} {
 		if file, function := Split(spec); [2]string{file, function} != want {
 			t.Errorf("%s gives %q and %q", spec, file, function)
@@ -49,7 +50,8 @@ func TestOnlyHarmlessFunctionsAreSealed(t *testing.T) {
 		plan.MaySeal = TameProgram(b, binaries.Scope{})
 		for name, want := range map[string]bool{
 			"touch": true, "counted_loop": true, "two_loops": true,
-			"own_caller": false, "switch_stack": false, "plunge": false, "suspend": false, "jump_by_pointer": false, "starts_with_loop": false,
+			"own_caller": false, "switch_stack": false, "plunge": false,
+			"suspend": false, "jump_by_pointer": false, "starts_with_loop": false,
 		} {
 			entry, err := plan.Add(b.Functions(name)[0], 0)
 			if sealed := entry.Roles&percall.Sealed != 0; err != nil || sealed != want {
@@ -92,17 +94,21 @@ func TestSitesInLibcAreInstructionsToObjdump(t *testing.T) {
 		}
 	}
 	plan.AddCallers(escaping, 1<<20)
-	listing := testkit.Succeed(t, exec.Command(testkit.NeedTool(t, "objdump"), "-d", "--no-show-raw-insn", path)).Stdout
+	objdump := exec.Command(testkit.NeedTool(t, "objdump"), "-d", "--no-show-raw-insn", path)
+	listing := testkit.Succeed(t, objdump).Stdout
 	mnemonics := map[uint64]string{}
-	for _, match := range regexp.MustCompile(`(?m)^ *([0-9a-f]+):\t(?:repz |bnd )?(\S+)`).FindAllStringSubmatch(listing, -1) {
+	instructionLine := regexp.MustCompile(`(?m)^ *([0-9a-f]+):\t(?:repz |bnd )?(\S+)`)
+	for _, match := range instructionLine.FindAllStringSubmatch(listing, -1) {
 		addr, _ := strconv.ParseUint(match[1], 16, 64) // the pattern has only hex digits
 		mnemonics[addr] = match[2]
 	}
 	var seen percall.Role
 	for _, site := range plan.Sites() {
 		seen |= site.Roles
-		if mnemonic := mnemonics[b.Address(site.Offset)]; mnemonic == "" || site.Roles&percall.Return != 0 && mnemonic != "ret" {
-			t.Errorf("objdump has %q at %#x, where there is a site with the roles %#b", mnemonic, b.Address(site.Offset), site.Roles)
+		addr := b.Address(site.Offset)
+		mnemonic := mnemonics[addr]
+		if mnemonic == "" || site.Roles&percall.Return != 0 && mnemonic != "ret" {
+			t.Errorf("objdump has %q at %#x, where there is a site with the roles %#b", mnemonic, addr, site.Roles)
 		}
 	}
 	if all := percall.Entry | percall.Return | percall.Landing; seen&all != all || len(plan.Sites()) < 3000 {
@@ -119,7 +125,8 @@ func FuzzDecodeBody(f *testing.F) {
 		instructions := decodeBody(arch, code, 0x1000, 0).instructions
 		for i, in := range instructions {
 			canProbe(arch, in)
-			if !slices.Equal(in.code, code[in.offset:][:in.Len]) || i > 0 && instructions[i-1].offset+uint64(instructions[i-1].Len) > in.offset {
+			overlaps := i > 0 && instructions[i-1].offset+uint64(instructions[i-1].Len) > in.offset
+			if overlaps || !slices.Equal(in.code, code[in.offset:][:in.Len]) {
 				t.Fatalf("the instruction at %d overlaps another, or is not the code's", in.offset)
 			}
 		}

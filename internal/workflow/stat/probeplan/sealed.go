@@ -1,9 +1,8 @@
 package probeplan
 
 import (
-	"regexp"
+	"bytes"
 	"slices"
-	"strconv"
 	"strings"
 
 	"hotbee/internal/format/cfi"
@@ -46,7 +45,8 @@ func TameProgram(program *binaries.Binary, scope binaries.Scope) bool {
 		}
 		isTame := importsNothingWild(library)
 		pending = append(pending, library.Needed()...)
-		if library.Close(); !isTame {
+		library.Close()
+		if !isTame {
 			return false
 		}
 	}
@@ -55,94 +55,86 @@ func TameProgram(program *binaries.Binary, scope binaries.Scope) bool {
 
 func importsNothingWild(b *binaries.Binary) bool {
 	table, err := b.File().Data(b.File().Section(".dynstr"))
-	return err == nil && len(table) > 0 && !slices.ContainsFunc(wildImports, func(name string) bool { return strings.Contains(string(table), name+"\x00") })
+	if err != nil || len(table) == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(wildImports, func(name string) bool { return bytes.Contains(table, []byte(name+"\x00")) })
 }
 
 // isSealed says whether all the x86 code that a function can run is known, and keeps to its own frames.
 // It also must not recurse, since the kernel stops at 64 return probes.
 func (p *Plan) isSealed(own *body) bool {
-	budget := 32
-	var visit func(b *body, callers []*body) bool
-	visit = func(b *body, callers []*body) bool {
-		if budget--; b == nil || !b.complete || budget < 0 || slices.Contains(callers, b) {
-			return false
-		}
-		for _, in := range b.instructions {
-			switch in.Class {
-			case isa.Other:
-				if !p.keepsToFrame(in) {
-					return false
-				}
-			case isa.Return:
-			case isa.Jump, isa.CondJump:
-				offset, _ := p.binary.Offset(in.Target)
-				if target := p.bodyAt(offset); in.Target == own.addr || !b.holds(in.Target) && (!isDeadEnd(target) || !visit(target, append(callers, b))) {
-					return false
-				}
-			case isa.Call:
-				offset, _ := p.binary.Offset(in.Target)
-				if p.isPlainLibraryCall(offset) {
-					continue
-				}
-				if callee := p.bodyAt(offset); !visit(callee, append(callers, b)) || callee.addr != in.Target {
-					return false
-				}
-			default:
-				return false
-			}
-		}
-		return true
-	}
-	return p.arch == isa.AMD64 && visit(own, nil)
+	const mostBodies = 32
+	walk := sealWalk{Plan: p, own: own, budget: mostBodies}
+	return p.arch == isa.AMD64 && walk.visit(own, nil)
 }
 
-// isDeadEnd recognises the fragment in which a compiler puts a function's calls of abort and the like.
-func isDeadEnd(b *body) bool {
-	return b != nil && len(b.instructions) > 0 && b.instructions[len(b.instructions)-1].Class == isa.Call &&
-		!slices.ContainsFunc(b.instructions, func(in instruction) bool { return in.Class != isa.Other && in.Class != isa.Call })
+// sealWalk goes through all that one function can run.
+type sealWalk struct {
+	*Plan
+	own *body
+	// budget is the number of bodies that may still be visited.
+	budget int
 }
 
-// plainLibraryCalls neither call back into the program, nor unwind, nor look at their callers.
-var plainLibraryCalls = strings.Fields(`memchr memcmp memcpy memmove memset strchr strcmp strcpy strlen strncmp strncpy strrchr strstr
-	atoi atol strtod strtol strtoul clock_gettime getpid getppid cos exp log pow sin sqrt abort __assert_fail __errno_location __stack_chk_fail`)
-
-func (p *Plan) isPlainLibraryCall(target uint64) bool {
-	symbol, _ := p.binary.Symbol(target)
-	return p.binary.IsStub(target) && slices.Contains(plainLibraryCalls, strings.TrimSuffix(symbol.Name, "@plt"))
-}
-
-var (
-	frameKeeping = regexp.MustCompile(`^(pushq? %\w+|(add|sub)q? \$0x[0-9a-f]+,%rsp|movq? %rsp,%rbp|leaveq?)$`)
-	// stackOperand matches the stack and frame pointers, with the displacement before them if there is one.
-	stackOperand = regexp.MustCompile(`(?:(-?0x[0-9a-f]+)?\()?%([re]?[sb]pl?)\b`)
-)
-
-// keepsToFrame says whether an instruction neither reaches the return address nor moves to another stack.
-func (p *Plan) keepsToFrame(in instruction) bool {
-	text := p.arch.Text(in.code, in.addr)
-	if frameKeeping.MatchString(text) {
-		return true
-	}
-	isPop, operands := strings.HasPrefix(text, "pop ") || strings.HasPrefix(text, "popq "), stackOperand.FindAllStringSubmatch(text, -1)
-	if !isPop && operands == nil {
-		return !strings.HasPrefix(text, ".byte")
-	}
-	row, ok := p.binary.FrameRules(in.offset)
-	if !ok || row.CFA.Kind != cfi.InRegister || strings.HasSuffix(text, "%rsp") || strings.HasPrefix(text, "xchg") {
+func (w *sealWalk) visit(b *body, callers []*body) bool {
+	w.budget--
+	if b == nil || !b.complete || w.budget < 0 || slices.Contains(callers, b) {
 		return false
 	}
-	const rbp, returnAddress, savedFramePointer = 6, 8, 16
-	if isPop {
-		return row.CFA.Offset > returnAddress
-	}
-	for _, operand := range operands {
-		displacement, _ := strconv.ParseInt(operand[1], 0, 64) // none is 0
-		isFramePointer := strings.Contains(operand[2], "bp")
-		switch {
-		case isFramePointer && row.CFA.Register == rbp && displacement >= row.CFA.Offset-savedFramePointer,
-			!isFramePointer && row.CFA.Register != rbp && displacement >= row.CFA.Offset-returnAddress:
+	callers = append(callers, b)
+	for _, in := range b.instructions {
+		if !w.isHarmless(b, in, callers) {
 			return false
 		}
 	}
 	return true
+}
+
+func (w *sealWalk) isHarmless(b *body, in instruction, callers []*body) bool {
+	switch in.Class {
+	case isa.Other:
+		return keepsToFrame(in.code, func() (cfi.Rule, bool) { return w.frameAddress(in) })
+	case isa.Return:
+		return true
+	case isa.Jump, isa.CondJump:
+		if in.Target == w.own.addr {
+			return false
+		}
+		if b.holds(in.Target) {
+			return true
+		}
+		offset, _ := w.binary.Offset(in.Target)
+		target := w.bodyAt(offset)
+		return isDeadEnd(target) && w.visit(target, callers)
+	case isa.Call:
+		offset, _ := w.binary.Offset(in.Target)
+		if w.isPlainLibraryCall(offset) {
+			return true
+		}
+		callee := w.bodyAt(offset)
+		return w.visit(callee, callers) && callee.addr == in.Target
+	}
+	return false
+}
+
+// isDeadEnd recognises the fragment in which a compiler puts a function's calls of abort and the like.
+func isDeadEnd(b *body) bool {
+	if b == nil || len(b.instructions) == 0 {
+		return false
+	}
+	branches := func(in instruction) bool { return in.Class != isa.Other && in.Class != isa.Call }
+	last := b.instructions[len(b.instructions)-1]
+	return last.Class == isa.Call && !slices.ContainsFunc(b.instructions, branches)
+}
+
+// plainLibraryCalls neither call back into the program, nor unwind, nor look at their callers.
+var plainLibraryCalls = strings.Fields(`
+	memchr memcmp memcpy memmove memset strchr strcmp strcpy strlen strncmp strncpy strrchr strstr
+	atoi atol strtod strtol strtoul clock_gettime getpid getppid cos exp log pow sin sqrt
+	abort __assert_fail __errno_location __stack_chk_fail`)
+
+func (p *Plan) isPlainLibraryCall(target uint64) bool {
+	symbol, _ := p.binary.Symbol(target)
+	return p.binary.IsStub(target) && slices.Contains(plainLibraryCalls, strings.TrimSuffix(symbol.Name, "@plt"))
 }
