@@ -30,7 +30,11 @@ func Untag(frame []byte) ([]byte, bool) {
 
 // IsIP reports whether an untagged frame holds IPv4 or IPv6.
 func IsIP(frame []byte) bool {
-	return len(frame) >= EthernetSize && slices.Contains([]uint16{etherIPv4, etherIPv6}, binary.BigEndian.Uint16(frame[12:]))
+	if len(frame) < EthernetSize {
+		return false
+	}
+	etherType := binary.BigEndian.Uint16(frame[12:])
+	return etherType == etherIPv4 || etherType == etherIPv6
 }
 
 // Flow is the ends of a TCP or UDP packet.
@@ -47,11 +51,16 @@ func FlowOf(frame []byte) (flow Flow, ok bool) {
 	var addresses, ports []byte
 	switch ip := frame[EthernetSize:]; {
 	case len(ip) >= 20 && ip[0]>>4 == 4 && binary.BigEndian.Uint16(ip[6:])&0x1fff == 0:
-		flow.Protocol, addresses, ports = ip[9], ip[12:20], ip[min(4*int(ip[0]&15), len(ip)):]
+		flow.Protocol = ip[9]
+		addresses = ip[12:20]
+		ports = ip[min(4*int(ip[0]&15), len(ip)):]
 	case len(ip) >= 40 && ip[0]>>4 == 6:
 		const hopByHop, routing, destinationOptions = 0, 43, 60
-		flow.Protocol, addresses, ports = ip[6], ip[8:40], ip[40:]
-		for len(ports) >= 8 && (flow.Protocol == hopByHop || flow.Protocol == routing || flow.Protocol == destinationOptions) {
+		flow.Protocol = ip[6]
+		addresses = ip[8:40]
+		ports = ip[40:]
+		extensions := []uint8{hopByHop, routing, destinationOptions}
+		for len(ports) >= 8 && slices.Contains(extensions, flow.Protocol) {
 			flow.Protocol, ports = ports[0], ports[min(8+8*int(ports[1]), len(ports)):]
 		}
 	}
@@ -65,10 +74,12 @@ func FlowOf(frame []byte) (flow Flow, ok bool) {
 	return flow, true
 }
 
-// SampleFrame is a valid TCP segment of 64 bytes from 192.0.2.1:49152 to 198.51.100.1:80, addresses kept for documentation.
+// SampleFrame is a valid TCP segment of 64 bytes from 192.0.2.1:49152 to 198.51.100.1:80,
+// addresses kept for documentation.
 func SampleFrame() []byte {
 	const ack, push = 0x10, 0x08
-	tcp := append([]byte{0xc0, 0, 0, 80, 0, 0, 0, 1, 0, 0, 0, 1, 5 << 4, ack | push, 0xff, 0xff, 0, 0, 0, 0}, "hotbee run"...)
+	header := []byte{0xc0, 0, 0, 80, 0, 0, 0, 1, 0, 0, 0, 1, 5 << 4, ack | push, 0xff, 0xff, 0, 0, 0, 0}
+	tcp := slices.Concat(header, []byte("hotbee run"))
 	ip := []byte{0x45, 0, 0, byte(20 + len(tcp)), 0, 1, 0x40, 0, 64, protocolTCP, 0, 0, 192, 0, 2, 1, 198, 51, 100, 1}
 	binary.BigEndian.PutUint16(ip[10:], checksum(ip))
 	binary.BigEndian.PutUint16(tcp[16:], checksum(slices.Concat(ip[12:], []byte{0, protocolTCP, 0, byte(len(tcp))}, tcp)))

@@ -32,7 +32,8 @@ const (
 
 var otherLinks = map[linkType]string{
 	9: "PPP", 50: "PPP in HDLC", 104: "Cisco HDLC", 105: "IEEE 802.11", 117: "pflog", 119: "802.11 with Prism headers",
-	127: "802.11 with radiotap headers", 187: "Bluetooth HCI", 189: "USB", 192: "PPI", 195: "IEEE 802.15.4", 201: "Bluetooth HCI",
+	127: "802.11 with radiotap headers", 187: "Bluetooth HCI", 189: "USB", 192: "PPI",
+	195: "IEEE 802.15.4", 201: "Bluetooth HCI",
 	220: "USB", 227: "SocketCAN", 231: "D-Bus", 239: "NFLOG", 249: "USBPcap", 253: "netlink",
 }
 
@@ -65,7 +66,8 @@ func (t linkType) frame(packet []byte) ([]byte, error) {
 	if known := otherLinks[t]; known != "" {
 		name += " (" + known + ")"
 	}
-	return nil, fmt.Errorf("%s cannot be fed to a BPF program, which takes Ethernet frames; capture on an Ethernet or IP interface, or on 'any'", name)
+	return nil, fmt.Errorf("%s cannot be fed to a BPF program, which takes Ethernet frames; "+
+		"capture on an Ethernet or IP interface, or on 'any'", name)
 }
 
 // Captures without Ethernet headers get these locally administered addresses.

@@ -1,4 +1,13 @@
 // Package pcap reads packet captures in the pcap and pcapng formats, and gives their packets as Ethernet frames.
+//
+// gopacket's pcapgo (v1.8.0) reads both formats too, and bounds its allocations. It is not used, because:
+//   - A pcap file that ends just after a packet's header gives io.EOF, as a whole file does, so the cut goes unseen.
+//   - Its errors for a cut file give neither the packet nor the offset.
+//   - It drops the length of the frame check sequence from a pcap file's header, so a program would be fed those
+//     bytes as payload. It also refuses the extended pcap format.
+//   - It imports gopacket's decoders of all protocols, which add about 4.5 MB to a small stripped amd64 program.
+//
+// It could replace only the reading of the containers, since it does not turn other links into Ethernet.
 package pcap
 
 import (
@@ -40,7 +49,8 @@ const (
 	maxCaptured = 128 << 20
 )
 
-// Parse reads a whole capture, which may be compressed with gzip. It has at least one frame, and its frames may alias data.
+// Parse reads a whole capture, which may be compressed with gzip.
+// It has at least one frame, and its frames may alias data.
 func Parse(data []byte) (*Capture, error) {
 	data, err := gunzip(data)
 	if err != nil {
@@ -92,7 +102,8 @@ func gunzip(data []byte) ([]byte, error) {
 }
 
 // ErrTooLarge marks a capture beyond MaxSize.
-var ErrTooLarge = errors.New("it holds more than 1 GiB of packets; take a part with 'tcpdump -r FILE -c 100000 -w part.pcap'")
+var ErrTooLarge = errors.New("it holds more than 1 GiB of packets; " +
+	"take a part with 'tcpdump -r FILE -c 100000 -w part.pcap'")
 
 func classicOrder(data []byte) (bigEndian, ok bool) {
 	if len(data) < 4 {
@@ -125,7 +136,8 @@ func notACapture(data []byte) error {
 			return errors.New("it is not a pcap or pcapng file, but " + format.what)
 		}
 	}
-	return fmt.Errorf("it is not a pcap or pcapng file: it starts with %q; 'tcpdump -w FILE' writes one", data[:min(len(data), 8)])
+	start := data[:min(len(data), 8)]
+	return fmt.Errorf("it is not a pcap or pcapng file: it starts with %q; 'tcpdump -w FILE' writes one", start)
 }
 
 func (c *Capture) readClassic(r wire.Reader) error {
@@ -135,7 +147,8 @@ func (c *Capture) readClassic(r wire.Reader) error {
 	field := r.U32()
 	if r.Err() != nil {
 		return fmt.Errorf("%w in its header, after %d bytes", ErrTruncated, size)
-	} else if major != 2 {
+	}
+	if major != 2 {
 		return fmt.Errorf("it is of pcap version %d.%d, and only version 2 is known", major, minor)
 	}
 	// The top four bits may give the length of the frame check sequence, in words of 16 bits.
@@ -169,7 +182,8 @@ func (c *Capture) readClassic(r wire.Reader) error {
 func (c *Capture) next() int { return len(c.Frames) + c.Skipped + 1 }
 
 func (c *Capture) truncatedAt(offset int) error {
-	return fmt.Errorf("%w in packet %d, at offset %d; 'tcpdump -r FILE -w whole.pcap' keeps the packets before it", ErrTruncated, c.next(), offset)
+	return fmt.Errorf("%w in packet %d, at offset %d; 'tcpdump -r FILE -w whole.pcap' keeps the packets before it",
+		ErrTruncated, c.next(), offset)
 }
 
 func (c *Capture) add(from link, packet []byte, originalSize uint32) error {
@@ -179,7 +193,8 @@ func (c *Capture) add(from link, packet []byte, originalSize uint32) error {
 	packet = packet[:max(min(len(packet), size), 0)]
 	frame, err := from.kind.frame(packet)
 	if err != nil {
-		if c.Skipped++; c.SkippedWhy == nil {
+		c.Skipped++
+		if c.SkippedWhy == nil {
 			c.SkippedWhy = err
 		}
 		return nil
@@ -188,7 +203,8 @@ func (c *Capture) add(from link, packet []byte, originalSize uint32) error {
 		frame = append(frame[:len(frame):len(frame)], make([]byte, size-len(packet))...)
 		c.Padded++
 	}
-	if c.size += len(frame); c.size > MaxSize {
+	c.size += len(frame)
+	if c.size > MaxSize {
 		return ErrTooLarge
 	}
 	c.Frames = append(c.Frames, frame)

@@ -50,11 +50,17 @@ func block(order byteOrder, kind uint32, parts ...[]byte) []byte {
 func nextGeneration(order byteOrder, link uint16, packets ...[]byte) []byte {
 	data := slices.Concat(
 		block(order, blockSection, words(order, 0x1a2b3c4d), halves(order, 1, 0), words(order, 1<<32-1, 1<<32-1)),
-		block(order, blockInterface, halves(order, link, 0), words(order, 65535), halves(order, 2, 3), []byte("lo0\x00"), words(order, 0)),
+		block(order, blockInterface, halves(order, link, 0), words(order, 65535),
+			halves(order, 2, 3), []byte("lo0\x00"), words(order, 0)),
 		block(order, 4, words(order, 0)))
 	for i, packet := range packets {
 		size := uint32(len(packet))
-		header := [][]uint32{{blockEnhancedPacket, 0, 0, 0, size, size}, {blockSimplePacket, size}, {blockObsoletePacket, 0, 0, 0, size, size}}[i%3]
+		headers := [][]uint32{
+			{blockEnhancedPacket, 0, 0, 0, size, size},
+			{blockSimplePacket, size},
+			{blockObsoletePacket, 0, 0, 0, size, size},
+		}
+		header := headers[i%len(headers)]
 		data = append(data, block(order, header[0], words(order, header[1:]...), packet)...)
 	}
 	return data
@@ -67,7 +73,9 @@ func TestFramesSurviveEveryContainerAndNoCut(t *testing.T) {
 		frames := rapid.SliceOfN(rapid.SliceOfN(rapid.Byte(), EthernetSize, 70), 1, 5).Draw(t, "frames")
 		order := rapid.SampledFrom([]byteOrder{binary.LittleEndian, binary.BigEndian}).Draw(t, "order")
 		data := rapid.SampledFrom([][]byte{
-			classic(order, magicMicroseconds, 1, frames...), classic(order, magicNanoseconds, 1, frames...), nextGeneration(order, 1, frames...),
+			classic(order, magicMicroseconds, 1, frames...),
+			classic(order, magicNanoseconds, 1, frames...),
+			nextGeneration(order, 1, frames...),
 			append(nextGeneration(binary.BigEndian, 1, frames[0]), nextGeneration(order, 1, frames[1:]...)...),
 		}).Draw(t, "file")
 		if c, err := Parse(data); err != nil || !equalFrames(c.Frames, frames) {
@@ -91,7 +99,8 @@ func linkSamples() map[uint16][]byte {
 
 func TestEveryLinkGivesTheSameFrame(t *testing.T) {
 	for link, packet := range linkSamples() {
-		if c, err := Parse(classic(binary.LittleEndian, magicMicroseconds, uint32(link), packet)); err != nil || !bytes.Equal(c.Frames[0], SampleFrame()) {
+		c, err := Parse(classic(binary.LittleEndian, magicMicroseconds, uint32(link), packet))
+		if err != nil || !bytes.Equal(c.Frames[0], SampleFrame()) {
 			t.Errorf("link type %d gave %v, %v", link, c, err)
 		}
 	}
@@ -106,11 +115,13 @@ func TestTcpdumpAgrees(t *testing.T) {
 			t.Fatal(err)
 		}
 		text := testkit.Succeed(t, exec.Command(tcpdump, "-nvvr", path)).Stdout
-		if strings.Count(text, "192.0.2.1.49152 > 198.51.100.1.80") != 3 || strings.Count(text, "(correct)") != 3 || strings.Contains(text, "bad") {
+		flows := strings.Count(text, "192.0.2.1.49152 > 198.51.100.1.80")
+		if flows != 3 || strings.Count(text, "(correct)") != 3 || strings.Contains(text, "bad") {
 			t.Errorf("link type %d: tcpdump reads\n%s", link, text)
 		}
 		rewritten := testkit.Succeed(t, exec.Command(tcpdump, "-r", path, "-w", "-")).Stdout
-		if c, err := Parse([]byte(rewritten)); err != nil || !equalFrames(c.Frames, slices.Repeat([][]byte{SampleFrame()}, 3)) {
+		c, err := Parse([]byte(rewritten))
+		if err != nil || !equalFrames(c.Frames, slices.Repeat([][]byte{SampleFrame()}, 3)) {
 			t.Errorf("link type %d: tcpdump's file gave %v, %v", link, c, err)
 		}
 	}
@@ -119,7 +130,8 @@ func TestTcpdumpAgrees(t *testing.T) {
 func TestPacketsGetTheirLengthOnTheWire(t *testing.T) {
 	order, frame := binary.LittleEndian, SampleFrame()
 	snapped := slices.Concat(classic(order, magicMicroseconds, 1), words(order, 0, 0, 54, 64), frame[:54])
-	if c, err := Parse(snapped); err != nil || c.Padded != 1 || !bytes.Equal(c.Frames[0], append(frame[:54:54], make([]byte, 10)...)) {
+	padded := slices.Concat(frame[:54], make([]byte, 10))
+	if c, err := Parse(snapped); err != nil || c.Padded != 1 || !bytes.Equal(c.Frames[0], padded) {
 		t.Errorf("a snapped packet gave %v, %v", c, err)
 	}
 	var packed bytes.Buffer
@@ -132,7 +144,9 @@ func TestPacketsGetTheirLengthOnTheWire(t *testing.T) {
 }
 
 func TestOtherInterfacesAreSkipped(t *testing.T) {
-	c, err := Parse(append(nextGeneration(binary.LittleEndian, 127, SampleFrame()), nextGeneration(binary.LittleEndian, 1, SampleFrame())...))
+	radio := nextGeneration(binary.LittleEndian, 127, SampleFrame())
+	wired := nextGeneration(binary.LittleEndian, 1, SampleFrame())
+	c, err := Parse(slices.Concat(radio, wired))
 	if err != nil || len(c.Frames) != 1 || c.Skipped != 1 {
 		t.Errorf("got %v, %v", c, err)
 	}
@@ -141,16 +155,18 @@ func TestOtherInterfacesAreSkipped(t *testing.T) {
 func TestErrorsNameTheCause(t *testing.T) {
 	order := binary.LittleEndian
 	whole := classic(order, magicMicroseconds, 1, SampleFrame(), SampleFrame())
+	stray := block(order, blockEnhancedPacket, words(order, 3, 0, 0, 0, 0))
 	for want, data := range map[string][]byte{
-		"it is empty":                        nil,
-		"not a pcap or pcapng file: it star": []byte("12:00:01 IP 10.0.0.1 > 10.0.0.2"),
-		"but an ELF file":                    []byte("\x7fELF\x02\x01"),
-		"truncated in its header":            whole[:10],
-		"truncated in packet 2, at offset 1": whole[:len(whole)-1],
-		"it holds no packets":                whole[:24],
-		"packet 1, at offset 24, claims":     slices.Concat(whole[:24], words(order, 0, 0, 1<<31, 60)),
-		"127 (802.11 with radiotap headers)": classic(order, magicMicroseconds, 127, SampleFrame()),
-		"interface 3":                        append(nextGeneration(order, 1), block(order, blockEnhancedPacket, words(order, 3, 0, 0, 0, 0))...),
+		"it is empty":                         nil,
+		"not a pcap or pcapng file: it star":  []byte("12:00:01 IP 10.0.0.1 > 10.0.0.2"),
+		"but an ELF file":                     []byte("\x7fELF\x02\x01"),
+		"truncated in its header":             whole[:10],
+		"truncated in packet 2, at offset 1":  whole[:len(whole)-1],
+		"truncated in packet 1, at offset 24": whole[:24+16],
+		"it holds no packets":                 whole[:24],
+		"packet 1, at offset 24, claims":      slices.Concat(whole[:24], words(order, 0, 0, 1<<31, 60)),
+		"127 (802.11 with radiotap headers)":  classic(order, magicMicroseconds, 127, SampleFrame()),
+		"interface 3":                         slices.Concat(nextGeneration(order, 1), stray),
 	} {
 		if _, err := Parse(data); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -165,7 +181,8 @@ func TestFlowBehindTags(t *testing.T) {
 	if _, more := Untag(twice); more || IsIP(once) {
 		t.Errorf("two tags became %x and then %x", once, twice)
 	}
-	if flow, ok := FlowOf(twice); !ok || flow.Source.String() != "192.0.2.1:49152" || flow.Destination.String() != "198.51.100.1:80" {
+	flow, ok := FlowOf(twice)
+	if !ok || flow.Source.String() != "192.0.2.1:49152" || flow.Destination.String() != "198.51.100.1:80" {
 		t.Errorf("got %v, %v", flow, ok)
 	}
 }

@@ -37,7 +37,8 @@ func (c *Capture) readBlocks(data []byte) error {
 		}
 		if string(rest[:4]) == string(sectionMagic) {
 			order := string(rest[8:12])
-			if s = (section{bigEndian: order == "\x1a\x2b\x3c\x4d"}); !s.bigEndian && order != "\x4d\x3c\x2b\x1a" {
+			s = (section{bigEndian: order == "\x1a\x2b\x3c\x4d"})
+			if !s.bigEndian && order != "\x4d\x3c\x2b\x1a" {
 				return fmt.Errorf("it is damaged: the section at offset %d has no byte-order mark", offset)
 			}
 		}
@@ -49,12 +50,15 @@ func (c *Capture) readBlocks(data []byte) error {
 		body, sizeAgain := r.Sub(uint64(size-blockFrame)), r.U32()
 		if r.Err() != nil {
 			return c.truncatedAt(offset)
-		} else if sizeAgain != size {
+		}
+		if sizeAgain != size {
 			return fmt.Errorf("it is damaged: the block at offset %d has two different lengths", offset)
 		}
-		if err := c.readBlock(&s, kind, body); errors.Is(err, ErrTooLarge) {
+		err := c.readBlock(&s, kind, body)
+		if errors.Is(err, ErrTooLarge) {
 			return err
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("its block at offset %d cannot be read: %w", offset, err)
 		}
 		offset += int(size)
@@ -67,7 +71,8 @@ func (c *Capture) readBlock(s *section, kind uint32, body wire.Reader) error {
 	switch kind {
 	case blockSection:
 		body.U32()
-		if major, minor := body.U16(), body.U16(); body.Err() == nil && major != 1 {
+		major, minor := body.U16(), body.U16()
+		if body.Err() == nil && major != 1 {
 			return fmt.Errorf("it is of pcapng version %d.%d, and only version 1 is known", major, minor)
 		}
 		return body.Err()
@@ -76,7 +81,8 @@ func (c *Capture) readBlock(s *section, kind uint32, body wire.Reader) error {
 		return body.Err()
 	case blockSimplePacket:
 		original = body.U32()
-		if captured = min(original, uint32(body.Len())); len(s.interfaces) > 0 && s.interfaces[0].snapshotSize != 0 {
+		captured = min(original, uint32(body.Len()))
+		if len(s.interfaces) > 0 && s.interfaces[0].snapshotSize != 0 {
 			captured = min(captured, s.interfaces[0].snapshotSize)
 		}
 	case blockObsoletePacket:
@@ -93,7 +99,8 @@ func (c *Capture) readBlock(s *section, kind uint32, body wire.Reader) error {
 	packet := body.Bytes(uint64(captured))
 	if body.Err() != nil {
 		return body.Err()
-	} else if uint64(index) >= uint64(len(s.interfaces)) {
+	}
+	if uint64(index) >= uint64(len(s.interfaces)) {
 		return fmt.Errorf("packet %d is from interface %d, which the file does not describe", c.next(), index)
 	}
 	return c.add(s.interfaces[index], packet, original)
@@ -112,7 +119,8 @@ func readInterface(body *wire.Reader) link {
 		}
 		if code == optionChecksumSize && len(value) > 0 {
 			// The specification counts bits in its text and bytes in its example, and files have both.
-			if from.checksumSize = int(value[0]); from.checksumSize >= 8 {
+			from.checksumSize = int(value[0])
+			if from.checksumSize >= 8 {
 				from.checksumSize /= 8
 			}
 		}
