@@ -12,7 +12,12 @@ import (
 
 // configBits are the bits of TRCCONFIGR that the driver sets for each term.
 var configBits = map[string]uint64{
-	"branch_broadcast": 1 << 3, "cycacc": 1 << 4, "contextid1": 1 << 6, "contextid2": 1<<7 | 1<<15, "timestamp": 1 << 11, "retstack": 1 << 12,
+	"branch_broadcast": 1 << 3,
+	"cycacc":           1 << 4,
+	"contextid1":       1 << 6,
+	"contextid2":       1<<7 | 1<<15,
+	"timestamp":        1 << 11,
+	"retstack":         1 << 12,
 }
 
 // readUnit reads the registers of a CPU's ETMv4 or ETE.
@@ -20,9 +25,15 @@ func readUnit(pmu *event.PMU, cpu int) (perfdata.TraceUnit, bool) {
 	dir := "cpu" + strconv.Itoa(cpu) + "/"
 	register := func(name string) uint64 { return number(pmu, dir+name, 16) }
 	unit := perfdata.TraceUnit{
-		Kind: perfdata.UnitETMv4, CPU: int32(cpu), TraceID: 0x10 + 2*uint64(cpu), // before Linux 6.3 each CPU had this ID
-		IDR0: register("trcidr/trcidr0"), IDR1: register("trcidr/trcidr1"), IDR2: register("trcidr/trcidr2"), IDR8: register("trcidr/trcidr8"),
-		AuthStatus: register("mgmt/trcauthstatus"), TimestampSource: ^uint64(0),
+		Kind:            perfdata.UnitETMv4,
+		CPU:             int32(cpu),
+		TraceID:         0x10 + 2*uint64(cpu), // before Linux 6.3 each CPU had this ID
+		IDR0:            register("trcidr/trcidr0"),
+		IDR1:            register("trcidr/trcidr1"),
+		IDR2:            register("trcidr/trcidr2"),
+		IDR8:            register("trcidr/trcidr8"),
+		AuthStatus:      register("mgmt/trcauthstatus"),
+		TimestampSource: ^uint64(0),
 	}
 	const eteArchitecture = 0x5a13
 	if devArch := register("mgmt/trcdevarch"); devArch&0xffff == eteArchitecture {
@@ -69,7 +80,8 @@ func configureCoreSight(e *event.Event, mode Mode) error {
 	}
 	// A CPU's trace mixes threads, which only these two tell apart and put in order.
 	for _, term := range []string{"contextid", "timestamp"} {
-		lacking := slices.IndexFunc(units, func(unit perfdata.TraceUnit) bool { return !supports(&unit, term, usesEL2(e.PMU)) })
+		lacksTerm := func(unit perfdata.TraceUnit) bool { return !supports(&unit, term, usesEL2(e.PMU)) }
+		lacking := slices.IndexFunc(units, lacksTerm)
 		if lacking >= 0 && valueOf(e, term) != 0 {
 			return fmt.Errorf("%s: the trace unit of CPU %d does not have %s", e.Name, units[lacking].CPU, term)
 		}

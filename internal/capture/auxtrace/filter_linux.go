@@ -32,7 +32,8 @@ func TranslateFilter(text string, resolver Resolver) (filter string, count int, 
 	for rest := text; strings.Trim(rest, " \t,") != "" || len(filters) == 0; {
 		parts := filterSyntax.FindStringSubmatch(rest)
 		if parts == nil {
-			return "", 0, fmt.Errorf("address filter %q: expected filter, start, stop or tracestop, and then START [/ SIZE] [@ FILE]", strings.Trim(rest, " ,"))
+			const expected = "filter, start, stop or tracestop, and then START [/ SIZE] [@ FILE]"
+			return "", 0, fmt.Errorf("address filter %q: expected %s", strings.Trim(rest, " ,"), expected)
 		}
 		rest = rest[len(parts[0]):]
 		one, err := translate(parts[1], parts[2], parts[3], parts[4], resolver)
@@ -53,16 +54,20 @@ func translate(action, start, size, file string, resolver Resolver) (string, err
 	var span Span
 	var err error
 	if file != "" {
-		if path, err = resolver.Path(file); err != nil {
+		path, err = resolver.Path(file)
+		if err != nil {
 			return "", err
-		} else if strings.ContainsAny(path, " ,\n") {
+		}
+		if strings.ContainsAny(path, " ,\n") {
 			return "", fmt.Errorf("the kernel cannot take the path %q, which has a space or a comma", path)
 		}
 	}
-	if span.Start, err = strconv.ParseUint(start, 0, 64); err != nil {
-		if span, err = resolver.Find(start, path); err != nil {
-			return "", err
-		}
+	span.Start, err = strconv.ParseUint(start, 0, 64)
+	if err != nil { // it is no address, so a name
+		span, err = resolver.Find(start, path)
+	}
+	if err != nil {
+		return "", err
 	}
 	if bytes, err := strconv.ParseUint(size, 0, 64); err == nil {
 		span.Size = bytes

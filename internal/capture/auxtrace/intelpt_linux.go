@@ -30,7 +30,12 @@ func configureIntelPT(e *event.Event, mode Mode) error {
 		return fmt.Errorf("%s: only CoreSight has sinks", e.Name)
 	}
 	// pt lets branch=0 take effect.
-	err := errors.Join(setDefault(e, "tsc", 1), setDefault(e, "pt", 1), setDefault(e, "branch", 1), setDefault(e, "mtc", capability(e.PMU, "mtc")))
+	err := errors.Join(
+		setDefault(e, "tsc", 1),
+		setDefault(e, "pt", 1),
+		setDefault(e, "branch", 1),
+		setDefault(e, "mtc", capability(e.PMU, "mtc")),
+	)
 	if valueOf(e, "mtc") != 0 {
 		err = errors.Join(err, setDefault(e, "mtc_period", usualPeriod(capability(e.PMU, "mtc_periods"))))
 		if capability(e.PMU, "psb_cyc") != 0 {
@@ -53,8 +58,8 @@ func configureIntelPT(e *event.Event, mode Mode) error {
 	}
 	const psbSize = 256 // at most, with the packets that follow it
 	if period := 2048 << valueOf(e, "psb_period"); mode.SnapshotBytes > 0 && mode.SnapshotBytes < period+psbSize {
-		return fmt.Errorf("%s: a snapshot of %d bytes may have no point to decode from, as those come every %d; enlarge it, or lower psb_period",
-			e.Name, mode.SnapshotBytes, period)
+		return fmt.Errorf("%s: a snapshot of %d bytes may have no point to decode from, as those come every %d; "+
+			"enlarge it, or lower psb_period", e.Name, mode.SnapshotBytes, period)
 	}
 	return nil
 }

@@ -49,8 +49,13 @@ func (Host) Clock(control *unix.PerfEventMmapPage) perfdata.TimeConv {
 		page := *control
 		if sequence%2 == 0 && atomic.LoadUint32(&control.Lock) == sequence {
 			return perfdata.TimeConv{
-				Shift: uint64(page.Time_shift), Mult: uint64(page.Time_mult), Zero: page.Time_zero, Cycles: page.Time_cycles, Mask: page.Time_mask,
-				HasZero: page.Capabilities&hasZero != 0, Short: page.Capabilities&short != 0,
+				Shift:   uint64(page.Time_shift),
+				Mult:    uint64(page.Time_mult),
+				Zero:    page.Time_zero,
+				Cycles:  page.Time_cycles,
+				Mask:    page.Time_mask,
+				HasZero: page.Capabilities&hasZero != 0,
+				Short:   page.Capabilities&short != 0,
 			}
 		}
 	}
@@ -81,7 +86,8 @@ func MapRing(machine Machine, fd int, records *perfevent.Ring, size int, snapsho
 	case errors.Is(err, unix.EPERM):
 		err = perfevent.ErrLockedMemory
 	case errors.Is(err, unix.ENOMEM):
-		err = errors.New("there is not enough memory, or no path from the trace unit to a sink; try a smaller -m ,SIZE or another @sink")
+		err = errors.New("there is not enough memory, or no path from the trace unit to a sink; " +
+			"try a smaller -m ,SIZE or another @sink")
 	}
 	return nil, fmt.Errorf("cannot map a trace buffer of %d kB: %w", size>>10, err)
 }
@@ -114,8 +120,11 @@ func (r *Ring) Snapshot(dst []byte, record perfdata.Auxtrace, size int) []byte {
 		return dst
 	}
 	r.snapped = head
-	// Intel PT's head starts again at 0 with each lap. The ring began as zeros, so anything beyond the head is from an earlier one.
-	if whole := uint64(len(r.data)); head < whole && slices.ContainsFunc(r.data[max(head, whole-4096):], func(b byte) bool { return b != 0 }) {
+	// Intel PT's head starts again at 0 with each lap.
+	// The ring began as zeros, so anything beyond the head is from an earlier one.
+	whole := uint64(len(r.data))
+	isWritten := func(b byte) bool { return b != 0 }
+	if head < whole && slices.ContainsFunc(r.data[max(head, whole-4096):], isWritten) {
 		head += whole
 	}
 	record.Offset = head - min(head, uint64(min(size, len(r.data))))

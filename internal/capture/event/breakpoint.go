@@ -38,7 +38,8 @@ func breakpoint(text string) (attr perfdata.Attr, modifiers string, err error) {
 		return attr, "", fmt.Errorf("a breakpoint's access is r, w, rw or x, not %q", access)
 	}
 	address, length, hasLength := strings.Cut(place, "/")
-	if attr.Config1, err = (term{"the address", address, true}).number(0, math.MaxUint64); err == nil && hasLength {
+	attr.Config1, err = term{"the address", address, true}.number(0, math.MaxUint64)
+	if err == nil && hasLength {
 		attr.Config2, err = term{"the length", length, true}.number(1, 8)
 	}
 	return attr, modifiers, err

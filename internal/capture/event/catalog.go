@@ -129,7 +129,8 @@ func (c *Catalog) tracepoints(system, name string) ([]*tracefmt.Format, error) {
 	formats := make([]*tracefmt.Format, len(matches))
 	for i, match := range matches {
 		system, name, _ := strings.Cut(match, ":")
-		if formats[i], err = tracing.Format(system, name); err != nil {
+		formats[i], err = tracing.Format(system, name)
+		if err != nil {
 			return nil, tracingError(err)
 		}
 	}

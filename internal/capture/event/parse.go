@@ -60,7 +60,8 @@ func (c *Catalog) group(group spelledGroup) ([]Event, error) {
 	var events []Event
 	for _, part := range splitByPMU(members) {
 		for i, member := range part {
-			if member.Member = i > 0 && group.braces; i == 0 {
+			member.Member = i > 0 && group.braces
+			if i == 0 {
 				member.GroupName = group.name
 			}
 			if err := member.modify(member.modifiers + group.modifiers); err != nil {
@@ -170,7 +171,8 @@ func (c *Catalog) onTracepoints(s spelled) ([]unfinished, error) {
 	}
 	events := make([]unfinished, len(formats))
 	for i, format := range formats {
-		e := Event{Name: format.FullName(), Attr: perfdata.Attr{Type: perfdata.PMUTracepoint, Config: format.ID}, Tracepoint: format}
+		attr := perfdata.Attr{Type: perfdata.PMUTracepoint, Config: format.ID}
+		e := Event{Name: format.FullName(), Attr: attr, Tracepoint: format}
 		if err := e.applyTerms(splitTerms(s.terms)); err != nil {
 			return nil, err
 		}
@@ -187,7 +189,8 @@ func (c *Catalog) unknown(name string, hasTerms bool) error {
 	for _, pmu := range c.PMUs() {
 		pmus = append(pmus, pmu.Name)
 	}
-	hint := cmp.Or(spelling.Hint(name, slices.Concat(pmus, perfdata.GenericEventNames())), "; it has "+strings.Join(pmus, ", "))
+	candidates := slices.Concat(pmus, perfdata.GenericEventNames())
+	hint := cmp.Or(spelling.Hint(name, candidates), "; it has "+strings.Join(pmus, ", "))
 	return fmt.Errorf("this host has no PMU named %q%s", name, hint)
 }
 

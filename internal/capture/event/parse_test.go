@@ -32,8 +32,9 @@ func catalogOf(devices map[string]string) *Catalog {
 }
 
 var server = map[string]string{
-	"cpu/type": "4", "cpu/format/event": "config:0-7,32-35", "cpu/format/umask": "config:8-15", "cpu/format/edge": "config:18",
-	"cpu/format/ldlat": "config1:0-15", "cpu/events/mem-loads": "event=0xcd,umask=0x1,ldlat=3", "cpu/events/needy": "event=1,umask=?",
+	"cpu/type": "4", "cpu/format/event": "config:0-7,32-35", "cpu/format/umask": "config:8-15",
+	"cpu/format/edge": "config:18", "cpu/format/ldlat": "config1:0-15",
+	"cpu/events/mem-loads": "event=0xcd,umask=0x1,ldlat=3", "cpu/events/needy": "event=1,umask=?",
 	"power/type": "11", "power/cpumask": "0", "power/format/event": "config:0-7", "power/events/energy-pkg": "event=0x02",
 	"power/events/energy-pkg.scale": "2.5e-10", "power/events/energy-pkg.unit": "Joules",
 	"uncore_imc_0/type": "20", "uncore_imc_0/cpumask": "0", "uncore_imc_1/type": "21", "uncore_imc_1/cpumask": "0",
@@ -42,8 +43,9 @@ var server = map[string]string{
 }
 
 var hybrid = map[string]string{
-	"cpu_core/type": "4", "cpu_core/cpus": "0-3", "cpu_core/format/event": "config:0-7", "cpu_core/events/slots": "event=4",
-	"cpu_atom/type": "10", "cpu_atom/cpus": "4-7", "cpu_atom/format/event": "config:0-7",
+	"cpu_core/type": "4", "cpu_core/cpus": "0-3", "cpu_core/format/event": "config:0-7",
+	"cpu_core/events/slots": "event=4",
+	"cpu_atom/type":         "10", "cpu_atom/cpus": "4-7", "cpu_atom/format/event": "config:0-7",
 }
 
 // describe gives "name type:config", then whatever else is set. A + marks a member of a group.
@@ -124,8 +126,10 @@ func TestProbesAndFiles(t *testing.T) {
 		t.Fatalf("got %s, %v", describe(events), err)
 	}
 	for i, want := range []Probe{
-		{User: true, Path: "/bin/app", Function: "ns::f(int, char)", Offset: 16}, {Return: true, Function: "tcp_sendmsg"},
-		{User: true, Return: true, Path: "./app", Function: "net/http.(*Server).Serve"}, {User: true, Path: "libc", Offset: 0x1f0},
+		{User: true, Path: "/bin/app", Function: "ns::f(int, char)", Offset: 16},
+		{Return: true, Function: "tcp_sendmsg"},
+		{User: true, Return: true, Path: "./app", Function: "net/http.(*Server).Serve"},
+		{User: true, Path: "libc", Offset: 0x1f0},
 	} {
 		if got := *events[i+1].Probe; got != want {
 			t.Errorf("got %+v, want %+v", got, want)

@@ -33,7 +33,8 @@ func TestAttrsAreThoseOfPerf(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		output, _ := exec.Command(perf, "stat", "-vv", "-e", list, "true").CombinedOutput() // it fails for events the machine lacks
+		// It fails for events that the machine lacks.
+		output, _ := exec.Command(perf, "stat", "-vv", "-e", list, "true").CombinedOutput()
 		_, printed, found := strings.Cut(string(output), "perf_event_attr:\n")
 		if !found {
 			t.Fatalf("perf printed no attr for %s:\n%s", list, output)
@@ -60,9 +61,13 @@ func spelledFields(attr *perfdata.Attr) map[string]uint64 {
 		"bp_type": uint64(attr.BreakpointType), "{ bp_addr, config1 }": attr.Config1, "{ bp_len, config2 }": attr.Config2,
 	}
 	for name, flag := range map[string]perfdata.AttrFlags{
-		"exclude_user": perfdata.FlagExcludeUser, "exclude_kernel": perfdata.FlagExcludeKernel, "exclude_hv": perfdata.FlagExcludeHV,
-		"exclude_idle": perfdata.FlagExcludeIdle, "exclude_host": perfdata.FlagExcludeHost,
-		"pinned": perfdata.FlagPinned, "exclusive": perfdata.FlagExclusive,
+		"exclude_user":   perfdata.FlagExcludeUser,
+		"exclude_kernel": perfdata.FlagExcludeKernel,
+		"exclude_hv":     perfdata.FlagExcludeHV,
+		"exclude_idle":   perfdata.FlagExcludeIdle,
+		"exclude_host":   perfdata.FlagExcludeHost,
+		"pinned":         perfdata.FlagPinned,
+		"exclusive":      perfdata.FlagExclusive,
 	} {
 		fields[name] = uint64(attr.Flags & flag / flag)
 	}

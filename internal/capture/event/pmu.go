@@ -32,7 +32,8 @@ func readPMU(devices fs.FS, name string) (*PMU, bool) {
 	}
 	p.Type = uint32(number)
 	list, hasCPUs := p.Read("cpus")
-	if p.Core = hasCPUs || name == "cpu"; !p.Core {
+	p.Core = hasCPUs || name == "cpu"
+	if !p.Core {
 		list, p.Uncore = p.Read("cpumask")
 	}
 	p.CPUs, err = cpulist.Parse(list)

@@ -68,7 +68,8 @@ func parseProbe(text string) (*Probe, error) {
 	kind, place, _ := strings.Cut(text, ":")
 	p := &Probe{User: kind[0] == 'u', Return: strings.Contains(kind, "ret"), Function: place}
 	if p.User {
-		if p.Path, p.Function, _ = strings.Cut(place, ":"); p.Path == "" || p.Function == "" {
+		p.Path, p.Function, _ = strings.Cut(place, ":")
+		if p.Path == "" || p.Function == "" {
 			return nil, errors.New("spell it " + kind + ":FILE:FUNCTION")
 		}
 		if address, err := strconv.ParseUint(p.Function, 0, 64); err == nil {

@@ -48,10 +48,13 @@ func cutGroup(text string) (group spelledGroup, rest string, err error) {
 		event, rest, err := cutEvent(text)
 		return spelledGroup{events: []spelled{event}}, rest, err
 	}
-	group.name, group.braces, rest = text[:brace], true, text[brace:]
+	group.name = text[:brace]
+	group.braces = true
+	rest = text[brace:]
 	for rest[0] != '}' {
 		var event spelled
-		if event, rest, err = cutEvent(strings.TrimSpace(rest[1:])); err != nil {
+		event, rest, err = cutEvent(strings.TrimSpace(rest[1:]))
+		if err != nil {
 			return group, "", err
 		}
 		if rest == "" {
@@ -73,7 +76,8 @@ func cutEvent(text string) (event spelled, rest string, err error) {
 	switch {
 	case isProbe(text):
 		// Its path has slashes, so terms can start only after the function.
-		if end = probeEnd(text); end < len(text) && text[end] == '/' {
+		end = probeEnd(text)
+		if end < len(text) && text[end] == '/' {
 			event, rest, err = cutEvent("probe" + text[end:])
 			event.head, event.text = text[:end], strings.TrimSpace(text[:len(text)-len(rest)])
 			return event, rest, err
@@ -93,7 +97,8 @@ func cutEvent(text string) (event spelled, rest string, err error) {
 		end = closing + indexUnquoted(text[closing:], ",{}")
 		event.modifiers = strings.TrimPrefix(strings.TrimSpace(text[closing+1:end]), ":")
 	}
-	if event.text = strings.TrimSpace(text[:end]); event.head == "" && !strings.HasPrefix(text[end:], "{") {
+	event.text = strings.TrimSpace(text[:end])
+	if event.head == "" && !strings.HasPrefix(text[end:], "{") {
 		return event, "", errors.New("an event's name is missing")
 	}
 	return event, text[end:], nil

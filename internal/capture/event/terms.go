@@ -110,9 +110,10 @@ func (e *Event) applyTerm(t term) (err error) {
 	case "":
 		return errors.New("a term is empty")
 	case "name":
-		if e.Name = t.value; t.value == "" {
+		if t.value == "" {
 			return errors.New("name needs a value")
 		}
+		e.Name = t.value
 	case "period":
 		e.Attr.SamplePeriod, err = t.number(1, math.MaxInt64)
 		e.Attr.Flags &^= perfdata.FlagFreq
@@ -120,9 +121,10 @@ func (e *Event) applyTerm(t term) (err error) {
 		e.Attr.SamplePeriod, err = t.number(1, math.MaxInt32)
 		e.Attr.Flags |= perfdata.FlagFreq
 	case "call-graph":
-		if e.CallGraph = t.value; !slices.Contains([]string{"fp", "dwarf", "lbr", "no"}, t.value) {
+		if !slices.Contains([]string{"fp", "dwarf", "lbr", "no"}, t.value) {
 			return fmt.Errorf("call-graph must be fp, dwarf, lbr or no, not %q", t.value)
 		}
+		e.CallGraph = t.value
 	case "stack-size":
 		n, err = t.number(1, math.MaxUint16&^7)
 		e.Attr.StackUser = uint32(n+7) &^ 7

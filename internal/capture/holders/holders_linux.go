@@ -74,11 +74,17 @@ func (sc *Scanner) Scan(ctx context.Context, scope Scope) (Table, error) {
 	}
 	if len(scope.Programs) == 0 {
 		// A link whose program has gone was given another, so it is read again.
-		maps.DeleteFunc(sc.links, func(_ uint32, link *linkFacts) bool { return link.program != 0 && s.table[link.program] == nil })
+		maps.DeleteFunc(sc.links, func(_ uint32, link *linkFacts) bool {
+			return link.program != 0 && s.table[link.program] == nil
+		})
 	}
 	sc.updateLinks(ctx)
 	s.links = sc.links
-	for _, step := range []func(){s.listProcesses, s.useLinks, s.scanMaps, s.scanNetwork, s.scanCgroups, s.scanPins, s.scanProcesses, s.useUnnamedLinks} {
+	steps := []func(){
+		s.listProcesses, s.useLinks, s.scanMaps, s.scanNetwork, s.scanCgroups, s.scanPins, s.scanProcesses,
+		s.useUnnamedLinks, // last, since it stands in only for what no other step has named
+	}
+	for _, step := range steps {
 		if ctx.Err() == nil {
 			step()
 		}

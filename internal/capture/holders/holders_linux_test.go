@@ -31,7 +31,8 @@ func needNewKernel(t *testing.T) {
 }
 
 func newStages(t *testing.T) *ebpf.Map {
-	return kept[*ebpf.Map](t)(ebpf.NewMap(&ebpf.MapSpec{Name: "stages", Type: ebpf.ProgramArray, KeySize: 4, ValueSize: 4, MaxEntries: 8}))
+	spec := ebpf.MapSpec{Name: "stages", Type: ebpf.ProgramArray, KeySize: 4, ValueSize: 4, MaxEntries: 8}
+	return kept[*ebpf.Map](t)(ebpf.NewMap(&spec))
 }
 
 func TestGuestOwnersAndTailCalls(t *testing.T) {
@@ -54,7 +55,8 @@ func TestGuestPins(t *testing.T) {
 	shell(t, "mkdir -p '/tmp/other pins' /sys/fs/bpf/agent; mount -t bpf none '/tmp/other pins'")
 	defer shell(t, "umount '/tmp/other pins'; rm -r /sys/fs/bpf/agent")
 	program := load(t, ebpf.ProgramSpec{Type: ebpf.RawTracepoint})
-	attached := kept[link.Link](t)(link.AttachRawTracepoint(link.RawTracepointOptions{Name: "task_rename", Program: program}))
+	options := link.RawTracepointOptions{Name: "task_rename", Program: program}
+	attached := kept[link.Link](t)(link.AttachRawTracepoint(options))
 	must(t, errors.Join(program.Pin("/sys/fs/bpf/agent/prog"), attached.Pin("/tmp/other pins/link")))
 	wantOwners(t, program, annex.Owner{Pin: "/sys/fs/bpf/agent/prog"}, annex.Owner{Pin: "/tmp/other pins/link"})
 
@@ -99,9 +101,9 @@ func TestGuestTracing(t *testing.T) {
 	})
 	t.Run("sampling", func(t *testing.T) {
 		program := load(t, ebpf.ProgramSpec{Type: ebpf.PerfEvent})
-		attached := kept[*link.RawLink](t)(link.AttachRawLink(link.RawLinkOptions{
-			Target: openEvent(t, unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK), Program: program, Attach: ebpf.AttachPerfEvent,
-		}))
+		timer := openEvent(t, unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK)
+		options := link.RawLinkOptions{Target: timer, Program: program, Attach: ebpf.AttachPerfEvent}
+		attached := kept[*link.RawLink](t)(link.AttachRawLink(options))
 		wantAttached(t, program, map[bool]string{true: "perf_event", false: "perf_event cpu-clock"}[oldKernel()])
 		wantOwners(t, program, holder(t, attached.FD()))
 	})
@@ -154,7 +156,8 @@ func TestGuestTracing(t *testing.T) {
 
 func openEvent(t *testing.T, kind uint32, config uint64) int {
 	t.Helper()
-	fd, err := unix.PerfEventOpen(&unix.PerfEventAttr{Type: kind, Config: config, Sample: 1e9}, 0, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	attr := unix.PerfEventAttr{Type: kind, Config: config, Sample: 1e9}
+	fd, err := unix.PerfEventOpen(&attr, 0, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
 	must(t, err)
 	t.Cleanup(func() { unix.Close(fd) })
 	return fd
@@ -173,15 +176,20 @@ func TestGuestNetwork(t *testing.T) {
 	testkit.NeedGuest(t)
 	t.Run("without links", func(t *testing.T) {
 		index := uint32(newInterface(t, "wire"))
-		xdp, classifier, action := load(t, ebpf.ProgramSpec{Type: ebpf.XDP}), load(t, ebpf.ProgramSpec{Type: ebpf.SchedCLS}), load(t, ebpf.ProgramSpec{Type: ebpf.SchedACT})
-		change(t, unix.RTM_SETLINK, words(0, index, 0, 0), attribute(unix.IFLA_XDP|unix.NLA_F_NESTED, attribute(unix.IFLA_XDP_FD, words(uint32(xdp.FD())))))
+		xdp := load(t, ebpf.ProgramSpec{Type: ebpf.XDP})
+		classifier := load(t, ebpf.ProgramSpec{Type: ebpf.SchedCLS})
+		action := load(t, ebpf.ProgramSpec{Type: ebpf.SchedACT})
+		xdpFD := attribute(unix.IFLA_XDP_FD, words(uint32(xdp.FD())))
+		change(t, unix.RTM_SETLINK, words(0, index, 0, 0), attribute(unix.IFLA_XDP|unix.NLA_F_NESTED, xdpFD))
 		change(t, unix.RTM_NEWQDISC, words(0, index, 0xffff0000, 0xfffffff1, 0), attribute(tcKind, []byte("clsact\x00")))
 		const everyProtocol, classifierFD, actionParameters, actionFD = 1<<16 | 0x0300, 6, 2, 5
 		change(t, unix.RTM_NEWTFILTER, words(0, index, 0, tcEgress, everyProtocol), attribute(tcKind, []byte("bpf\x00")),
 			attribute(tcOptions, attribute(classifierFD, words(uint32(classifier.FD())))))
-		change(t, unix.RTM_NEWTFILTER, words(0, index, 0, tcIngress, everyProtocol), attribute(tcKind, []byte("matchall\x00")),
-			attribute(tcOptions, attribute(2, attribute(1, attribute(tcKind, []byte("bpf\x00")),
-				attribute(tcOptions, attribute(actionParameters, words(0, 0, 0, 0, 0)), attribute(actionFD, words(uint32(action.FD()))))))))
+		actionOptions := attribute(tcOptions,
+			attribute(actionParameters, words(0, 0, 0, 0, 0)), attribute(actionFD, words(uint32(action.FD()))))
+		actions := attribute(2, attribute(1, attribute(tcKind, []byte("bpf\x00")), actionOptions))
+		change(t, unix.RTM_NEWTFILTER, words(0, index, 0, tcIngress, everyProtocol),
+			attribute(tcKind, []byte("matchall\x00")), attribute(tcOptions, actions))
 		wantAttached(t, xdp, "xdp wire")
 		wantAttached(t, classifier, "tc_egress wire")
 		wantAttached(t, action, "tc_ingress wire")
@@ -189,15 +197,18 @@ func TestGuestNetwork(t *testing.T) {
 	t.Run("tcx and netfilter", func(t *testing.T) {
 		needNewKernel(t)
 		keep, program := kept[link.Link](t), load(t, ebpf.ProgramSpec{Type: ebpf.SchedCLS})
-		keep(link.AttachTCX(link.TCXOptions{Interface: newInterface(t, "wire"), Program: program, Attach: ebpf.AttachTCXEgress}))
+		wire := newInterface(t, "wire")
+		keep(link.AttachTCX(link.TCXOptions{Interface: wire, Program: program, Attach: ebpf.AttachTCXEgress}))
 		wantAttached(t, program, "tcx_egress wire")
 		filter := load(t, ebpf.ProgramSpec{Type: ebpf.Netfilter, AttachType: ebpf.AttachNetfilter})
-		keep(link.AttachNetfilter(link.NetfilterOptions{Program: filter, ProtocolFamily: unix.NFPROTO_IPV6, Hook: 2, Priority: 1}))
+		forward := link.NetfilterOptions{Program: filter, ProtocolFamily: unix.NFPROTO_IPV6, Hook: 2, Priority: 1}
+		keep(link.AttachNetfilter(forward))
 		wantAttached(t, filter, "netfilter ipv6 forward")
 	})
 	t.Run("in a container", func(t *testing.T) {
 		// Its lo has the same index as ours, and a link says nothing of its namespace.
-		program, lookup := load(t, ebpf.ProgramSpec{Type: ebpf.XDP}), load(t, ebpf.ProgramSpec{Type: ebpf.SkLookup, AttachType: ebpf.AttachSkLookup})
+		program := load(t, ebpf.ProgramSpec{Type: ebpf.XDP})
+		lookup := load(t, ebpf.ProgramSpec{Type: ebpf.SkLookup, AttachType: ebpf.AttachSkLookup})
 		container := exec.Command("sleep", "100")
 		container.SysProcAttr = &unix.SysProcAttr{Cloneflags: unix.CLONE_NEWNET}
 		testkit.Start(t, container)
@@ -223,9 +234,11 @@ func TestGuestNetwork(t *testing.T) {
 	})
 	t.Run("maps", func(t *testing.T) {
 		keep := kept[*ebpf.Map](t)
-		sockets := keep(ebpf.NewMap(&ebpf.MapSpec{Name: "sockets", Type: ebpf.SockMap, KeySize: 4, ValueSize: 4, MaxEntries: 1}))
+		spec := ebpf.MapSpec{Name: "sockets", Type: ebpf.SockMap, KeySize: 4, ValueSize: 4, MaxEntries: 1}
+		sockets := keep(ebpf.NewMap(&spec))
 		verdict := load(t, ebpf.ProgramSpec{Type: ebpf.SkMsg})
-		must(t, link.RawAttachProgram(link.RawAttachProgramOptions{Target: sockets.FD(), Program: verdict, Attach: ebpf.AttachSkMsgVerdict}))
+		options := link.RawAttachProgramOptions{Target: sockets.FD(), Program: verdict, Attach: ebpf.AttachSkMsgVerdict}
+		must(t, link.RawAttachProgram(options))
 		wantAttached(t, verdict, "sk_msg_verdict sockets")
 
 		cpus := keep(ebpf.NewMap(&ebpf.MapSpec{Name: "cpus", Type: ebpf.CPUMap, KeySize: 4, ValueSize: 8, MaxEntries: 1}))
@@ -233,7 +246,8 @@ func TestGuestNetwork(t *testing.T) {
 		must(t, cpus.Put(uint32(0), words(64, uint32(second.FD()))))
 		wantAttached(t, second, "xdp_cpumap cpus[0]")
 
-		ports := keep(ebpf.NewMap(&ebpf.MapSpec{Name: "ports", Type: ebpf.DevMapHash, KeySize: 4, ValueSize: 8, MaxEntries: 1}))
+		spec = ebpf.MapSpec{Name: "ports", Type: ebpf.DevMapHash, KeySize: 4, ValueSize: 8, MaxEntries: 1}
+		ports := keep(ebpf.NewMap(&spec))
 		egress := load(t, ebpf.ProgramSpec{Type: ebpf.XDP, AttachType: ebpf.AttachXDPDevMap})
 		must(t, ports.Put(uint32(7), words(1, uint32(egress.FD()))))
 		wantAttached(t, egress, "xdp_devmap ports[7]")
@@ -256,9 +270,11 @@ func TestGuestCgroups(t *testing.T) {
 	shell(t, "mkdir -p /sys/fs/cgroup/pods/web")
 	t.Cleanup(func() { shell(t, "rmdir /sys/fs/cgroup/pods/web /sys/fs/cgroup/pods") })
 	program := load(t, ebpf.ProgramSpec{Type: ebpf.CGroupSKB})
-	kept[link.Link](t)(link.AttachCgroup(link.CgroupOptions{Path: "/sys/fs/cgroup/pods", Attach: ebpf.AttachCGroupInetEgress, Program: program}))
+	egress := link.CgroupOptions{Path: "/sys/fs/cgroup/pods", Attach: ebpf.AttachCGroupInetEgress, Program: program}
+	kept[link.Link](t)(link.AttachCgroup(egress))
 	web := kept[*os.File](t)(os.Open("/sys/fs/cgroup/pods/web"))
-	must(t, link.RawAttachProgram(link.RawAttachProgramOptions{Target: int(web.Fd()), Program: program, Attach: ebpf.AttachCGroupInetIngress}))
+	ingress := link.RawAttachProgramOptions{Target: int(web.Fd()), Program: program, Attach: ebpf.AttachCGroupInetIngress}
+	must(t, link.RawAttachProgram(ingress))
 	wantAttached(t, program, "cgroup_inet_egress /pods", "cgroup_inet_ingress /pods/web")
 }
 
@@ -272,7 +288,8 @@ func TestWatchKeepsWhatHasGone(t *testing.T) {
 	watch.Loaded(id, os.Getpid())
 	must(t, stages.Put(uint32(1), program))
 	known := func() bool {
-		return slices.ContainsFunc(watch.Known(), func(h *annex.Holders) bool { return h.ProgramID == id && len(h.Attachments) > 0 })
+		isAttached := func(h *annex.Holders) bool { return h.ProgramID == id && len(h.Attachments) > 0 }
+		return slices.ContainsFunc(watch.Known(), isAttached)
 	}
 	waitFor := func(want bool) {
 		for deadline := time.Now().Add(time.Minute); known() != want; time.Sleep(5 * time.Millisecond) {
@@ -304,13 +321,15 @@ func TestScanEndsWithItsContext(t *testing.T) {
 	holder(t, program.FD())
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if table, err := new(Scanner).Scan(ctx, Scope{}); !errors.Is(err, context.Canceled) || len(table[idOf(t, program)].Owners) > 0 {
+	table, err := new(Scanner).Scan(ctx, Scope{})
+	if !errors.Is(err, context.Canceled) || len(table[idOf(t, program)].Owners) > 0 {
 		t.Errorf("the scan went on: %v", err)
 	}
 }
 
 func FuzzFilterPrograms(f *testing.F) {
-	f.Add(slices.Concat(attribute(tcKind, []byte("bpf\x00")), attribute(tcOptions, attribute(classifierProgram, words(7)))))
+	options := attribute(tcOptions, attribute(classifierProgram, words(7)))
+	f.Add(slices.Concat(attribute(tcKind, []byte("bpf\x00")), options))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if programs := filterPrograms(data); len(programs) > len(data)/4 {
 			t.Errorf("%d programs in %d bytes", len(programs), len(data))

@@ -84,7 +84,9 @@ func (s *scan) useUnnamedLinks() {
 	for _, id := range slices.Sorted(maps.Keys(s.links)) {
 		facts := s.links[id]
 		holders := s.table[facts.program]
-		if s.placed[placement{facts.program, facts.hook, facts.place}] == id || facts.vague && holders != nil && len(holders.Attachments) == 0 {
+		isStillUnnamed := s.placed[placement{facts.program, facts.hook, facts.place}] == id
+		isAllThatIsKnown := facts.vague && holders != nil && len(holders.Attachments) == 0
+		if isStillUnnamed || isAllThatIsKnown {
 			s.attach(facts.program, annex.Attachment{Hook: facts.hook, Target: facts.target, LinkID: id})
 		}
 	}
@@ -151,7 +153,9 @@ func readLink(id uint32, names *kernelNames) *linkFacts {
 	f := &linkFacts{program: info.program}
 	placeAt := func(hook, kind string, place uint64) {
 		if place != 0 { // or else the place is gone
-			f.hook, f.target, f.place = hook, fmt.Sprintf("%s %d", kind, place), place
+			f.hook = hook
+			f.target = fmt.Sprintf("%s %d", kind, place)
+			f.place = place
 		}
 	}
 	switch info.kind {
@@ -201,7 +205,8 @@ func (f *linkFacts) readPerfEvent(id uint32, info linkInfo, names *kernelNames) 
 		f.target = eventName(info.u32(16), info.u64(8))
 	case kind > 0 && kind < countingEvent:
 		name, probe := readText(id, 8, 16)
-		if f.hook = hooks[kind]; name == "" && strings.HasPrefix(f.hook, "k") {
+		f.hook = hooks[kind]
+		if name == "" && strings.HasPrefix(f.hook, "k") {
 			name = names.at(probe.u64(24))
 		}
 		f.target = withOffset(name, uint64(probe.u32(20)))

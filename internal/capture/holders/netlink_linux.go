@@ -19,7 +19,8 @@ func (r *routeSocket) dump(kind uint16, body []byte) (answers [][]byte) {
 	request, err := binary.Append(nil, binary.NativeEndian, unix.NlMsghdr{
 		Len: uint32(unix.SizeofNlMsghdr + len(body)), Type: kind, Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP,
 	})
-	if err != nil || unix.Sendto(r.fd, append(request, body...), 0, &unix.SockaddrNetlink{Family: unix.AF_NETLINK}) != nil {
+	kernel := &unix.SockaddrNetlink{Family: unix.AF_NETLINK}
+	if err != nil || unix.Sendto(r.fd, append(request, body...), 0, kernel) != nil {
 		return nil
 	}
 	for {
@@ -47,8 +48,12 @@ type attributes []byte
 func (a attributes) all() iter.Seq2[uint16, attributes] {
 	return func(yield func(uint16, attributes) bool) {
 		for rest := a; len(rest) >= unix.SizeofNlAttr; {
-			length, kind := int(binary.NativeEndian.Uint16(rest)), binary.NativeEndian.Uint16(rest[2:])
-			if length < unix.SizeofNlAttr || length > len(rest) || !yield(kind&^(unix.NLA_F_NESTED|unix.NLA_F_NET_BYTEORDER), rest[unix.SizeofNlAttr:length]) {
+			length := int(binary.NativeEndian.Uint16(rest))
+			if length < unix.SizeofNlAttr || length > len(rest) {
+				return
+			}
+			kind := binary.NativeEndian.Uint16(rest[2:]) &^ (unix.NLA_F_NESTED | unix.NLA_F_NET_BYTEORDER)
+			if !yield(kind, rest[unix.SizeofNlAttr:length]) {
 				return
 			}
 			rest = rest[min((length+3)&^3, len(rest)):]

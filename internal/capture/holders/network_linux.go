@@ -56,7 +56,8 @@ func (s *scan) visitNamespace(path string, inode uint64, home bool) {
 		name = "netns " + filepath.Base(path)
 	}
 	if !home {
-		if suffix = " in " + name; unix.Setns(fd, unix.CLONE_NEWNET) != nil {
+		suffix = " in " + name
+		if unix.Setns(fd, unix.CLONE_NEWNET) != nil {
 			return
 		}
 	}
@@ -121,7 +122,8 @@ func (s *scan) scanFilters(route *routeSocket, interfaces map[uint32]string) {
 	route.dumpTC(unix.RTM_GETQDISC, tcMessage{}, func(qdisc tcMessage, fields attributes) {
 		list := func(hook string, parent uint32) {
 			at := annex.Attachment{Hook: hook, Target: interfaces[qdisc.Interface]}
-			route.dumpTC(unix.RTM_GETTFILTER, tcMessage{Interface: qdisc.Interface, Parent: parent}, func(_ tcMessage, filter attributes) {
+			request := tcMessage{Interface: qdisc.Interface, Parent: parent}
+			route.dumpTC(unix.RTM_GETTFILTER, request, func(_ tcMessage, filter attributes) {
 				for _, program := range filterPrograms(filter) {
 					s.attach(program, at)
 				}

@@ -20,7 +20,8 @@ import (
 const watcherName = "hotbee-watcher"
 
 func (s *scan) listProcesses() {
-	if s.pids = s.scope.Pids; !s.scope.Quick {
+	s.pids = s.scope.Pids
+	if !s.scope.Quick {
 		s.pids, _ = procfs.Processes()
 	}
 }
@@ -75,11 +76,16 @@ func (s *scan) ownThrough(link, fdinfo string, owner annex.Owner) {
 		return
 	}
 	fields := procfs.Fields(fdinfo)
-	// A link gives its program's ID too, which is the fresher if the program was replaced.
-	for field, kind := range map[string]bpfinfo.Kind{"prog_id": bpfinfo.Programs, "link_id": bpfinfo.Links, "map_id": bpfinfo.Maps} {
-		if id, err := strconv.ParseUint(fields[field], 10, 32); err == nil && (kind != bpfinfo.Maps || name == "bpf-map") {
+	own := func(kind bpfinfo.Kind, field string) {
+		if id, err := strconv.ParseUint(fields[field], 10, 32); err == nil {
 			s.own(kind, uint32(id), owner)
 		}
+	}
+	// A link gives its program's ID too, which is the fresher if the program was replaced.
+	own(bpfinfo.Programs, "prog_id")
+	own(bpfinfo.Links, "link_id")
+	if name == "bpf-map" {
+		own(bpfinfo.Maps, "map_id")
 	}
 }
 
@@ -95,7 +101,8 @@ func (s *scan) queryPerfEvent(pid int, descriptor string, buffer []byte) (progra
 		program, kind          uint32
 		offset, addr           uint64
 	}{pid: uint32(pid), fd: uint32(fd), length: uint32(len(buffer)), name: unsafe.Pointer(&buffer[0])}
-	hooks := []string{"raw_tracepoint", "tracepoint", "kprobe", "kretprobe", "uprobe", "uretprobe"} // enum bpf_task_fd_type
+	// These are in the order of enum bpf_task_fd_type.
+	hooks := []string{"raw_tracepoint", "tracepoint", "kprobe", "kretprobe", "uprobe", "uretprobe"}
 	_, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_TASK_FD_QUERY, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr))
 	if errno != 0 || attr.kind >= uint32(len(hooks)) || s.table[attr.program] == nil {
 		return 0

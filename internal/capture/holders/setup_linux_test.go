@@ -70,7 +70,8 @@ func wantAttached(t *testing.T, program *ebpf.Program, want ...string) {
 	for _, a := range holdersOf(t, program).Attachments {
 		got = append(got, strings.TrimSpace(a.Hook+" "+a.Target))
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		t.Errorf("attached to %q, want %q", got, want)
 	}
 }

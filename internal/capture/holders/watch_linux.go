@@ -93,7 +93,11 @@ func (w *Watch) Known() []*annex.Holders {
 
 func (t Table) copies() (list []*annex.Holders) {
 	for _, id := range slices.Sorted(maps.Keys(t)) {
-		list = append(list, &annex.Holders{ProgramID: id, Owners: slices.Clone(t[id].Owners), Attachments: slices.Clone(t[id].Attachments)})
+		list = append(list, &annex.Holders{
+			ProgramID:   id,
+			Owners:      slices.Clone(t[id].Owners),
+			Attachments: slices.Clone(t[id].Attachments),
+		})
 	}
 	return list
 }
@@ -123,10 +127,12 @@ func (w *Watch) run(ctx context.Context) {
 	defer runtime.UnlockOSThread()
 	var scanner Scanner
 	rest, err := w.scan(ctx, &scanner, Scope{})
-	if close(w.scanned); err != nil {
+	close(w.scanned)
+	if err != nil {
 		return
 	}
-	nextFull, quickOwed := time.Now().Add(max(rest, fullInterval)), time.Now()
+	nextFull := time.Now().Add(max(rest, fullInterval))
+	quickOwed := time.Now()
 	for delay := firstDelay; w.sleep(ctx, &delay); {
 		now := time.Now()
 		if now.After(nextFull) {

@@ -40,15 +40,17 @@ type requirement struct {
 }
 
 var requirements = map[Operation]requirement{
-	SampleUser:     {action: "sample a process", capabilities: []Capability{CapPerfmon}, perfEvent: true, paranoid: 2},
-	SampleKernel:   {action: "sample the kernel", capabilities: []Capability{CapPerfmon}, perfEvent: true, paranoid: 1},
-	SampleOthers:   {action: "sample another user's process", capabilities: []Capability{CapPerfmon}},
-	SampleCPUs:     {action: "sample whole CPUs", capabilities: []Capability{CapPerfmon}, perfEvent: true, paranoid: 0},
-	SampleRaw:      {action: "record tracepoints", capabilities: []Capability{CapPerfmon}, perfEvent: true, paranoid: -1},
-	MapRing:        {action: "lock memory for the ring buffers", capabilities: []Capability{CapIPCLock}},
-	ReadBPF:        {action: "read BPF programs and maps", capabilities: []Capability{CapSysAdmin}},
-	LoadBPF:        {action: "load BPF programs", capabilities: []Capability{CapBPF}},
-	LoadTracingBPF: {action: "load BPF tracing programs", capabilities: []Capability{CapBPF, CapPerfmon}, confidential: true},
+	SampleUser:   {action: "sample a process", capabilities: []Capability{CapPerfmon}, perfEvent: true, paranoid: 2},
+	SampleKernel: {action: "sample the kernel", capabilities: []Capability{CapPerfmon}, perfEvent: true, paranoid: 1},
+	SampleOthers: {action: "sample another user's process", capabilities: []Capability{CapPerfmon}},
+	SampleCPUs:   {action: "sample whole CPUs", capabilities: []Capability{CapPerfmon}, perfEvent: true, paranoid: 0},
+	SampleRaw:    {action: "record tracepoints", capabilities: []Capability{CapPerfmon}, perfEvent: true, paranoid: -1},
+	MapRing:      {action: "lock memory for the ring buffers", capabilities: []Capability{CapIPCLock}},
+	ReadBPF:      {action: "read BPF programs and maps", capabilities: []Capability{CapSysAdmin}},
+	LoadBPF:      {action: "load BPF programs", capabilities: []Capability{CapBPF}},
+	LoadTracingBPF: {
+		action: "load BPF tracing programs", capabilities: []Capability{CapBPF, CapPerfmon}, confidential: true,
+	},
 	LoadNetworkBPF: {action: "load BPF network programs", capabilities: []Capability{CapBPF, CapNetAdmin}},
 	CountBPFRuns:   {action: "count the runs of BPF programs", capabilities: []Capability{CapSysAdmin}},
 	ReadTracefs:    {action: "read the list of tracepoints", capabilities: []Capability{CapSysAdmin}, confidential: true},

@@ -11,6 +11,7 @@ import (
 
 func TestDenialNamesWhatIsMissing(t *testing.T) {
 	const status, paranoid = "proc/self/status", "proc/sys/kernel/perf_event_paranoid"
+	const lockdown = "sys/kernel/security/lockdown"
 	const root = "CapEff:\t000001ffffffffff\nSeccomp:\t0"
 	for _, test := range []struct {
 		op    Operation
@@ -26,10 +27,12 @@ func TestDenialNamesWhatIsMissing(t *testing.T) {
 		{ReadBPF, map[string]string{".dockerenv": "", status: "CapBnd:\t1ffffffffff"}, "CAP_SYS_ADMIN; run with sudo"},
 		{LoadNetworkBPF, map[string]string{status: "CapEff:\t8000000000", "proc/self/cgroup": "0::/kubepods/x"},
 			"it needs CAP_NET_ADMIN; run as root with NET_ADMIN in securityContext"},
-		{ReadBPF, map[string]string{status: root, "proc/self/uid_map": "0 1000 1"}, "CAP_SYS_ADMIN outside this user namespace"},
-		{CreateProbe, map[string]string{status: root, "sys/kernel/security/lockdown": "none integrity [confidentiality]"}, "locked down"},
-		{LoadTracingBPF, map[string]string{status: root, "sys/kernel/security/lockdown": "[none] integrity confidentiality"}, "security policy"},
-		{SeeAddresses, map[string]string{status: root, "proc/sys/kernel/kptr_restrict": "2"}, "sysctl kernel.kptr_restrict=1"},
+		{ReadBPF, map[string]string{status: root, "proc/self/uid_map": "0 1000 1"},
+			"CAP_SYS_ADMIN outside this user namespace"},
+		{CreateProbe, map[string]string{status: root, lockdown: "none integrity [confidentiality]"}, "locked down"},
+		{LoadTracingBPF, map[string]string{status: root, lockdown: "[none] integrity confidentiality"}, "security policy"},
+		{SeeAddresses, map[string]string{status: root, "proc/sys/kernel/kptr_restrict": "2"},
+			"sysctl kernel.kptr_restrict=1"},
 	} {
 		tree := fstest.MapFS{paranoid: {Data: []byte("2\n")}, "proc/sys/kernel/osrelease": {Data: []byte("6.1.0")}}
 		for path, text := range test.files {

@@ -50,7 +50,8 @@ func ReadState(root fs.FS) *State {
 	s.Release = s.read("proc/sys/kernel/osrelease")
 	for line := range strings.Lines(s.read("proc/self/status")) {
 		key, value, _ := strings.Cut(line, ":")
-		switch value = strings.TrimSpace(value); key {
+		value = strings.TrimSpace(value)
+		switch key {
 		case "CapEff":
 			s.Effective, _ = strconv.ParseUint(value, 16, 64)
 		case "CapBnd":
@@ -64,7 +65,8 @@ func ReadState(root fs.FS) *State {
 	}
 	// The file lists every mode, with the active one in brackets.
 	_, mode, _ := strings.Cut(s.read("sys/kernel/security/lockdown"), "[")
-	if mode, _, _ = strings.Cut(mode, "]"); mode != "none" {
+	mode, _, _ = strings.Cut(mode, "]")
+	if mode != "none" {
 		s.Lockdown = mode
 	}
 	s.Container = s.container()

@@ -33,7 +33,8 @@ func Open(path string) (*Memory, error) {
 	file, err := os.Open(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("this kernel has no %s (CONFIG_PROC_KCORE); record without --kcore, and give readers --vmlinux", path)
+		return nil, fmt.Errorf("this kernel has no %s (CONFIG_PROC_KCORE); "+
+			"record without --kcore, and give readers --vmlinux", path)
 	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("cannot read %s: it needs root with CAP_SYS_RAWIO, and a kernel that is not locked down", path)
 	case err != nil:
@@ -76,9 +77,16 @@ func (m *Memory) Copy(w io.Writer, ranges []Range) error {
 		code := m.Reader(r)
 		size := uint64(code.Size())
 		segments = append(segments, elf.Prog64{
-			Type: uint32(elf.PT_LOAD), Flags: uint32(elf.PF_R | elf.PF_W | elf.PF_X), Off: offset, Vaddr: r.Start, Filesz: size, Memsz: size, Align: align,
+			Type:   uint32(elf.PT_LOAD),
+			Flags:  uint32(elf.PF_R | elf.PF_W | elf.PF_X),
+			Off:    offset,
+			Vaddr:  r.Start,
+			Filesz: size,
+			Memsz:  size,
+			Align:  align,
 		})
-		parts, offset = append(parts, code), offset+size
+		parts = append(parts, code)
+		offset += size
 	}
 	_, err := binary.Encode(head, binary.LittleEndian, header)
 	if err == nil {

@@ -31,7 +31,8 @@ func TestCommandRunsUnderTheHeldPidWithNothingOfOurs(t *testing.T) {
 	if status := w.Wait(); status != 7 {
 		t.Errorf("status %d, want 7", status)
 	}
-	if got, want := string(testkit.ReadFile(t, out)), strconv.Itoa(w.Pid)+" two words\n"; got != want {
+	want := strconv.Itoa(w.Pid) + " two words\n"
+	if got := string(testkit.ReadFile(t, out)); got != want {
 		t.Errorf("the command saw %q, want %q", got, want)
 	}
 }

@@ -65,8 +65,12 @@ func (m Mount) Folders() iter.Seq[Folder] {
 
 func (m Mount) descend(dir, inside string, yield func(Folder) bool) (more bool) {
 	var stat unix.Stat_t
-	if unix.Stat(dir, &stat) != nil || m.device != strconv.Itoa(int(unix.Major(stat.Dev)))+":"+strconv.Itoa(int(unix.Minor(stat.Dev))) {
+	if unix.Stat(dir, &stat) != nil {
 		return true
+	}
+	device := strconv.Itoa(int(unix.Major(stat.Dev))) + ":" + strconv.Itoa(int(unix.Minor(stat.Dev)))
+	if device != m.device {
+		return true // another file system is mounted here
 	}
 	if !yield(Folder{dir, inside, stat.Ino}) {
 		return false

@@ -14,10 +14,12 @@ func TestParse(t *testing.T) {
 30 1 0:34 / /perf rw - cgroup cgroup rw,perf_event
 short - bpf bpf
 `
-	if got, want := parse(mountinfo, "bpf", ""), []Mount{{"/", "/sys/fs/bpf", "0:30"}, {`/a\b`, "/with space", "0:31"}}; !slices.Equal(got, want) {
+	want := []Mount{{"/", "/sys/fs/bpf", "0:30"}, {`/a\b`, "/with space", "0:31"}}
+	if got := parse(mountinfo, "bpf", ""); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if got, want := parse(mountinfo, "cgroup", "perf_event"), []Mount{{"/", "/perf", "0:34"}}; !slices.Equal(got, want) {
+	want = []Mount{{"/", "/perf", "0:34"}}
+	if got := parse(mountinfo, "cgroup", "perf_event"); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -11,7 +11,8 @@ import (
 	"hotbee/internal/format/perfdata"
 )
 
-// oldKernel answers as perf_copy_attr does in a kernel whose last attr flag is newestFlag and whose read formats end before ReadLost.
+// oldKernel answers as perf_copy_attr does in a kernel whose last attr flag is newestFlag,
+// and whose read formats end before ReadLost.
 func oldKernel(newestFlag perfdata.AttrFlags, maxPrecise int) OpenFunc {
 	return func(attr *perfdata.Attr, _, _, _ int) (int, error) {
 		switch {
@@ -53,7 +54,8 @@ func TestFeaturesAreGivenUpNewestFirst(t *testing.T) {
 		o := &Opener{Kernel: oldKernel(c.newestFlag, 0), Log: func(line string) { attempts = append(attempts, line) }}
 		for range 2 {
 			attr := modernAttr()
-			if fd, err := o.Open(Request{Name: "cycles", Attr: &attr}); fd != 42 || attr.Flags&everyKernelsFlags != everyKernelsFlags {
+			fd, err := o.Open(Request{Name: "cycles", Attr: &attr})
+			if fd != 42 || attr.Flags&everyKernelsFlags != everyKernelsFlags {
 				t.Fatalf("%s: opened %d with %+v: %v", release, fd, attr, err)
 			}
 		}
@@ -61,7 +63,8 @@ func TestFeaturesAreGivenUpNewestFirst(t *testing.T) {
 			t.Errorf("%s: gave up %q, want %q", release, got, c.missing)
 		}
 		// The second event is opened at the first attempt.
-		if len(attempts) != len(c.missing)+2 || !strings.HasSuffix(attempts[len(c.missing)], "without "+c.missing[len(c.missing)-1]+": ok") {
+		success := "without " + c.missing[len(c.missing)-1] + ": ok"
+		if len(attempts) != len(c.missing)+2 || !strings.HasSuffix(attempts[len(c.missing)], success) {
 			t.Errorf("%s: attempts:\n%s", release, strings.Join(attempts, "\n"))
 		}
 	}

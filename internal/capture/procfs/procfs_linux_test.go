@@ -21,7 +21,8 @@ func TestParseMapping(t *testing.T) {
 			Prot: unix.PROT_READ | unix.PROT_EXEC, Flags: unix.MAP_PRIVATE, Path: "/my dir/a b (deleted)",
 		},
 		"1000-2000 -w-s 00000000 00:00 0 \n": {
-			Misc: perfdata.ModeUser | perfdata.MiscMmapData, Start: 0x1000, Length: 0x1000, Prot: unix.PROT_WRITE, Flags: unix.MAP_SHARED, Path: "//anon",
+			Misc: perfdata.ModeUser | perfdata.MiscMmapData, Start: 0x1000, Length: 0x1000,
+			Prot: unix.PROT_WRITE, Flags: unix.MAP_SHARED, Path: "//anon",
 		},
 	} {
 		if got, ok := parseMapping(line); !ok || !cmp.Equal(got, want) {

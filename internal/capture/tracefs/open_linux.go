@@ -23,7 +23,8 @@ var ErrAbsent = errors.New("this kernel has no tracepoints: it was built without
 func Open() (*FS, error) {
 	root, err := os.OpenRoot(mountPoint)
 	if err == nil {
-		if _, err = root.Stat("events"); err != nil {
+		_, err = root.Stat("events")
+		if err != nil {
 			_ = root.Close()
 		}
 	}
@@ -75,16 +76,23 @@ func mountInOwnNamespace() (root *os.Root, err error) {
 			root, err = mountInOwnNamespace()
 			return
 		}
-		if err = unix.Unshare(unix.CLONE_NEWNS); err != nil {
-			return
-		}
-		if err = unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-			return
-		}
-		if err = unix.Mount("tracefs", mountPoint, "tracefs", 0, ""); err == nil {
-			root, err = os.OpenRoot(mountPoint)
-		}
+		root, err = mountForThisThread()
 	}()
 	<-done
 	return root, err
+}
+
+// mountForThisThread spoils the calling thread for any other use.
+func mountForThisThread() (*os.Root, error) {
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return nil, err
+	}
+	// Shared mounts would pass the new one on to the host's namespace.
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return nil, err
+	}
+	if err := unix.Mount("tracefs", mountPoint, "tracefs", 0, ""); err != nil {
+		return nil, err
+	}
+	return os.OpenRoot(mountPoint)
 }

@@ -10,7 +10,8 @@ import (
 
 func TestGuestPrivateMountsLeaveNothing(t *testing.T) {
 	testkit.NeedRoot(t)
-	for name, mount := range map[string]func() (*os.Root, error){"detached": mountDetached, "namespace": mountInOwnNamespace} {
+	ways := map[string]func() (*os.Root, error){"detached": mountDetached, "namespace": mountInOwnNamespace}
+	for name, mount := range ways {
 		before := string(testkit.ReadFile(t, "/proc/self/mountinfo"))
 		root, err := mount()
 		if err != nil {

@@ -117,7 +117,8 @@ func TestEveryTracepointPrintsAsInPerf(t *testing.T) {
 			t.Logf("%s:\n got %q\nperf %q", format.FullName(), got, want)
 		}
 	}
-	t.Logf("of %d tracepoints, %d print as in perf, %d differently, and %d as name=value", len(formats), same, different, unreadable)
+	t.Logf("of %d tracepoints, %d print as in perf, %d differently, and %d as name=value",
+		len(formats), same, different, unreadable)
 	if len(formats) < 100 || same < len(formats)*9/10 || different > len(formats)/40 || unreadable > len(formats)/40 {
 		t.Error("too many differ")
 	}

@@ -79,7 +79,9 @@ func onlyKernel(plan *record.Plan) error {
 	if len(plan.Events) != 1 {
 		return errors.New("the agent samples one event; on a hybrid CPU, name one PMU's or use cpu-clock")
 	}
-	plan.Tracking &^= perfdata.FlagMmap | perfdata.FlagMmap2 | perfdata.FlagBuildID | perfdata.FlagComm | perfdata.FlagCommExec | perfdata.FlagTask
+	const mappings = perfdata.FlagMmap | perfdata.FlagMmap2 | perfdata.FlagBuildID
+	const threads = perfdata.FlagComm | perfdata.FlagCommExec | perfdata.FlagTask
+	plan.Tracking &^= mappings | threads
 	plan.Events[0].Attr.Flags |= perfdata.FlagExcludeUser | perfdata.FlagExcludeCallchainUser
 	return nil
 }
@@ -92,7 +94,8 @@ type agent struct {
 
 func (a *agent) announce(*record.Stream) error {
 	o := &a.options
-	o.Notify(fmt.Sprintf("sampling %s at %d Hz on every CPU, and sending to %s every %s", o.Event, o.Frequency, o.Endpoint.Endpoint(), o.Interval))
+	o.Notify(fmt.Sprintf("sampling %s at %d Hz on every CPU, and sending to %s every %s",
+		o.Event, o.Frequency, o.Endpoint.Endpoint(), o.Interval))
 	return nil
 }
 

@@ -33,7 +33,8 @@ func newStore(t *testing.T) (*store, string) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		body, _ := io.ReadAll(r.Body)
-		if s.requests++; s.requests == 1 {
+		s.requests++
+		if s.requests == 1 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		} else if r.Header.Get("Authorization") == "Bearer s3cret" {
 			s.samples = append(s.samples, otlptest.Samples(otlptest.Decode(t, body))...)
@@ -51,19 +52,26 @@ func unitSetting(t *testing.T, name string) string {
 
 // asService prepares the agent as its unit would start it, less one capability.
 func asService(t *testing.T, url, without string, flags ...string) *exec.Cmd {
-	limits := fmt.Sprintf(`ulimit -r %s && ulimit -l %s000 && exec "$@"`, unitSetting(t, "LimitRTPRIO"), strings.TrimSuffix(unitSetting(t, "LimitMEMLOCK"), "M"))
+	priority := unitSetting(t, "LimitRTPRIO")
+	megabytes := strings.TrimSuffix(unitSetting(t, "LimitMEMLOCK"), "M")
+	limits := fmt.Sprintf(`ulimit -r %s && ulimit -l %s000 && exec "$@"`, priority, megabytes)
 	for _, resource := range []int{unix.RLIMIT_RTPRIO, unix.RLIMIT_MEMLOCK} { // room for ulimit to lower
 		if err := unix.Setrlimit(resource, &unix.Rlimit{Max: unix.RLIM_INFINITY}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	cmd := testkit.Unprivileged(exec.Command("sh", append([]string{"-c", limits, "sh", testkit.Hotbee(t), "agent"}, flags...)...))
+	args := append([]string{"-c", limits, "sh", testkit.Hotbee(t), "agent"}, flags...)
+	cmd := testkit.Unprivileged(exec.Command("sh", args...))
+	capabilities := map[string]uintptr{"CAP_SYS_ADMIN": unix.CAP_SYS_ADMIN, "CAP_SYSLOG": unix.CAP_SYSLOG}
 	for name := range strings.FieldsSeq(unitSetting(t, "AmbientCapabilities")) {
 		if name != without {
-			cmd.SysProcAttr.AmbientCaps = append(cmd.SysProcAttr.AmbientCaps, map[string]uintptr{"CAP_SYS_ADMIN": unix.CAP_SYS_ADMIN, "CAP_SYSLOG": unix.CAP_SYSLOG}[name])
+			cmd.SysProcAttr.AmbientCaps = append(cmd.SysProcAttr.AmbientCaps, capabilities[name])
 		}
 	}
-	cmd.Env = append(cmd.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+url, "OTEL_EXPORTER_OTLP_HEADERS=authorization=Bearer%20s3cret", "OTEL_EXPORTER_OTLP_COMPRESSION=none")
+	cmd.Env = append(cmd.Env,
+		"OTEL_EXPORTER_OTLP_ENDPOINT="+url,
+		"OTEL_EXPORTER_OTLP_HEADERS=authorization=Bearer%20s3cret",
+		"OTEL_EXPORTER_OTLP_COMPRESSION=none")
 	return cmd
 }
 
@@ -80,24 +88,34 @@ func TestGuestAgentPushesLinesByProgramAndCgroup(t *testing.T) {
 	if first, _ := messages.ReadString('\n'); !strings.HasPrefix(first, "hotbee: sampling cpu-clock at 199 Hz") {
 		t.Fatalf("with the unit's privileges, the agent starts with %q", first)
 	}
-	testkit.Succeed(t, exec.Command("sh", "-ec", `cd /sys/fs/cgroup; mkdir web; sh -c 'echo $$ >web/cgroup.procs; exec "$@"' sh "$@"; rmdir web`,
+	const inCgroup = `cd /sys/fs/cgroup; mkdir web; sh -c 'echo $$ >web/cgroup.procs; exec "$@"' sh "$@"; rmdir web`
+	testkit.Succeed(t, exec.Command("sh", "-ec", inCgroup,
 		"sh", testkit.Workload(t, "run"), "-runs", "40000", testkit.Workload(t, "split.o"), "split"))
 	if err := agent.Process.Signal(syscall.SIGTERM); err != nil {
 		t.Fatal(err)
 	}
 	rest, _ := io.ReadAll(messages)
-	if err := agent.Wait(); err != nil || !regexp.MustCompile(`\A.*503.*\n.*answers again.*\n.*; 0 refused, 0 dropped\n\z`).Match(rest) {
+	outageAndSummary := regexp.MustCompile(`\A.*503.*\n.*answers again.*\n.*; 0 refused, 0 dropped\n\z`)
+	if err := agent.Wait(); err != nil || !outageAndSummary.Match(rest) {
 		t.Errorf("%v:\n%s", err, rest)
 	}
 
 	store.mu.Lock()
 	defer store.mu.Unlock()
-	split := map[string]string{"host.name": "guest", "bpf.program.name": "split", "process.linux.cgroup": "/web", "hotbee.missed_programs": "0"}
-	all, heavy := otlptest.Sum(store.samples, "", split), otlptest.Sum(store.samples, "split split.bpf.c:53", split)
-	if heavy == 0 || heavy < all/4 || all != otlptest.Sum(store.samples, "", map[string]string{"bpf.program.name": "split"}) {
+	split := map[string]string{
+		"host.name":              "guest",
+		"bpf.program.name":       "split",
+		"process.linux.cgroup":   "/web",
+		"hotbee.missed_programs": "0",
+	}
+	all := otlptest.Sum(store.samples, "", split)
+	heavy := otlptest.Sum(store.samples, "split split.bpf.c:53", split)
+	byNameAlone := otlptest.Sum(store.samples, "", map[string]string{"bpf.program.name": "split"})
+	if heavy == 0 || heavy < all/4 || all != byNameAlone {
 		t.Errorf("the call of the heavy stage has %d of %d ns in %+v", heavy, all, store.samples)
 	}
-	if slices.ContainsFunc(store.samples, func(s otlptest.Sample) bool { return s.Labels["bpf.program.name"]+s.Labels["bpf.hook"] == "" }) {
+	isUnrelated := func(s otlptest.Sample) bool { return s.Labels["bpf.program.name"]+s.Labels["bpf.hook"] == "" }
+	if slices.ContainsFunc(store.samples, isUnrelated) {
 		t.Error("a sample that has nothing to do with BPF was sent")
 	}
 }

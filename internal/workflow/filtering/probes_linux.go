@@ -26,15 +26,18 @@ func (r *resolver) addProbe(e event.Event, spec int) error {
 	if r.catalog.PMU("kprobe") == nil {
 		return errors.New("this kernel was built without kprobes (CONFIG_KPROBE_EVENTS); use a tracepoint")
 	}
-	return r.addPlace(e, spec, e.Probe.Function, &filter.Probe{Function: e.Probe.Function, Offsets: []uint64{e.Probe.Offset}}, false)
+	probe := &filter.Probe{Function: e.Probe.Function, Offsets: []uint64{e.Probe.Offset}}
+	return r.addPlace(e, spec, e.Probe.Function, probe, false)
 }
 
 func (r *resolver) addPlace(e event.Event, spec int, function string, probe *filter.Probe, isGo bool) (err error) {
 	probe.User, probe.Return = e.Probe.User, e.Probe.Return
-	if probe.Registers, err = assembler.RegistersOf(runtime.GOARCH, isGo); err != nil {
+	probe.Registers, err = assembler.RegistersOf(runtime.GOARCH, isGo)
+	if err != nil {
 		return err
 	}
-	if e.Tracepoint, err = filter.ProbeFormat(e.Probe.Kind(), function, probe, r.probes); err != nil {
+	e.Tracepoint, err = filter.ProbeFormat(e.Probe.Kind(), function, probe, r.probes)
+	if err != nil {
 		return err
 	}
 	r.probes++
@@ -86,31 +89,20 @@ func (r *resolver) addUserProbes(e event.Event, spec int) error {
 // findFunctions returns the functions that a probe names, with FileOffset at the probe's own place.
 func findFunctions(binary *binaries.Binary, probe *event.Probe) ([]binaries.Function, error) {
 	if probe.Return && binary.IsGo() {
-		return nil, errors.New("a return probe would crash this Go program when a stack grows; 'hotbee stat --func' measures its calls safely")
+		return nil, errors.New("a return probe would crash this Go program when a stack grows; " +
+			"'hotbee stat --func' measures its calls safely")
 	}
 	if probe.Function == "" {
-		offset, ok := binary.Offset(probe.Offset)
-		if !ok {
-			return nil, fmt.Errorf("%s has no code at address %#x", probe.Path, probe.Offset)
-		}
-		function := binaries.Function{Name: fmt.Sprintf("at_%x", probe.Offset), FileOffset: offset}
-		if symbol, ok := binary.Symbol(offset); ok && probe.Return && symbol.Start != offset {
-			return nil, errors.New("a return probe must be at a function's first instruction")
-		} else if ok {
-			return []binaries.Function{function}, checkBoundary(binary, symbol.Start, offset-symbol.Start)
-		}
-		return []binaries.Function{function}, nil
+		return findAddress(binary, probe)
 	}
 	functions := binary.Functions(probe.Function)
-	switch {
-	case len(functions) > 0:
-	case binary.IsInlined(probe.Function):
-		return nil, fmt.Errorf("%s is inlined everywhere in %s, so it has no entry to probe; mark it noinline", probe.Function, probe.Path)
-	default:
-		return nil, fmt.Errorf("%s has no function %s%s", probe.Path, probe.Function, spelling.Hint(probe.Function, binary.FunctionNames()))
+	if len(functions) == 0 {
+		return nil, explainMissing(binary, probe)
 	}
-	if functions = slices.DeleteFunc(functions, func(f binaries.Function) bool { return f.IsResolver }); len(functions) == 0 {
-		return nil, fmt.Errorf("%s only picks an implementation when the program starts, so no call would be seen; probe the implementation", probe.Function)
+	functions = slices.DeleteFunc(functions, func(f binaries.Function) bool { return f.IsResolver })
+	if len(functions) == 0 {
+		return nil, fmt.Errorf("%s only picks an implementation when the program starts, so no call would be seen; "+
+			"probe the implementation", probe.Function)
 	}
 	for i, function := range functions {
 		if probe.Offset > 0 && probe.Offset >= function.Size {
@@ -124,6 +116,32 @@ func findFunctions(binary *binaries.Binary, probe *event.Probe) ([]binaries.Func
 	return functions, nil
 }
 
+// findAddress makes up a function for a probe that names an address.
+func findAddress(binary *binaries.Binary, probe *event.Probe) ([]binaries.Function, error) {
+	offset, ok := binary.Offset(probe.Offset)
+	if !ok {
+		return nil, fmt.Errorf("%s has no code at address %#x", probe.Path, probe.Offset)
+	}
+	if symbol, ok := binary.Symbol(offset); ok {
+		if probe.Return && symbol.Start != offset {
+			return nil, errors.New("a return probe must be at a function's first instruction")
+		}
+		if err := checkBoundary(binary, symbol.Start, offset-symbol.Start); err != nil {
+			return nil, err
+		}
+	}
+	return []binaries.Function{{Name: fmt.Sprintf("at_%x", probe.Offset), FileOffset: offset}}, nil
+}
+
+func explainMissing(binary *binaries.Binary, probe *event.Probe) error {
+	if binary.IsInlined(probe.Function) {
+		return fmt.Errorf("%s is inlined everywhere in %s, so it has no entry to probe; mark it noinline",
+			probe.Function, probe.Path)
+	}
+	hint := spelling.Hint(probe.Function, binary.FunctionNames())
+	return fmt.Errorf("%s has no function %s%s", probe.Path, probe.Function, hint)
+}
+
 // checkBoundary keeps a breakpoint out of the middle of an instruction, where it would corrupt the program.
 func checkBoundary(binary *binaries.Binary, start, offset uint64) error {
 	if offset == 0 {
@@ -132,7 +150,8 @@ func checkBoundary(binary *binaries.Binary, start, offset uint64) error {
 	code, err := binary.Code(start, offset)
 	for err == nil && len(code) > 0 {
 		var instruction isa.Inst
-		if instruction, err = isa.Host().Decode(code, 0); err == nil {
+		instruction, err = isa.Host().Decode(code, 0)
+		if err == nil {
 			code = code[instruction.Len:]
 		}
 	}

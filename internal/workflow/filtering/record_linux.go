@@ -24,7 +24,8 @@ type recording struct {
 
 // AddTo makes a recording honour a request, whose events are those of the options. It compiles what needs compiling.
 func AddTo(options *record.Options, request Request) error {
-	if request.Events = options.Events; !request.Needed() {
+	request.Events = options.Events
+	if !request.Needed() {
 		return nil
 	}
 	if tasks := slices.Concat(options.Target.Pids, options.Target.Tids); len(tasks) > 0 {
@@ -41,14 +42,21 @@ func AddTo(options *record.Options, request Request) error {
 	r := &recording{unparsed: map[string][][]Event{}}
 	options.Events = nil
 	for i, spelled := range append(slices.Clip(request.Events), event.Default) {
-		if list := slices.DeleteFunc(slices.Clone(events), func(e Event) bool { return e.Spec != i }); len(list) > 0 {
-			options.Events, r.lists = append(options.Events, spelled), append(r.lists, list)
+		list := slices.DeleteFunc(slices.Clone(events), func(e Event) bool { return e.Spec != i })
+		if len(list) > 0 {
+			options.Events = append(options.Events, spelled)
+			r.lists = append(r.lists, list)
 			r.unparsed[spelled] = append(r.unparsed[spelled], list)
 		}
 	}
-	options.Extensions = append([]*record.Extension{{
-		ParseEvent: r.parseEvent, Plan: r.plan, End: r.end, Summary: func() []string { return r.summary }, Close: r.close,
-	}}, options.Extensions...)
+	extension := &record.Extension{
+		ParseEvent: r.parseEvent,
+		Plan:       r.plan,
+		End:        r.end,
+		Summary:    func() []string { return r.summary },
+		Close:      r.close,
+	}
+	options.Extensions = append([]*record.Extension{extension}, options.Extensions...)
 	return nil
 }
 
@@ -71,10 +79,12 @@ func (r *recording) plan(p *record.Plan) (err error) {
 			continue
 		}
 		f := r.lists[e.Spec][taken[e.Spec]].Filter
-		if taken[e.Spec]++; f == nil {
+		taken[e.Spec]++
+		if f == nil {
 			continue
 		}
-		r.filters, f.Event = append(r.filters, f), e.Name
+		f.Event = e.Name
+		r.filters = append(r.filters, f)
 		e.Prepare = func(d record.Descriptor) error { return f.Prepare(d.FD, d.CPU) }
 		if !f.IsHook() {
 			p.Note("a filtered sampling event misses the time inside kprobe, tracepoint and perf_event programs: " +
@@ -85,18 +95,25 @@ func (r *recording) plan(p *record.Plan) (err error) {
 		f.Period = e.Attr.SamplePeriod
 		e.Attr.SampleType &^= perfdata.SamplePeriod
 		// The header still calls it a tracepoint.
-		e.Attr.Type, e.Attr.Config, e.EveryTask = perfdata.PMUSoftware, perfdata.SoftwareBPFOutput, true
+		e.Attr.Type, e.Attr.Config = perfdata.PMUSoftware, perfdata.SoftwareBPFOutput
+		e.EveryTask = true
 		if firstHook == nil {
-			firstHook, e.Switch = e, func(on bool) error { return r.set.Switch(on) }
+			firstHook = e
+			e.Switch = func(on bool) error { return r.set.Switch(on) }
 		}
 	}
 	if firstHook != nil && p.Options.Target.PerThread {
 		return fmt.Errorf("%s cannot go with --per-thread, since BPF writes its samples to each CPU's ring", firstHook.Name)
 	}
-	r.set, err = filter.Load(r.filters, filter.Options{Catalog: p.Catalog, Record: true, Target: filter.Target{
-		AllTasks: p.SystemWide, Pids: p.Pids, Tids: p.Tids, Inherit: p.Inherit, CPUs: p.Options.Target.CPUs,
+	target := filter.Target{
+		AllTasks: p.SystemWide,
+		Pids:     p.Pids,
+		Tids:     p.Tids,
+		CPUs:     p.Options.Target.CPUs,
+		Inherit:  p.Inherit,
 		FromExec: slices.Contains(p.Pids, p.Pid),
-	}})
+	}
+	r.set, err = filter.Load(r.filters, filter.Options{Catalog: p.Catalog, Record: true, Target: target})
 	return err
 }
 

@@ -105,7 +105,8 @@ func (r *resolver) addList(list string, spec int) error {
 		case e.File != "":
 			err = r.addFile(e.File, spec)
 		case e.Probe != nil:
-			if err = r.addProbe(e, spec); err != nil {
+			err = r.addProbe(e, spec)
+			if err != nil {
 				err = fmt.Errorf("%s: %w", e.Name, err)
 			}
 		default:
@@ -172,10 +173,14 @@ func kindOf(e *Event) string {
 func (r *resolver) bind(program unbound) error {
 	var near, far []*Event
 	for i := range r.events {
-		if e := &r.events[i]; kindOf(e) == program.kind && (e.Filter == nil || e.Filter.Program == nil) {
-			if far = append(far, e); e.Spec == program.spec {
-				near = append(near, e)
-			}
+		e := &r.events[i]
+		hasProgram := e.Filter != nil && e.Filter.Program != nil
+		if kindOf(e) != program.kind || hasProgram {
+			continue
+		}
+		far = append(far, e)
+		if e.Spec == program.spec {
+			near = append(near, e)
 		}
 	}
 	if near == nil {
@@ -203,14 +208,16 @@ func (r *resolver) addExpression(expression Expression) error {
 		for i := range r.events {
 			if e := &r.events[i]; e.Spec == spec {
 				f := e.filter()
-				f.Expressions, found = append(f.Expressions, expression.Text), true
+				f.Expressions = append(f.Expressions, expression.Text)
+				found = true
 			}
 		}
 		if found {
 			return nil
 		}
 	}
-	return fmt.Errorf("--filter follows -e %s, which has no event of its own; put it after the event", r.Events[expression.Spec])
+	return fmt.Errorf("--filter follows -e %s, which has no event of its own; put it after the event",
+		r.Events[expression.Spec])
 }
 
 // check refuses what a hook's wrapper cannot do as the kernel would.

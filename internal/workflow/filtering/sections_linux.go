@@ -54,21 +54,25 @@ func readSection(name, arch string) (kind, event string, ok bool) {
 	return tracepoint, kind, !hasPlace && strings.Count(kind, ":") == 1
 }
 
+const knownSections = "tracepoint/SYSTEM/NAME, kprobe/FUNCTION, kretprobe/FUNCTION, " +
+	"uprobe/FILE:FUNCTION, uretprobe/FILE:FUNCTION and perf_event"
+
 func sectionsOf(o *object.Object, arch string) ([]section, error) {
 	var sections []section
 	for _, listed := range o.Programs() {
-		s := section{object: o, program: o.Spec.Programs[listed.Name]}
-		var ok bool
-		if s.kind, s.event, ok = readSection(listed.Section, arch); !ok {
-			return nil, fmt.Errorf("%s: %s has SEC(%q), which is no event to filter; the sections are tracepoint/SYSTEM/NAME, "+
-				"kprobe/FUNCTION, kretprobe/FUNCTION, uprobe/FILE:FUNCTION, uretprobe/FILE:FUNCTION and perf_event", o.Path, listed.Name, listed.Section)
+		kind, event, ok := readSection(listed.Section, arch)
+		if !ok {
+			return nil, fmt.Errorf("%s: %s has SEC(%q), which is no event to filter; the sections are %s",
+				o.Path, listed.Name, listed.Section, knownSections)
 		}
+		s := section{object: o, program: o.Spec.Programs[listed.Name], kind: kind, event: event}
 		if s.kind != samples && !slices.Contains(gplLicenses, s.program.License) {
 			return nil, fmt.Errorf(`%s: the kernel lets only programs under a GPL-compatible licence write samples; `+
 				`add: char LICENSE[] SEC("license") = "Dual MIT/GPL";`, o.Path)
 		}
 		if built := registersOf(s.program); built != "" && built != arch {
-			return nil, fmt.Errorf("%s reads the registers of %s, and this machine is %s; rebuild it with 'hotbee compile --arch %[3]s --btf FILE'", o.Path, built, arch)
+			return nil, fmt.Errorf("%s reads the registers of %s, and this machine is %s; "+
+				"rebuild it with 'hotbee compile --arch %[3]s --btf FILE'", o.Path, built, arch)
 		}
 		sections = append(sections, s)
 	}

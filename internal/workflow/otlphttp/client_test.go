@@ -31,7 +31,8 @@ func TestAnswers(t *testing.T) {
 		{202, "", "", "", outcome{}},
 		{200, protobufType, "", field(1, ""), outcome{}},
 		{200, protobufType, "", field(1, field(2, "soon too old")), outcome{accepted, "soon too old", 0}},
-		{200, protobufType, "", field(1, "\x08\x01"+field(2, "too old")), outcome{refused, "the server rejected it: too old", 0}},
+		{200, protobufType, "", field(1, "\x08\x01"+field(2, "too old")),
+			outcome{refused, "the server rejected it: too old", 0}},
 		{200, "text/html", "", "<html>", outcome{refused, "the answer is a web page, so this is not an OTLP endpoint", 0}},
 		{307, "", "", "", outcome{refused, "307 Temporary Redirect", 0}},
 		{400, protobufType, "", "\x08\x03" + field(2, "bad index"), outcome{refused, "400 Bad Request: bad index", 0}},
@@ -43,7 +44,8 @@ func TestAnswers(t *testing.T) {
 		{503, "", "99999999999999999999", "", outcome{tryAgain, "503 Service Unavailable", time.Hour}},
 		{504, "", "Mon, 01 Jan 2029 00:00:00 GMT", "", outcome{tryAgain, "504 Gateway Timeout", 0}},
 	} {
-		response := &http.Response{StatusCode: c.status, Header: http.Header{"Content-Type": {c.contentType}, "Retry-After": {c.retryAfter}}}
+		header := http.Header{"Content-Type": {c.contentType}, "Retry-After": {c.retryAfter}}
+		response := &http.Response{StatusCode: c.status, Header: header}
 		if got := judge(response, []byte(c.body), now); got != c.want {
 			t.Errorf("%d %q: got %+v, want %+v", c.status, c.body, got, c.want)
 		}
@@ -68,16 +70,19 @@ func TestCredentialsReachTheServerAndNothingElse(t *testing.T) {
 		w.Header().Set("Content-Type", protobufType)
 		w.Header().Set("Location", "/elsewhere")
 		w.WriteHeader(http.StatusTemporaryRedirect)
-		_, _ = io.WriteString(w, field(2, strings.Join([]string{"\x1b[2J", password, r.Header.Get("Authorization"), r.Header.Get("Api-Key"), r.FormValue("token")}, " ")))
+		echoed := []string{"\x1b[2J", password, r.Header.Get("Authorization"), r.Header.Get("Api-Key"), r.FormValue("token")}
+		_, _ = io.WriteString(w, field(2, strings.Join(echoed, " ")))
 	}))
-	c := configure(t, strings.Replace(server.URL, "//", "//user:s3cret-a@", 1)+"?token=s3cret-b", "HEADERS=api-key=Key%20s3cret-c")
+	withSecrets := strings.Replace(server.URL, "//", "//user:s3cret-a@", 1) + "?token=s3cret-b"
+	c := configure(t, withSecrets, "HEADERS=api-key=Key%20s3cret-c")
 	got := post(t.Context(), newHTTPClient(c), c, nil).message
 	if !strings.HasSuffix(got, " [hidden] Basic [hidden] Key [hidden] [hidden]") || strings.Contains(got, "\x1b") {
 		t.Errorf("message %q", got)
 	}
 	server.Close()
-	if got := post(t.Context(), newHTTPClient(c), c, nil); got.verdict != tryAgain || strings.Contains(got.message, "s3cret") {
-		t.Errorf("with the server gone: %+v", got)
+	failure := post(t.Context(), newHTTPClient(c), c, nil)
+	if failure.verdict != tryAgain || strings.Contains(failure.message, "s3cret") {
+		t.Errorf("with the server gone: %+v", failure)
 	}
 }
 
@@ -89,7 +94,8 @@ func TestMutualTLSAndGzip(t *testing.T) {
 			return
 		}
 		body, _ := io.ReadAll(unpacked)
-		if string(body) != "profile" || r.Header.Get("Content-Encoding") != "gzip" || r.Header.Get("Content-Type") != protobufType || !strings.HasPrefix(r.UserAgent(), "hotbee/") {
+		isDescribed := r.Header.Get("Content-Encoding") == "gzip" && r.Header.Get("Content-Type") == protobufType
+		if string(body) != "profile" || !isDescribed || !strings.HasPrefix(r.UserAgent(), "hotbee/") {
 			t.Errorf("got %q with %v", body, r.Header)
 		}
 	}))
@@ -108,7 +114,8 @@ func TestMutualTLSAndGzip(t *testing.T) {
 		t.Fatal(err)
 	}
 	certificate := write("CERTIFICATE", server.Certificate().Raw)
-	all := []string{"CERTIFICATE=" + certificate, "CLIENT_CERTIFICATE=" + certificate, "CLIENT_KEY=" + write("PRIVATE KEY", keyDER)}
+	key := write("PRIVATE KEY", keyDER)
+	all := []string{"CERTIFICATE=" + certificate, "CLIENT_CERTIFICATE=" + certificate, "CLIENT_KEY=" + key}
 	for _, c := range []struct {
 		env  []string
 		want Counts

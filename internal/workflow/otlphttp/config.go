@@ -42,7 +42,8 @@ type environment func(name string) string
 
 // setting returns an exporter's variable and its value. The one for profiles wins over the one for all signals.
 func (env environment) setting(suffix string) (name, value string) {
-	if name = "OTEL_EXPORTER_OTLP_PROFILES_" + suffix; env(name) == "" {
+	name = "OTEL_EXPORTER_OTLP_PROFILES_" + suffix
+	if env(name) == "" {
 		name = "OTEL_EXPORTER_OTLP_" + suffix
 	}
 	return name, strings.TrimSpace(env(name))
@@ -50,7 +51,8 @@ func (env environment) setting(suffix string) (name, value string) {
 
 // Configure reads the OTEL_* variables. An endpoint that is not "" replaces theirs.
 func Configure(endpoint string, getenv func(string) string) (*Config, error) {
-	env, c := environment(getenv), &Config{timeout: 10 * time.Second}
+	env := environment(getenv)
+	c := &Config{timeout: 10 * time.Second}
 	if err := c.setURL(endpoint, env); err != nil {
 		return nil, err
 	}
@@ -62,21 +64,25 @@ func Configure(endpoint string, getenv func(string) string) (*Config, error) {
 	return c, nil
 }
 
-func (c *Config) setURL(endpoint string, env environment) (err error) {
+func (c *Config) setURL(endpoint string, env environment) error {
 	source := "--otlp"
 	if endpoint == "" {
-		if source, endpoint = env.setting("ENDPOINT"); endpoint == "" {
-			return ErrNoEndpoint
-		}
+		source, endpoint = env.setting("ENDPOINT")
 	}
-	// The parser's own error would quote the URL, password and all.
-	if c.url, err = url.Parse(endpoint); err != nil || c.url.Scheme != "http" && c.url.Scheme != "https" || c.url.Hostname() == "" {
+	if endpoint == "" {
+		return ErrNoEndpoint
+	}
+	parsed, err := url.Parse(endpoint)
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" {
+		// The parser's own error would quote the URL, password and all.
 		return fmt.Errorf("%s is not a URL such as https://HOST:4318", source)
 	}
-	whole := strings.Contains(source, "PROFILES") || source == "--otlp" && strings.HasSuffix(c.url.Path, ProfilesPath)
-	if c.url.Path = cmp.Or(c.url.Path, "/"); !whole {
-		c.url = c.url.JoinPath(ProfilesPath)
+	isWhole := strings.Contains(source, "PROFILES") || source == "--otlp" && strings.HasSuffix(parsed.Path, ProfilesPath)
+	parsed.Path = cmp.Or(parsed.Path, "/")
+	if !isWhole {
+		parsed = parsed.JoinPath(ProfilesPath)
 	}
+	c.url = parsed
 	return nil
 }
 
@@ -85,7 +91,8 @@ func (c *Config) setTransfer(env environment) error {
 		return fmt.Errorf("%s is %q, but hotbee speaks only http/protobuf", name, protocol)
 	}
 	name, compression := env.setting("COMPRESSION")
-	if c.gzip = compression == "" || strings.EqualFold(compression, "gzip"); !c.gzip && !strings.EqualFold(compression, "none") {
+	c.gzip = compression == "" || strings.EqualFold(compression, "gzip")
+	if !c.gzip && !strings.EqualFold(compression, "none") {
 		return fmt.Errorf("%s is %q; it must be gzip or none", name, compression)
 	}
 	if name, text := env.setting("TIMEOUT"); text != "" {
@@ -118,8 +125,9 @@ func (c *Config) setHeaders(env environment) error {
 
 func (c *Config) setResource(env environment) (err error) {
 	const name = "OTEL_RESOURCE_ATTRIBUTES"
-	if c.Resource, err = parsePairs(name, env(name)); err == nil && env("OTEL_SERVICE_NAME") != "" {
-		c.Resource["service.name"] = env("OTEL_SERVICE_NAME")
+	c.Resource, err = parsePairs(name, env(name))
+	if service := env("OTEL_SERVICE_NAME"); service != "" && err == nil {
+		c.Resource["service.name"] = service
 	}
 	return err
 }
@@ -135,7 +143,8 @@ func parsePairs(variable, text string) (map[string]string, error) {
 		key, keyErr := url.PathUnescape(strings.TrimSpace(key))
 		value, valueErr := url.PathUnescape(strings.TrimSpace(value))
 		if !found || key == "" || keyErr != nil || valueErr != nil {
-			return nil, fmt.Errorf("entry %d of %s is not KEY=VALUE; write a comma as %%2C and a percent sign as %%25", i+1, variable)
+			return nil, fmt.Errorf("entry %d of %s is not KEY=VALUE; write a comma as %%2C and a percent sign as %%25",
+				i+1, variable)
 		}
 		pairs[key] = value
 	}
@@ -150,7 +159,8 @@ func (c *Config) setTLS(env environment) error {
 		if err != nil {
 			return fmt.Errorf("cannot read the file that %s names: %w", name, errors.Unwrap(err))
 		}
-		if c.tls.RootCAs = x509.NewCertPool(); !c.tls.RootCAs.AppendCertsFromPEM(authorities) {
+		c.tls.RootCAs = x509.NewCertPool()
+		if !c.tls.RootCAs.AppendCertsFromPEM(authorities) {
 			return fmt.Errorf("the file that %s names has no PEM certificate", name)
 		}
 	}
@@ -184,7 +194,8 @@ func (c *Config) redact(text string) string {
 	var secrets []string
 	if user := c.url.User; user != nil {
 		password, _ := user.Password()
-		secrets = append(secrets, cmp.Or(password, user.Username()), base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+		basicAuth := base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
+		secrets = append(secrets, cmp.Or(password, user.Username()), basicAuth)
 	}
 	for _, values := range c.url.Query() {
 		secrets = append(secrets, values...)

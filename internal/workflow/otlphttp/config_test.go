@@ -2,6 +2,7 @@ package otlphttp
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"strings"
 	"testing"
@@ -37,7 +38,8 @@ func TestEndpoints(t *testing.T) {
 		want string
 	}{
 		{"http://a.test:4318", nil, "http://a.test:4318/v1development/profiles"},
-		{"https://u:p@a.test/base/?key=k", []string{"PROFILES_ENDPOINT=http://b.test"}, "https://a.test/base/v1development/profiles"},
+		{"https://u:p@a.test/base/?key=k", []string{"PROFILES_ENDPOINT=http://b.test"},
+			"https://a.test/base/v1development/profiles"},
 		{"http://a.test/v1development/profiles", nil, "http://a.test/v1development/profiles"},
 		{"", []string{"ENDPOINT=http://a.test/base"}, "http://a.test/base/v1development/profiles"},
 		{"", []string{"ENDPOINT=http://a.test", "PROFILES_ENDPOINT=http://b.test/as/is"}, "http://b.test/as/is"},
@@ -53,7 +55,8 @@ func TestEndpoints(t *testing.T) {
 }
 
 func TestVariables(t *testing.T) {
-	c := configure(t, "http://a.test", "HEADERS=ignored=1", "PROFILES_HEADERS= api-key = a%2Cb+c== ,x=1,", "TIMEOUT=250", "COMPRESSION=none",
+	c := configure(t, "http://a.test",
+		"HEADERS=ignored=1", "PROFILES_HEADERS= api-key = a%2Cb+c== ,x=1,", "TIMEOUT=250", "COMPRESSION=none",
 		"OTEL_RESOURCE_ATTRIBUTES=zone=a%20b,service.name=old", "OTEL_SERVICE_NAME=new")
 	if len(c.headers) != 2 || c.headers.Get("Api-Key") != "a,b+c==" || c.timeout != 250*time.Millisecond || c.gzip {
 		t.Errorf("got %+v", c)
@@ -65,13 +68,15 @@ func TestVariables(t *testing.T) {
 
 func TestBadSettingsAreNamedButNotQuoted(t *testing.T) {
 	for _, line := range []string{
-		"ENDPOINT=http://user:s3cret@[", "ENDPOINT=s3cret.test:4318", "HEADERS=Bearer s3cret", "HEADERS=a=s3cret%", "HEADERS=a=s3cret%0d%0aEvil: 1",
+		"ENDPOINT=http://user:s3cret@[", "ENDPOINT=s3cret.test:4318",
+		"HEADERS=Bearer s3cret", "HEADERS=a=s3cret%", "HEADERS=a=s3cret%0d%0aEvil: 1",
 		"HEADERS=Authorization: s3cret==", "CERTIFICATE=/s3cret", "CERTIFICATE=config_test.go", "CLIENT_KEY=s3cret",
 		"PROTOCOL=grpc", "COMPRESSION=zstd", "TIMEOUT=10s", "TIMEOUT=-1",
 	} {
 		name, _, _ := strings.Cut(line, "=")
 		_, err := Configure("", variables("ENDPOINT=http://a.test", line))
-		if err == nil || !strings.Contains(err.Error(), "OTEL_EXPORTER_OTLP_"+name) || strings.Contains(err.Error(), "s3cret") {
+		message := fmt.Sprint(err)
+		if err == nil || !strings.Contains(message, "OTEL_EXPORTER_OTLP_"+name) || strings.Contains(message, "s3cret") {
 			t.Errorf("%s: %v", line, err)
 		}
 	}

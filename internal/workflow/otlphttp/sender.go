@@ -92,13 +92,16 @@ func (s *Sender) enqueue(body []byte, first bool) {
 	for s.size > s.limit && len(s.waiting) > 1 {
 		s.removeFirst()
 		s.counts.Dropped++
-		s.tell("full", fmt.Sprintf("the buffer of %s is full, so the oldest profiles are dropped: %d so far", term.Bytes(int64(s.limit)), s.counts.Dropped))
+		s.tell("full", fmt.Sprintf("the buffer of %s is full, so the oldest profiles are dropped: %d so far",
+			term.Bytes(int64(s.limit)), s.counts.Dropped))
 	}
 }
 
 func (s *Sender) removeFirst() []byte {
 	body := s.waiting[0]
-	s.waiting[0], s.waiting, s.size = nil, s.waiting[1:], s.size-len(body)
+	s.waiting[0] = nil // or the slice's array would keep it alive
+	s.waiting = s.waiting[1:]
+	s.size -= len(body)
 	return body
 }
 
@@ -142,7 +145,9 @@ func (s *Sender) Close(patience time.Duration) Counts {
 
 func (s *Sender) run(ctx context.Context) {
 	defer close(s.done)
-	for pause, closing := firstPause, false; ; {
+	pause := firstPause
+	closing := false
+	for {
 		body, ok := s.next()
 		if !ok && closing {
 			return
@@ -156,11 +161,13 @@ func (s *Sender) run(ctx context.Context) {
 			continue
 		}
 		o := post(ctx, s.client, s.config, body)
-		if s.count(o); o.verdict != tryAgain {
+		s.count(o)
+		if o.verdict != tryAgain {
 			pause = firstPause
 			continue
 		}
-		if s.enqueue(body, true); closing {
+		s.enqueue(body, true)
+		if closing {
 			return
 		}
 		// Closing cuts our own pause short for a last try, but not one that the server asked for.

@@ -58,7 +58,8 @@ func TestAnOutageCostsTheOldestProfiles(t *testing.T) {
 		}
 		e.answer(http.StatusOK)
 		time.Sleep(longestPause)
-		if got := s.Close(time.Second); got != (Counts{Sent: 3, Dropped: 7}) || !slices.Equal(e.taken, []string{"p07", "p08", "p09"}) {
+		got := s.Close(time.Second)
+		if got != (Counts{Sent: 3, Dropped: 7}) || !slices.Equal(e.taken, []string{"p07", "p08", "p09"}) {
 			t.Errorf("%+v, and the server has %q", got, e.taken)
 		}
 		for i, longest := 1, firstPause; i < len(e.times)-2; i, longest = i+1, min(2*longest, longestPause) {
@@ -66,7 +67,7 @@ func TestAnOutageCostsTheOldestProfiles(t *testing.T) {
 				t.Errorf("pause %d is %s, want %s or down to half of it", i, pause, longest)
 			}
 		}
-		if len(e.messages) != 3 || !strings.Contains(e.messages[0], "503") || !strings.Contains(e.messages[1], "oldest") || !strings.Contains(e.messages[2], "7 profiles dropped") {
+		if !slices.EqualFunc(e.messages, []string{"503", "oldest", "7 profiles dropped"}, strings.Contains) {
 			t.Errorf("messages %q", e.messages)
 		}
 	})
@@ -79,7 +80,8 @@ func TestRetryAfterIsObeyedToTheEnd(t *testing.T) {
 		s.Send([]byte("a"))
 		time.Sleep(301 * time.Second)
 		s.Send([]byte("b"))
-		if got := s.Close(time.Second); got != (Counts{Dropped: 2}) || len(e.times) != 2 || e.times[1].Sub(e.times[0]) != 300*time.Second {
+		got := s.Close(time.Second)
+		if got != (Counts{Dropped: 2}) || len(e.times) != 2 || e.times[1].Sub(e.times[0]) != 300*time.Second {
 			t.Errorf("%+v after requests at %v", got, e.times)
 		}
 	})

@@ -91,7 +91,8 @@ func TestFiftyKillsLeaveFiftyRecordingsAndNoProcess(t *testing.T) {
 		for _, program := range p.Programs {
 			hasSource = hasSource || program.Name == "split" && program.Code != nil && program.Code.BTF != nil
 		}
-		if files := must(os.ReadDir(filepath.Dir(v.data)))(t); !hasSource || !p.Losses.Incomplete || len(files) != 1 || len(v.watchers) != 1 {
+		files := must(os.ReadDir(filepath.Dir(v.data)))(t)
+		if !hasSource || !p.Losses.Incomplete || len(files) != 1 || len(v.watchers) != 1 {
 			t.Fatalf("kill %d: source %v, losses %+v, files %v, watchers %v", i, hasSource, p.Losses, files, v.watchers)
 		}
 		await(t, "the watcher to end", func() bool {
@@ -110,12 +111,15 @@ func TestSignalsEndTheRecording(t *testing.T) {
 		if err := cmd.Process.Signal(signal); err != nil {
 			t.Fatal(err)
 		}
-		killed, err := signal == unix.SIGKILL, cmd.Wait()
+		killed := signal == unix.SIGKILL
+		err := cmd.Wait()
 		p := profileOf(t, Window{Path: data})
-		if (err != nil) != killed || p.Losses.Incomplete != killed || samplesOf(p, "split") == 0 || samplesUnder(p, "main.main") == 0 {
+		isNamed := samplesOf(p, "split") > 0 && samplesUnder(p, "main.main") > 0
+		if (err != nil) != killed || p.Losses.Incomplete != killed || !isNamed {
 			t.Errorf("%v: exit %v, losses %+v, %d samples in the program", signal, err, p.Losses, samplesOf(p, "split"))
 		}
-		script := testkit.Succeed(t, exec.CommandContext(t.Context(), testkit.NeedTool(t, "perf"), "script", "-G", "-F", "tid", "-i", data))
+		perf := testkit.NeedTool(t, "perf")
+		script := testkit.Succeed(t, exec.CommandContext(t.Context(), perf, "script", "-G", "-F", "tid", "-i", data))
 		if lines := uint64(strings.Count(script.Stdout, "\n")); lines != p.SampleRecords {
 			t.Errorf("%v: perf reads %d of %d samples", signal, lines, p.SampleRecords)
 		}
@@ -149,9 +153,15 @@ func TestSwitchOutputOnSignalKeepsTheNewestFiles(t *testing.T) {
 func TestFullDiskStopsTheRecordingAndLeavesItReadable(t *testing.T) {
 	pid, dir := startSplit(t), t.TempDir()
 	// The small disk exists only in a mount namespace of its own.
-	const script = `mount -t tmpfs -o size=1m small "$1" && { "$2" record -e cpu-clock -p "$3" -o "$1/perf.data"; echo status $?; cp "$1/perf.data" "$4"; }`
+	const script = `mount -t tmpfs -o size=1m small "$1" && {
+		"$2" record -e cpu-clock -p "$3" -o "$1/perf.data"
+		echo status $?
+		cp "$1/perf.data" "$4"
+	}`
 	data := tempData(t)
-	result := testkit.Succeed(t, exec.CommandContext(t.Context(), testkit.NeedTool(t, "unshare"), "-m", "sh", "-c", script, "sh", dir, testkit.Hotbee(t), fmt.Sprint(pid), data))
+	cmd := exec.CommandContext(t.Context(), testkit.NeedTool(t, "unshare"), "-m",
+		"sh", "-c", script, "sh", dir, testkit.Hotbee(t), fmt.Sprint(pid), data)
+	result := testkit.Succeed(t, cmd)
 	if result.Stdout != "status 1\n" || !strings.Contains(result.Stderr, "no space left on device") {
 		t.Fatalf("%s%s", result.Stdout, result.Stderr)
 	}
@@ -192,7 +202,8 @@ func TestSlowDiskLosesCountedSamplesAndKeepsPrograms(t *testing.T) {
 	summary := must(s.Stop())(t)
 	p := profileOf(t, Window{Data: disk.Bytes()})
 	if summary.Lost < 200 || p.Losses.Samples != summary.Lost || p.SampleRecords != summary.Samples {
-		t.Errorf("the summary has %d samples and %d lost, the recording %d and %d", summary.Samples, summary.Lost, p.SampleRecords, p.Losses.Samples)
+		t.Errorf("the summary has %d samples and %d lost, the recording %d and %d",
+			summary.Samples, summary.Lost, p.SampleRecords, p.Losses.Samples)
 	}
 	if kept := programByID(p, id); kept == nil || kept.Code == nil {
 		t.Errorf("a program that lived during the stall is %+v", kept)

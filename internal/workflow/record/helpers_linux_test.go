@@ -62,7 +62,8 @@ func profileBetween(t *testing.T, recording *replay.Recording, from, to uint64) 
 func watchersOf(parent int) (watchers []int) {
 	pids, _ := procfs.Processes()
 	for _, pid := range pids {
-		if status := procfs.Fields(fmt.Sprintf("/proc/%d/status", pid)); status["PPid"] == fmt.Sprint(parent) && status["Name"] == "hotbee-watcher" {
+		status := procfs.Fields(fmt.Sprintf("/proc/%d/status", pid))
+		if status["PPid"] == fmt.Sprint(parent) && status["Name"] == "hotbee-watcher" {
 			watchers = append(watchers, pid)
 		}
 	}
@@ -95,7 +96,8 @@ func loadSpinner(t *testing.T, name string) *ebpf.Program {
 	for range 60 {
 		body = append(body, asm.Mul.Imm(asm.R0, 31), asm.Div.Imm(asm.R0, 7))
 	}
-	program := must(ebpf.NewProgram(&ebpf.ProgramSpec{Name: name, Type: ebpf.SocketFilter, License: "GPL", Instructions: append(body, asm.Return())}))(t)
+	spec := ebpf.ProgramSpec{Name: name, Type: ebpf.SocketFilter, License: "GPL", Instructions: append(body, asm.Return())}
+	program := must(ebpf.NewProgram(&spec))(t)
 	t.Cleanup(func() { program.Close() })
 	return program
 }
@@ -132,8 +134,9 @@ func samplesOf(p *profile.Profile, name string) (count uint64) {
 
 // samplesUnder counts the samples that have a function in their stack.
 func samplesUnder(p *profile.Profile, suffix string) (count uint64) {
+	matches := func(id profile.LocationID) bool { return strings.HasSuffix(p.Locations[id].Function.Name, suffix) }
 	for _, sample := range p.Samples {
-		if slices.ContainsFunc(sample.Stack, func(id profile.LocationID) bool { return strings.HasSuffix(p.Locations[id].Function.Name, suffix) }) {
+		if slices.ContainsFunc(sample.Stack, matches) {
 			count += sample.Count
 		}
 	}
@@ -141,7 +144,8 @@ func samplesUnder(p *profile.Profile, suffix string) (count uint64) {
 }
 
 func programByID(p *profile.Profile, id uint32) *profile.Program {
-	if i, found := slices.BinarySearchFunc(p.Programs, id, func(program *profile.Program, id uint32) int { return int(program.ID) - int(id) }); found {
+	byID := func(program *profile.Program, id uint32) int { return int(program.ID) - int(id) }
+	if i, found := slices.BinarySearchFunc(p.Programs, id, byID); found {
 		return p.Programs[i]
 	}
 	return nil
@@ -182,7 +186,8 @@ func (c churned) check(p *profile.Profile) string {
 	if program == nil || program.Code == nil {
 		return c.Name + " has no code"
 	}
-	if sum := sha256.Sum256(program.Code.Raw.JIT); hex.EncodeToString(sum[:]) != c.SHA256 || program.Name != c.Name || program.Code.BTF == nil {
+	sum := sha256.Sum256(program.Code.Raw.JIT)
+	if hex.EncodeToString(sum[:]) != c.SHA256 || program.Name != c.Name || program.Code.BTF == nil {
 		return fmt.Sprintf("%s was kept as %s, with other code or without BTF", c.Name, program.Name)
 	}
 	return ""

@@ -51,7 +51,12 @@ func sampledCPUs(p *profile.Profile, program string) (cpus []int32) {
 
 func TestGuestSettingsThatHideThingsAreNamed(t *testing.T) {
 	testkit.NeedGuest(t)
-	for setting, value := range map[string]string{"kernel.kptr_restrict": "2", "net.core.bpf_jit_harden": "2", "net.core.bpf_jit_enable": "0"} {
+	settings := map[string]string{
+		"kernel.kptr_restrict":    "2",
+		"net.core.bpf_jit_harden": "2",
+		"net.core.bpf_jit_enable": "0",
+	}
+	for setting, value := range settings {
 		t.Run(setting, func(t *testing.T) {
 			path := "/proc/sys/" + strings.ReplaceAll(setting, ".", "/")
 			if value == "0" && os.WriteFile(path, []byte("0"), 0) != nil {
@@ -70,7 +75,8 @@ func TestGuestSettingsThatHideThingsAreNamed(t *testing.T) {
 			if mentions(summary.Notes, setting) == 0 || mentions(p.Warnings, setting) == 0 {
 				t.Errorf("notes %q, warnings %q", summary.Notes, p.Warnings)
 			}
-			if kept := programByID(p, idOf(t, program)); kept == nil || kept.Name != "hidden" || value != "0" && samplesOf(p, "hidden") == 0 {
+			kept := programByID(p, idOf(t, program))
+			if kept == nil || kept.Name != "hidden" || value != "0" && samplesOf(p, "hidden") == 0 {
 				t.Errorf("%d samples in %+v", samplesOf(p, "hidden"), kept)
 			}
 		})
@@ -87,8 +93,10 @@ func TestGuestSMPChosenCPUsSampleEveryTask(t *testing.T) {
 	}
 	p := profileOf(t, must(s.Stop())(t).Last)
 	t.Logf("%d of %d samples are in the program", samplesOf(p, "pinned"), p.Events[0].Samples)
-	if cpus := sampledCPUs(p, ""); !slices.Equal(cpus, []int32{1}) || !p.SystemWide || samplesOf(p, "pinned") == 0 || samplesUnder(p, "record.spin") == 0 {
-		t.Errorf("CPUs %v, %d samples in the program and %d in its caller", cpus, samplesOf(p, "pinned"), samplesUnder(p, "record.spin"))
+	cpus := sampledCPUs(p, "")
+	inProgram, inCaller := samplesOf(p, "pinned"), samplesUnder(p, "record.spin")
+	if !slices.Equal(cpus, []int32{1}) || !p.SystemWide || inProgram == 0 || inCaller == 0 {
+		t.Errorf("CPUs %v, %d samples in the program and %d in its caller", cpus, inProgram, inCaller)
 	}
 }
 
@@ -96,7 +104,7 @@ func TestGuestSMPCPUsComeAndGo(t *testing.T) {
 	const switchOfCPU = "/sys/devices/system/cpu/cpu1/online"
 	setInGuest(t, switchOfCPU, "0")
 	reopened := make(chan struct{}, 8)
-	whole := must(Start(Options{Target: Target{AllCPUs: true}, Events: []string{"page-faults", "cpu-clock"}, Frequency: 500, Notify: func(line string) { t.Log(line) }, Extensions: []*Extension{{
+	watchingCPU := &Extension{
 		Plan: func(plan *Plan) error {
 			plan.Events[1].Prepare = func(d Descriptor) error {
 				if d.CPU == 1 {
@@ -106,7 +114,14 @@ func TestGuestSMPCPUsComeAndGo(t *testing.T) {
 			}
 			return nil
 		},
-	}}}))(t)
+	}
+	whole := must(Start(Options{
+		Target:     Target{AllCPUs: true},
+		Events:     []string{"page-faults", "cpu-clock"},
+		Frequency:  500,
+		Notify:     func(line string) { t.Log(line) },
+		Extensions: []*Extension{watchingCPU},
+	}))(t)
 	task := startOnThisThread(t, Options{Events: []string{"cpu-clock:u"}, Frequency: 500, OnlyPrograms: []uint32{}})
 	for _, name := range []string{"new", "back"} {
 		setInGuest(t, switchOfCPU, "1")
@@ -141,7 +156,11 @@ func TestEventsOfSomeCPUsStayOnThose(t *testing.T) {
 		return nil
 	}}
 	command := []string{"taskset", "-c", fmt.Sprint(cpus[1]), testkit.CompileC(t, "testdata/frameless.c")}
-	summary := must(Run(t.Context(), Options{Command: Command{Args: command}, Events: []string{"cpu-clock,task-clock"}, Extensions: []*Extension{onOwnCPU}}))(t)
+	summary := must(Run(t.Context(), Options{
+		Command:    Command{Args: command},
+		Events:     []string{"cpu-clock,task-clock"},
+		Extensions: []*Extension{onOwnCPU},
+	}))(t)
 	p := profileOf(t, summary.Last)
 	for _, sample := range p.Samples {
 		if (sample.Event == 0) != (int(sample.CPU) == cpus[0]) {
@@ -155,7 +174,9 @@ func TestEventsOfSomeCPUsStayOnThose(t *testing.T) {
 
 func TestWithoutRealTimePriorityTheUserIsTold(t *testing.T) {
 	testkit.NeedRoot(t)
-	result := testkit.Succeed(t, exec.CommandContext(t.Context(), testkit.NeedTool(t, "prlimit"), "--rtprio=0", testkit.NeedTool(t, "setpriv"), "--bounding-set=-sys_nice",
+	result := testkit.Succeed(t, exec.CommandContext(t.Context(),
+		testkit.NeedTool(t, "prlimit"), "--rtprio=0",
+		testkit.NeedTool(t, "setpriv"), "--bounding-set=-sys_nice",
 		testkit.Hotbee(t), "record", "-o", tempData(t), "true"))
 	if !strings.Contains(result.Stderr, "may be missed") || !strings.Contains(result.Stderr, "CAP_SYS_NICE") {
 		t.Error(result.Stderr)
@@ -165,11 +186,15 @@ func TestWithoutRealTimePriorityTheUserIsTold(t *testing.T) {
 func TestGuestContainerSeesWhatItCan(t *testing.T) {
 	testkit.NeedGuest(t)
 	data, outside := tempData(t), idOf(t, loadSpinner(t, "outside"))
-	testkit.Succeed(t, exec.CommandContext(t.Context(), "unshare", "-p", "-f", "-m", "--mount-proc", testkit.Hotbee(t), "record", "-a", "-F", "500", "-e", "cpu-clock:u",
-		"-o", data, "--", "sh", "-c", "i=0; while [ $i -lt 2000 ]; do i=$((i+1)); done"))
+	testkit.Succeed(t, exec.CommandContext(t.Context(), "unshare", "-p", "-f", "-m", "--mount-proc",
+		testkit.Hotbee(t), "record", "-a", "-F", "500", "-e", "cpu-clock:u", "-o", data, "--",
+		"sh", "-c", "i=0; while [ $i -lt 2000 ]; do i=$((i+1)); done"))
 	p := profileOf(t, Window{Path: data})
-	inside := slices.ContainsFunc(p.Threads, func(thread profile.Thread) bool { return thread.Comm == "sh" && thread.Pid == p.WorkloadPid })
-	if kept := programByID(p, outside); kept == nil || kept.Code == nil || !inside || mentions(p.Warnings, "PID namespace") != 1 {
+	inside := slices.ContainsFunc(p.Threads, func(thread profile.Thread) bool {
+		return thread.Comm == "sh" && thread.Pid == p.WorkloadPid
+	})
+	kept := programByID(p, outside)
+	if kept == nil || kept.Code == nil || !inside || mentions(p.Warnings, "PID namespace") != 1 {
 		t.Errorf("a program from outside is %+v; threads %v; warnings %q", kept, p.Threads, p.Warnings)
 	}
 }
@@ -181,7 +206,9 @@ func TestGuestUnprivilegedUsersGetWhatTheHostAllows(t *testing.T) {
 		return testkit.Run(t, testkit.Unprivileged(cmd))
 	}
 	refused := func(cause string, args ...string) {
-		if got := record(args...); got.Status != 1 || strings.Count(got.Stderr, "\n") != 1 || !strings.Contains(got.Stderr, cause) || !strings.Contains(got.Stderr, "CAP_") {
+		got := record(args...)
+		isExplained := strings.Contains(got.Stderr, cause) && strings.Contains(got.Stderr, "CAP_")
+		if got.Status != 1 || strings.Count(got.Stderr, "\n") != 1 || !isExplained {
 			t.Errorf("%q: %+v", args, got)
 		}
 	}
@@ -198,7 +225,8 @@ func TestGuestUnprivilegedUsersGetWhatTheHostAllows(t *testing.T) {
 	if got.Status != 0 || !strings.Contains(got.Stderr, "only user space is sampled") {
 		t.Fatalf("%+v", got)
 	}
-	if p := profileOf(t, Window{Path: dir + "/perf.data"}); p.Events[0].Name != "cpu-clock:u" || p.Events[0].Samples == 0 || p.Events[1].Samples == 0 {
+	p := profileOf(t, Window{Path: dir + "/perf.data"})
+	if p.Events[0].Name != "cpu-clock:u" || p.Events[0].Samples == 0 || p.Events[1].Samples == 0 {
 		t.Errorf("events %+v", p.Events)
 	}
 }
@@ -207,7 +235,8 @@ func TestGuestPMUDefaultEventIsCycles(t *testing.T) {
 	testkit.NeedGuest(t)
 	s := startOnThisThread(t, Options{Events: []string{}, Period: 100_000})
 	spin(t, loadSpinner(t, "counted"), 20*time.Millisecond)
-	if p := profileOf(t, must(s.Stop())(t).Last); !strings.Contains(p.Events[0].Name, "cycles") || samplesOf(p, "counted") == 0 {
+	p := profileOf(t, must(s.Stop())(t).Last)
+	if !strings.Contains(p.Events[0].Name, "cycles") || samplesOf(p, "counted") == 0 {
 		t.Errorf("events %+v, %d samples in the program", p.Events, samplesOf(p, "counted"))
 	}
 }

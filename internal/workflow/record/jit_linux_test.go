@@ -39,7 +39,8 @@ func report(t *testing.T, data string) reported {
 // samples sums the rows whose keys contain those of want.
 func (r reported) samples(want reportedRow) (count uint64) {
 	for _, row := range r.Events[0].Rows {
-		if strings.Contains(row.Prog, want.Prog) && strings.Contains(row.Sym, want.Sym) && strings.Contains(row.Dso, want.Dso) {
+		isInPlace := strings.Contains(row.Prog, want.Prog) && strings.Contains(row.Dso, want.Dso)
+		if isInPlace && strings.Contains(row.Sym, want.Sym) {
 			count += row.Self
 		}
 	}
@@ -99,7 +100,10 @@ func loadZoo(t *testing.T) *jitZoo {
 }
 
 func (z *jitZoo) exercise() {
-	for name, repeat := range map[string]uint32{"tail_caller": 30_000, "looper": 15_000, "replaced": 30_000, "traced": 300_000, "dispatched": 400_000} {
+	repeats := map[string]uint32{
+		"tail_caller": 30_000, "looper": 15_000, "replaced": 30_000, "traced": 300_000, "dispatched": 400_000,
+	}
+	for name, repeat := range repeats {
 		must(z.collection.Programs[name].Run(&ebpf.RunOptions{Data: make([]byte, 64), Repeat: repeat}))(z.t)
 	}
 	// Loopback delivers in the sender's context, so each echo is acknowledged on this thread.
@@ -186,7 +190,8 @@ func TestGuestFramelessHelpersKeepTheirCaller(t *testing.T) {
 	spin(t, loaded.Program, 50*time.Millisecond)
 	p := profileOf(t, must(s.Stop())(t).Last)
 	for i, sample := range p.Samples {
-		if leaf := p.Locations[sample.Stack[0]].Function.Name; leaf == "bpf_spin_unlock" && p.Charge(&p.Samples[i]).Program == nil {
+		leaf := p.Locations[sample.Stack[0]].Function.Name
+		if leaf == "bpf_spin_unlock" && p.Charge(&p.Samples[i]).Program == nil {
 			t.Errorf("%d samples in %s belong to no program", sample.Count, leaf)
 		}
 	}
@@ -208,7 +213,8 @@ func TestSeccompFiltersAreToldByTheirCaller(t *testing.T) {
 	allow := unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW}
 	filter = append(filter, allow, allow)
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
+	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
 		t.Fatal(errno)
 	}
 	busy(100*time.Millisecond, func() { unix.Getppid() })

@@ -38,8 +38,10 @@ func codeAt(t *testing.T, path string, addr uint64) []byte {
 // addTrampoline traces a program of its own.
 func addTrampoline(t *testing.T) {
 	t.Helper()
-	function := &btf.Func{Name: "target", Linkage: btf.GlobalFunc, Type: &btf.FuncProto{Return: &btf.Int{Name: "int", Size: 4}}}
-	body := asm.Instructions{btf.WithFuncMetadata(asm.Mov.Imm(asm.R0, 0), function).WithSource(asm.Comment("return 0;")), asm.Return()}
+	signature := &btf.FuncProto{Return: &btf.Int{Name: "int", Size: 4}}
+	function := &btf.Func{Name: "target", Linkage: btf.GlobalFunc, Type: signature}
+	entry := btf.WithFuncMetadata(asm.Mov.Imm(asm.R0, 0), function).WithSource(asm.Comment("return 0;"))
+	body := asm.Instructions{entry, asm.Return()}
 	target := must(ebpf.NewProgram(&ebpf.ProgramSpec{Type: ebpf.SocketFilter, License: "GPL", Instructions: body}))(t)
 	defer target.Close()
 	tracer := must(ebpf.NewProgram(&ebpf.ProgramSpec{
@@ -61,16 +63,20 @@ func TestGuestKcoreHasTheKernelAndItsTrampolines(t *testing.T) {
 
 	symbols := must(kallsyms.Parse(testkit.ReadFile(t, filepath.Join(folder, "kcore_dir/kallsyms"))))(t)
 	function, _ := symbols.Address("ksys_write")
-	before := symbols.BPF()[slices.IndexFunc(symbols.BPF(), func(s annex.Symbol) bool { return strings.HasPrefix(s.Name, "bpf_trampoline") })]
+	isTrampoline := func(s annex.Symbol) bool { return strings.HasPrefix(s.Name, "bpf_trampoline") }
+	before := symbols.BPF()[slices.IndexFunc(symbols.BPF(), isTrampoline)]
 	for _, addr := range []uint64{function, before.Start} {
-		if saved, live := codeAt(t, filepath.Join(folder, "kcore_dir/kcore"), addr), codeAt(t, "/proc/kcore", addr); !bytes.Equal(saved, live) {
+		saved := codeAt(t, filepath.Join(folder, "kcore_dir/kcore"), addr)
+		live := codeAt(t, "/proc/kcore", addr)
+		if !bytes.Equal(saved, live) {
 			t.Errorf("at %#x the copy has %x, and the kernel %x", addr, saved, live)
 		}
 	}
 	file, later := openWindow(t, Window{Path: folder}).File, 0
 	err := file.Scan(func(_ *perfdata.Block, _ int, record perfdata.Record) error {
 		if record.Type == perfdata.RecordTextPoke {
-			if poke := must(file.TextPoke(record))(t); poke.Addr != before.Start && bytes.HasPrefix(poke.New, codeAt(t, "/proc/kcore", poke.Addr)) {
+			poke := must(file.TextPoke(record))(t)
+			if poke.Addr != before.Start && bytes.HasPrefix(poke.New, codeAt(t, "/proc/kcore", poke.Addr)) {
 				later++
 			}
 		}

@@ -32,7 +32,8 @@ func TestPerfReadsTheSameCountsPerSymbol(t *testing.T) {
 			t.Parallel()
 			recording := Window{Path: tempData(t)}
 			args := append([]string{"record", "-o", recording.Path}, strings.Fields(flags)...)
-			result := testkit.RunHotbee(t, append(args, "--", testkit.Workload(t, "run"), "-d", "200ms", testkit.Workload(t, "split.o"), "split")...)
+			args = append(args, "--", testkit.Workload(t, "run"), "-d", "200ms", testkit.Workload(t, "split.o"), "split")
+			result := testkit.RunHotbee(t, args...)
 			if strings.Contains(flags, "-o -") {
 				recording = Window{Data: []byte(result.Stdout)}
 			}
@@ -47,7 +48,8 @@ func TestPerfReadsTheSameCountsPerSymbol(t *testing.T) {
 			theirs := map[string]uint64{}
 			for line := range strings.Lines(perfReads(t, recording, "script", "-G", "-F", "ip,sym")) {
 				_, symbol, _ := strings.Cut(strings.TrimSpace(line), " ")
-				if total++; symbol != "[unknown]" {
+				total++
+				if symbol != "[unknown]" {
 					theirs[symbol]++
 				}
 			}
@@ -63,7 +65,9 @@ func TestPerfReadsTheSameCountsPerSymbol(t *testing.T) {
 					t.Errorf("%s has %d samples in perf and %d in hotbee", symbol, count, ours[symbol])
 				}
 			}
-			checkHeavyStage(t, p, perfReads(t, recording, "report", "--stdio", "--no-group", "--no-children", "-g", "none", "-F", "sample,sym"))
+			report := perfReads(t, recording,
+				"report", "--stdio", "--no-group", "--no-children", "-g", "none", "-F", "sample,sym")
+			checkHeavyStage(t, p, report)
 		})
 	}
 }
@@ -102,12 +106,19 @@ func TestPerfListsThePrograms(t *testing.T) {
 func TestGuestDWARFCallGraphsAreWhole(t *testing.T) {
 	testkit.NeedRoot(t)
 	recording := Window{Path: tempData(t)}
-	testkit.RunHotbee(t, "record", "-e", "cpu-clock", "-F", "500", "--call-graph", "dwarf,2048", "-o", recording.Path, "--", testkit.CompileC(t, "testdata/frameless.c"))
+	testkit.RunHotbee(t, "record", "-e", "cpu-clock", "-F", "500", "--call-graph", "dwarf,2048", "-o", recording.Path,
+		"--", testkit.CompileC(t, "testdata/frameless.c"))
 	p := profileOf(t, recording)
-	if leaf, middle := samplesUnder(p, "leaf"), samplesUnder(p, "middle"); leaf == 0 || middle < leaf || samplesUnder(p, "outer") < leaf {
-		t.Errorf("of %d samples in leaf, %d are under middle and %d under outer", leaf, middle, samplesUnder(p, "outer"))
+	leaf := samplesUnder(p, "leaf")
+	middle := samplesUnder(p, "middle")
+	outer := samplesUnder(p, "outer")
+	if leaf == 0 || middle < leaf || outer < leaf {
+		t.Errorf("of %d samples in leaf, %d are under middle and %d under outer", leaf, middle, outer)
 	}
-	if !testkit.InGuest() && !strings.Contains(perfReads(t, recording, "script", "--no-inline", "-F", "ip,sym"), " outer\n") {
+	if testkit.InGuest() {
+		return // it has no perf
+	}
+	if script := perfReads(t, recording, "script", "--no-inline", "-F", "ip,sym"); !strings.Contains(script, " outer\n") {
 		t.Error("perf does not unwind to outer")
 	}
 }

@@ -20,7 +20,8 @@ func recordChurn(t *testing.T, prefix []string, args ...string) (Window, []churn
 	t.Helper()
 	testkit.NeedRoot(t)
 	data := tempData(t)
-	line := slices.Concat(prefix, []string{testkit.Hotbee(t), "record", "-e", "cpu-clock", "-o", data, "--", testkit.Workload(t, "churn")}, args)
+	record := []string{testkit.Hotbee(t), "record", "-e", "cpu-clock", "-o", data, "--", testkit.Workload(t, "churn")}
+	line := slices.Concat(prefix, record, args)
 	result := testkit.Succeed(t, exec.CommandContext(t.Context(), line[0], line[1:]...))
 	return Window{Path: data}, parseChurn(t, result.Stdout)
 }
@@ -75,7 +76,9 @@ func TestReusedAddressesNameTheProgramOfTheMoment(t *testing.T) {
 		if own == nil {
 			continue
 		}
-		if sampled++; slices.ContainsFunc(earlier, func(f *profile.Function) bool { return f.Start < own.Start+own.Size && own.Start < f.Start+f.Size }) {
+		sampled++
+		sharesAddresses := func(f *profile.Function) bool { return f.Start < own.Start+own.Size && own.Start < f.Start+f.Size }
+		if slices.ContainsFunc(earlier, sharesAddresses) {
 			overlaps++
 		}
 		earlier = append(earlier, own)
@@ -90,9 +93,11 @@ func TestMissedProgramsAreNamedAndCounted(t *testing.T) {
 	testkit.NeedRoot(t)
 	data := tempData(t)
 	cmd := exec.CommandContext(t.Context(), testkit.NeedTool(t, "setpriv"), "--bounding-set=-sys_admin",
-		testkit.Hotbee(t), "record", "--fail-on-loss", "-o", data, "--", testkit.Workload(t, "churn"), "-n", "5", "-repeat", "100000")
+		testkit.Hotbee(t), "record", "--fail-on-loss", "-o", data, "--",
+		testkit.Workload(t, "churn"), "-n", "5", "-repeat", "100000")
 	result := testkit.Run(t, cmd)
-	if lines := []string{result.Stderr}; result.Status != 3 || mentions(lines, "CAP_SYS_ADMIN")+mentions(lines, "missed the code of") != 2 {
+	lines := []string{result.Stderr}
+	if result.Status != 3 || mentions(lines, "CAP_SYS_ADMIN")+mentions(lines, "missed the code of") != 2 {
 		t.Fatalf("status %d:\n%s", result.Status, result.Stderr)
 	}
 	p := profileOf(t, Window{Path: data})
@@ -110,7 +115,7 @@ func TestUnloadedProgramsAreForgotten(t *testing.T) {
 	var s *Session
 	var ids []uint32
 	asked, remembered := make(chan struct{}, 1), make(chan bool)
-	s = startOnThisThread(t, Options{Windows: Windows{Bytes: 64 << 10}, Extensions: []*Extension{{Tick: func(*Stream) error {
+	answer := func(*Stream) error {
 		if len(asked) > 0 {
 			<-asked
 			remembered <- slices.ContainsFunc(ids, func(id uint32) bool {
@@ -119,7 +124,8 @@ func TestUnloadedProgramsAreForgotten(t *testing.T) {
 			})
 		}
 		return nil
-	}}}})
+	}
+	s = startOnThisThread(t, Options{Windows: Windows{Bytes: 64 << 10}, Extensions: []*Extension{{Tick: answer}}})
 	for range 100 {
 		program := loadSpinner(t, "forgotten")
 		ids = append(ids, idOf(t, program))
@@ -176,7 +182,8 @@ func TestHistoryTakesRecordsInAnyOrder(t *testing.T) {
 		h.add(record)
 	}
 	now := time.Now()
-	if h.settle(now); len(h.appendTo(nil)) != len(records) {
+	h.settle(now)
+	if len(h.appendTo(nil)) != len(records) {
 		t.Error("recent changes are not repeated as they are")
 	}
 	h.settle(now.Add(settleTime))

@@ -35,7 +35,9 @@ func TestProgramsFromBeforeAndDuringAreKept(t *testing.T) {
 			t.Errorf("%s has none of %d samples", name, p.SampleRecords)
 		}
 	}
-	if old, fresh := programByID(p, idOf(t, before)), programByID(p, idOf(t, during)); old.Loaded != 0 || fresh.Loader.Tid != int32(unix.Gettid()) {
+	old := programByID(p, idOf(t, before))
+	fresh := programByID(p, idOf(t, during))
+	if old.Loaded != 0 || fresh.Loader.Tid != int32(unix.Gettid()) {
 		t.Errorf("before: %+v\nduring: %+v", old, fresh)
 	}
 }
@@ -54,7 +56,8 @@ func TestOnlyProgramsLeavesOutTheRest(t *testing.T) {
 func TestEachWindowStandsAlone(t *testing.T) {
 	lasting := loadSpinner(t, "lasting")
 	var windows []Window
-	s := startOnThisThread(t, Options{Windows: Windows{OnRequest: true, Done: func(w Window) { windows = append(windows, w) }}})
+	collect := func(w Window) { windows = append(windows, w) }
+	s := startOnThisThread(t, Options{Windows: Windows{OnRequest: true, Done: collect}})
 	var firstID uint32
 	for i := range 5 {
 		// Each is loaded in one window, and runs and ends in the next.
@@ -92,14 +95,18 @@ func TestEachWindowStandsAlone(t *testing.T) {
 func TestWindowsKnowProcessesThatWereForkedEarlier(t *testing.T) {
 	testkit.NeedRoot(t)
 	var windows []Window
+	run, split := testkit.Workload(t, "run"), testkit.Workload(t, "split.o")
 	must(Run(t.Context(), Options{
-		Command: Command{Args: []string{"sh", "-c", `"$@" >/dev/null; :`, "sh", testkit.Workload(t, "run"), "-d", "700ms", testkit.Workload(t, "split.o"), "split"}},
-		Events:  []string{"cpu-clock"}, Windows: Windows{Every: 60 * time.Millisecond, Done: func(w Window) { windows = append(windows, w) }},
+		Command: Command{Args: []string{"sh", "-c", `"$@" >/dev/null; :`, "sh", run, "-d", "700ms", split, "split"}},
+		Events:  []string{"cpu-clock"},
+		Windows: Windows{Every: 60 * time.Millisecond, Done: func(w Window) { windows = append(windows, w) }},
 	}))(t)
 	named := 0
 	for _, window := range windows {
 		if p := profileOf(t, window); samplesOf(p, "split") > 0 {
-			if named++; samplesUnder(p, "main.main") == 0 || !slices.ContainsFunc(p.Threads, func(t profile.Thread) bool { return t.Comm == "run" }) {
+			named++
+			knowsThread := slices.ContainsFunc(p.Threads, func(t profile.Thread) bool { return t.Comm == "run" })
+			if samplesUnder(p, "main.main") == 0 || !knowsThread {
 				t.Errorf("a window does not know the process: %v", p.Threads)
 			}
 		}
@@ -115,7 +122,9 @@ func kernelBefore51(attr *perfdata.Attr, tid, cpu, group int) (int, error) {
 	switch {
 	case attr.Size() > attrSize:
 		return -1, unix.E2BIG
-	case attr.Flags >= firstReservedFlag, attr.ReadFormat >= perfdata.ReadLost, attr.SampleType > perfdata.SamplePhysAddr<<1-1:
+	case attr.Flags >= firstReservedFlag,
+		attr.ReadFormat >= perfdata.ReadLost,
+		attr.SampleType > perfdata.SamplePhysAddr<<1-1:
 		return -1, unix.EINVAL
 	}
 	return perfevent.Open(attr, tid, cpu, group)
@@ -125,7 +134,9 @@ func TestKernelsBefore51AreRecordedByPolling(t *testing.T) {
 	var told, attempts []string
 	seen := make(chan uint32, 1<<16)
 	s := startOnThisThread(t, Options{
-		Kernel: kernelBefore51, Notify: func(line string) { told = append(told, line) }, Verbose: func(line string) { attempts = append(attempts, line) },
+		Kernel:  kernelBefore51,
+		Notify:  func(line string) { told = append(told, line) },
+		Verbose: func(line string) { attempts = append(attempts, line) },
 		Extensions: []*Extension{{BPFEvent: func(_ *Stream, event perfdata.BPFEvent) error {
 			seen <- event.ID
 			return nil
@@ -158,13 +169,15 @@ func TestExtensionHooksRunInOrder(t *testing.T) {
 		return nil
 	}
 	var own *Event
-	s := startOnThisThread(t, Options{Events: []string{"cpu-clock", "mine"}, OnlyPrograms: []uint32{}, Extensions: []*Extension{{
+	extension := &Extension{
 		ParseEvent: func(spec string, plan *Plan) ([]*Event, error) {
 			if spec != "mine" {
 				return nil, call("parse")
 			}
 			events, err := plan.ParseEvents("page-faults")
-			own, events[0].Name, events[0].External = events[0], spec, true
+			own = events[0]
+			own.Name = spec
+			own.External = true
 			return events, err
 		},
 		Plan: func(plan *Plan) error {
@@ -183,12 +196,20 @@ func TestExtensionHooksRunInOrder(t *testing.T) {
 		},
 		Summary: func() []string { return []string{"a line"} },
 		Close:   func() { _ = call("close") },
-	}}})
+	}
+	s := startOnThisThread(t, Options{
+		Events:       []string{"cpu-clock", "mine"},
+		OnlyPrograms: []uint32{},
+		Extensions:   []*Extension{extension},
+	})
 	summary := must(s.Stop())(t)
-	if want := []string{"parse", "plan", "prepare", "opened", "begin", "started", "tick", "end", "close"}; !slices.Equal(calls, want) {
+	want := []string{"parse", "plan", "prepare", "opened", "begin", "started", "tick", "end", "close"}
+	if !slices.Equal(calls, want) {
 		t.Errorf("calls %q, want %q", calls, want)
 	}
-	if p := profileOf(t, summary.Last); p.Events[1].Name != "mine" || p.Events[1].Samples != 1 || summary.Lost != 3 || own.Spec != 1 || len(summary.Lines) != 1 {
+	p := profileOf(t, summary.Last)
+	hasOwnSample := p.Events[1].Name == "mine" && p.Events[1].Samples == 1
+	if !hasOwnSample || summary.Lost != 3 || own.Spec != 1 || len(summary.Lines) != 1 {
 		t.Errorf("events %+v, summary %+v", p.Events, summary.Lines)
 	}
 }
@@ -200,7 +221,9 @@ func TestWindowBoundsAreOnPerfsClockWhenAskedFor(t *testing.T) {
 	}}}})
 	spin(t, loadSpinner(t, "timed"), 20*time.Millisecond)
 	window := must(s.Stop())(t).Last
-	if p := profileOf(t, window); s.clockOffset == 0 || p.Header.Clock != nil || p.Start < window.Start || p.Start >= p.End || samplesOf(p, "timed") == 0 {
+	p := profileOf(t, window)
+	isOnPerfsClock := s.clockOffset != 0 && p.Header.Clock == nil
+	if !isOnPerfsClock || p.Start < window.Start || p.Start >= p.End || samplesOf(p, "timed") == 0 {
 		t.Errorf("samples from %d to %d in a window from %d to %d", p.Start, p.End, window.Start, window.End)
 	}
 }
@@ -215,7 +238,11 @@ func TestFailedStartLeavesNothing(t *testing.T) {
 		"Begin":  {Begin: func(*Stream) error { return refusal }},
 	} {
 		before := open()
-		_, err := Start(Options{Path: dir + "/perf.data", Command: Command{Args: []string{"touch", dir + "/ran"}}, Extensions: []*Extension{extension}})
+		_, err := Start(Options{
+			Path:       dir + "/perf.data",
+			Command:    Command{Args: []string{"touch", dir + "/ran"}},
+			Extensions: []*Extension{extension},
+		})
 		if left := must(os.ReadDir(dir))(t); !errors.Is(err, refusal) || len(left) > 0 {
 			t.Errorf("%s: error %v, files %v", name, err, left)
 		}

@@ -22,20 +22,24 @@ const simulatedPMU = 4242
 
 // intelSysfs describes a Skylake, and armSysfs an ETMv4 with the kernel at EL1.
 var intelSysfs = map[string]string{
-	"format/pt": "config:0", "format/cyc": "config:1", "format/mtc": "config:9", "format/tsc": "config:10", "format/noretcomp": "config:11",
-	"format/ptw": "config:12", "format/branch": "config:13", "format/mtc_period": "config:14-17", "format/cyc_thresh": "config:19-22",
-	"format/psb_period": "config:24-27", "caps/mtc": "1", "caps/mtc_periods": "249", "caps/psb_cyc": "1", "caps/psb_periods": "3f",
-	"caps/cycle_thresholds": "3fff", "caps/ptwrite": "0", "nr_addr_filters": "2", "max_nonturbo_ratio": "20", "tsc_art_ratio": "168:2",
+	"format/pt": "config:0", "format/cyc": "config:1", "format/mtc": "config:9", "format/tsc": "config:10",
+	"format/noretcomp": "config:11", "format/ptw": "config:12", "format/branch": "config:13",
+	"format/mtc_period": "config:14-17", "format/cyc_thresh": "config:19-22", "format/psb_period": "config:24-27",
+	"caps/mtc": "1", "caps/mtc_periods": "249", "caps/psb_cyc": "1", "caps/psb_periods": "3f",
+	"caps/cycle_thresholds": "3fff", "caps/ptwrite": "0",
+	"nr_addr_filters": "2", "max_nonturbo_ratio": "20", "tsc_art_ratio": "168:2",
 }
 
 func armSysfs(t *testing.T) map[string]string {
 	files := map[string]string{
-		"format/cycacc": "config:12", "format/contextid": "config:14", "format/contextid1": "config:14", "format/contextid2": "config:15",
-		"format/timestamp": "config:28", "format/retstack": "config:29", "format/sinkid": "config2:0-31", "sinks/tmc_etr0": "0xbeef1234",
+		"format/cycacc": "config:12", "format/timestamp": "config:28", "format/retstack": "config:29",
+		"format/contextid": "config:14", "format/contextid1": "config:14", "format/contextid2": "config:15",
+		"format/sinkid": "config2:0-31", "sinks/tmc_etr0": "0xbeef1234",
 	}
 	for _, cpu := range must(host.OnlineCPUs())(t) {
 		for name, value := range map[string]string{
-			"trcidr/trcidr0": "0x28000ea1", "trcidr/trcidr1": "0x4100f403", "trcidr/trcidr2": "0x488", "trcidr/trcidr8": "0x0", "mgmt/trcauthstatus": "0xcc",
+			"trcidr/trcidr0": "0x28000ea1", "trcidr/trcidr1": "0x4100f403", "trcidr/trcidr2": "0x488",
+			"trcidr/trcidr8": "0x0", "mgmt/trcauthstatus": "0xcc",
 		} {
 			files[fmt.Sprintf("cpu%d/%s", cpu, name)] = value
 		}
@@ -91,9 +95,12 @@ func simulate(options *Options, pmu string, files map[string]string) *simulator 
 
 func (m *simulator) open(attr *perfdata.Attr, tid, cpu, group int) (int, error) {
 	real := *attr
-	if real.Flags &^= perfdata.FlagTextPoke; attr.Type == simulatedPMU {
+	real.Flags &^= perfdata.FlagTextPoke
+	if attr.Type == simulatedPMU {
 		m.asked = *attr
-		real.Type, real.Config, real.Config2, real.AuxWatermark = perfdata.PMUSoftware, perfdata.SoftwareDummy, 0, 0
+		real.Type, real.Config = perfdata.PMUSoftware, perfdata.SoftwareDummy
+		real.Config2 = 0
+		real.AuxWatermark = 0
 	}
 	fd, err := perfevent.Open(&real, tid, cpu, group)
 	m.cpus[fd] = cpu
@@ -136,7 +143,13 @@ func (m *simulator) trace(t *testing.T, data []byte, flags uint64) {
 	})
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	origin := perfdata.Origin{Pid: int32(unix.Getpid()), Tid: int32(unix.Gettid()), CPU: int32(max(ring.cpu, 0)), Time: m.Counter(), ID: e.IDs[0]}
+	origin := perfdata.Origin{
+		Pid:  int32(unix.Getpid()),
+		Tid:  int32(unix.Gettid()),
+		CPU:  int32(max(ring.cpu, 0)),
+		Time: m.Counter(),
+		ID:   e.IDs[0],
+	}
 	aux := perfdata.Aux{Origin: origin, Offset: ring.written, Size: uint64(len(data)), Flags: flags}
 	if ring.written == 0 {
 		origin.Time = m.session.kernel.listedAt // before anything was traced
@@ -144,7 +157,8 @@ func (m *simulator) trace(t *testing.T, data []byte, flags uint64) {
 	}
 	copy(ring.data, data[copy(ring.data[ring.written%size:], data):])
 	head := ring.written + uint64(len(data))
-	if ring.written = head; ring.writable {
+	ring.written = head
+	if ring.writable {
 		m.records = aux.Append(m.records, &e.Attr)
 	} else {
 		head %= size // as Intel PT's driver has it

@@ -27,13 +27,15 @@ import (
 func checkDecoded(t *testing.T, data string, want []string) {
 	t.Helper()
 	for _, tool := range []string{testkit.NeedTool(t, "perf"), testkit.Hotbee(t)} {
-		result := testkit.Succeed(t, exec.CommandContext(t.Context(), tool, "script", "-i", data, "--itrace=i1ie", "-F", "ip"))
+		cmd := exec.CommandContext(t.Context(), tool, "script", "-i", data, "--itrace=i1ie", "-F", "ip")
+		result := testkit.Succeed(t, cmd)
 		var got []string
 		for line := range strings.Lines(result.Stdout) {
 			got = append(got, strings.Fields(line)[0]) // beside other events, perf adds the symbol
 		}
 		if !slices.Equal(got, want) {
-			t.Errorf("%s lists %d instructions, want %d from %s: %.300q\n%s", tool, len(got), len(want), want[0], result.Stdout, result.Stderr)
+			t.Errorf("%s lists %d instructions, want %d from %s: %.300q\n%s",
+				tool, len(got), len(want), want[0], result.Stdout, result.Stderr)
 		}
 	}
 }
@@ -98,8 +100,10 @@ func TestIntelPTIsDecodedByPerfAndHotbee(t *testing.T) {
 			summary := must(s.Stop())(t)
 			checkDecoded(t, summary.Last.Path, want)
 			// This is what perf asks of such a CPU.
-			if attr := machine.asked; attr.Config != 0x300e601 || attr.SamplePeriod != 1 || attr.AuxWatermark != uint32(os.Getpagesize()/2) ||
-				attr.Has(perfdata.FlagFreq|perfdata.FlagUseClockID|perfdata.FlagMmap) || attr.SampleType&perfdata.SampleCallchain != 0 {
+			attr := machine.asked
+			const unwanted = perfdata.FlagFreq | perfdata.FlagUseClockID | perfdata.FlagMmap
+			if attr.Config != 0x300e601 || attr.SamplePeriod != 1 || attr.AuxWatermark != uint32(os.Getpagesize()/2) ||
+				attr.Has(unwanted) || attr.SampleType&perfdata.SampleCallchain != 0 {
 				t.Errorf("attr %+v", attr)
 			}
 			if summary.TraceBytes < 100*501 || summary.HasLoss() {
@@ -114,7 +118,9 @@ func TestSnapshotsKeepTheNewestTrace(t *testing.T) {
 	code := findMultiplications(t, id)
 	saved := make(chan struct{}, 1)
 	options := Options{
-		Events: []string{"intel_pt/psb_period=0/k"}, OnlyPrograms: []uint32{id}, Trace: TraceOptions{RingPages: 2, Snapshot: true, SnapshotBytes: 10 * 501},
+		Events:       []string{"intel_pt/psb_period=0/k"},
+		OnlyPrograms: []uint32{id},
+		Trace:        TraceOptions{RingPages: 2, Snapshot: true, SnapshotBytes: 10 * 501},
 		Extensions: []*Extension{{Tick: func(stream *Stream) error {
 			if stream.session.summary.TraceBytes > 0 && len(saved) == 0 {
 				saved <- struct{}{}
@@ -127,7 +133,8 @@ func TestSnapshotsKeepTheNewestTrace(t *testing.T) {
 	for n := range 60 {
 		trace, addrs := code.run(n, machine.Counter())
 		// The first snapshot comes before the ring has filled, and the one at the end after several laps.
-		if machine.trace(t, trace, 0); n < 5 || n >= 50 {
+		machine.trace(t, trace, 0)
+		if n < 5 || n >= 50 {
 			want = append(want, addrs...)
 		}
 		if n == 4 {
@@ -169,7 +176,12 @@ func TestCoreSightIsDecodedByPerfAndHotbee(t *testing.T) {
 			return nil
 		},
 	}
-	options := Options{Events: []string{"cs_etm/@tmc_etr0/uk"}, OnlyPrograms: []uint32{}, Trace: TraceOptions{RingPages: 1}, Extensions: []*Extension{onArm}}
+	options := Options{
+		Events:       []string{"cs_etm/@tmc_etr0/uk"},
+		OnlyPrograms: []uint32{},
+		Trace:        TraceOptions{RingPages: 1},
+		Extensions:   []*Extension{onArm},
+	}
 	s, machine := startTrace(t, options, "cs_etm", armSysfs(t))
 	var want []string
 	for n := range 150 {
@@ -202,9 +214,11 @@ func TestAddressFiltersNameProgramsKernelFunctionsAndFiles(t *testing.T) {
 	path := testkit.CompileC(t, "testdata/frameless.c")
 	leaf := must(binaries.OpenFile(path))(t).Functions("leaf")[0]
 	size := must(elffile.Open(path))(t).Size()
+	programAndFile := fmt.Sprintf("filter %#x/%#x,stop 0x0/%#x@%s", program.FuncAddrs[0], program.FuncSizes[0], size, path)
+	functionAndKernel := fmt.Sprintf("filter %#x/%#x@%s,start 0xffff", leaf.FileOffset, leaf.Size, path)
 	for filter, want := range map[string]string{
-		"filter " + program.Name + ", tracestop * @" + path: fmt.Sprintf("filter %#x/%#x,stop 0x0/%#x@%s", program.FuncAddrs[0], program.FuncSizes[0], size, path),
-		"filter leaf @ " + path + " start ksys_write":       fmt.Sprintf("filter %#x/%#x@%s,start 0xffff", leaf.FileOffset, leaf.Size, path),
+		"filter " + program.Name + ", tracestop * @" + path: programAndFile,
+		"filter leaf @ " + path + " start ksys_write":       functionAndKernel,
 	} {
 		options := Options{Events: []string{"intel_pt//"}, OnlyPrograms: []uint32{}, Trace: TraceOptions{Filter: filter}}
 		s, machine := startTrace(t, options, "intel_pt", intelSysfs)
@@ -234,8 +248,10 @@ func TestTracesThatCannotBeHadSayWhy(t *testing.T) {
 		"expected filter, start":                   filtered("filter"),
 		"there is no function no_such_function_42": filtered("filter no_such_function_42"),
 		"leave out -z":                             {Events: []string{"intel_pt//"}, Compression: 1},
-		"no point to decode from":                  {Events: []string{"intel_pt//"}, Trace: TraceOptions{Snapshot: true, SnapshotBytes: 4096}},
-		"are for a hardware trace":                 {Events: []string{"cpu-clock"}, Trace: TraceOptions{Snapshot: true}},
+		"no point to decode from": {
+			Events: []string{"intel_pt//"}, Trace: TraceOptions{Snapshot: true, SnapshotBytes: 4096},
+		},
+		"are for a hardware trace": {Events: []string{"cpu-clock"}, Trace: TraceOptions{Snapshot: true}},
 	} {
 		simulate(&options, "intel_pt", intelSysfs)
 		options.Target.Tids = []int{os.Getpid()}

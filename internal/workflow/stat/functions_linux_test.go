@@ -20,12 +20,13 @@ import (
 func shapes(t *testing.T) string { return testkit.CompileC(t, "testdata/shapes.c") }
 
 func TestCallsOfKnownCost(t *testing.T) {
-	r := measure(t, "-e task-clock,page-faults --per-thread --func touch_pages --func spin_then_sleep --func descend --func leave_by_longjmp --func empty",
-		testkit.Workload(t, "calls"), "4", "20")
+	const functions = "--func touch_pages --func spin_then_sleep --func descend --func leave_by_longjmp --func empty"
+	r := measure(t, "-e task-clock,page-faults --per-thread "+functions, testkit.Workload(t, "calls"), "4", "20")
 	touch := r.want(t, "touch_pages", 80, 0)
 	touch.wantMedian(t, "page-faults", 1000, 1000)
 	// A context switch that went unseen would bring in the counts of a whole CPU.
-	if faults, clock := touch.Counters["page-faults"], touch.Counters["task-clock"]; faults.Min < 1000 || faults.Max > 1002 || clock.Max > 2*touch.Counters["wall"].Max {
+	faults, clock := touch.Counters["page-faults"], touch.Counters["task-clock"]
+	if faults.Min < 1000 || faults.Max > 1002 || clock.Max > 2*touch.Counters["wall"].Max {
 		t.Errorf("some call has counts that are not its own: %+v", touch.Counters)
 	}
 	if len(touch.Threads) != 4 || *touch.Threads[3].Calls != 20 {
@@ -48,7 +49,8 @@ func TestGoProgramsKeepRunning(t *testing.T) {
 	r := measure(t, "-e page-faults --func main.work --func main.deepen", stripped)
 	r.want(t, "main.deepen", 80_400, 0)
 	work := r.want(t, "main.work", 400, 0)
-	if work.ChangedThread == 0 || work.ChangedThread+work.SwitchUnseen+work.Counters["page-faults"].Measured != 400 || work.Counters["wall"].Measured != 400 {
+	accountedFor := work.ChangedThread + work.SwitchUnseen + work.Counters["page-faults"].Measured
+	if work.ChangedThread == 0 || accountedFor != 400 || work.Counters["wall"].Measured != 400 {
 		t.Errorf("each call must have wall time, and either counts or have changed thread: %+v", work)
 	}
 }
@@ -184,7 +186,8 @@ func (s *server) tick(t *testing.T, times int) {
 
 func TestRunningProcessInAContainer(t *testing.T) {
 	// The program exists only in the target's own mount namespace.
-	cmd := exec.Command("sh", "-c", `mount -t tmpfs none "$1" && cp "$0" "$1/app" && exec "$1/app" serve`, shapes(t), t.TempDir())
+	const script = `mount -t tmpfs none "$1" && cp "$0" "$1/app" && exec "$1/app" serve`
+	cmd := exec.Command("sh", "-c", script, shapes(t), t.TempDir())
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS}
 	s := serve(t, cmd)
 	w := watch(t, fmt.Sprintf("-e faults -p %d --func %s/app:tick --func libc:madvise", s.Process.Pid, cmd.Args[4]))
@@ -197,7 +200,8 @@ func TestRunningProcessInAContainer(t *testing.T) {
 
 func TestInsideAPidNamespace(t *testing.T) {
 	testkit.NeedRoot(t)
-	cmd := exec.Command(testkit.NeedTool(t, "unshare"), "--pid", "--fork", "--mount-proc", testkit.Hotbee(t), "stat", "--json", "--per-thread", "--func", "tick", shapes(t), "fork")
+	cmd := exec.Command(testkit.NeedTool(t, "unshare"), "--pid", "--fork", "--mount-proc",
+		testkit.Hotbee(t), "stat", "--json", "--per-thread", "--func", "tick", shapes(t), "fork")
 	g := decode(t, []byte(testkit.Succeed(t, cmd).Stdout)).want(t, "tick", 2, 0)
 	if len(g.Threads) != 2 || g.Threads[1].Tid > 100 {
 		t.Errorf("want two threads, numbered as in the namespace: %+v", g.Threads)
@@ -216,7 +220,8 @@ func TestGuestKillLeavesNoProbe(t *testing.T) {
 	if err := w.Process.Kill(); err != nil || w.Wait() == nil {
 		t.Fatalf("stat was not killed: %v", err)
 	}
-	for deadline := time.Now().Add(20 * time.Second); !bytes.Equal(codeOf(t, s.Process.Pid), original); time.Sleep(10 * time.Millisecond) {
+	deadline := time.Now().Add(20 * time.Second)
+	for ; !bytes.Equal(codeOf(t, s.Process.Pid), original); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("a probe was left behind")
 		}
@@ -247,7 +252,8 @@ func codeOf(t *testing.T, pid int) []byte {
 
 func TestIntervalsAddUp(t *testing.T) {
 	testkit.NeedRoot(t)
-	output := testkit.RunHotbee(t, "stat", "--json", "-I", "20", "-e", "faults", "--func", "touch_pages", testkit.Workload(t, "calls"), "1", "20").Stdout
+	output := testkit.RunHotbee(t, "stat", "--json", "-I", "20", "-e", "faults", "--func", "touch_pages",
+		testkit.Workload(t, "calls"), "1", "20").Stdout
 	lines := strings.Split(strings.TrimSpace(output), "\n")
 	var calls, faults int
 	for _, line := range lines[:len(lines)-1] {

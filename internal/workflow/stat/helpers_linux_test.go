@@ -61,7 +61,8 @@ func (r result) want(t *testing.T, name string, calls, unfinished int) target {
 		t.Fatalf("%s was not measured: %q", name, r.Warnings)
 	}
 	if *found.Calls != calls || *found.Unfinished != unfinished || found.ReturnUnseen != 0 {
-		t.Errorf("%s has %d calls, %d unfinished and %d unseen; want %d, %d and 0", name, *found.Calls, *found.Unfinished, found.ReturnUnseen, calls, unfinished)
+		t.Errorf("%s has %d calls, %d unfinished and %d unseen; want %d, %d and 0",
+			name, *found.Calls, *found.Unfinished, found.ReturnUnseen, calls, unfinished)
 	}
 	return found
 }

@@ -24,7 +24,8 @@ func TestPlainCountsAgreeWithPerf(t *testing.T) {
 		n, _ := strconv.Atoi(strings.Split(line, ",")[0]) // 0 fails below
 		return n
 	}
-	if got, want := faults(ours[0]), faults(perfs[0]); got < 10_000 || got < want-20 || got > want+20 {
+	got, want := faults(ours[0]), faults(perfs[0])
+	if got < 10_000 || got < want-20 || got > want+20 {
 		t.Errorf("counted %d page faults, and perf %d", got, want)
 	}
 }

@@ -61,12 +61,17 @@ func TestRunsAreCountedOnAnyHost(t *testing.T) {
 func TestGuestStatOfPrograms(t *testing.T) {
 	testkit.NeedGuest(t)
 	stages := loadStages(t)
-	bare, err := ebpf.NewProgram(&ebpf.ProgramSpec{Name: "stages_bare", Type: ebpf.SocketFilter, Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()}})
+	bare, err := ebpf.NewProgram(&ebpf.ProgramSpec{
+		Name:         "stages_bare",
+		Type:         ebpf.SocketFilter,
+		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer bare.Close()
-	r := runUnder(t, "-e task-clock --prog stages_with_a_long_name,stages_scramble --prog stages_hand_over --prog stages_bare",
+	const programs = "--prog stages_with_a_long_name,stages_scramble --prog stages_hand_over --prog stages_bare"
+	r := runUnder(t, "-e task-clock "+programs,
 		stages.Programs["stages_with_a_long_name"], stages.Programs["stages_dispatch"], bare)
 	whole, part := r.want(t, "stages_with_a_long_name", 100, 0), r.want(t, "stages_scramble", 200, 0)
 	if whole.Counters["task-clock"].Measured != 100 || part.Counters["task-clock"].Total == 0 {
@@ -85,12 +90,15 @@ func TestGuestStatOfPrograms(t *testing.T) {
 
 func TestGuestStatOfAProgramThatTheCommandLoads(t *testing.T) {
 	testkit.NeedGuest(t)
-	measure(t, "-e task-clock --prog split", testkit.Workload(t, "run"), "-runs", "10000", testkit.Workload(t, "split.o"), "split").want(t, "split", 10_000, 0)
+	run, split := testkit.Workload(t, "run"), testkit.Workload(t, "split.o")
+	r := measure(t, "-e task-clock --prog split", run, "-runs", "10000", split, "split")
+	r.want(t, "split", 10_000, 0)
 }
 
 func TestGuestPMUInstructionsOfPrograms(t *testing.T) {
 	testkit.NeedGuest(t)
-	r := runUnder(t, "-e instructions --prog stages_with_a_long_name,stages_scramble", loadStages(t).Programs["stages_with_a_long_name"])
+	program := loadStages(t).Programs["stages_with_a_long_name"]
+	r := runUnder(t, "-e instructions --prog stages_with_a_long_name,stages_scramble", program)
 	part := r.want(t, "stages_scramble", 200, 0)
 	part.wantMedian(t, "instructions", 5*2000, 20*2000)
 	each := part.median(t, "instructions")
