@@ -206,7 +206,8 @@ func (b *Binary) symbolsOfStripped() []elffile.Symbol {
 	symbols, err := b.file.DynamicSymbols()
 	b.note(err)
 	mini, err := b.file.MiniDebugInfo()
-	if b.note(err); mini != nil {
+	b.note(err)
+	if mini != nil {
 		symbols = append(symbols, b.symbolsOf(b.companion(mini))...)
 	}
 	if table := b.goTable(); table != nil {

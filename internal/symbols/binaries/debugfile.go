@@ -70,7 +70,8 @@ func (b *Binary) findDebugFile() debugFile {
 		}
 		b.keep(file)
 		debug := b.companion(file)
-		if debug.path = candidate; hasDWARF {
+		debug.path = candidate
+		if hasDWARF {
 			return debug
 		}
 		symbolsOnly = debug
@@ -86,12 +87,17 @@ func (b *Binary) debugCandidates(linkName string) []string {
 	}
 	if dir := path.Dir(b.ref.Path); path.IsAbs(dir) {
 		if linkName != "" && !strings.Contains(linkName, "/") {
-			recorded = append(recorded, path.Join(dir, linkName), path.Join(dir, ".debug", linkName), path.Join(debugRoot, dir, linkName))
+			recorded = append(recorded,
+				path.Join(dir, linkName),
+				path.Join(dir, ".debug", linkName),
+				path.Join(debugRoot, dir, linkName),
+			)
 		}
 		recorded = append(recorded, debugRoot+b.ref.Path+".debug", debugRoot+b.ref.Path)
 	}
 	// The cache's copy of the binary itself may date from before it was stripped.
-	return slices.Concat(b.finder.underRoots(b.ref.Pid, recorded...), b.finder.cached(b.buildID, "debug"), b.finder.cached(b.buildID, "elf"))
+	installed := b.finder.underRoots(b.ref.Pid, recorded...)
+	return slices.Concat(installed, b.finder.cached(b.buildID, "debug"), b.finder.cached(b.buildID, "elf"))
 }
 
 func debugPathOf(buildID []byte) string { return debugRoot + "/" + buildIDPath(buildID) + ".debug" }

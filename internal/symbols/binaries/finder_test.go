@@ -24,11 +24,14 @@ func find(t *testing.T, options binaries.Options, ref binaries.Ref) *binaries.Bi
 
 func TestOnlyTheRecordedBuildIsUsed(t *testing.T) {
 	recorded, rebuilt := library(t, "gcc -Wl,--build-id=md5", librarySource), library(t, "gcc -O1", librarySource)
-	id, cache, symFS := buildID(t, recorded), t.TempDir(), t.TempDir()
+	id := buildID(t, recorded)
+	cache := t.TempDir()
+	symFS := t.TempDir()
 	finder := binaries.NewFinder(binaries.Options{BuildIDDir: cache})
 
 	_, err := finder.Open(binaries.Ref{Path: rebuilt, BuildID: id})
-	if want := fmt.Sprintf("%s has build ID %x, but %x was recorded", rebuilt, buildID(t, rebuilt), id); !errors.Is(err, binaries.ErrMismatch) || err.Error() != want {
+	want := fmt.Sprintf("%s has build ID %x, but %x was recorded", rebuilt, buildID(t, rebuilt), id)
+	if !errors.Is(err, binaries.ErrMismatch) || err.Error() != want {
 		t.Errorf("got %v", err)
 	}
 	for want, ref := range map[error]binaries.Ref{
@@ -41,7 +44,9 @@ func TestOnlyTheRecordedBuildIsUsed(t *testing.T) {
 		}
 	}
 
-	cached, inSymFS, flat := place(t, recorded, cache, idPath(id), "elf"), place(t, recorded, symFS, rebuilt), place(t, recorded, symFS, "flat.so")
+	cached := place(t, recorded, cache, idPath(id), "elf")
+	inSymFS := place(t, recorded, symFS, rebuilt)
+	flat := place(t, recorded, symFS, "flat.so")
 	padded := append(slices.Clone(id), 0, 0, 0, 0)
 	for want, b := range map[string]*binaries.Binary{
 		recorded: find(t, binaries.Options{}, binaries.Ref{Path: recorded, BuildID: padded}),
@@ -81,7 +86,8 @@ func TestSeparateDebugFiles(t *testing.T) {
 			t.Errorf("with %s: got %q, line %d, problems %s", test.debugAt, name, line, problems)
 		}
 		place(t, library(t, "gcc -O1", librarySource), root, test.debugAt)
-		if name, line, problems := lookup(); name == "private_loop" || line != 0 || !strings.Contains(problems, "belongs to another build") {
+		name, line, problems := lookup()
+		if name == "private_loop" || line != 0 || !strings.Contains(problems, "belongs to another build") {
 			t.Errorf("with a stale %s: got %q, line %d, problems %s", test.debugAt, name, line, problems)
 		}
 	}
@@ -90,12 +96,14 @@ func TestSeparateDebugFiles(t *testing.T) {
 // Prelinking moves a library, and leaves its build ID and its debug file as they were.
 func TestPrelinkedLibrary(t *testing.T) {
 	const compiler = "gcc -Wl,--build-id=0x0123456789abcdef"
-	original, moved := library(t, compiler, librarySource), library(t, compiler+" -Wl,-Ttext-segment=0x3000000", librarySource)
+	original := library(t, compiler, librarySource)
+	moved := library(t, compiler+" -Wl,-Ttext-segment=0x3000000", librarySource)
 	root := t.TempDir()
 	tool(t, "strip", place(t, moved, root, "lib.so"))
 	tool(t, "objcopy --only-keep-debug", place(t, original, root, "usr/lib/debug", idPath(buildID(t, original))+".debug"))
 	b := find(t, binaries.Options{SymFS: root}, binaries.Ref{Path: "/lib.so"})
-	if got, want := function(t, b, "private_loop"), function(t, open(t, moved), "private_loop"); got != want {
+	got, want := function(t, b, "private_loop"), function(t, open(t, moved), "private_loop")
+	if got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	compareSource(t, b, moved)
@@ -105,7 +113,8 @@ func TestMiniDebugInfo(t *testing.T) {
 	full := library(t, "gcc", librarySource)
 	b := open(t, withMiniDebugInfo(t, full))
 	for _, name := range []string{"private_loop", "outer"} {
-		if got, want := function(t, b, name), function(t, open(t, full), name); got != want {
+		got, want := function(t, b, name), function(t, open(t, full), name)
+		if got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
@@ -117,7 +126,8 @@ func TestFramesWithoutSectionHeaders(t *testing.T) {
 	const sectionHeadersAt = 0x28
 	clear(contents[sectionHeadersAt:][:8])
 	b := must(binaries.OpenBytes("headless", contents))(t)
-	if row, ok := b.FrameRules(function(t, open(t, full), "outer").FileOffset); !ok || row.CFA.Offset != 8 || !bytes.Equal(b.BuildID(), buildID(t, full)) {
+	row, ok := b.FrameRules(function(t, open(t, full), "outer").FileOffset)
+	if !ok || row.CFA.Offset != 8 || !bytes.Equal(b.BuildID(), buildID(t, full)) {
 		t.Errorf("got row %+v and build ID %x", row, b.BuildID())
 	}
 }
@@ -160,7 +170,8 @@ func TestFunctionsByName(t *testing.T) {
 }
 
 func TestSolidSymbolsOwnAllTheirBytes(t *testing.T) {
-	const nested = `__asm__(".text\n.type host, %function\nhost: nop\nguest: nop\n.size guest, .-guest\nnop\n.size host, .-host\n");
+	const nested = `__asm__(".text\n.type host, %function\nhost: nop\n"
+"guest: nop\n.size guest, .-guest\nnop\n.size host, .-host\n");
 int alone(int x) { return x + 1; }`
 	b := open(t, library(t, "gcc", write(t, filepath.Join(t.TempDir(), "nested.c"), []byte(nested))))
 	for name, want := range map[string]bool{"host": false, "guest": true, "alone": true} {
@@ -172,10 +183,14 @@ int alone(int x) { return x + 1; }`
 
 func TestPerfMap(t *testing.T) {
 	root := t.TempDir()
-	write(t, filepath.Join(root, "tmp/perf-42.map"), []byte("1000 100 old code\n0x2000 0x10 JS:*fib app.js:1\r\nnonsense\n1040 20 newer\n3000 1"))
+	const perfMap = "1000 100 old code\n0x2000 0x10 JS:*fib app.js:1\r\nnonsense\n1040 20 newer\n3000 1"
+	write(t, filepath.Join(root, "tmp/perf-42.map"), []byte(perfMap))
 	finder := binaries.NewFinder(binaries.Options{SymFS: root})
 	m := must(finder.PerfMap(42))(t)
-	for addr, want := range map[uint64]string{0xfff: "", 0x1000: "old code", 0x1050: "newer", 0x1060: "old code", 0x1100: "", 0x200f: "JS:*fib app.js:1", 0x3000: ""} {
+	for addr, want := range map[uint64]string{
+		0xfff: "", 0x1000: "old code", 0x1050: "newer", 0x1060: "old code", 0x1100: "",
+		0x200f: "JS:*fib app.js:1", 0x3000: "",
+	} {
 		if got, _ := m.Symbol(addr); got.Name != want {
 			t.Errorf("%#x: got %q, want %q", addr, got.Name, want)
 		}
@@ -187,17 +202,22 @@ func TestPerfMap(t *testing.T) {
 
 func TestKernelOfAnotherMachine(t *testing.T) {
 	vmlinux := library(t, "gcc", librarySource)
-	image, id, cache := open(t, vmlinux), buildID(t, vmlinux), t.TempDir()
+	image := open(t, vmlinux)
+	id := buildID(t, vmlinux)
+	cache := t.TempDir()
 	const loadedAt = 0xffffffff90000000
 	ref := binaries.KernelRef{BuildID: id, Release: "0.1-other", RefSymbol: "outer", RefAddr: loadedAt}
-	if _, err := binaries.NewFinder(binaries.Options{BuildIDDir: cache}).Kernel(ref); !errors.Is(err, binaries.ErrMismatch) {
+	fromCache := binaries.NewFinder(binaries.Options{BuildIDDir: cache})
+	if _, err := fromCache.Kernel(ref); !errors.Is(err, binaries.ErrMismatch) {
 		t.Errorf("the running kernel: got %v", err)
 	}
-	if _, err := binaries.NewFinder(binaries.Options{Vmlinux: library(t, "gcc -O1", librarySource)}).Kernel(ref); !errors.Is(err, binaries.ErrMismatch) {
+	ofAnotherBuild := binaries.NewFinder(binaries.Options{Vmlinux: library(t, "gcc -O1", librarySource)})
+	if _, err := ofAnotherBuild.Kernel(ref); !errors.Is(err, binaries.ErrMismatch) {
 		t.Errorf("another vmlinux: got %v", err)
 	}
 
-	if _, err := binaries.NewFinder(binaries.Options{Vmlinux: vmlinux}).Kernel(binaries.KernelRef{RefSymbol: "_text", RefAddr: loadedAt}); err == nil {
+	byText := binaries.KernelRef{RefSymbol: "_text", RefAddr: loadedAt}
+	if _, err := binaries.NewFinder(binaries.Options{Vmlinux: vmlinux}).Kernel(byText); err == nil {
 		t.Error("a file without the reference symbol was taken for the kernel")
 	}
 
@@ -249,7 +269,8 @@ func TestModuleByItsFile(t *testing.T) {
 		if got, _ := table.Lookup(want + 4); got.Name != "outer" || got.Start != want {
 			t.Errorf("example.ko%s: got %+v", suffix, got)
 		}
-		if _, err := finder.Module(binaries.Ref{Path: module + suffix, BuildID: []byte("other")}); !errors.Is(err, binaries.ErrMismatch) {
+		other := binaries.Ref{Path: module + suffix, BuildID: []byte("other")}
+		if _, err := finder.Module(other); !errors.Is(err, binaries.ErrMismatch) {
 			t.Errorf("example.ko%s of another build: got %v", suffix, err)
 		}
 	}

@@ -32,7 +32,9 @@ func frameSection(file *elffile.File, data []byte, addr uint64) cfi.Section {
 func (b *Binary) loadEHFrame() *cfi.Table {
 	var offset, size, addr uint64
 	if section := b.file.Section(".eh_frame"); section != nil {
-		offset, size, addr = section.Offset, section.Size, section.Addr
+		offset = section.Offset
+		size = section.Size
+		addr = section.Addr
 	} else {
 		offset, size, addr = b.ehFrameBySegments()
 	}

@@ -46,7 +46,8 @@ func (f *Finder) Kernel(ref KernelRef) (*kallsyms.Table, error) {
 
 	var refusal error
 	if f.options.SymFS == "" {
-		if refusal = checkRunningKernel(ref); refusal == nil {
+		refusal = checkRunningKernel(ref)
+		if refusal == nil {
 			table, err := readKallsyms(runningSymbols, ref)
 			if err == nil {
 				return table, nil
@@ -195,7 +196,8 @@ func (f *Finder) Module(ref Ref) (*kallsyms.Table, error) {
 	if isZero(ref.BuildID) {
 		return nil, refusal
 	}
-	for _, candidate := range slices.Concat(f.underRoots(0, ref.Path, debugPathOf(ref.BuildID)), f.cached(ref.BuildID, "elf")) {
+	installed := f.underRoots(0, ref.Path, debugPathOf(ref.BuildID))
+	for _, candidate := range slices.Concat(installed, f.cached(ref.BuildID, "elf")) {
 		table, err := readModule(candidate, ref)
 		if err == nil {
 			return table, nil

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"hotbee/internal/format/elffile"
@@ -105,8 +106,9 @@ func libraries(name, root, executable string) []string {
 			name = soname
 		}
 	}
-	folders := append(append(before, filepath.SplitList(os.Getenv("LD_LIBRARY_PATH"))...), after...)
-	folders = append(append(folders, configuredFolders(root)...), "/lib64", "/usr/lib64", "/lib", "/usr/lib")
+	fromEnvironment := filepath.SplitList(os.Getenv("LD_LIBRARY_PATH"))
+	standard := []string{"/lib64", "/usr/lib64", "/lib", "/usr/lib"}
+	folders := slices.Concat(before, fromEnvironment, after, configuredFolders(root), standard)
 	var found []string
 	for _, folder := range folders {
 		entries, _ := os.ReadDir(root + folder) // most do not exist
@@ -153,7 +155,9 @@ func dynamicStrings(file *elffile.File, tag elf.DynTag) (values []string) {
 	table, _ := file.Data(file.Section(".dynamic")) // without them, the default folders are still searched
 	names, _ := file.Data(file.Section(".dynstr"))
 	for r := wire.NewReader(table, file.BigEndian); r.Len() >= 2*file.AddrSize(); {
-		if kind, at := r.Uint(file.AddrSize()), r.Uint(file.AddrSize()); kind == uint64(tag) && at < uint64(len(names)) {
+		kind := r.Uint(file.AddrSize())
+		at := r.Uint(file.AddrSize())
+		if kind == uint64(tag) && at < uint64(len(names)) {
 			value, _, _ := strings.Cut(string(names[at:]), "\x00")
 			values = append(values, value)
 		}

@@ -37,7 +37,8 @@ func (b *Binary) Functions(pattern string) []Function {
 	}
 	// NAME.cold demangles to NAME.
 	return slices.DeleteFunc(found, func(f Function) bool {
-		return !strings.Contains(pattern, ".cold") && (strings.HasSuffix(f.Symbol, ".cold") || strings.Contains(f.Symbol, ".cold.") && !b.IsGo())
+		isCold := strings.HasSuffix(f.Symbol, ".cold") || strings.Contains(f.Symbol, ".cold.") && !b.IsGo()
+		return isCold && !strings.Contains(pattern, ".cold")
 	})
 }
 
@@ -103,7 +104,8 @@ func (b *Binary) IsInlined(pattern string) bool {
 
 // IsGo says whether Go's toolchain built the binary, whose stacks then move.
 func (b *Binary) IsGo() bool {
-	return b.file.Section(".go.buildinfo") != nil || b.file.Section(".gopclntab") != nil || b.file.Section(".note.go.buildid") != nil
+	has := func(section string) bool { return b.file.Section(section) != nil }
+	return has(".go.buildinfo") || has(".gopclntab") || has(".note.go.buildid")
 }
 
 // matchGlob differs from path.Match in that * crosses the slashes of Go's names, and brackets are plain text.

@@ -34,7 +34,8 @@ func namesByPerf(t *testing.T, mapping perfdata.Mmap, addrs []uint64, flags ...s
 	dir := t.TempDir()
 	file := write(t, filepath.Join(dir, "perf.data"), recording.Bytes())
 	var names []string
-	for line := range strings.Lines(tool(t, "perf --buildid-dir", append([]string{dir, "script", "-F", "ip,sym", "-i", file}, flags...)...)) {
+	args := append([]string{dir, "script", "-F", "ip,sym", "-i", file}, flags...)
+	for line := range strings.Lines(tool(t, "perf --buildid-dir", args...)) {
 		_, name, _ := strings.Cut(strings.TrimSpace(line), " ")
 		names = append(names, name)
 	}
@@ -52,7 +53,8 @@ func compareNames(t *testing.T, addrs []uint64, want []string, lookup func(i int
 	wrong := 0
 	for i := range addrs {
 		if got := lookup(i); got != want[i] {
-			if wrong++; wrong <= 10 {
+			wrong++
+			if wrong <= 10 {
 				t.Errorf("%#x is %s, but for perf %s", addrs[i], got, want[i])
 			}
 		}
@@ -88,7 +90,9 @@ func TestNamesMatchPerf(t *testing.T) {
 					addrs = append(addrs, base+f.FileOffset, base+f.FileOffset+f.Size-1)
 				}
 			}
-			mapping := perfdata.Mmap{Misc: perfdata.ModeUser, Pid: noProcess, Tid: noProcess, Start: base, Length: b.Size(), Prot: 5, Path: b.Path()}
+			mapping := perfdata.Mmap{
+				Misc: perfdata.ModeUser, Pid: noProcess, Tid: noProcess, Start: base, Length: b.Size(), Prot: 5, Path: b.Path(),
+			}
 			compareNames(t, addrs, namesByPerf(t, mapping, addrs), func(i int) string {
 				symbol, _ := b.Symbol(addrs[i] - base)
 				return binaries.Demangle(symbol.Name)
@@ -112,9 +116,13 @@ func TestKernelNamesMatchPerf(t *testing.T) {
 		if !ok {
 			t.Fatalf("%#x is in the kernel's text, but has no name", addr)
 		}
-		addrs, addr = append(addrs, addr), symbol.Start+symbol.Size
+		addrs = append(addrs, addr)
+		addr = symbol.Start + symbol.Size
 	}
-	mapping := perfdata.Mmap{Misc: perfdata.ModeKernel, Pid: -1, Start: start, Length: end - start, FileOffset: start, Prot: 5, Path: "[kernel.kallsyms]_stext"}
+	mapping := perfdata.Mmap{
+		Misc: perfdata.ModeKernel, Pid: -1, Start: start, Length: end - start, FileOffset: start, Prot: 5,
+		Path: "[kernel.kallsyms]_stext",
+	}
 	want := namesByPerf(t, mapping, addrs, "--kallsyms", write(t, filepath.Join(t.TempDir(), "kallsyms"), text))
 	compareNames(t, addrs, want, func(i int) string {
 		symbol, _ := table.Lookup(addrs[i])
@@ -170,7 +178,8 @@ func TestFunctionsMatchDebugELF(t *testing.T) {
 	for _, want := range must(reference.Symbols())(t) {
 		if elf.ST_TYPE(want.Info) == elf.STT_FUNC && want.Size > 0 {
 			section := reference.Sections[want.Section]
-			if got := function(t, b, want.Name); got.Addr != want.Value || got.Size != want.Size || got.FileOffset != want.Value-section.Addr+section.Offset {
+			got := function(t, b, want.Name)
+			if got.Addr != want.Value || got.Size != want.Size || got.FileOffset != want.Value-section.Addr+section.Offset {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
 		}

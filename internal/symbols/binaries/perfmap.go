@@ -55,7 +55,8 @@ func (f *Finder) OpenPerfMap(pid int32) (*PerfMapFile, error) {
 	var err error
 	for _, candidate := range candidates {
 		var file *os.File
-		if file, _, err = elffile.OpenRegular(candidate); err == nil {
+		file, _, err = elffile.OpenRegular(candidate)
+		if err == nil {
 			return &PerfMapFile{name(pid), file}, nil
 		}
 	}

@@ -41,7 +41,8 @@ func mappedFiles(ref Ref) []string {
 	}
 	paths := []string{procPath(ref.Pid, fmt.Sprintf("map_files/%x-%x", start, end))}
 	exe := procPath(ref.Pid, "exe")
-	if target, err := os.Readlink(exe); err == nil && strings.TrimSuffix(target, deletedSuffix) == strings.TrimSuffix(ref.Path, deletedSuffix) {
+	target, err := os.Readlink(exe)
+	if err == nil && strings.TrimSuffix(target, deletedSuffix) == strings.TrimSuffix(ref.Path, deletedSuffix) {
 		paths = append(paths, exe)
 	}
 	return append(paths, under(procPath(ref.Pid, "root"), ref.Path))

@@ -56,14 +56,19 @@ func TestProcessInOtherNamespaces(t *testing.T) {
 	dir := t.TempDir()
 	inner, path := testkit.CompileC(t, "testdata/contained.c"), filepath.Join(dir, "program")
 	place(t, library(t, "gcc", librarySource), path)
-	cmd := exec.Command("sh", "-c", `mount -t tmpfs none "$1" && cp "$2" "$1/program" && exec "$1/program"`, "sh", dir, inner)
+	const script = `mount -t tmpfs none "$1" && cp "$2" "$1/program" && exec "$1/program"`
+	cmd := exec.Command("sh", "-c", script, "sh", dir, inner)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS}
 	output := must(cmd.StdoutPipe())(t)
 	testkit.Start(t, cmd)
 	must(bufio.NewReader(output).ReadString('\n'))(t)
 	pid, id := int32(cmd.Process.Pid), buildID(t, inner)
 
-	for _, ref := range []binaries.Ref{{Path: path, Pid: pid}, {Path: path, Pid: pid, BuildID: id}, {Path: path + " (deleted)", Pid: pid}} {
+	for _, ref := range []binaries.Ref{
+		{Path: path, Pid: pid},
+		{Path: path, Pid: pid, BuildID: id},
+		{Path: path + " (deleted)", Pid: pid},
+	} {
 		if b := find(t, binaries.Options{}, ref); !bytes.Equal(b.BuildID(), id) {
 			t.Errorf("%+v: found %s", ref, b.Path())
 		}
@@ -77,7 +82,8 @@ func TestProcessInOtherNamespaces(t *testing.T) {
 func TestRunningKernelMustBeIdentified(t *testing.T) {
 	testkit.NeedRoot(t)
 	finder := binaries.NewFinder(binaries.Options{BuildIDDir: t.TempDir()})
-	table := must(finder.Kernel(binaries.KernelRef{BuildID: elffile.BuildIDFromNotes(testkit.ReadFile(t, "/sys/kernel/notes"))}))(t)
+	running := elffile.BuildIDFromNotes(testkit.ReadFile(t, "/sys/kernel/notes"))
+	table := must(finder.Kernel(binaries.KernelRef{BuildID: running}))(t)
 	ref := binaries.KernelRef{RefSymbol: "_stext"}
 	ref.RefAddr, _ = table.Address("_stext")
 	ref.End, _ = table.Address("_etext")

@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -50,7 +51,8 @@ func symbolize(t *testing.T, file string, b *binaries.Binary, offsets []uint64) 
 		}
 		var inlined []profile.InlinedCall
 		for i := 1; i < len(answer.Symbol); i++ {
-			inlined = append(inlined, profile.InlinedCall{Name: binaries.Demangle(answer.Symbol[i-1].FunctionName), Caller: at(i)})
+			name := binaries.Demangle(answer.Symbol[i-1].FunctionName)
+			inlined = append(inlined, profile.InlinedCall{Name: name, Caller: at(i)})
 		}
 		places = append(places, describe(at(0), inlined))
 	}
@@ -76,7 +78,8 @@ func compareSource(t *testing.T, b *binaries.Binary, reference string) {
 			got, want = directories.ReplaceAllString(got, ""), directories.ReplaceAllString(want, "")
 		}
 		if got != want && !unknown {
-			if wrong++; wrong <= 3 {
+			wrong++
+			if wrong <= 3 {
 				t.Errorf("address %#x:\n got %s\nwant %s", b.Address(offsets[i]), got, want)
 			}
 		}
@@ -163,15 +166,19 @@ func TestSourceOfBPFObject(t *testing.T) {
 
 func TestStrippedGoKeepsNamesAndLines(t *testing.T) {
 	for name, flags := range map[string][]string{
-		"plain": nil, "pie": {"-buildmode=pie"}, "system linker": {"-buildmode=pie", "-ldflags=-linkmode=external -extldflags=-fuse-ld=lld"},
+		"plain":         nil,
+		"pie":           {"-buildmode=pie"},
+		"system linker": {"-buildmode=pie", "-ldflags=-linkmode=external -extldflags=-fuse-ld=lld"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
 			program := filepath.Join(dir, "program")
-			source := write(t, program+".go", []byte("package main\n\ntype T struct{}\n\n//go:noinline\nfunc (*T) Run() { println() }\n\nfunc main() { new(T).Run() }\n"))
+			const text = "package main\n\ntype T struct{}\n\n//go:noinline\nfunc (*T) Run() { println() }\n\n" +
+				"func main() { new(T).Run() }\n"
+			source := write(t, program+".go", []byte(text))
 			// Go uses the system linker only with cgo on, which the Makefile turns off.
-			tool(t, "env CGO_ENABLED=1 go build -o", append(append([]string{program}, flags...), source)...)
+			tool(t, "env CGO_ENABLED=1 go build -o", slices.Concat([]string{program}, flags, []string{source})...)
 			tool(t, "strip -o", program+".stripped", program)
 			full, stripped := open(t, program), open(t, program+".stripped")
 
@@ -205,7 +212,8 @@ func TestDamagedDWARFIsReported(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		damaged := filepath.Join(dir, "lib.so")
-		tool(t, "objcopy --update-section", test.section+"="+write(t, filepath.Join(dir, "section"), []byte(test.contents)), full, damaged)
+		contents := write(t, filepath.Join(dir, "section"), []byte(test.contents))
+		tool(t, "objcopy --update-section", test.section+"="+contents, full, damaged)
 		b := open(t, damaged)
 		line, _ := b.Source(function(t, b, "outer").FileOffset)
 		if problems := fmt.Sprint(b.Problems()); line.Line != 0 || !strings.Contains(problems, test.want) {

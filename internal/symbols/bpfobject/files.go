@@ -30,10 +30,12 @@ func (o *Object) findFiles(objectPath string) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		stale := ""
-		for _, candidate := range []string{name, filepath.Join(filepath.Dir(objectPath), name), filepath.Join(filepath.Dir(objectPath), filepath.Base(name))} {
+		folder := filepath.Dir(objectPath)
+		for _, candidate := range []string{name, filepath.Join(folder, name), filepath.Join(folder, filepath.Base(name))} {
 			text, ok := readText(candidate)
 			if ok && agrees(SplitLines(text), known[name]) {
-				o.Files, stale = append(o.Files, annex.SourceFile{Path: name, Text: text}), ""
+				o.Files = append(o.Files, annex.SourceFile{Path: name, Text: text})
+				stale = ""
 				break
 			} else if ok && stale == "" {
 				stale = candidate

@@ -62,7 +62,8 @@ func (o *Object) addProgram(binary *binaries.Binary, program *ebpf.ProgramSpec) 
 	var first uint64
 	for each := program.Instructions.Iterate(); each.Next(); {
 		if name := each.Ins.Symbol(); name != "" && btf.FuncMetadata(each.Ins) != nil {
-			if function = name; o.functions[name] != nil {
+			function = name
+			if o.functions[name] != nil {
 				function = "" // another program calls it too
 			} else {
 				symbols, first = binary.Functions(name), each.Offset.Bytes()
@@ -130,9 +131,13 @@ func (o *Object) Describe(program *bpfprog.Program) (lines []annex.InlinedAt, ou
 // embed finds loaded records among an object's, in order, each as early or as late as can be.
 func embed(loaded []bpfprog.Line, records []record, fromEnd bool) (indexes []int, ok bool) {
 	indexes = make([]int, len(loaded))
-	lines, at, step := slices.All(loaded), 0, 1
+	lines := slices.All(loaded)
+	at := 0
+	step := 1
 	if fromEnd {
-		lines, at, step = slices.Backward(loaded), len(records)-1, -1
+		lines = slices.Backward(loaded)
+		at = len(records) - 1
+		step = -1
 	}
 	for i, line := range lines {
 		for ; 0 <= at && at < len(records) && records[at].place != placeOf(line); at += step {

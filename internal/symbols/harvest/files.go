@@ -46,7 +46,9 @@ func (h *Harvester) file(path string, buildID []byte, pid int32, addr uint64) *f
 		f = &file{ref: binaries.Ref{Path: path, BuildID: buildID}}
 		h.files[key] = f
 	}
-	f.ref.Pid, f.ref.Addr, f.lastUsed = pid, addr, h.flushes
+	f.ref.Pid = pid
+	f.ref.Addr = addr
+	f.lastUsed = h.flushes
 	return f
 }
 
@@ -60,7 +62,10 @@ func (h *Harvester) hold(m *perfdata.Mmap) {
 func (h *Harvester) openBinary(f *file) bool {
 	if f.binary == nil && (!f.failed || f.failedIn != f.ref.Pid && f.failedAt != h.flushes) {
 		binary, err := h.finder.Open(f.ref)
-		if f.failed, f.failedIn, f.failedAt = err != nil, f.ref.Pid, h.flushes; !f.failed {
+		f.failed = err != nil
+		f.failedIn = f.ref.Pid
+		f.failedAt = h.flushes
+		if !f.failed {
 			f.binary = binary
 			h.open++
 		}
@@ -70,7 +75,8 @@ func (h *Harvester) openBinary(f *file) bool {
 
 func (h *Harvester) keep(mapped *timeline.File, offset uint64) {
 	f := h.file(mapped.Path, mapped.BuildID, mapped.Pid, mapped.Addr)
-	if f.jit = mapped.JIT; f.jit {
+	f.jit = mapped.JIT
+	if f.jit {
 		if f.jitAddrs == nil {
 			f.jitAddrs = map[uint64]struct{}{}
 		}
@@ -86,7 +92,8 @@ func (f *file) add(symbol annex.Symbol, found bool) {
 		if f.kept == nil {
 			f.kept = map[uint64]struct{}{}
 		}
-		f.kept[symbol.Start], f.found = struct{}{}, append(f.found, symbol)
+		f.kept[symbol.Start] = struct{}{}
+		f.found = append(f.found, symbol)
 	}
 }
 
@@ -108,7 +115,8 @@ func (h *Harvester) collect(final bool) []*annex.Symbols {
 			f.found, f.announced = nil, true
 			h.noteBuildID(f)
 		}
-		if f.wanted = false; idle {
+		f.wanted = false
+		if idle {
 			h.closeBinary(f)
 			delete(h.files, key)
 		}

@@ -51,7 +51,8 @@ type userAddr struct {
 
 // New returns a harvester for records of the decoder's events.
 func New(decoder *perfdata.Decoder, kernel KernelLookup) *Harvester {
-	h := &Harvester{decoder: decoder, lookup: kernel, finder: binaries.NewFinder(binaries.Options{Live: true}), tasks: timeline.New()}
+	finder := binaries.NewFinder(binaries.Options{Live: true})
+	h := &Harvester{decoder: decoder, lookup: kernel, finder: finder, tasks: timeline.New()}
 	h.files, h.fresh.addrs = map[fileKey]*file{}, map[userAddr][2]timeline.Moment{}
 	h.Restart()
 	return h
@@ -87,7 +88,8 @@ func (h *Harvester) Observe(record perfdata.Record) {
 		if err != nil || task.Pid != task.Tid {
 			return
 		}
-		if h.latest = max(h.latest, task.Origin.Time); task.Exit {
+		h.latest = max(h.latest, task.Origin.Time)
+		if task.Exit {
 			h.fresh.exited = append(h.fresh.exited, task.Pid)
 		} else {
 			h.tasks.AddFork(&task, h.records)
@@ -132,7 +134,8 @@ func (h *Harvester) observeAddr(s *perfdata.Sample, inKernel bool, addr uint64) 
 func (h *Harvester) KeepKernel(addrs ...uint64) {
 	for _, addr := range addrs {
 		if _, seen := h.kernelSeen[addr]; !seen {
-			h.kernelSeen[addr], h.kernelPending = struct{}{}, append(h.kernelPending, addr)
+			h.kernelSeen[addr] = struct{}{}
+			h.kernelPending = append(h.kernelPending, addr)
 		}
 	}
 }
@@ -150,16 +153,19 @@ func (h *Harvester) Flush(final bool) []*annex.Symbols {
 	for _, addr := range h.kernelPending {
 		symbol, found := h.lookup(addr)
 		if _, kept := h.kernelKept[symbol]; found && !kept {
-			h.kernelKept[symbol], kernel.Symbols = struct{}{}, append(kernel.Symbols, symbol)
+			h.kernelKept[symbol] = struct{}{}
+			kernel.Symbols = append(kernel.Symbols, symbol)
 		}
 	}
-	if h.kernelPending = h.kernelPending[:0]; len(h.kernelSeen) > maxKernelSeen {
+	h.kernelPending = h.kernelPending[:0]
+	if len(h.kernelSeen) > maxKernelSeen {
 		h.ForgetKernel()
 	}
 
 	h.flushes++
 	h.fresh.until = h.latest + 1
-	if h.ripen(); final {
+	h.ripen()
+	if final {
 		h.ripen()
 	}
 	all := h.collect(final)

@@ -45,7 +45,9 @@ func TestSymbolsOutliveTheirBinaryAndComeOnce(t *testing.T) {
 	// The sample comes from one CPU's ring a round before the mapping comes from another's.
 	s.Sample(7, 20, story.KernelStart+8, story.KernelStart+16, addr)
 	drain(false, func() {})
-	s.Add(&perfdata.Mmap{Origin: story.At(7, 10), Misc: perfdata.ModeUser, Pid: 7, Tid: 7, Start: base, Length: 1 << 20, Path: path})
+	s.Add(&perfdata.Mmap{
+		Origin: story.At(7, 10), Misc: perfdata.ModeUser, Pid: 7, Tid: 7, Start: base, Length: 1 << 20, Path: path,
+	})
 	drain(false, func() { os.Remove(path) })
 	s.Sample(7, 30, story.KernelStart+24, addr+1)
 	drain(true, func() {})

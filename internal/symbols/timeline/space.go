@@ -72,7 +72,8 @@ func (t *Timeline) applyMmap(at Moment, m *perfdata.Mmap) {
 	bias, jit := m.FileOffset-m.Start, false
 	switch {
 	case binaries.IsAnonymous(m.Path):
-		if bias, jit = 0, m.Misc&perfdata.MiscMmapData == 0; jit {
+		bias, jit = 0, m.Misc&perfdata.MiscMmapData == 0
+		if jit {
 			identity = fileIdentity{path: "/tmp/perf-" + strconv.Itoa(int(m.Pid)) + ".map"}
 		}
 	case m.Path == "[vdso]":
@@ -81,8 +82,11 @@ func (t *Timeline) applyMmap(at Moment, m *perfdata.Mmap) {
 	file := t.files[identity]
 	if file == nil {
 		file = &File{Index: len(t.Files), Path: identity.path, BuildID: m.BuildID, JIT: jit}
-		t.files[identity], t.Files = file, append(t.Files, file)
+		t.files[identity] = file
+		t.Files = append(t.Files, file)
 	}
 	file.Pid, file.Addr = m.Pid, m.Start
-	t.currentSpace(m.Pid).own.Place(m.Start, m.Start+min(m.Length, Forever-m.Start), at, &Mapping{file, bias, m.Misc&perfdata.MiscMmapData != 0})
+	mapping := &Mapping{File: file, Bias: bias, Data: m.Misc&perfdata.MiscMmapData != 0}
+	end := m.Start + min(m.Length, Forever-m.Start)
+	t.currentSpace(m.Pid).own.Place(m.Start, end, at, mapping)
 }

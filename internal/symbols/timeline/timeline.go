@@ -46,7 +46,8 @@ type era[T any] struct {
 func (h history[T]) at(at Moment, same *Window) (value T) {
 	future := sort.Search(len(h), func(i int) bool { return h[i].since > at })
 	// A sample that beats its task's first record by a moment still belongs to that task.
-	if future = max(future, 1); future > len(h) {
+	future = max(future, 1)
+	if future > len(h) {
 		return value
 	}
 	if future > 1 {

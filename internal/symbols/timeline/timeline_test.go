@@ -45,7 +45,8 @@ func TestAtlasAgreesWithASearch(t *testing.T) {
 func TestAChildKeepsWhatItsParentHadWhenItForked(t *testing.T) {
 	timeline := New()
 	mmap := func(pid int32, time uint64, path string) {
-		timeline.AddMmap(&perfdata.Mmap{Origin: perfdata.Origin{Time: time}, Pid: pid, Start: 0x1000, Length: 0x1000, Path: path}, 0)
+		origin := perfdata.Origin{Time: time}
+		timeline.AddMmap(&perfdata.Mmap{Origin: origin, Pid: pid, Start: 0x1000, Length: 0x1000, Path: path}, 0)
 	}
 	// Out of order, as rings of different CPUs give them. Pid 2 is used twice.
 	mmap(1, 30, "/later")
@@ -57,7 +58,9 @@ func TestAChildKeepsWhatItsParentHadWhenItForked(t *testing.T) {
 	timeline.AddComm(&perfdata.Comm{Pid: 1, Tid: 1, Name: "parent"}, 0)
 	timeline.Settle(true, Forever)
 
-	for at, want := range map[Moment]string{25: "parent /first", 35: "parent /first", 45: "child /own", 55: "parent /later"} {
+	for at, want := range map[Moment]string{
+		25: "parent /first", 35: "parent /first", 45: "child /own", 55: "parent /later",
+	} {
 		task := timeline.TaskAt(2, 2, at)
 		mapping, _ := task.Space.At(0x1800, at)
 		if got := task.Comm + " " + mapping.File.Path; got != want {

@@ -98,23 +98,28 @@ func (u *Unwinder) Append(dst []uint64, sample *perfdata.Sample, mask uint64, lo
 		if current.isOutermost {
 			return dst, Whole
 		}
-		if sp, ok = m.step(&regs, &stack, current, sp); !ok && stack.Overran {
+		sp, ok = m.step(&regs, &stack, current, sp)
+		if !ok && stack.Overran {
 			return dst, Cut
 		} else if !ok {
 			return dst, Lost
 		}
-		if pc, _ = regs.Get(m.pc); pc == 0 {
+		pc, _ = regs.Get(m.pc)
+		if pc == 0 {
 			return dst, Whole
 		}
 		addr := pc
-		if at.isReturn = !current.row.IsSignalFrame; at.isReturn {
+		at.isReturn = !current.row.IsSignalFrame
+		if at.isReturn {
 			addr--
 		}
-		if at.binary, at.fileOffset, ok = locate(addr); !ok {
+		at.binary, at.fileOffset, ok = locate(addr)
+		if !ok {
 			return dst, Lost
 		}
 		// No call precedes the place that a signal handler returns to, or one that a signal interrupted.
-		if current = u.ruleAt(at); current.row.IsSignalFrame {
+		current = u.ruleAt(at)
+		if current.row.IsSignalFrame {
 			addr = pc
 		}
 		dst = append(dst, addr+1)
@@ -197,7 +202,8 @@ func (u *Unwinder) ruleAt(at place) *rule {
 // information does not say so, and above them lie only stale return addresses.
 var goStackBases = []string{
 	"runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.clone", "runtime.morestack", "runtime.mcall",
-	"runtime.systemstack", "runtime.asmcgocall", "runtime.cgocallback", "runtime.nanotime1", "runtime.walltime", "time.now",
+	"runtime.systemstack", "runtime.asmcgocall", "runtime.cgocallback",
+	"runtime.nanotime1", "runtime.walltime", "time.now",
 }
 
 func startsGoStack(at place) bool {

@@ -48,7 +48,8 @@ func readProcess(t testing.TB, path string) *process {
 				return err
 			}
 			sample.UserStack = slices.Clone(sample.UserStack)
-			p.samples, p.mask = append(p.samples, sample), file.Events[sample.Event].Attr.RegsUser
+			p.samples = append(p.samples, sample)
+			p.mask = file.Events[sample.Event].Attr.RegsUser
 		}
 		return nil
 	})
@@ -86,7 +87,8 @@ func record(t testing.TB, callGraph string, command ...string) *process {
 	if testkit.InGuest() {
 		frequency = "400"
 	}
-	testkit.RunHotbee(t, append([]string{"record", "-o", path, "-e", "cpu-clock", "-F", frequency, "--call-graph", callGraph, "--"}, command...)...)
+	args := []string{"record", "-o", path, "-e", "cpu-clock", "-F", frequency, "--call-graph", callGraph, "--"}
+	testkit.RunHotbee(t, append(args, command...)...)
 	return readProcess(t, path)
 }
 
@@ -99,7 +101,8 @@ var knownChains = map[string]*regexp.Regexp{
 	"a stub":            regexp.MustCompile(`^_start .*main top through_stub`),
 }
 
-// checkChains wants every stack in the program's hot functions to be one of the known chains, and each chain to be seen.
+// checkChains wants every stack in the program's hot functions to be one of the known chains,
+// and each chain to be seen.
 func checkChains(t *testing.T, p *process, program string) {
 	u, seen := must(unwind.New(runtime.GOARCH))(t), map[string]int{}
 	hot := regexp.MustCompile(`spin|ask_time|through_stub|strlen`)
@@ -139,12 +142,15 @@ func TestKnownChainsOfOtherBuilds(t *testing.T) {
 
 func TestGuestFramePointersBridgeCodeWithoutRules(t *testing.T) {
 	program := testkit.CompileC(t, "testdata/bare.c")
-	p, u, whole := record(t, "dwarf", program), must(unwind.New(runtime.GOARCH))(t), 0
+	p := record(t, "dwarf", program)
+	u := must(unwind.New(runtime.GOARCH))(t)
+	whole := 0
 	want := regexp.MustCompile(`^_start .*main before bare_outer bare_inner spin$`)
 	for _, sample := range p.samples {
 		stack, end := u.Append(nil, sample, p.mask, p.locate)
 		if functions := p.ownFunctions(program, stack); strings.HasSuffix(functions, "spin") {
-			if whole++; !want.MatchString(functions) || end != unwind.Whole {
+			whole++
+			if !want.MatchString(functions) || end != unwind.Whole {
 				t.Fatalf("got %q with end %d", functions, end)
 			}
 		}
@@ -156,7 +162,9 @@ func TestGuestFramePointersBridgeCodeWithoutRules(t *testing.T) {
 
 func TestGoStacksEndWhereTheRuntimeSwitches(t *testing.T) {
 	program := testkit.Workload(t, "gocalls")
-	p, u, whole := record(t, "dwarf", program), must(unwind.New(runtime.GOARCH))(t), 0
+	p := record(t, "dwarf", program)
+	u := must(unwind.New(runtime.GOARCH))(t)
+	whole := 0
 	stale := regexp.MustCompile(`. runtime\.(morestack|goexit|systemstack|mcall)(\.abi0)? `)
 	for _, sample := range p.samples {
 		stack, end := u.Append(nil, sample, p.mask, p.locate)
@@ -175,7 +183,9 @@ func TestGoStacksEndWhereTheRuntimeSwitches(t *testing.T) {
 
 func TestShortCopyCutsTheStack(t *testing.T) {
 	program := testkit.CompileC(t, "testdata/chain.c")
-	p, u, cut := record(t, "dwarf", program, "100"), must(unwind.New(runtime.GOARCH))(t), 0
+	p := record(t, "dwarf", program, "100")
+	u := must(unwind.New(runtime.GOARCH))(t)
+	cut := 0
 	for _, sample := range p.samples {
 		full, end := u.Append(nil, sample, p.mask, p.locate)
 		if end != unwind.Whole || !strings.Contains(p.ownFunctions(program, full), "main top") {
@@ -183,7 +193,8 @@ func TestShortCopyCutsTheStack(t *testing.T) {
 		}
 		sample.UserStack = sample.UserStack[:64]
 		short, end := u.Append(nil, sample, p.mask, p.locate)
-		if cut++; end != unwind.Cut || len(short) >= len(full) || !slices.Equal(short, full[:len(short)]) {
+		cut++
+		if end != unwind.Cut || len(short) >= len(full) || !slices.Equal(short, full[:len(short)]) {
 			t.Fatalf("%x became %x with end %d", full, short, end)
 		}
 	}
@@ -197,7 +208,9 @@ func TestStacksMatchPerf(t *testing.T) {
 	testkit.NeedRoot(t)
 	perf, dir := testkit.NeedTool(t, "perf"), t.TempDir()
 	program, path := testkit.CompileC(t, "testdata/chain.c"), filepath.Join(dir, "perf.data")
-	testkit.Succeed(t, exec.Command(perf, "record", "-NB", "--no-bpf-event", "-o", path, "--per-thread", "-e", "cpu-clock:u", "-F", "4000", "--call-graph", "dwarf", program))
+	perfRecord := exec.Command(perf, "record", "-NB", "--no-bpf-event", "-o", path, "--per-thread",
+		"-e", "cpu-clock:u", "-F", "4000", "--call-graph", "dwarf", program)
+	testkit.Succeed(t, perfRecord)
 	printed := testkit.Succeed(t, exec.Command(perf, "script", "-i", path, "--no-inline", "-F", "event,ip")).Stdout
 	want := strings.Split(printed, "cpu-clock:u:")[1:]
 	p, u := readProcess(t, path), must(unwind.New(runtime.GOARCH))(t)

@@ -30,7 +30,8 @@ func Dump(w io.Writer, r *replay.Recording, asJSON bool) error {
 				return err
 			}
 			for at, record := range block.Records() {
-				if d.record(block, at, record); d.err != nil {
+				d.record(block, at, record)
+				if d.err != nil {
 					return d.err
 				}
 			}
@@ -61,7 +62,8 @@ type jsonDumped struct {
 }
 
 func (d *dumper) write(text []byte, err error) {
-	if d.err = cmp.Or(d.err, err); d.err == nil {
+	d.err = cmp.Or(d.err, err)
+	if d.err == nil {
 		_, d.err = d.out.Write(text)
 	}
 }
@@ -77,13 +79,17 @@ func (d *dumper) record(block *perfdata.Block, at int, record perfdata.Record) {
 	}
 	raw, name := record.Append(nil), d.recording.TypeName(record.Type)
 	if d.json {
-		dumped := jsonDumped{Type: name, Offset: block.FileOffset(at), Time: jsonview.Known(origin.Time), Text: strings.Trim(details, ": "), Bytes: fmt.Sprintf("%x", raw)}
+		dumped := jsonDumped{
+			Type: name, Offset: block.FileOffset(at), Time: jsonview.Known(origin.Time),
+			Text: strings.Trim(details, ": "), Bytes: fmt.Sprintf("%x", raw),
+		}
 		if origin.CPU >= 0 {
 			dumped.CPU = &origin.CPU
 		}
 		d.write(jsonview.AppendLine(nil, dumped))
 	} else {
-		text := fmt.Appendf(nil, "%d %d %#x [%#x]: PERF_RECORD_%s%s\n", origin.CPU, origin.Time, block.FileOffset(at), len(raw), name, term.CleanLines(details))
+		text := fmt.Appendf(nil, "%d %d %#x [%#x]: PERF_RECORD_%s%s\n",
+			origin.CPU, origin.Time, block.FileOffset(at), len(raw), name, term.CleanLines(details))
 		d.write(append(appendBytes(text, raw), '\n'), nil)
 	}
 	if record.Type != perfdata.RecordAuxtrace || err != nil {
@@ -93,7 +99,8 @@ func (d *dumper) record(block *perfdata.Block, at int, record perfdata.Record) {
 	if !d.json {
 		d.write(fmt.Appendf(nil, ". ... %v data: size %d bytes\n", d.packets.Kind(), saved.Size), nil)
 	}
-	if d.write(nil, cmp.Or(err, d.packets.List(saved.Ring, block.Payload, d.packet))); !d.json {
+	d.write(nil, cmp.Or(err, d.packets.List(saved.Ring, block.Payload, d.packet)))
+	if !d.json {
 		d.write([]byte{'\n'}, nil)
 	}
 }
@@ -108,7 +115,8 @@ func appendBytes(out, raw []byte) []byte {
 			}
 			out = append(out, b)
 		}
-		out, offset = append(out, '\n'), offset+len(row)
+		out = append(out, '\n')
+		offset += len(row)
 	}
 	return out
 }
@@ -116,7 +124,10 @@ func appendBytes(out, raw []byte) []byte {
 func (d *dumper) packet(p replay.TracePacket) {
 	switch {
 	case d.json:
-		d.write(jsonview.AppendLine(nil, jsonDumped{Type: "PACKET", Offset: p.Offset, TraceID: p.TraceID, Text: p.Text, Bytes: fmt.Sprintf("%x", p.Bytes)}))
+		dumped := jsonDumped{
+			Type: "PACKET", Offset: p.Offset, TraceID: p.TraceID, Text: p.Text, Bytes: fmt.Sprintf("%x", p.Bytes),
+		}
+		d.write(jsonview.AppendLine(nil, dumped))
 	case p.TraceID != 0:
 		d.write(fmt.Appendf(nil, ".  %08x:  %-47s ID:%x %s\n", p.Offset, fmt.Sprintf("% x", p.Bytes), p.TraceID, p.Text), nil)
 	default:
@@ -131,7 +142,8 @@ func (d *dumper) describe(record perfdata.Record) (string, error) {
 	case perfdata.RecordSample:
 		s := &d.sample
 		err := decoder.Sample(record, s)
-		text := fmt.Sprintf("(IP, %#x): %d/%d: %s period: %d addr: %s", uint16(record.Misc), s.Pid, s.Tid, hex(s.IP), s.Period, hex(s.Addr))
+		text := fmt.Sprintf("(IP, %#x): %d/%d: %s period: %d addr: %s",
+			uint16(record.Misc), s.Pid, s.Tid, hex(s.IP), s.Period, hex(s.Addr))
 		for i, addr := range s.Callchain {
 			text += fmt.Sprintf("\n..... %2d: %016x", i, addr)
 		}
@@ -143,7 +155,8 @@ func (d *dumper) describe(record perfdata.Record) (string, error) {
 			either(a.Flags&perfdata.AuxPartial != 0, "P", ""), either(a.Flags&perfdata.AuxCollision != 0, "C", "")), err
 	case perfdata.RecordAuxtrace:
 		a, err := decoder.Auxtrace(record)
-		return fmt.Sprintf(" size: %s  offset: %s  ref: %s  idx: %d  tid: %d  cpu: %d", hex(a.Size), hex(a.Offset), hex(a.Reference), a.Ring, a.Tid, a.CPU), err
+		return fmt.Sprintf(" size: %s  offset: %s  ref: %s  idx: %d  tid: %d  cpu: %d",
+			hex(a.Size), hex(a.Offset), hex(a.Reference), a.Ring, a.Tid, a.CPU), err
 	case perfdata.RecordAuxtraceInfo:
 		info, err := decoder.AuxtraceInfo(record)
 		return describeTraceInfo(&info), err
@@ -158,7 +171,8 @@ func (d *dumper) describe(record perfdata.Record) (string, error) {
 		return fmt.Sprintf(" %x old len %d new len %d", p.Addr, len(p.Old), len(p.New)), err
 	case perfdata.RecordTimeConv:
 		c, err := decoder.TimeConv(record)
-		return fmt.Sprintf(" shift: %d mult: %d zero: %d cycles: %d mask: %s", c.Shift, c.Mult, c.Zero, c.Cycles, hex(c.Mask)), err
+		return fmt.Sprintf(" shift: %d mult: %d zero: %d cycles: %d mask: %s",
+			c.Shift, c.Mult, c.Zero, c.Cycles, hex(c.Mask)), err
 	case perfdata.RecordCgroup:
 		c, err := decoder.Cgroup(record)
 		return fmt.Sprintf(" cgroup: %d %s", c.ID, term.Clean(c.Path)), err
@@ -175,7 +189,9 @@ func describeTraceInfo(info *perfdata.AuxtraceInfo) string {
 	}
 	if cs := info.CoreSight; cs != nil {
 		text += fmt.Sprintf("\n  PMU %d, version %d, snapshot %t", cs.PMUType, cs.Version, cs.Snapshot)
-		names := map[perfdata.TraceUnitKind]string{perfdata.UnitETMv3: "ETMv3", perfdata.UnitETMv4: "ETMv4", perfdata.UnitETE: "ETE"}
+		names := map[perfdata.TraceUnitKind]string{
+			perfdata.UnitETMv3: "ETMv3", perfdata.UnitETMv4: "ETMv4", perfdata.UnitETE: "ETE",
+		}
 		for _, u := range cs.Units {
 			text += fmt.Sprintf("\n  CPU %d: %s TRCCONFIGR %#x TRCTRACEIDR %#x TRCIDR0 %#x TRCIDR1 %#x TRCIDR2 %#x TRCIDR8 %#x",
 				u.CPU, names[u.Kind], u.Config, u.TraceID, u.IDR0, u.IDR1, u.IDR2, u.IDR8)

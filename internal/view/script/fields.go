@@ -49,13 +49,15 @@ const (
 )
 
 var fieldNames = []string{
-	"comm", "pid", "tid", "cpu", "misc", "time", "period", "event", "trace", "addr", "data_src", "weight", "ip", "sym", "symoff",
-	"dso", "srcline", "iregs", "uregs", "brstack", "brstacksym", "phys_addr", "prog", "insn", "insnlen", "disasm", "flags", "callindent",
+	"comm", "pid", "tid", "cpu", "misc", "time", "period", "event", "trace", "addr", "data_src", "weight",
+	"ip", "sym", "symoff", "dso", "srcline", "iregs", "uregs", "brstack", "brstacksym", "phys_addr", "prog",
+	"insn", "insnlen", "disasm", "flags", "callindent",
 }
 
 // needs is what samples must carry for a field to be printed.
 var needs = map[Fields]perfdata.SampleType{
-	Pid: perfdata.SampleTID, Tid: perfdata.SampleTID, CPU: perfdata.SampleCPU, Time: perfdata.SampleTime, Addr: perfdata.SampleAddr,
+	Pid: perfdata.SampleTID, Tid: perfdata.SampleTID, CPU: perfdata.SampleCPU,
+	Time: perfdata.SampleTime, Addr: perfdata.SampleAddr,
 	DataSrc: perfdata.SampleDataSrc, Weight: perfdata.SampleWeight | perfdata.SampleWeightStruct, IP: perfdata.SampleIP,
 	IntrRegs: perfdata.SampleRegsIntr, UserRegs: perfdata.SampleRegsUser, PhysAddr: perfdata.SamplePhysAddr,
 	Branches: perfdata.SampleBranchStack, BranchSymbols: perfdata.SampleBranchStack,
@@ -70,7 +72,10 @@ type selection struct {
 }
 
 // classes are the prefixes of -F that limit it to some events, by the number of their PMU.
-var classes = []string{perfdata.PMUHardware: "hw", perfdata.PMUSoftware: "sw", perfdata.PMUTracepoint: "trace", perfdata.PMUCache: "hw", perfdata.PMURaw: "raw", perfdata.PMUBreakpoint: "break"}
+var classes = []string{
+	perfdata.PMUHardware: "hw", perfdata.PMUSoftware: "sw", perfdata.PMUTracepoint: "trace",
+	perfdata.PMUCache: "hw", perfdata.PMURaw: "raw", perfdata.PMUBreakpoint: "break",
+}
 
 // ParseFields reads the values of -F: lists that replace the default, or that change it with + and -.
 func ParseFields(specs []string) (Choice, error) {
@@ -99,7 +104,8 @@ func (s selection) with(list string) (selection, error) {
 		at := slices.Index(fieldNames, name)
 		switch {
 		case at < 0:
-			return s, fmt.Errorf("unknown field %q%s", name, cmp.Or(spelling.Hint(name, fieldNames), "; the fields are "+strings.Join(fieldNames, ", ")))
+			hint := cmp.Or(spelling.Hint(name, fieldNames), "; the fields are "+strings.Join(fieldNames, ", "))
+			return s, fmt.Errorf("unknown field %q%s", name, hint)
 		case strings.HasPrefix(item, "+"):
 			s.add, changes = s.add|1<<at, true
 		case strings.HasPrefix(item, "-"):

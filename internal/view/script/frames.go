@@ -51,9 +51,14 @@ func (p *printer) appendStack(out []byte, e *replay.Event, fields Fields) []byte
 		for j := 0; p.options.Inline && j < len(frame.Inlined); j++ {
 			out = appendAddress(append(out, '\t'), addr)
 			if fields&Symbol != 0 {
-				out = appendOffset(append(append(out, ' '), term.Clean(frame.Inlined[j].Name)...), addr-frame.Function.Start, fields)
+				out = append(out, ' ')
+				out = append(out, term.Clean(frame.Inlined[j].Name)...)
+				out = appendOffset(out, addr-frame.Function.Start, fields)
 			}
-			out, source = append(appendSource(append(out, " (inlined)"...), source, fields), '\n'), &frame.Inlined[j].Caller
+			out = append(out, " (inlined)"...)
+			out = appendSource(out, source, fields)
+			out = append(out, '\n')
+			source = &frame.Inlined[j].Caller
 		}
 		out = p.appendFrame(append(out, '\t'), addr, addr, frame, fields)
 		out = append(appendSource(out, source, fields), '\n')
@@ -63,7 +68,8 @@ func (p *printer) appendStack(out []byte, e *replay.Event, fields Fields) []byte
 
 // appendFrame prints an address, then the function at addr, which is in the function's own terms.
 func (p *printer) appendFrame(out []byte, shown, addr uint64, frame *replay.Frame, fields Fields) []byte {
-	if out = appendAddress(out, shown); fields&Symbol != 0 {
+	out = appendAddress(out, shown)
+	if fields&Symbol != 0 {
 		out = p.appendSymbol(append(out, ' '), addr, frame, fields)
 	}
 	if fields&DSO != 0 {
@@ -75,7 +81,8 @@ func (p *printer) appendFrame(out []byte, shown, addr uint64, frame *replay.Fram
 
 func (p *printer) appendSymbol(out []byte, addr uint64, frame *replay.Frame, fields Fields) []byte {
 	t := p.text(frame)
-	if out = append(out, t.text[:t.symbolEnd]...); t.named {
+	out = append(out, t.text[:t.symbolEnd]...)
+	if t.named {
 		out = appendOffset(out, addr-t.start, fields)
 	}
 	return out
@@ -92,5 +99,6 @@ func appendSource(out []byte, source *profile.SourceLine, fields Fields) []byte 
 	if fields&SourceLine == 0 {
 		return out
 	}
-	return append(append(out, "\n  "...), term.Clean(cmp.Or(source.String(), "??:0"))...)
+	out = append(out, "\n  "...)
+	return append(out, term.Clean(cmp.Or(source.String(), "??:0"))...)
 }

@@ -30,7 +30,11 @@ type jsonFrame struct {
 }
 
 func newJSONFrame(frame *replay.Frame) jsonFrame {
-	described := jsonFrame{Addr: jsonview.Address(frame.Addr), DSO: frame.Function.Object.Name, SourceLine: jsonview.Known(frame.Source.String())}
+	described := jsonFrame{
+		Addr:       jsonview.Address(frame.Addr),
+		DSO:        frame.Function.Object.Name,
+		SourceLine: jsonview.Known(frame.Source.String()),
+	}
 	if frame.Function.Symbol != "" {
 		described.Symbol = &frame.Function.Name
 	}
@@ -59,7 +63,9 @@ func (p *printer) appendJSONRecord(out []byte, e *replay.Event, details string) 
 
 func (p *printer) appendJSONSample(out []byte, e *replay.Event) ([]byte, error) {
 	event, l := newJSONEvent(e), &p.layouts[e.Origin.Event]
-	event.Event, event.Period, event.Text = p.recording.File.Events[e.Origin.Event].Name, &e.Sample.Period, p.traceText(e, l)
+	event.Event = p.recording.File.Events[e.Origin.Event].Name
+	event.Period = &e.Sample.Period
+	event.Text = p.traceText(e, l)
 	if program := e.Charge().Program; program != nil {
 		event.Program = program.Name
 	}

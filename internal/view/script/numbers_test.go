@@ -11,7 +11,8 @@ func TestHexAgreesWithFmt(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		n := rapid.Uint64().Draw(t, "n")
 		for shift := range 65 {
-			if got, want := string(appendHex(appendAddress(nil, n>>shift), n>>shift)), fmt.Sprintf("%16x%[1]x", n>>shift); got != want {
+			got := string(appendHex(appendAddress(nil, n>>shift), n>>shift))
+			if want := fmt.Sprintf("%16x%[1]x", n>>shift); got != want {
 				t.Fatalf("got %q, want %q", got, want)
 			}
 		}

@@ -18,7 +18,10 @@ func (p *printer) appendRecord(out []byte, e *replay.Event) ([]byte, error) {
 		return p.appendJSONRecord(out, e, details)
 	}
 	out = p.appendStart(out, e, &p.layouts[e.Origin.Event])
-	return append(append(append(append(out, "PERF_RECORD_"...), e.Record.Type.String()...), term.Clean(details)...), '\n'), nil
+	out = append(out, "PERF_RECORD_"...)
+	out = append(out, e.Record.Type.String()...)
+	out = append(out, term.Clean(details)...)
+	return append(out, '\n'), nil
 }
 
 // describe is what perf prints after a record's name.
@@ -67,7 +70,8 @@ func describeMmap(m *perfdata.Mmap, kind perfdata.RecordType) string {
 		identity = fmt.Sprintf("<%x>", m.BuildID)
 	}
 	const read, write, execute, shared = 1, 2, 4, 1
-	return fmt.Sprintf("%s %s]: %s%s%s%s %s", where, identity, either(m.Prot&read != 0, "r", "-"), either(m.Prot&write != 0, "w", "-"),
+	return fmt.Sprintf("%s %s]: %s%s%s%s %s", where, identity,
+		either(m.Prot&read != 0, "r", "-"), either(m.Prot&write != 0, "w", "-"),
 		either(m.Prot&execute != 0, "x", "-"), either(m.Flags&shared != 0, "s", "p"), m.Path)
 }
 

@@ -58,10 +58,12 @@ func (p *printer) appendSample(out []byte, e *replay.Event) []byte {
 		out = append(appendDecimal(out, s.Period, 10), ' ')
 	}
 	if fields&Event != 0 {
-		out = append(append(out, l.name...), ": "...)
+		out = append(out, l.name...)
+		out = append(out, ": "...)
 	}
 	if fields&Program != 0 {
-		out = append(append(out, term.Clean(programName(e.Charge()))...), ' ')
+		out = append(out, term.Clean(programName(e.Charge()))...)
+		out = append(out, ' ')
 	}
 	if fields&Trace != 0 {
 		out = append(out, term.Clean(p.traceText(e, l))...)
@@ -139,13 +141,24 @@ func (p *printer) appendRare(out []byte, e *replay.Event, fields Fields) []byte 
 	return out
 }
 
-var branchKinds = [16]string{1: "COND", "UNCOND", "IND", "CALL", "IND_CALL", "RET", "SYSCALL", "SYSRET", "COND_CALL", "COND_RET", "ERET", "IRQ", "SERROR", "NO_TX"}
-
-func appendBranchFlags(out []byte, flags uint64) []byte {
-	return fmt.Appendf(out, "/%c/%c/%c/%d/%s ", "-MPP"[flags&3], "-X"[flags>>2&1], "-A"[flags>>3&1], flags>>4&0xffff, branchKinds[flags>>20&15])
+var branchKinds = [16]string{
+	1: "COND", "UNCOND", "IND", "CALL", "IND_CALL", "RET", "SYSCALL", "SYSRET",
+	"COND_CALL", "COND_RET", "ERET", "IRQ", "SERROR", "NO_TX",
 }
 
-var x86Registers = []string{"AX", "BX", "CX", "DX", "SI", "DI", "BP", "SP", "IP", "FLAGS", "CS", "SS", "DS", "ES", "FS", "GS", "R8", "R9", "R10", "R11", "R12", "R13", "R14", "R15"}
+func appendBranchFlags(out []byte, flags uint64) []byte {
+	prediction := "-MPP"[flags&3]
+	inTransaction := "-X"[flags>>2&1]
+	aborted := "-A"[flags>>3&1]
+	cycles := flags >> 4 & 0xffff
+	kind := branchKinds[flags>>20&15]
+	return fmt.Appendf(out, "/%c/%c/%c/%d/%s ", prediction, inTransaction, aborted, cycles, kind)
+}
+
+var x86Registers = []string{
+	"AX", "BX", "CX", "DX", "SI", "DI", "BP", "SP", "IP", "FLAGS", "CS", "SS", "DS", "ES", "FS", "GS",
+	"R8", "R9", "R10", "R11", "R12", "R13", "R14", "R15",
+}
 
 func (p *printer) appendRegs(out []byte, regs perfdata.Regs, mask uint64) []byte {
 	if regs.ABI != 0 {

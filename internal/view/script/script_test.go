@@ -24,7 +24,8 @@ func render(t *testing.T, path, fields string, options script.Options) string {
 		t.Fatal(err)
 	}
 	defer r.Close()
-	if options.Fields, err = script.ParseFields(strings.Fields(fields)); err != nil {
+	options.Fields, err = script.ParseFields(strings.Fields(fields))
+	if err != nil {
 		t.Fatal(err)
 	}
 	var out bytes.Buffer
@@ -50,7 +51,8 @@ func TestSameTextAsPerf(t *testing.T) {
 		"-F comm,misc,time":          {"comm,misc,time", script.Options{}},
 		"-G --show-bpf-events -F ip": {"ip", script.Options{HideStacks: true, Records: bpfRecords}},
 	} {
-		want := testkit.Succeed(t, exec.Command(perf, append([]string{"script", "--no-inline", "-i", path}, strings.Fields(flags)...)...)).Stdout
+		args := append([]string{"script", "--no-inline", "-i", path}, strings.Fields(flags)...)
+		want := testkit.Succeed(t, exec.Command(perf, args...)).Stdout
 		if diff := cmp.Diff(want, render(t, path, c.fields, c.options)); diff != "" || len(want) == 0 {
 			t.Errorf("perf script %s:\n%.2000s", flags, diff)
 		}

@@ -27,9 +27,12 @@ func WriteTrace(w io.Writer, r *replay.Recording, options Options) ([]string, er
 	if err != nil {
 		return nil, err
 	}
-	p := &tracePrinter{printer: newPrinter(r, &options, layouts), events: synthesized, callers: options.Query.Itrace.Callers}
+	p := &tracePrinter{
+		printer: newPrinter(r, &options, layouts), events: synthesized, callers: options.Query.Itrace.Callers,
+	}
 	p.instructions, p.branches = &layouts[len(layouts)-2], &layouts[len(layouts)-1]
-	if chosen := options.Fields.byClass; !chosen[""].replace && !chosen["hw"].replace && (chosen[""].without|chosen["hw"].without)&Addr == 0 {
+	forAll, forHardware := options.Fields.byClass[""], options.Fields.byClass["hw"]
+	if !forAll.replace && !forHardware.replace && (forAll.without|forHardware.without)&Addr == 0 {
 		p.branches.fields |= Addr
 	}
 	warnings, err := r.StreamTrace(w, options.Query, options.Records, p)
@@ -79,12 +82,14 @@ func (p *tracePrinter) Output() *[]byte { return &p.out }
 // begin makes the start of a step's lines, and reports whether the filter lets them through.
 func (p *tracePrinter) begin(v *replay.TraceStep, l *layout, leaf *replay.Frame, period uint64) bool {
 	filter := &p.options.Filter
-	now := lineStart{origin: perfdata.Origin{Pid: v.Pid, Tid: v.Tid, CPU: v.CPU, Time: v.Time}, period: period, layout: l, mode: perfdata.ModeUser}
+	origin := perfdata.Origin{Pid: v.Pid, Tid: v.Tid, CPU: v.CPU, Time: v.Time}
+	now := lineStart{origin: origin, period: period, layout: l, mode: perfdata.ModeUser}
 	if l.fields&Comm != 0 || len(filter.Comms) > 0 || p.options.JSON {
 		now.comm = v.Comm()
 	}
 	if l.fields&Program != 0 || len(filter.Programs) > 0 || p.options.JSON {
-		if now.program = v.Charge(*leaf).Program; !filter.KeepsProgram(now.program) {
+		now.program = v.Charge(*leaf).Program
+		if !filter.KeepsProgram(now.program) {
 			return false
 		}
 	}
@@ -97,16 +102,21 @@ func (p *tracePrinter) begin(v *replay.TraceStep, l *layout, leaf *replay.Frame,
 	if !filter.KeepsThread(&profile.Thread{Pid: v.Pid, Tid: v.Tid, Comm: now.comm}) {
 		return false
 	}
-	p.event.Origin, p.event.Comm, p.event.Record = now.origin, now.comm, perfdata.Record{Type: perfdata.RecordSample, Misc: now.mode}
+	p.event.Origin = now.origin
+	p.event.Comm = now.comm
+	p.event.Record = perfdata.Record{Type: perfdata.RecordSample, Misc: now.mode}
 	p.started, p.start = now, p.appendStart(p.start[:0], &p.event, l)
 	if l.fields&Period != 0 {
 		p.start = append(appendDecimal(p.start, period, 10), ' ')
 	}
 	if l.fields&Event != 0 {
-		p.start = append(append(p.start, l.name...), ": "...)
+		p.start = append(p.start, l.name...)
+		p.start = append(p.start, ": "...)
 	}
 	if l.fields&Program != 0 {
-		p.start = append(append(p.start, term.Clean(programName(profile.Charge{Program: now.program}))...), ' ')
+		name := programName(profile.Charge{Program: now.program})
+		p.start = append(p.start, term.Clean(name)...)
+		p.start = append(p.start, ' ')
 	}
 	return true
 }
@@ -130,7 +140,8 @@ func (p *tracePrinter) Instructions(v *replay.TraceStep, first, end int, period 
 	}
 	for i := first; i < end; i++ {
 		if line := lines.text[lines.ends[i]:lines.ends[i+1]]; len(line) > 0 {
-			p.out = append(append(p.out, p.start...), line...)
+			p.out = append(p.out, p.start...)
+			p.out = append(p.out, line...)
 		}
 	}
 }
@@ -161,7 +172,8 @@ func (p *tracePrinter) instruction(v *replay.TraceStep, index int) {
 	if !p.options.Filter.KeepsFunction(frame.Function) {
 		return
 	}
-	if p.event.Chain = append(p.event.Chain[:0], *frame); l.stacks {
+	p.event.Chain = append(p.event.Chain[:0], *frame)
+	if l.stacks {
 		p.event.Chain = v.AppendCallers(p.event.Chain, p.callers-1)
 	}
 	if p.options.JSON {
@@ -172,7 +184,8 @@ func (p *tracePrinter) instruction(v *replay.TraceStep, index int) {
 	if index == int(v.Count)-1 && v.Branch&flow.Async == 0 {
 		branch = v.Branch
 	}
-	if p.out = appendFlags(append(p.out, p.start...), branch, l.fields); l.stacks {
+	p.out = appendFlags(append(p.out, p.start...), branch, l.fields)
+	if l.stacks {
 		p.out = p.appendStack(append(p.out, '\n'), &p.event, l.fields)
 		p.out = append(p.appendCode(p.out, v, index, l.fields), '\n')
 		return
@@ -186,7 +199,9 @@ func appendFlags(out []byte, branch flow.Branch, fields Fields) []byte {
 		return out
 	}
 	name := branch.String()
-	return appendPadding(append(append(out, "  "...), name...), max(1, 22-len(name)), ' ')
+	out = append(out, "  "...)
+	out = append(out, name...)
+	return appendPadding(out, max(1, 22-len(name)), ' ')
 }
 
 func (p *tracePrinter) appendPlace(out []byte, frame *replay.Frame, fields Fields) []byte {
@@ -212,7 +227,8 @@ func (p *tracePrinter) appendCode(out []byte, v *replay.TraceStep, index int, fi
 		out = fmt.Appendf(out, " insn: % x", code)
 	}
 	if fields&Disassembly != 0 {
-		out = append(append(out, "\t\t"...), disassemble(v, index)...)
+		out = append(out, "\t\t"...)
+		out = append(out, disassemble(v, index)...)
 	}
 	return out
 }
@@ -233,7 +249,9 @@ func disassemble(v *replay.TraceStep, index int) string {
 
 // Branch implements replay.TraceSink.
 func (p *tracePrinter) Branch(v *replay.TraceStep) {
-	from, to, fields := v.Resolve(v.From), v.Resolve(v.To), p.branches.fields
+	from := v.Resolve(v.From)
+	to := v.Resolve(v.To)
+	fields := p.branches.fields
 	// The start of tracing has no origin, and belongs to where it starts.
 	owner := &from
 	if v.Branch&flow.Begin != 0 {
@@ -246,10 +264,12 @@ func (p *tracePrinter) Branch(v *replay.TraceStep) {
 		p.branchJSON(v, from, to)
 		return
 	}
-	if p.out = appendFlags(append(p.out, p.start...), v.Branch, fields); fields&CallIndent != 0 {
+	p.out = appendFlags(append(p.out, p.start...), v.Branch, fields)
+	if fields&CallIndent != 0 {
 		p.appendCall(v, &from, &to)
 	}
-	if p.out = p.appendPlace(p.out, &from, fields); fields&Addr != 0 {
+	p.out = p.appendPlace(p.out, &from, fields)
+	if fields&Addr != 0 {
 		p.out = p.appendFrame(append(p.out, " => "...), to.Addr, to.Exact, &to, fields)
 	}
 	if v.Code != nil && v.Branch&flow.Async == 0 {
@@ -268,7 +288,8 @@ func (p *tracePrinter) appendCall(v *replay.TraceStep, from, to *replay.Frame) {
 		named = to
 	}
 	start := len(p.out)
-	if p.out = appendPadding(p.out, 4*v.Depth(), ' '); named.Function.Symbol != "" {
+	p.out = appendPadding(p.out, 4*v.Depth(), ' ')
+	if named.Function.Symbol != "" {
 		p.out = append(p.out, term.Clean(named.Function.Symbol)...)
 	} else if named.Addr != 0 {
 		p.out = appendAddress(p.out, named.Addr)
@@ -317,7 +338,8 @@ func describeNote(v *replay.TraceStep) (name, text string) {
 		return "ptwrite", "payload: " + hex(note.Value)
 	case flow.NoteRatio:
 		ratio, megahertz := v.NominalClock()
-		if text = fmt.Sprintf("cbr: %2d", note.Value); ratio != 0 && megahertz != 0 {
+		text = fmt.Sprintf("cbr: %2d", note.Value)
+		if ratio != 0 && megahertz != 0 {
 			text += fmt.Sprintf(" freq: %4d MHz (%3d%%)", note.Value*((megahertz+ratio/2)/ratio), (100*note.Value+ratio/2)/ratio)
 		}
 		return "cbr", text

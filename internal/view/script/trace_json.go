@@ -22,7 +22,8 @@ type jsonTraceEvent struct {
 
 func (p *tracePrinter) sampleJSON(event *perfdata.Event, stack []replay.Frame) jsonTraceEvent {
 	e := jsonTraceEvent{jsonEvent: newJSONEvent(&p.event)}
-	if e.Event, e.Period = event.Name, &p.started.period; p.started.program != nil {
+	e.Event, e.Period = event.Name, &p.started.period
+	if p.started.program != nil {
 		e.Program = p.started.program.Name
 	}
 	for i := range stack {
@@ -41,7 +42,8 @@ func (p *tracePrinter) appendJSON(e jsonTraceEvent) {
 
 func (p *tracePrinter) instructionJSON(v *replay.TraceStep, index int) {
 	e := p.sampleJSON(&p.events[0], p.event.Chain)
-	if e.Instruction = fmt.Sprintf("%x", v.Code.Bytes(index)); p.instructions.fields&Disassembly != 0 {
+	e.Instruction = fmt.Sprintf("%x", v.Code.Bytes(index))
+	if p.instructions.fields&Disassembly != 0 {
 		e.Disassembly = disassemble(v, index)
 	}
 	p.appendJSON(e)
@@ -49,7 +51,8 @@ func (p *tracePrinter) instructionJSON(v *replay.TraceStep, index int) {
 
 func (p *tracePrinter) branchJSON(v *replay.TraceStep, from, to replay.Frame) {
 	e := p.sampleJSON(&p.events[1], []replay.Frame{from})
-	if e.Flags, e.Depth = v.Branch.String(), new(v.Depth()); to.Addr != 0 {
+	e.Flags, e.Depth = v.Branch.String(), new(v.Depth())
+	if to.Addr != 0 {
 		e.To = new(newJSONFrame(&to))
 	}
 	p.appendJSON(e)
@@ -57,11 +60,13 @@ func (p *tracePrinter) branchJSON(v *replay.TraceStep, from, to replay.Frame) {
 
 func (p *tracePrinter) noteJSON(v *replay.TraceStep, name, text string) {
 	event := replay.Event{Origin: perfdata.Origin{Pid: v.Pid, Tid: v.Tid, CPU: v.CPU, Time: v.Time}, Comm: v.Comm()}
-	if event.Record.Type = perfdata.RecordSample; v.Note.Fault != 0 {
+	event.Record.Type = perfdata.RecordSample
+	if v.Note.Fault != 0 {
 		event.Record.Type = perfdata.RecordAuxtraceError
 	}
 	e := jsonTraceEvent{jsonEvent: newJSONEvent(&event), Code: uint8(v.Note.Fault)}
-	if e.Event, e.Text = name, text; v.From != 0 {
+	e.Event, e.Text = name, text
+	if v.From != 0 {
 		e.Stack = []jsonFrame{newJSONFrame(new(v.Resolve(v.From)))}
 	}
 	p.appendJSON(e)

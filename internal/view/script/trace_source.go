@@ -16,7 +16,9 @@ import (
 )
 
 // WriteSourceTrace prints the source lines of a hardware trace, run by run. files gives the text of user code.
-func WriteSourceTrace(w io.Writer, r *replay.Recording, options Options, view srctrace.Options, files annotate.Files) ([]string, error) {
+func WriteSourceTrace(
+	w io.Writer, r *replay.Recording, options Options, view srctrace.Options, files annotate.Files,
+) ([]string, error) {
 	if err := options.Filter.CheckPrograms(r.Programs()); err != nil {
 		return nil, err
 	}
@@ -31,7 +33,8 @@ func WriteSourceTrace(w io.Writer, r *replay.Recording, options Options, view sr
 	}
 	warnings, err := r.StreamTrace(w, query, nil, s)
 	s.out = s.out[:0]
-	for _, key := range slices.SortedFunc(maps.Keys(s.threads), func(a, b [2]int32) int { return slices.Compare(a[:], b[:]) }) {
+	byKey := func(a, b [2]int32) int { return slices.Compare(a[:], b[:]) }
+	for _, key := range slices.SortedFunc(maps.Keys(s.threads), byKey) {
 		s.endRuns(s.threads[key], 0)
 	}
 	if err == nil && len(s.out) > 0 {
@@ -41,12 +44,14 @@ func WriteSourceTrace(w io.Writer, r *replay.Recording, options Options, view sr
 		warnings = append(warnings, "parts of the trace could not be followed, the first because of this: "+s.firstFault)
 	}
 	if !s.shown && err == nil {
-		warnings = append(warnings, "no BPF program and no code with source lines ran in the trace; try --insn-trace or --call-trace")
+		warnings = append(warnings,
+			"no BPF program and no code with source lines ran in the trace; try --insn-trace or --call-trace")
 	}
 	return warnings, cmp.Or(err, s.err)
 }
 
-// sourceTracer cuts a trace into the runs of BPF programs. Runs on several CPUs overlap, so each is printed when it ends.
+// sourceTracer cuts a trace into the runs of BPF programs.
+// Runs on several CPUs overlap, so each is printed when it ends.
 type sourceTracer struct {
 	filter  *profile.Filter
 	view    *srctrace.Printer
@@ -99,7 +104,8 @@ func (s *sourceTracer) thread(v *replay.TraceStep) *threadRuns {
 	if s.current != nil && len(s.current.runs) == 0 {
 		delete(s.threads, s.current.key)
 	}
-	if s.current = s.threads[key]; s.current == nil {
+	s.current = s.threads[key]
+	if s.current == nil {
 		s.current = &threadRuns{key: key}
 		s.threads[key] = s.current
 	}
@@ -131,13 +137,21 @@ func (s *sourceTracer) print(run *openRun) {
 func (s *sourceTracer) startRun(v *replay.TraceStep, t *threadRuns, program *profile.Program, fromEntry bool) {
 	// A run that is no shallower than this one has ended unseen. Deeper nesting than the kernel allows is the same.
 	const maxNesting = 8
-	for top := t.top(); top != nil && (top.program == nil || top.depth >= v.Depth() || len(t.runs) >= maxNesting); top = t.top() {
+	for top := t.top(); top != nil; top = t.top() {
+		isCaller := top.program != nil && top.depth < v.Depth()
+		if isCaller && len(t.runs) < maxNesting {
+			break
+		}
 		s.endRuns(t, len(t.runs)-1)
 	}
 	run := &openRun{program: program, depth: v.Depth()}
-	run.Thread, run.CPU, run.Time = &profile.Thread{Pid: v.Pid, Tid: v.Tid, Comm: v.Comm()}, v.CPU, v.Time
-	if run.wanted = s.filter.KeepsThread(run.Thread) && s.filter.KeepsProgram(program); program != nil {
-		if run.Program, run.Continued = program.Name, !fromEntry; fromEntry {
+	run.Thread = &profile.Thread{Pid: v.Pid, Tid: v.Tid, Comm: v.Comm()}
+	run.CPU = v.CPU
+	run.Time = v.Time
+	run.wanted = s.filter.KeepsThread(run.Thread) && s.filter.KeepsProgram(program)
+	if program != nil {
+		run.Program, run.Continued = program.Name, !fromEntry
+		if fromEntry {
 			s.counts[program]++
 			run.Number = s.counts[program]
 		}
@@ -152,7 +166,8 @@ func (s *sourceTracer) Instructions(v *replay.TraceStep, first, end int, _ uint6
 		frame, top := &v.Code.Frames[i], t.top()
 		function := frame.Function
 		switch program := function.Program; {
-		case program != nil && function.Subprogram == 0 && frame.Exact == function.Start && (top == nil || !t.again || top.program != program):
+		case program != nil && function.Subprogram == 0 && frame.Exact == function.Start &&
+			(top == nil || !t.again || top.program != program):
 			s.startRun(v, t, program, true)
 		case program != nil && (top == nil || top.program == nil):
 			s.startRun(v, t, program, false)
@@ -163,7 +178,8 @@ func (s *sourceTracer) Instructions(v *replay.TraceStep, first, end int, _ uint6
 			s.startRun(v, t, nil, false)
 		}
 		// Line 0 marks code that the compiler could give no line.
-		if hasLines := frame.Source.File != ""; frame.Source.Line != 0 || !hasLines && (function.Code() == nil || len(function.Code().Lines()) == 0) {
+		hasLines := frame.Source.File != "" || function.Code() != nil && len(function.Code().Lines()) > 0
+		if frame.Source.Line != 0 || !hasLines {
 			s.add(v, t, function, srctrace.Step{Function: function.Name, Line: s.withText(frame)})
 			t.again = false
 		}
@@ -177,7 +193,9 @@ func (s *sourceTracer) add(v *replay.TraceStep, t *threadRuns, function *profile
 	}
 	if len(run.Steps) >= maxRunSteps {
 		s.print(run)
-		run.Steps, run.Continued, run.Time = run.Steps[:0], true, v.Time
+		run.Steps = run.Steps[:0]
+		run.Continued = true
+		run.Time = v.Time
 	}
 	step.Depth = max(0, v.Depth()-run.depth)
 	run.Add(step, t.again)
@@ -212,7 +230,8 @@ func (s *sourceTracer) Branch(v *replay.TraceStep) {
 		return
 	}
 	from := v.Code.Frames[v.Count-1].Function
-	if v.Code.Last.Class.IsDirect() && v.Branch&flow.Call == 0 && v.From-v.To <= v.Code.Frames[v.Count-1].Exact-from.Start {
+	isJump := v.Code.Last.Class.IsDirect() && v.Branch&flow.Call == 0
+	if isJump && v.From-v.To <= v.Code.Frames[v.Count-1].Exact-from.Start {
 		t.again = true
 		return
 	}
@@ -238,7 +257,8 @@ func isIndirectThunk(function *profile.Function) bool {
 
 // Note implements replay.TraceSink.
 func (s *sourceTracer) Note(v *replay.TraceStep) {
-	if s.faults++; s.faults == 1 {
+	s.faults++
+	if s.faults == 1 {
 		s.firstFault = v.Note.Cause
 	}
 	t := s.thread(v)

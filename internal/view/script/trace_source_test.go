@@ -25,9 +25,14 @@ func TestSourceTraceCutsRuns(t *testing.T) {
 	r := tracetest.NewIntelPT(false, false)
 	helper := r.Kernel("bpf_ktime_get_ns")
 	r.LoadBPF(1, outer, 1, bpftest.Func{Name: "outer", Lines: []bpftest.Line{
-		line(1, "now = bpf_ktime_get_ns();", "\x90\xff\xd0"), line(2, "while (busy());", "\x90\x75\xfd"), line(3, "bpf_tail_call();", "\xff\xe0"),
+		line(1, "now = bpf_ktime_get_ns();", "\x90\xff\xd0"),
+		line(2, "while (busy());", "\x90\x75\xfd"),
+		line(3, "bpf_tail_call();", "\xff\xe0"),
 	}})
-	r.LoadBPF(2, tail, 1, bpftest.Func{Name: "tail", Lines: []bpftest.Line{line(7, "int tail()", "\x90"), line(8, "return \x1b[2J;", "\xc3")}})
+	r.LoadBPF(2, tail, 1, bpftest.Func{Name: "tail", Lines: []bpftest.Line{
+		line(7, "int tail()", "\x90"),
+		line(8, "return \x1b[2J;", "\xc3"),
+	}})
 	r.LoadBPF(3, probe, 1, bpftest.Func{Name: "probe", Lines: []bpftest.Line{line(9, "return 0;", "\xc3")}})
 	r.Add(&perfdata.Comm{Origin: story.At(5, 1), Pid: 5, Tid: 5, Name: "app"})
 
@@ -56,7 +61,8 @@ func TestSourceTraceCutsRuns(t *testing.T) {
 	}
 	defer recording.Close()
 	var out bytes.Buffer
-	warnings, err := script.WriteSourceTrace(&out, recording, script.Options{}, srctrace.Options{Fold: true}, annotate.Disk{Open: recording.Binary})
+	files := annotate.Disk{Open: recording.Binary}
+	warnings, err := script.WriteSourceTrace(&out, recording, script.Options{}, srctrace.Options{Fold: true}, files)
 	if err != nil || len(warnings) != 1 {
 		t.Error(err, warnings)
 	}

@@ -32,13 +32,18 @@ func newJSONRun(run *Run) jsonRun {
 		Continued: run.Continued, Steps: make([]jsonStep, len(run.Steps)),
 	}
 	if thread := run.Thread; thread != nil {
-		described.Comm, described.Pid, described.Tid = &thread.Comm, &thread.Pid, &thread.Tid
+		described.Comm = &thread.Comm
+		described.Pid = &thread.Pid
+		described.Tid = &thread.Tid
 	}
 	if run.CPU >= 0 {
 		described.CPU = &run.CPU
 	}
 	for i, s := range run.Steps {
-		described.Steps[i] = jsonStep{known(s.Function), known(s.Line.File), jsonview.Known(s.Line.Line), known(s.Line.Text), s.Depth, s.Note, s.Instructions}
+		described.Steps[i] = jsonStep{
+			known(s.Function), known(s.Line.File), jsonview.Known(s.Line.Line), known(s.Line.Text),
+			s.Depth, s.Note, s.Instructions,
+		}
 	}
 	return described
 }

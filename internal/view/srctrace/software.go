@@ -29,7 +29,8 @@ func Software(w io.Writer, trace *softtrace.Trace, options SoftwareOptions) erro
 		return jsonview.Write(w, newJSONTrace(trace, paths, options.LinesOnly))
 	}
 	style, printer := options.Style, New(options.Options)
-	heading := fmt.Sprintf("Software trace of %s in %s: %s, on %s. An instrumented copy ran, so there are counts and no times.",
+	heading := fmt.Sprintf("Software trace of %s in %s: %s, on %s. "+
+		"An instrumented copy ran, so there are counts and no times.",
 		trace.Program, trace.File, term.Plural(trace.Runs, "run"), trace.Input)
 	if _, err := fmt.Fprintf(w, "%s\n\n", style.Wrap(term.Clean(heading), "")); err != nil {
 		return err
@@ -61,7 +62,9 @@ func softwareRun(trace *softtrace.Trace, path *softtrace.Path, linesOnly bool) *
 		run.About += ", and the same in " + term.Plural(path.Runs-1, "other run")
 	}
 	if path.Missing > 0 {
-		run.Add(Step{Note: fmt.Sprintf("the first %s of %s were not kept; the counts include them", term.Count(path.Missing), term.Plural(path.Length, "block"))}, true)
+		missing, length := term.Count(path.Missing), term.Plural(path.Length, "block")
+		note := fmt.Sprintf("the first %s of %s were not kept; the counts include them", missing, length)
+		run.Add(Step{Note: note}, true)
 	}
 	spelled := map[*instrument.Insn]string{}
 	for step := range trace.Steps(path) {
@@ -84,12 +87,14 @@ func perRun(count uint64, runs int) float64 { return float64(count) / float64(ru
 func lineCounts(trace *softtrace.Trace, style term.Style) *term.Table {
 	table := &term.Table{
 		Columns: []term.Column{
-			{Title: "Executions", Right: true}, {Title: "Per run", Right: true}, {Title: "Instructions", Right: true}, {Title: "Function"}, {Title: "Line"}, {},
+			{Title: "Executions", Right: true}, {Title: "Per run", Right: true}, {Title: "Instructions", Right: true},
+			{Title: "Function"}, {Title: "Line"}, {},
 		},
 	}
 	var ran []bool
 	for _, line := range trace.Lines {
-		executions, average := term.Count(line.Executions), strconv.FormatFloat(perRun(line.Executions, trace.Runs), 'f', 2, 64)
+		executions := term.Count(line.Executions)
+		average := strconv.FormatFloat(perRun(line.Executions, trace.Runs), 'f', 2, 64)
 		if line.Executions%uint64(trace.Runs) == 0 {
 			average = term.Count(line.Executions / uint64(trace.Runs))
 		} else if average == "0.00" {
@@ -97,7 +102,9 @@ func lineCounts(trace *softtrace.Trace, style term.Style) *term.Table {
 		}
 		text := strings.TrimSpace(line.Source.Text)
 		if line.Source.Line == 0 {
-			executions, average, text = "", "", "[code without a line]"
+			executions = ""
+			average = ""
+			text = "[code without a line]"
 		}
 		table.Add(executions, average, term.Count(line.Instructions), line.Function, line.Source.String(), text)
 		ran = append(ran, line.Instructions > 0)
@@ -151,12 +158,15 @@ type jsonPath struct {
 
 func newJSONTrace(trace *softtrace.Trace, paths []*softtrace.Path, linesOnly bool) jsonTrace {
 	document := jsonTrace{
-		Trace: "software", File: trace.File, Prog: trace.Program, Input: trace.Input, Runs: trace.Runs, PathCount: len(trace.Paths), Paths: []jsonPath{},
+		Trace: "software", File: trace.File, Prog: trace.Program, Input: trace.Input,
+		Runs: trace.Runs, PathCount: len(trace.Paths), Paths: []jsonPath{},
 	}
 	for _, line := range trace.Lines {
 		described := jsonLine{
 			Prog: line.Program, Function: line.Function, Instructions: line.Instructions,
-			File: jsonview.Known(line.Source.File), Line: jsonview.Known(line.Source.Line), Text: jsonview.Known(line.Source.Text),
+			File: jsonview.Known(line.Source.File),
+			Line: jsonview.Known(line.Source.Line),
+			Text: jsonview.Known(line.Source.Text),
 		}
 		if line.Source.Line > 0 {
 			described.Executions, described.PerRun = &line.Executions, new(perRun(line.Executions, trace.Runs))

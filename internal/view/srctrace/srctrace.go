@@ -53,7 +53,8 @@ func (r *Run) Add(step Step, again bool) {
 }
 
 func sameLine(a, b *Step) bool {
-	return a.Line.Line == b.Line.Line && a.Depth == b.Depth && a.Function == b.Function && a.Line.File == b.Line.File && a.Note == b.Note
+	sameLine := a.Line.Line == b.Line.Line && a.Line.File == b.Line.File
+	return sameLine && a.Depth == b.Depth && a.Function == b.Function && a.Note == b.Note
 }
 
 // Options say how to show runs.
@@ -89,7 +90,8 @@ func (p *Printer) Append(out []byte, run *Run) ([]byte, error) {
 	if p.options.JSON {
 		return jsonview.AppendLine(out, newJSONRun(run))
 	}
-	out = append(append(out, p.options.Style.Bold(term.Clean(heading(run)))...), '\n')
+	out = append(out, p.options.Style.Bold(term.Clean(heading(run)))...)
+	out = append(out, '\n')
 	width := 0
 	for i := range run.Steps {
 		if step := &run.Steps[i]; i == 0 || step.Function != run.Steps[i-1].Function {
@@ -136,7 +138,9 @@ func (p *Printer) appendSteps(out []byte, steps []Step, margin string, width int
 		}
 		if times > 1 {
 			out = fmt.Appendf(out, "%s%s\n", margin, p.options.Style.Bold("┌ "+term.Count(times)+" times"))
-			out = append(append(p.appendSteps(out, steps[:length], margin+"│ ", width-2), margin...), "└\n"...)
+			out = p.appendSteps(out, steps[:length], margin+"│ ", width-2)
+			out = append(out, margin...)
+			out = append(out, "└\n"...)
 		} else {
 			out = p.appendStep(out, &steps[0], margin, width)
 		}
@@ -173,11 +177,14 @@ const blanks = "                                                                
 
 func (p *Printer) appendStep(out []byte, step *Step, margin string, width int) []byte {
 	indent := blanks[:2*min(max(step.Depth, 0), len(blanks)/2)]
-	out = append(append(out, margin...), indent...)
+	out = append(out, margin...)
+	out = append(out, indent...)
 	if step.Note != "" {
-		return append(append(out, p.options.Style.Warn("["+term.Clean(step.Note)+"]")...), '\n')
+		out = append(out, p.options.Style.Warn("["+term.Clean(step.Note)+"]")...)
+		return append(out, '\n')
 	}
-	if out = append(out, term.Clean(step.Function)...); step.Line.File != "" {
+	out = append(out, term.Clean(step.Function)...)
+	if step.Line.File != "" {
 		out = append(out, blanks[:min(max(width-len(indent)-len(step.Function), 0), len(blanks))]...)
 		text, known := p.texts[step.Line]
 		if !known {
@@ -189,7 +196,10 @@ func (p *Printer) appendStep(out []byte, step *Step, margin string, width int) [
 	}
 	out = append(out, '\n')
 	for _, instruction := range step.Instructions {
-		out = append(append(append(append(out, margin...), indent...), p.options.Style.Dim("    "+term.Clean(instruction))...), '\n')
+		out = append(out, margin...)
+		out = append(out, indent...)
+		out = append(out, p.options.Style.Dim("    "+term.Clean(instruction))...)
+		out = append(out, '\n')
 	}
 	return out
 }
