@@ -6,7 +6,7 @@ set -eu
 
 data=$(mktemp -d)
 trap 'rm -rf "$data"' EXIT
-chmod 1777 "$data" # some tests drop root
+chmod 777 "$data" # some tests drop root, and each run of the binary replaces a file there
 cover=-coverpkg=./cmd/...,./internal/...
 
 status=0
