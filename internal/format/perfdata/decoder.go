@@ -103,17 +103,20 @@ func (d *Decoder) sampleEvent(body []byte) (int, error) {
 const originFields = SampleTID | SampleTime | SampleID | SampleStreamID | SampleCPU | SampleIdentifier
 
 // originEvent finds the event of a record that ends in an origin.
-// Made-up records have the ID 0 and the layout of the first event.
-func (d *Decoder) originEvent(body []byte) int {
+// Made-up records have the ID 0, which is not known, and the layout of the first event.
+func (d *Decoder) originEvent(body []byte) (event int, known bool) {
 	fields, fromEnd := d.Events[0].Attr.SampleType, 8
 	if fields&SampleIdentifier == 0 {
 		fromEnd += 8 * words(fields&(SampleStreamID|SampleCPU))
 	}
-	if len(d.Events) == 1 || fields&(SampleIdentifier|SampleID) == 0 || len(body) < fromEnd {
-		return 0
+	if len(d.Events) == 1 || fields&(SampleIdentifier|SampleID) == 0 {
+		return 0, true
+	}
+	if len(body) < fromEnd {
+		return 0, false
 	}
 	r := d.reader(body[len(body)-fromEnd:])
-	return d.byID[r.U64()]
+	return d.EventOf(r.U64())
 }
 
 // split parts a kernel record other than a sample into its origin and the fields before it.
@@ -125,7 +128,8 @@ func (d *Decoder) split(record Record) (Origin, wire.Reader, error) {
 	if !d.Events[0].Attr.Has(FlagSampleIDAll) {
 		return origin, d.reader(record.Body), nil
 	}
-	origin.Event = d.originEvent(record.Body)
+	record.Body = d.withoutSurplus(record)
+	origin.Event, _ = d.originEvent(record.Body)
 	fields := d.Events[origin.Event].Attr.SampleType
 	start := len(record.Body) - 8*words(fields&originFields)
 	if start < 0 {

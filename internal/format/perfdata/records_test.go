@@ -97,6 +97,45 @@ func TestSideBandRecordsFindTheirEvent(t *testing.T) {
 	})
 }
 
+// With several listeners, some kernels leave what the ring held before after a record's origin.
+func TestSurplusAfterTheOriginIsIgnored(t *testing.T) {
+	narrow := Event{Attr: Attr{Flags: FlagSampleIDAll, SampleType: SampleIdentifier | SampleTime}, IDs: []uint64{5}}
+	wide := Event{Attr: Attr{Flags: FlagSampleIDAll, SampleType: originFields}, IDs: []uint64{6}}
+	withoutID := Event{Attr: Attr{Flags: FlagSampleIDAll, SampleType: SampleTID | SampleTime}}
+	rapid.Check(t, func(t *rapid.T) {
+		for _, c := range []struct {
+			events []Event
+			origin Origin
+		}{
+			{[]Event{withoutID}, Origin{Pid: 1, Tid: 2, Time: 3, CPU: -1}},
+			{[]Event{wide, narrow}, Origin{Event: 1, Pid: -1, Tid: -1, Time: 3, ID: 5, CPU: -1}},
+			{[]Event{narrow, wide}, Origin{Event: 1, Pid: 1, Tid: 2, Time: 3, ID: 6, StreamID: 4, CPU: 7}},
+		} {
+			d, attr := NewDecoder(c.events), &c.events[c.origin.Event].Attr
+			stale := rapid.SliceOfN(rapid.Uint64Range(0, 7), 0, 12).Draw(t, "stale") // some look like IDs
+			withSurplus := func(encoded []byte) Record {
+				record := only(t, encoded)
+				record.Body = appendU64s(record.Body, stale...)
+				return record
+			}
+
+			ksymbol := Ksymbol{c.origin, 1, 2, KsymbolBPF, false, rapid.StringMatching(`\w{0,40}`).Draw(t, "name")}
+			gotKsymbol, err := d.Ksymbol(withSurplus(ksymbol.Append(nil, attr)))
+			same(t, ksymbol, gotKsymbol, err)
+
+			load := BPFEvent{Origin: c.origin, Kind: BPFLoad, ID: 9, Tag: [8]byte{1}}
+			gotLoad, err := d.BPFEvent(withSurplus(load.Append(nil, attr)))
+			same(t, load, gotLoad, err)
+			same(t, c.origin.Time, d.Time(withSurplus(load.Append(nil, attr))), nil)
+
+			code := rapid.SliceOfN(rapid.Byte(), 0, 9)
+			poke := TextPoke{c.origin, 1, code.Draw(t, "old"), code.Draw(t, "new")}
+			gotPoke, err := d.TextPoke(withSurplus(poke.Append(nil, attr)))
+			same(t, poke, gotPoke, err)
+		}
+	})
+}
+
 func TestHeaderRoundTrip(t *testing.T) {
 	want := Header{
 		Hostname: "h", OSRelease: "6.1", Arch: "x86_64", CPUs: 4, CPUsOnline: 3, MemoryKB: 5, CommandLine: []string{"a", ""},
