@@ -7,27 +7,29 @@ import (
 	"fmt"
 	"iter"
 	"runtime"
+	"strconv"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfprog"
-	"hotbee/internal/format/wire"
 )
 
 // Kind is a kind of BPF object that has IDs.
 type Kind struct {
 	name       string
+	idField    string // in a descriptor's fdinfo
 	next, open uintptr
 }
 
 // The kinds.
 var (
-	Programs = Kind{"program", unix.BPF_PROG_GET_NEXT_ID, unix.BPF_PROG_GET_FD_BY_ID}
-	Maps     = Kind{"map", unix.BPF_MAP_GET_NEXT_ID, unix.BPF_MAP_GET_FD_BY_ID}
-	BTFs     = Kind{"BTF object", unix.BPF_BTF_GET_NEXT_ID, unix.BPF_BTF_GET_FD_BY_ID}
-	Links    = Kind{"link", unix.BPF_LINK_GET_NEXT_ID, unix.BPF_LINK_GET_FD_BY_ID}
+	Programs = Kind{"program", "prog_id", unix.BPF_PROG_GET_NEXT_ID, unix.BPF_PROG_GET_FD_BY_ID}
+	Maps     = Kind{"map", "map_id", unix.BPF_MAP_GET_NEXT_ID, unix.BPF_MAP_GET_FD_BY_ID}
+	BTFs     = Kind{"BTF object", "btf_id", unix.BPF_BTF_GET_NEXT_ID, unix.BPF_BTF_GET_FD_BY_ID}
+	Links    = Kind{"link", "link_id", unix.BPF_LINK_GET_NEXT_ID, unix.BPF_LINK_GET_FD_BY_ID}
 )
 
 type idAttr struct{ id, nextID, _ uint32 }
@@ -57,7 +59,8 @@ func (k Kind) IDs(after uint32) iter.Seq2[uint32, error] {
 
 // Open returns a descriptor, which keeps the object alive until the caller closes it.
 func (k Kind) Open(id uint32) (fd int, err error) {
-	if fd, err = bpf(k.open, &idAttr{id: id}); err != nil {
+	fd, err = bpf(k.open, &idAttr{id: id})
+	if err != nil {
 		return -1, fmt.Errorf("open BPF %s %d: %w", k.name, id, err)
 	}
 	return fd, nil
@@ -73,6 +76,8 @@ func Query[Info any](fd int, info *Info) error {
 	_, err := bpf(unix.BPF_OBJ_GET_INFO_BY_FD, &attr)
 	return err
 }
+
+func fdInfo(fd int) map[string]string { return procfs.Fields("/proc/self/fdinfo/" + strconv.Itoa(fd)) }
 
 // buffer makes room for the kernel to write to, and gives its address.
 func buffer(pins *runtime.Pinner, size uint64) ([]byte, uint64) {
@@ -117,9 +122,11 @@ func Program(fd int) (*annex.Program, error) {
 	}
 	for i, array := range info.Arrays() {
 		// Under kptr_restrict and JIT hardening the kernel keeps an array's length and clears its address.
-		if arrays[i] = arrays[i][:min(array.Size, uint64(len(arrays[i])))]; *array.At == 0 {
+		if *array.At == 0 {
 			arrays[i] = nil
 		}
+		kept := min(array.Size, uint64(len(arrays[i])))
+		arrays[i] = arrays[i][:kept]
 	}
 	return info.Program(arrays, false), nil
 }
@@ -158,30 +165,3 @@ func BTFByID(id uint32) (*annex.BTF, error) {
 		return object, nil
 	})
 }
-
-// MapInfo is struct bpf_map_info as of Linux 5.16.
-type MapInfo struct {
-	Type, ID, KeySize, ValueSize uint32
-	MaxEntries, Flags            uint32
-	Name                         [16]byte
-	Ifindex, VmlinuxValueType    uint32
-	NetnsDev, NetnsInode         uint64
-	BTFID, KeyType, ValueType    uint32
-	VmlinuxBTFID                 uint32
-	Extra                        uint64
-}
-
-// Map describes a map.
-func Map(fd int) (*annex.Map, error) {
-	var info MapInfo
-	if err := Query(fd, &info); err != nil {
-		return nil, fmt.Errorf("describe BPF map: %w", err)
-	}
-	return &annex.Map{
-		ID: info.ID, Type: info.Type, Name: wire.Text(info.Name[:]), KeySize: info.KeySize, ValueSize: info.ValueSize,
-		MaxEntries: info.MaxEntries, Flags: info.Flags, BTFID: info.BTFID,
-	}, nil
-}
-
-// MapByID is Map for an ID.
-func MapByID(id uint32) (*annex.Map, error) { return byID(Maps, id, Map) }

@@ -2,25 +2,28 @@ package bpfinfo
 
 import (
 	"errors"
-	"fmt"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"hotbee/internal/capture/host"
 )
 
 // ErrUnreadable is the answer for a map whose entries the kernel does not list, such as a ring buffer.
 var ErrUnreadable = errors.New("the kernel does not list the entries of this type of map")
 
 // ErrRestarted is the answer for a map whose walk kept starting over, because entries were deleted under it.
-var ErrRestarted = errors.New("it changes too fast to be read: entries were deleted during the walk, and some may be missing or repeated")
+var ErrRestarted = errors.New("it changes too fast to be read: " +
+	"entries were deleted during the walk, and some may be missing or repeated")
 
 // errNotSupported is the kernel's own ENOTSUPP, which is not meant to reach user space and does.
 const errNotSupported = unix.Errno(524)
 
-// IsPerCPU reports whether a type of map has a value for each possible CPU.
-func IsPerCPU(mapType uint32) bool {
+// isPerCPU reports whether a type of map has a value for each possible CPU.
+func isPerCPU(mapType uint32) bool {
 	switch mapType {
-	case unix.BPF_MAP_TYPE_PERCPU_HASH, unix.BPF_MAP_TYPE_PERCPU_ARRAY, unix.BPF_MAP_TYPE_LRU_PERCPU_HASH, unix.BPF_MAP_TYPE_PERCPU_CGROUP_STORAGE:
+	case unix.BPF_MAP_TYPE_PERCPU_HASH, unix.BPF_MAP_TYPE_PERCPU_ARRAY,
+		unix.BPF_MAP_TYPE_LRU_PERCPU_HASH, unix.BPF_MAP_TYPE_PERCPU_CGROUP_STORAGE:
 		return true
 	}
 	return false
@@ -28,22 +31,44 @@ func IsPerCPU(mapType uint32) bool {
 
 // EntryReader reads a map's entries without changing the map, in bounded memory.
 type EntryReader struct {
-	FD   int
 	Info MapInfo
-	// CPUs is the number of possible CPUs. The kernel writes that many values for a per-CPU map.
-	CPUs int
+	// CPUs are the possible ones, if the map has a value for each.
+	CPUs []int
+
+	fd int
 }
 
+// OpenEntries opens the map that has an ID.
+func OpenEntries(id uint32) (*EntryReader, error) {
+	fd, err := Maps.Open(id)
+	if err != nil {
+		return nil, err
+	}
+	r := &EntryReader{fd: fd}
+	err = Query(fd, &r.Info)
+	if err == nil && isPerCPU(r.Info.Type) {
+		r.CPUs, err = host.PossibleCPUs()
+	}
+	if err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// Close lets go of the map.
+func (r *EntryReader) Close() { unix.Close(r.fd) }
+
 // stride is the distance between the values of one entry, and their number.
-func (r EntryReader) stride() (size, count int) {
-	if IsPerCPU(r.Info.Type) {
-		return (int(r.Info.ValueSize) + 7) &^ 7, r.CPUs
+func (r *EntryReader) stride() (size, count int) {
+	if isPerCPU(r.Info.Type) {
+		return (int(r.Info.ValueSize) + 7) &^ 7, len(r.CPUs)
 	}
 	return int(r.Info.ValueSize), 1
 }
 
 // Read calls visit with each key and its value, or its value on each CPU. The slices are reused.
-func (r EntryReader) Read(visit func(key []byte, values [][]byte) error) error {
+func (r *EntryReader) Read(visit func(key []byte, values [][]byte) error) error {
 	size, count := r.stride()
 	if r.Info.KeySize == 0 || size*count == 0 {
 		return ErrUnreadable
@@ -70,19 +95,26 @@ type batchAttr struct {
 	count, fd             uint32
 }
 
-// readBatches walks a hash map bucket by bucket, so that a deletion does not send it back to the start. It needs Linux 5.6.
-func (r EntryReader) readBatches(valueSize int, visit func(key, value []byte) error) (supported bool, err error) {
+// readBatches walks a hash map bucket by bucket, so that a deletion does not send it back to the start.
+// It needs Linux 5.6.
+func (r *EntryReader) readBatches(valueSize int, visit func(key, value []byte) error) (supported bool, err error) {
 	const batchBytes = 256 << 10
 	keySize := int(r.Info.KeySize)
 	// A cursor is a key or the number of a bucket.
-	cursor, next := make([]byte, max(keySize, 8)), make([]byte, max(keySize, 8))
-	attr := batchAttr{fd: uint32(r.FD), out: unsafe.Pointer(&next[0])}
+	cursor := make([]byte, max(keySize, 8))
+	next := make([]byte, max(keySize, 8))
+	attr := batchAttr{fd: uint32(r.fd), out: unsafe.Pointer(&next[0])}
 	var keys, values []byte
-	for room := min(max(batchBytes/(keySize+valueSize), 1), max(int(r.Info.MaxEntries), 1)); ; {
+	room := min(batchBytes/(keySize+valueSize), int(r.Info.MaxEntries))
+	room = max(room, 1)
+	for {
 		if len(keys) < room*keySize {
-			keys, values = make([]byte, room*keySize), make([]byte, room*valueSize)
+			keys = make([]byte, room*keySize)
+			values = make([]byte, room*valueSize)
 		}
-		attr.keys, attr.values, attr.count = unsafe.Pointer(&keys[0]), unsafe.Pointer(&values[0]), uint32(room)
+		attr.keys = unsafe.Pointer(&keys[0])
+		attr.values = unsafe.Pointer(&values[0])
+		attr.count = uint32(room)
 		_, err := bpf(unix.BPF_MAP_LOOKUP_BATCH, &attr)
 		switch {
 		case errors.Is(err, unix.ENOSPC) && room <= int(r.Info.MaxEntries): // a bucket is larger than the batch
@@ -111,10 +143,11 @@ type elementAttr struct {
 	key, value unsafe.Pointer
 }
 
-func (r EntryReader) readByKey(valueSize int, visit func(key, value []byte) error) error {
-	key, value := make([]byte, r.Info.KeySize), make([]byte, valueSize)
-	step := elementAttr{fd: uint32(r.FD), value: unsafe.Pointer(&key[0])}
-	lookup := elementAttr{fd: uint32(r.FD), key: unsafe.Pointer(&key[0]), value: unsafe.Pointer(&value[0])}
+func (r *EntryReader) readByKey(valueSize int, visit func(key, value []byte) error) error {
+	key := make([]byte, r.Info.KeySize)
+	value := make([]byte, valueSize)
+	step := elementAttr{fd: uint32(r.fd), value: unsafe.Pointer(&key[0])}
+	lookup := elementAttr{fd: uint32(r.fd), key: unsafe.Pointer(&key[0]), value: unsafe.Pointer(&value[0])}
 	// Cgroup storage has no limit, and gives 0.
 	for steps := uint64(0); steps <= 2*uint64(r.Info.MaxEntries) || r.Info.MaxEntries == 0; steps++ {
 		if _, err := bpf(unix.BPF_MAP_GET_NEXT_KEY, &step); errors.Is(err, unix.ENOENT) {
@@ -141,19 +174,4 @@ func unreadable(err error) error {
 		return ErrUnreadable
 	}
 	return err
-}
-
-// OpenPinned returns a descriptor for the object that is pinned at a path.
-func OpenPinned(path string) (fd int, err error) {
-	name, err := unix.BytePtrFromString(path)
-	if err == nil {
-		fd, err = bpf(unix.BPF_OBJ_GET, &struct {
-			path      unsafe.Pointer
-			fd, flags uint32
-		}{path: unsafe.Pointer(name)})
-	}
-	if err != nil {
-		return -1, fmt.Errorf("open the pin %s: %w", path, err)
-	}
-	return fd, nil
 }

@@ -15,6 +15,8 @@ import (
 
 	"hotbee/internal/capture/bpfinfo"
 	"hotbee/internal/capture/host"
+	"hotbee/internal/capture/loader"
+	"hotbee/internal/capture/runstats"
 	"hotbee/internal/format/perfdata"
 )
 
@@ -23,16 +25,22 @@ const probeName = "hotbee_probe"
 // emptyProgram returns 0. It has BTF, without which nothing can attach to it.
 func emptyProgram(kind ebpf.ProgramType) *ebpf.ProgramSpec {
 	integer := &btf.Int{Name: "int", Size: 4, Encoding: btf.Signed}
-	signature := &btf.FuncProto{Return: integer, Params: []btf.FuncParam{{Name: "ctx", Type: &btf.Pointer{Target: &btf.Void{}}}}}
+	context := btf.FuncParam{Name: "ctx", Type: &btf.Pointer{Target: &btf.Void{}}}
+	signature := &btf.FuncProto{Return: integer, Params: []btf.FuncParam{context}}
 	first := btf.WithFuncMetadata(asm.Mov.Imm(asm.R0, 0), &btf.Func{Name: probeName, Type: signature})
 	return &ebpf.ProgramSpec{
-		Name: probeName, Type: kind, License: "Dual MIT/GPL",
+		Name: probeName, Type: kind, License: loader.License,
 		Instructions: asm.Instructions{first.WithSymbol(probeName), asm.Return()},
 	}
 }
 
-func tryLoad(kind ebpf.ProgramType) error {
-	program, err := ebpf.NewProgram(emptyProgram(kind))
+var (
+	networkLoader = loader.Loader{Subject: "an empty program", Needs: host.LoadNetworkBPF}
+	tracingLoader = loader.Loader{Subject: "an empty program", Needs: host.LoadTracingBPF}
+)
+
+func tryLoad(by loader.Loader, kind ebpf.ProgramType) error {
+	program, err := by.Program(emptyProgram(kind))
 	if err != nil {
 		return err
 	}
@@ -64,13 +72,20 @@ func LoadRecords() Result {
 // JIT is programs running as native code, which alone has addresses of its own to sample.
 func JIT() Result {
 	enabled, ok := host.Sysctl("net.core.bpf_jit_enable")
-	switch harden, _ := host.Sysctl("net.core.bpf_jit_harden"); {
+	harden, _ := host.Sysctl("net.core.bpf_jit_harden")
+	switch {
 	case !ok:
-		return Result{Detail: "net.core.bpf_jit_enable is not visible from this network namespace, or the kernel has no JIT"}
+		return Result{
+			Detail: "net.core.bpf_jit_enable is not visible from this network namespace, or the kernel has no JIT",
+		}
 	case enabled == 0:
 		return absent("programs are interpreted", "run 'sudo sysctl net.core.bpf_jit_enable=1', then load them again")
 	case harden == 2:
-		return Result{Present, "net.core.bpf_jit_harden is 2, which changes the code and can hide it", "run 'sudo sysctl net.core.bpf_jit_harden=1'"}
+		return Result{
+			Outcome: Present,
+			Detail:  "net.core.bpf_jit_harden is 2, which changes the code and can hide it",
+			Fix:     "run 'sudo sysctl net.core.bpf_jit_harden=1'",
+		}
 	}
 	return present("")
 }
@@ -85,15 +100,17 @@ func KernelBTF() Result {
 }
 
 // NetworkPrograms is loading XDP and tc programs.
-func NetworkPrograms() Result { return tried(tryLoad(ebpf.XDP), host.LoadNetworkBPF) }
+func NetworkPrograms() Result { return tried(tryLoad(networkLoader, ebpf.XDP), host.LoadNetworkBPF) }
 
 // TracingPrograms is loading the kinds of program that filter events.
-func TracingPrograms() Result { return tried(tryLoad(ebpf.PerfEvent), host.LoadTracingBPF) }
+func TracingPrograms() Result {
+	return tried(tryLoad(tracingLoader, ebpf.PerfEvent), host.LoadTracingBPF)
+}
 
 // RunStatistics is the kernel counting and timing each program's runs.
 func RunStatistics() Result {
-	stats, err := ebpf.EnableStats(unix.BPF_STATS_RUN_TIME)
-	if errors.Is(err, unix.EINVAL) {
+	stats, err := runstats.Enable()
+	if errors.Is(err, runstats.ErrTooOld) {
 		return absent("BPF_ENABLE_STATS came with Linux 5.8", "run 'sudo sysctl kernel.bpf_stats_enabled=1'")
 	}
 	if err == nil {
@@ -104,14 +121,16 @@ func RunStatistics() Result {
 
 // Fentry is attaching to the entry of a BPF program. It tries one of its own, which never runs.
 func Fentry() Result {
-	target, err := ebpf.NewProgram(emptyProgram(ebpf.SocketFilter))
+	target, err := tracingLoader.Program(emptyProgram(ebpf.SocketFilter))
 	if err != nil {
 		return unlessDenied(err, host.LoadTracingBPF)
 	}
 	defer target.Close()
 	spec := emptyProgram(ebpf.Tracing)
-	spec.AttachType, spec.AttachTarget, spec.AttachTo = ebpf.AttachTraceFEntry, target, probeName
-	program, err := ebpf.NewProgram(spec)
+	spec.AttachType = ebpf.AttachTraceFEntry
+	spec.AttachTarget = target
+	spec.AttachTo = probeName
+	program, err := tracingLoader.Program(spec)
 	if err != nil {
 		return tried(err, host.LoadTracingBPF)
 	}
@@ -125,7 +144,7 @@ func Fentry() Result {
 
 // UprobeLinks is uprobe_multi, which attaches and detaches far faster than single uprobes.
 func UprobeLinks() Result {
-	if err := tryLoad(ebpf.PerfEvent); err != nil {
+	if err := tryLoad(tracingLoader, ebpf.PerfEvent); err != nil {
 		return unlessDenied(err, host.LoadTracingBPF)
 	}
 	err := ebpffeatures.HaveBPFLinkUprobeMulti()

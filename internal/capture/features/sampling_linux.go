@@ -66,11 +66,13 @@ func HardwareCounters(catalog *event.Catalog) Result {
 	for _, pmu := range catalog.CorePMUs() {
 		names = append(names, pmu.Name)
 	}
-	switch err := tryOwnEvent(perfdata.PMUHardware, userOnly); {
+	err := tryOwnEvent(perfdata.PMUHardware, userOnly)
+	switch {
 	case err == nil:
 		return present(strings.Join(names, ", "))
 	case len(names) == 0:
-		return absent("no PMU, as on most virtual machines; record uses cpu-clock", "enable the VM's virtual PMU, or use bare metal")
+		const fix = "enable the VM's virtual PMU, or use bare metal"
+		return absent("no PMU, as on most virtual machines; record uses cpu-clock", fix)
 	case errors.Is(err, unix.EOPNOTSUPP):
 		return absent("the PMU counts but cannot interrupt; record uses cpu-clock", "")
 	default:
@@ -134,7 +136,8 @@ func Probes(catalog *event.Catalog, kind string) Result {
 	defer pins.Unpin()
 	target := append([]byte("hotbee_no_such_target"), 0)
 	pins.Pin(&target[0])
-	err := tryEvent(perfdata.Attr{Type: pmu.Type, Config1: uint64(uintptr(unsafe.Pointer(&target[0])))}, 0, perfevent.Any)
+	attr := perfdata.Attr{Type: pmu.Type, Config1: uint64(uintptr(unsafe.Pointer(&target[0])))}
+	err := tryEvent(attr, 0, perfevent.Any)
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EINVAL) {
 		err = nil
 	}
@@ -157,7 +160,8 @@ func RealTime() Result {
 	}()
 	err := <-done
 	if errors.Is(err, fs.ErrPermission) && host.Current().Has(host.CapSysNice) {
-		return absent("this control group has no real-time budget (cpu.rt_runtime_us)", "run from the root control group")
+		const reason = "this control group has no real-time budget (cpu.rt_runtime_us)"
+		return absent(reason, "run from the root control group")
 	}
 	return tried(err, host.RunRealTime)
 }

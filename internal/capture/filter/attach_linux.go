@@ -49,8 +49,10 @@ func (a *attachment) missedKprobes() uint64 {
 func (s *Set) attachTo(fd int, program *ebpf.Program) (*attachment, error) {
 	a := &attachment{fd: fd}
 	s.hooks = append(s.hooks, a)
+	options := link.RawLinkOptions{Target: fd, Program: program, Attach: ebpf.AttachPerfEvent}
 	var err error
-	if a.link, err = link.AttachRawLink(link.RawLinkOptions{Target: fd, Program: program, Attach: ebpf.AttachPerfEvent}); err != nil {
+	a.link, err = link.AttachRawLink(options)
+	if err != nil {
 		err = unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_BPF, program.FD())
 	}
 	return a, err
@@ -82,7 +84,8 @@ func (s *Set) attachTracepoint(format *tracefmt.Format, program *ebpf.Program) (
 	}
 	a, err := s.attachTo(fd, program)
 	if errors.Is(err, unix.EACCES) {
-		return nil, fmt.Errorf("the filter reads beyond the %d bytes of %s; check the type of its context", fixedSize(format), format.FullName())
+		const text = "the filter reads beyond the %d bytes of %s; check the type of its context"
+		return nil, fmt.Errorf(text, fixedSize(format), format.FullName())
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot attach a filter to %s: %w", format.FullName(), err)
 	}
@@ -119,7 +122,8 @@ func (s *Set) linkUprobes(f *Filter, pid int) error {
 	if f.Probe.Return {
 		create = file.UretprobeMulti
 	}
-	attached, err := create(nil, f.loaded, &link.UprobeMultiOptions{Addresses: f.Probe.Offsets, PID: uint32(max(pid, 0))})
+	options := link.UprobeMultiOptions{Addresses: f.Probe.Offsets, PID: uint32(max(pid, 0))}
+	attached, err := create(nil, f.loaded, &options)
 	if err == nil {
 		s.hooks = append(s.hooks, attached)
 	}
@@ -136,7 +140,12 @@ func (s *Set) attachProbe(f *Filter, kind, place string, offset uint64, pid int)
 	defer pins.Unpin()
 	name := append([]byte(place), 0)
 	pins.Pin(&name[0])
-	attr := perfdata.Attr{Type: pmu.Type, Config1: uint64(uintptr(unsafe.Pointer(&name[0]))), Config2: offset, Flags: perfdata.FlagDisabled}
+	attr := perfdata.Attr{
+		Type:    pmu.Type,
+		Config1: uint64(uintptr(unsafe.Pointer(&name[0]))),
+		Config2: offset,
+		Flags:   perfdata.FlagDisabled,
+	}
 	if f.Probe.Return {
 		if err := pmu.Set(&attr, "retprobe", 1); err != nil {
 			return err
@@ -166,7 +175,8 @@ func explainProbe(p *Probe, err error) error {
 	const notSupported = unix.Errno(524) // the kernel's internal ENOTSUPP
 	switch {
 	case !p.User && errors.Is(err, unix.ENOENT):
-		hint := cmp.Or(spelling.Hint(p.Function, kernelFunctionNames()), "; it may be inlined, or in a module that is not loaded")
+		const otherwise = "; it may be inlined, or in a module that is not loaded"
+		hint := cmp.Or(spelling.Hint(p.Function, kernelFunctionNames()), otherwise)
 		return fmt.Errorf("the kernel has no function %s%s", p.Function, hint)
 	case errors.Is(err, unix.EADDRNOTAVAIL):
 		return fmt.Errorf("the kernel has several functions named %s", p.Function)

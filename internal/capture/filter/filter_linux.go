@@ -82,7 +82,15 @@ type Counts struct {
 // counters is the value of a filter's per-CPU map.
 type counters struct{ Seen, Kept uint64 }
 
-const seenOffset, keptOffset, countersSize = 0, 8, 16
+const (
+	seenOffset   = 0
+	keptOffset   = 8
+	countersSize = 16
+)
+
+// KeptByCPU lets other BPF programs read how many hits the filter has kept on their CPU: the number
+// lies at an offset in the only value of a per-CPU array, which the Set owns.
+func (f *Filter) KeptByCPU() (array *ebpf.Map, offset uint32) { return f.counters, keptOffset }
 
 // Counts may be called at any time between Load and Close.
 func (f *Filter) Counts() (Counts, error) {
@@ -92,7 +100,8 @@ func (f *Filter) Counts() (Counts, error) {
 	}
 	var total Counts
 	for _, one := range perCPU {
-		total.Seen, total.Kept = total.Seen+one.Seen, total.Kept+one.Kept
+		total.Seen = total.Seen + one.Seen
+		total.Kept = total.Kept + one.Kept
 	}
 	if stats, err := f.loaded.Stats(); err == nil {
 		total.Missed = stats.RecursionMisses
@@ -126,7 +135,8 @@ func ProbeFormat(kind, function string, probe *Probe, index int) (*tracefmt.Form
 			name = "retval"
 		}
 		field("u64 "+name, 8, 0)
-		conversions, arguments = append(conversions, name+"=0x%llx"), append(arguments, "REC->"+name)
+		conversions = append(conversions, name+"=0x%llx")
+		arguments = append(arguments, "REC->"+name)
 	}
 	fmt.Fprintf(&text, "\nprint fmt: \"%s\", %s\n", strings.Join(conversions, " "), strings.Join(arguments, ", "))
 	return tracefmt.ParseFormat(kind, text.String())

@@ -12,19 +12,15 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 	ebpffeatures "github.com/cilium/ebpf/features"
-	"github.com/cilium/ebpf/rlimit"
-	"golang.org/x/sys/unix"
 
 	"hotbee/internal/capture/event"
 	"hotbee/internal/capture/host"
+	"hotbee/internal/capture/loader"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/compile/assembler"
 	"hotbee/internal/compile/expression"
 	"hotbee/internal/compile/object"
 )
-
-// license lets hotbee's own programs call the helpers that the kernel keeps for the GPL.
-const license = "Dual MIT/GPL"
 
 // Options say where and how filters run.
 type Options struct {
@@ -55,20 +51,24 @@ func Load(filters []*Filter, options Options) (*Set, error) {
 }
 
 func (s *Set) load(filters []*Filter) (err error) {
-	if s.registers, err = assembler.RegistersOf(runtime.GOARCH, false); err != nil {
+	s.registers, err = assembler.RegistersOf(runtime.GOARCH, false)
+	if err != nil {
 		return err
 	}
-	s.namespace = ownNamespace()
+	if device, inode, nested := procfs.NestedPidNamespace(); nested {
+		s.namespace = &assembler.PidNamespace{Device: device, Inode: inode}
+	}
 	// A mistake in an expression is told before any lack of privileges.
 	tests := make([][]*expression.Compiled, len(filters))
 	for i, f := range filters {
-		if tests[i], err = s.compile(f, i); err != nil {
+		tests[i], err = s.compile(f, i)
+		if err != nil {
 			return err
 		}
 	}
-	_ = rlimit.RemoveMemlock() // only kernels before 5.11 need it, and without privileges the load says more
 	if slices.ContainsFunc(filters, (*Filter).IsHook) {
-		if s.tasks, err = s.follow(); err != nil {
+		s.tasks, err = s.follow()
+		if err != nil {
 			return err
 		}
 	}
@@ -108,7 +108,8 @@ func (s *Set) compile(f *Filter, index int) (tests []*expression.Compiled, err e
 	default:
 		scope = expression.ForSamples(s.registers)
 	}
-	scope.Namespace, scope.KernelFunction = s.namespace, kernelFunction
+	scope.Namespace = s.namespace
+	scope.KernelFunction = kernelFunction
 	for i, source := range f.Expressions {
 		test, err := expression.Compile(fmt.Sprintf("expression_%d_%d", index, i), source, scope)
 		if err != nil {
@@ -126,7 +127,8 @@ func kernelFunction(name string) (start, end uint64, found bool) {
 	if err != nil {
 		return 0, 0, false
 	}
-	if start, found = table.Address(name); !found {
+	start, found = table.Address(name)
+	if !found {
 		return 0, 0, false
 	}
 	symbol, found := table.Lookup(start)
@@ -145,17 +147,24 @@ func newBundle(from *object.Object) *bundle {
 	if from != nil {
 		b.Path, spec = from.Path, *from.Spec
 	}
-	spec.Programs, spec.Maps = map[string]*ebpf.ProgramSpec{}, map[string]*ebpf.MapSpec{}
-	if b.Spec = &spec; from != nil {
+	spec.Programs = map[string]*ebpf.ProgramSpec{}
+	spec.Maps = map[string]*ebpf.MapSpec{}
+	if from != nil {
 		maps.Copy(spec.Maps, from.Spec.Maps)
 	}
+	b.Spec = &spec
 	return b
 }
 
+func loaderOf(subject string) loader.Loader {
+	return loader.Loader{Subject: subject, Needs: host.LoadTracingBPF}
+}
+
 func (s *Set) newMap(name string, kind ebpf.MapType, valueSize, entries int) (*ebpf.Map, error) {
-	created, err := ebpf.NewMap(&ebpf.MapSpec{Name: name, Type: kind, KeySize: 4, ValueSize: uint32(valueSize), MaxEntries: uint32(entries)})
+	spec := ebpf.MapSpec{Name: name, Type: kind, KeySize: 4, ValueSize: uint32(valueSize), MaxEntries: uint32(entries)}
+	created, err := loaderOf("the filters' maps").Map(&spec)
 	if err != nil {
-		return nil, fmt.Errorf("cannot create the filters' maps: %w", err)
+		return nil, err
 	}
 	s.objects = append(s.objects, created)
 	return created, nil
@@ -163,15 +172,18 @@ func (s *Set) newMap(name string, kind ebpf.MapType, valueSize, entries int) (*e
 
 // add gives a filter its maps, and the bundle its wrapped program.
 func (s *Set) add(b *bundle, f *Filter, tests []*expression.Compiled) (err error) {
-	if f.counters, err = s.newMap("hotbee_counts", ebpf.PerCPUArray, countersSize, 1); err != nil {
+	f.counters, err = s.newMap("hotbee_counts", ebpf.PerCPUArray, countersSize, 1)
+	if err != nil {
 		return err
 	}
 	if s.Record && f.IsHook() {
-		if f.outputs, err = s.newMap("hotbee_samples", ebpf.PerfEventArray, 4, 0); err != nil {
+		f.outputs, err = s.newMap("hotbee_samples", ebpf.PerfEventArray, 4, 0)
+		if err != nil {
 			return err
 		}
 		if size := recordSpace(f.Format); size > largestOnStack {
-			if f.record, err = s.newMap("hotbee_record", ebpf.PerCPUArray, size, 1); err != nil {
+			f.record, err = s.newMap("hotbee_record", ebpf.PerCPUArray, size, 1)
+			if err != nil {
 				return err
 			}
 		}
@@ -179,64 +191,72 @@ func (s *Set) add(b *bundle, f *Filter, tests []*expression.Compiled) (err error
 	var stages []asm.Instructions
 	for _, test := range tests {
 		stages = append(stages, test.Instructions)
-		if name := test.Instructions.Name(); len(test.Tables) > 0 {
-			b.Spec.Maps[name] = &ebpf.MapSpec{
+		if len(test.Tables) > 0 {
+			b.Spec.Maps[test.Instructions.Name()] = &ebpf.MapSpec{
 				Name: "hotbee_globs", Type: ebpf.Array, KeySize: 4, ValueSize: uint32(len(test.Tables)), MaxEntries: 1,
 				Contents: []ebpf.MapKV{{Key: uint32(0), Value: test.Tables}},
 			}
 		}
 	}
-	spec := &ebpf.ProgramSpec{Name: "hotbee_" + identifier(f.Event), Type: ebpf.PerfEvent, License: license}
+	spec := &ebpf.ProgramSpec{Name: "hotbee_" + identifier(f.Event), Type: ebpf.PerfEvent, License: loader.License}
 	if f.Program != nil {
-		spec.Name, spec.License = "hotbee_filter_"+f.Program.Name, f.Program.License
+		spec.Name = "hotbee_filter_" + f.Program.Name
+		spec.License = f.Program.License
 		stages = append(stages, asSubprogram(f.Program.Instructions))
 	}
 	if f.Probe != nil {
-		if spec.Type = ebpf.Kprobe; s.usesUprobeLinks(f.Probe) {
+		spec.Type = ebpf.Kprobe
+		if s.usesUprobeLinks(f.Probe) {
 			spec.AttachType = ebpf.AttachTraceUprobeMulti
 		}
 	} else if f.IsHook() {
 		spec.Type = ebpf.TracePoint
 	}
-	if spec.Instructions, err = s.wrap(f, spec.Name, stages); err != nil {
+	spec.Instructions, err = s.wrap(f, spec.Name, stages)
+	if err != nil {
 		return err
 	}
 	key := fmt.Sprint(spec.Name, "_", len(b.filters))
-	b.Spec.Programs[key], b.filters[key] = spec, f
+	b.Spec.Programs[key] = spec
+	b.filters[key] = f
 	return nil
 }
 
 // usesUprobeLinks prefers uprobe_multi, which detaches in a fraction of the time.
 // Before Linux 6.10, its filter by process saw only the main thread.
 func (s *Set) usesUprobeLinks(p *Probe) bool {
-	return p.User && ebpffeatures.HaveBPFLinkUprobeMulti() == nil && (s.Target.probesEveryProcess() || host.Current().KernelAtLeast(6, 10))
+	if !p.User || ebpffeatures.HaveBPFLinkUprobeMulti() != nil {
+		return false
+	}
+	return s.Target.probesEveryProcess() || host.Current().KernelAtLeast(6, 10)
 }
 
 func (s *Set) loadBundle(b *bundle) error {
 	for name, spec := range b.Spec.Maps {
 		if spec.Pinning != ebpf.PinNone {
-			return fmt.Errorf("%s: map %s asks to be pinned, and hotbee leaves nothing behind; remove its pinning", b.Path, name)
+			const text = "%s: map %s asks to be pinned, and hotbee leaves nothing behind; remove its pinning"
+			return fmt.Errorf(text, b.Path, name)
 		}
 	}
-	collection, err := ebpf.NewCollection(b.Spec)
-	if err != nil {
+	collection, err := loaderOf(b.Path).Collection(b.Spec)
+	if rejection, ok := errors.AsType[*loader.Rejection](err); ok {
 		// Speak of the user's programs, not of their wrappers.
 		for key, f := range b.filters {
 			if f.Program != nil {
 				b.Spec.Programs[key].Name = f.Program.Name
 			}
 		}
-		explained := b.Explain(err)
-		if _, rejected := errors.AsType[*object.Rejection](explained); rejected {
-			return explained
-		}
-		return fmt.Errorf("cannot load %s: %w", b.Path, err)
+		return rejection.In(&b.Object)
+	}
+	if err != nil {
+		return err
 	}
 	for _, m := range collection.Maps {
 		s.objects = append(s.objects, m)
 	}
 	for key, program := range collection.Programs {
-		s.objects, b.filters[key].loaded = append(s.objects, program), program
+		s.objects = append(s.objects, program)
+		b.filters[key].loaded = program
 	}
 	return nil
 }
@@ -265,15 +285,4 @@ func (s *Set) Close() error {
 	}
 	s.hooks, s.objects = nil, nil
 	return err
-}
-
-// ownNamespace returns nil in the initial PID namespace, where BPF's numbers for tasks are the user's too.
-func ownNamespace() *assembler.PidNamespace {
-	const initial = 0xeffffffc // PROC_PID_INIT_INO
-	var stat unix.Stat_t
-	if err := unix.Stat("/proc/self/ns/pid", &stat); err != nil || stat.Ino == initial {
-		return nil
-	}
-	// The helper takes the device as the kernel encodes it inside.
-	return &assembler.PidNamespace{Device: uint64(unix.Major(stat.Dev))<<20 | uint64(unix.Minor(stat.Dev)), Inode: stat.Ino}
 }

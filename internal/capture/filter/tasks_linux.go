@@ -12,6 +12,7 @@ import (
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/capture/loader"
 	"hotbee/internal/compile/assembler"
 )
 
@@ -54,17 +55,21 @@ func (s *Set) follow() (t *taskSet, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.cpus, err = s.newMap("hotbee_cpus", ebpf.Array, 4, possible); err != nil || s.Target.AllTasks {
+	t.cpus, err = s.newMap("hotbee_cpus", ebpf.Array, 4, possible)
+	if err != nil || s.Target.AllTasks {
 		return t, err
 	}
-	if t.states, err = s.newMap("hotbee_tasks", ebpf.Array, 8, maxThreadID/8); err != nil {
+	t.states, err = s.newMap("hotbee_tasks", ebpf.Array, 8, maxThreadID/8)
+	if err != nil {
 		return nil, err
 	}
-	if t.forkCount, err = s.newMap("hotbee_forks", ebpf.Array, 8, 1); err != nil {
+	t.forkCount, err = s.newMap("hotbee_forks", ebpf.Array, 8, 1)
+	if err != nil {
 		return nil, err
 	}
 	if t.namespace != nil {
-		if t.newcomers, err = s.newMap("hotbee_first", ebpf.Hash, 1, len(s.Target.Tids)); err != nil {
+		t.newcomers, err = s.newMap("hotbee_first", ebpf.Hash, 1, len(s.Target.Tids))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -87,7 +92,8 @@ func (t *taskSet) seed(tid int, state byte) error {
 	if t.namespace != nil {
 		var stat unix.Stat_t
 		if unix.Stat(fmt.Sprintf("/proc/%d/ns/pid", tid), &stat) == nil && stat.Ino != t.namespace.Inode {
-			return fmt.Errorf("task %d is in a container within this one, where BPF cannot recognise it; run hotbee on the host", tid)
+			const why = "where BPF cannot recognise it; run hotbee on the host"
+			return fmt.Errorf("task %d is in a container within this one, %s", tid, why)
 		}
 		return t.newcomers.Put(uint32(tid), state)
 	}
@@ -145,7 +151,11 @@ func (t *taskSet) current(f *assembler.Function, absent assembler.Label) {
 		f.If(asm.R0, asm.JNE, stranger, known)
 		f.CurrentTask(t.namespace, keySlot)
 		lookUp(f, t.newcomers, known)
-		f.Emit(asm.LoadMem(asm.R1, asm.R0, 0, asm.Byte), asm.StoreMem(asm.R7, 0, asm.R1, asm.Byte), asm.StoreImm(asm.R0, 0, stranger, asm.Byte))
+		f.Emit(
+			asm.LoadMem(asm.R1, asm.R0, 0, asm.Byte),
+			asm.StoreMem(asm.R7, 0, asm.R1, asm.Byte),
+			asm.StoreImm(asm.R0, 0, stranger, asm.Byte),
+		)
 		f.Mark(known)
 	}
 	f.Emit(asm.LoadMem(asm.R0, asm.R7, 0, asm.Byte))
@@ -168,9 +178,10 @@ func (s *Set) loadOwn(f *assembler.Function, kind ebpf.ProgramType) (*ebpf.Progr
 	if err != nil {
 		return nil, err
 	}
-	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{Name: instructions.Name(), Type: kind, Instructions: instructions, License: license})
+	spec := ebpf.ProgramSpec{Name: instructions.Name(), Type: kind, Instructions: instructions, License: loader.License}
+	program, err := loaderOf("the program that follows the target").Program(&spec)
 	if err != nil {
-		return nil, fmt.Errorf("cannot load the program that follows the target: %w", err)
+		return nil, err
 	}
 	s.objects = append(s.objects, program)
 	return program, nil
@@ -186,12 +197,15 @@ func (s *Set) watchNewTasks(t *taskSet) error {
 	if err != nil {
 		return fmt.Errorf("cannot follow the target's children: %w", err)
 	}
-	child, flags := format.Field("pid"), format.Field("clone_flags")
+	child := format.Field("pid")
+	flags := format.Field("clone_flags")
 	if child == nil || flags == nil {
-		return fmt.Errorf("cannot follow the target's children: %s lacks its fields: %w", format.FullName(), os.ErrNotExist)
+		name := format.FullName()
+		return fmt.Errorf("cannot follow the target's children: %s lacks its fields: %w", name, os.ErrNotExist)
 	}
 	f := assembler.New("hotbee_follow_forks", "follow the target's new threads and processes")
-	store, done := f.NewLabel(), f.NewLabel()
+	store := f.NewLabel()
+	done := f.NewLabel()
 	f.Emit(asm.Mov.Reg(asm.R6, asm.R1), asm.Mov.Imm(asm.R8, stranger))
 	if s.Target.Inherit {
 		t.current(f, store)

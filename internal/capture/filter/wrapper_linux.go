@@ -19,7 +19,8 @@ const (
 	largestOnStack = 384
 	largestRecord  = 8192 // PERF_MAX_TRACE_SIZE
 	// What a sample holds of a system call's string, and of a buffer that it writes.
-	userStringSize, userBufferSize = 256, 63
+	userStringSize = 256
+	userBufferSize = 63
 )
 
 // asSubprogram lets a program be called. The verifier would check a global function
@@ -66,7 +67,8 @@ func (s *Set) wrap(filter *Filter, name string, stages []asm.Instructions) (asm.
 			f.If(asm.R0, asm.JNE, 0, done)
 		}
 		call(writerName)
-		if writer, err = sampleWriter(filter); err != nil {
+		writer, err = sampleWriter(filter)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -78,13 +80,17 @@ func (s *Set) wrap(filter *Filter, name string, stages []asm.Instructions) (asm.
 	}
 	entry, err := f.Finish()
 	linked := slices.Concat(entry, slices.Concat(stages...), writer)
-	if filter.Program != nil && (btf.FuncMetadata(&filter.Program.Instructions[0]) == nil || filter.Program.Instructions[0].Source() == nil) {
+	if filter.Program != nil && !hasBTF(filter.Program.Instructions) {
 		// The kernel takes BTF for all functions or for none.
 		for i := range linked {
 			linked[i] = btf.WithFuncMetadata(linked[i].WithSource(nil), nil)
 		}
 	}
 	return linked, err
+}
+
+func hasBTF(program asm.Instructions) bool {
+	return btf.FuncMetadata(&program[0]) != nil && program[0].Source() != nil
 }
 
 func isDynamic(field tracefmt.Field) bool {
@@ -112,7 +118,8 @@ const record, length = asm.R7, asm.R8
 // sampleWriter rebuilds the record that the kernel would have given to a perf event, and writes it.
 // The sample's registers and stack are those of the hit.
 func sampleWriter(filter *Filter) (asm.Instructions, error) {
-	f, format := assembler.New(writerName, "write the sample"), filter.Format
+	f := assembler.New(writerName, "write the sample")
+	format := filter.Format
 	done := f.NewLabel()
 	f.Emit(asm.Mov.Reg(context, asm.R1), asm.Mov.Imm(length, int32(fixedSize(format))))
 	if filter.record == nil {
@@ -126,7 +133,10 @@ func sampleWriter(filter *Filter) (asm.Instructions, error) {
 	switch {
 	case filter.Probe != nil:
 		for i, register := range filter.Probe.recorded() {
-			f.Emit(asm.LoadMem(asm.R0, context, register, asm.DWord), asm.StoreMem(record, int16(commonFields+8*i), asm.R0, asm.DWord))
+			f.Emit(
+				asm.LoadMem(asm.R0, context, register, asm.DWord),
+				asm.StoreMem(record, int16(commonFields+8*i), asm.R0, asm.DWord),
+			)
 		}
 	case format.System == "syscalls":
 		copyContext(f)
@@ -140,15 +150,26 @@ func sampleWriter(filter *Filter) (asm.Instructions, error) {
 	f.Emit(asm.StoreImm(record, 0, int64(format.ID), asm.Word), asm.StoreMem(record, 4, asm.R0, asm.Word))
 
 	const currentCPU = -1 // BPF_F_CURRENT_CPU, in 32 bits
-	f.Emit(asm.Mov.Reg(asm.R1, context), asm.LoadMapPtr(asm.R2, filter.outputs.FD()), asm.Mov.Imm32(asm.R3, currentCPU),
-		asm.Mov.Reg(asm.R4, record), asm.Mov.Reg(asm.R5, length), asm.FnPerfEventOutput.Call())
+	f.Emit(
+		asm.Mov.Reg(asm.R1, context),
+		asm.LoadMapPtr(asm.R2, filter.outputs.FD()),
+		asm.Mov.Imm32(asm.R3, currentCPU),
+		asm.Mov.Reg(asm.R4, record),
+		asm.Mov.Reg(asm.R5, length),
+		asm.FnPerfEventOutput.Call(),
+	)
 	f.Mark(done)
 	f.Return(0)
 	return f.Finish()
 }
 
 func copyContext(f *assembler.Function) {
-	f.Emit(asm.Mov.Reg(asm.R1, record), asm.Mov.Reg(asm.R2, length), asm.Mov.Reg(asm.R3, context), asm.FnProbeReadKernel.Call())
+	f.Emit(
+		asm.Mov.Reg(asm.R1, record),
+		asm.Mov.Reg(asm.R2, length),
+		asm.Mov.Reg(asm.R3, context),
+		asm.FnProbeReadKernel.Call(),
+	)
 }
 
 // atMost lowers a register to a limit.
@@ -168,8 +189,11 @@ func copyDynamicData(f *assembler.Function, format *tracefmt.Format) {
 		if !isDynamic(field) {
 			continue
 		}
-		f.Emit(asm.LoadMem(asm.R0, record, int16(field.Offset), asm.Half), asm.LoadMem(asm.R1, record, int16(field.Offset+2), asm.Half),
-			asm.Add.Reg(asm.R0, asm.R1))
+		f.Emit(
+			asm.LoadMem(asm.R0, record, int16(field.Offset), asm.Half),
+			asm.LoadMem(asm.R1, record, int16(field.Offset+2), asm.Half),
+			asm.Add.Reg(asm.R0, asm.R1),
+		)
 		if field.Layout == tracefmt.Relative {
 			f.Emit(asm.Add.Imm(asm.R0, int32(field.Offset+field.Size)))
 		}
@@ -201,8 +225,13 @@ func copyUserData(f *assembler.Function, format *tracefmt.Format) {
 				f.Emit(asm.LoadMem(asm.R2, record, int16(source.Offset+8), asm.DWord))
 				atMost(f, asm.R2, userBufferSize)
 			}
-			f.Emit(asm.Mov.Reg(asm.R1, record), asm.Add.Reg(asm.R1, length), asm.LoadMem(asm.R3, record, int16(source.Offset), asm.DWord),
-				asm.StoreMem(asm.RFP, keySlot, asm.R2, asm.DWord), helper.Call())
+			f.Emit(
+				asm.Mov.Reg(asm.R1, record),
+				asm.Add.Reg(asm.R1, length),
+				asm.LoadMem(asm.R3, record, int16(source.Offset), asm.DWord),
+				asm.StoreMem(asm.RFP, keySlot, asm.R2, asm.DWord),
+				helper.Call(),
+			)
 			f.If(asm.R0, asm.JSLT, 0, stored)
 			if helper == asm.FnProbeReadUser {
 				f.Emit(asm.LoadMem(asm.R0, asm.RFP, keySlot, asm.DWord))
@@ -211,7 +240,10 @@ func copyUserData(f *assembler.Function, format *tracefmt.Format) {
 			atMost(f, size, userStringSize)
 		}
 		f.Mark(stored)
-		f.Emit(asm.StoreMem(record, int16(field.Offset), length, asm.Half), asm.StoreMem(record, int16(field.Offset+2), size, asm.Half),
-			asm.Add.Reg(length, size))
+		f.Emit(
+			asm.StoreMem(record, int16(field.Offset), length, asm.Half),
+			asm.StoreMem(record, int16(field.Offset+2), size, asm.Half),
+			asm.Add.Reg(length, size),
+		)
 	}
 }

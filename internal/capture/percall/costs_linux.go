@@ -71,7 +71,8 @@ func (m *Meter) Calibrate(sites []Site) error {
 			t.measured[t.machine.entryKind(site)] = true
 		}
 		if site.Roles&Sealed != 0 {
-			t.measured[stubJump+sealedStubs], t.measured[stubOuter+sealedStubs] = true, true
+			t.measured[stubJump+sealedStubs] = true
+			t.measured[stubOuter+sealedStubs] = true
 		}
 	}
 	medians, err := m.runStubs(slices.Sorted(maps.Keys(t.measured)))
@@ -93,10 +94,10 @@ func (m *Meter) runStubs(kinds []stubKind) ([]Counts, error) {
 		return nil, fmt.Errorf("%w: %w", ErrUncalibrated, err)
 	}
 	defer unix.Close(fd)
-	var code []byte
-	if _, err = unix.Write(fd, image); err == nil {
-		code, err = unix.Mmap(fd, 0, len(image), unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE)
+	if _, err := unix.Write(fd, image); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUncalibrated, err)
 	}
+	code, err := unix.Mmap(fd, 0, len(image), unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUncalibrated, err)
 	}
@@ -172,7 +173,8 @@ func (t *costTable) derive(stubs []Counts) (ownReturn Counts) {
 		}
 		ownReturn[c] = own(stubReturn)
 		for kind := range t.measured {
-			if t.values[kind][c] = stubs[kind][c] - own(kind); kind < sealedStubs {
+			t.values[kind][c] = stubs[kind][c] - own(kind)
+			if kind < sealedStubs {
 				t.values[kind][c] += ownReturn[c]
 			}
 		}

@@ -8,21 +8,30 @@ import (
 	"github.com/cilium/ebpf/features"
 
 	"hotbee/internal/capture/host"
+	"hotbee/internal/capture/loader"
 )
 
 // canReadValue tries bpf_perf_event_read_value, which some 6.12 kernels reject.
 func canReadValue() bool {
-	events, err := ebpf.NewMap(&ebpf.MapSpec{Type: ebpf.PerfEventArray})
+	checker := loaderOf("a trial program")
+	events, err := checker.Map(&ebpf.MapSpec{Type: ebpf.PerfEventArray})
 	if err != nil {
 		return false
 	}
 	defer events.Close()
 	const valueSize = 24
-	program, err := ebpf.NewProgramWithOptions(&ebpf.ProgramSpec{Name: "hotbee_check", Type: ebpf.Kprobe, License: "Dual MIT/GPL", Instructions: asm.Instructions{
-		asm.LoadMapPtr(asm.R1, events.FD()), asm.Mov.Imm(asm.R2, 0),
-		asm.Mov.Reg(asm.R3, asm.RFP), asm.Add.Imm(asm.R3, -valueSize), asm.Mov.Imm(asm.R4, valueSize),
-		asm.FnPerfEventReadValue.Call(), asm.Mov.Imm(asm.R0, 0), asm.Return(),
-	}}, ebpf.ProgramOptions{LogDisabled: true})
+	code := asm.Instructions{
+		asm.LoadMapPtr(asm.R1, events.FD()),
+		asm.Mov.Imm(asm.R2, 0),
+		asm.Mov.Reg(asm.R3, asm.RFP),
+		asm.Add.Imm(asm.R3, -valueSize),
+		asm.Mov.Imm(asm.R4, valueSize),
+		asm.FnPerfEventReadValue.Call(),
+		asm.Mov.Imm(asm.R0, 0),
+		asm.Return(),
+	}
+	spec := ebpf.ProgramSpec{Name: "hotbee_check", Type: ebpf.Kprobe, License: loader.License, Instructions: code}
+	program, err := checker.Program(&spec)
 	return err == nil && program.Close() == nil
 }
 

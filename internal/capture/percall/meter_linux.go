@@ -13,10 +13,11 @@ import (
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
-	"github.com/cilium/ebpf/rlimit"
 	"golang.org/x/sys/unix"
 
 	"hotbee/internal/capture/host"
+	"hotbee/internal/capture/loader"
+	"hotbee/internal/capture/procfs"
 )
 
 var (
@@ -81,7 +82,6 @@ func New(config Config) (*Meter, error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = rlimit.RemoveMemlock() // if it is needed, creating a map says so
 	m := &Meter{config: config, spec: spec}
 	m.CanScale = slices.ContainsFunc(config.Events, func(e Event) bool { return e.MayMultiplex }) && canReadValue()
 	for _, step := range []func() error{m.setConstants, m.createMaps, m.hookScheduler} {
@@ -111,16 +111,15 @@ func (m *Meter) setConstants() error {
 		if e.IsClock {
 			clocks |= 1 << (1 + i)
 		} else if e.Array != nil {
-			arrays, offsets[1+i] = arrays|1<<(1+i), e.Offset
+			arrays = arrays | 1<<(1+i)
+			offsets[1+i] = e.Offset
 		}
 	}
 	failures = append(failures, m.spec.Variables["clock_events"].Set(clocks),
 		m.spec.Variables["array_events"].Set(arrays), m.spec.Variables["array_offsets"].Set(offsets))
-	const firstPidNamespace = 0xeffffffc
-	var namespace unix.Stat_t
-	if unix.Stat("/proc/self/ns/pid", &namespace) == nil && namespace.Ino != firstPidNamespace {
-		device := uint64(unix.Major(namespace.Dev))<<20 | uint64(unix.Minor(namespace.Dev)) // as the kernel packs it
-		failures = append(failures, m.spec.Variables["pidns_dev"].Set(device), m.spec.Variables["pidns_ino"].Set(namespace.Ino))
+	if device, inode, nested := procfs.NestedPidNamespace(); nested {
+		failures = append(failures, m.spec.Variables["pidns_dev"].Set(device))
+		failures = append(failures, m.spec.Variables["pidns_ino"].Set(inode))
 	}
 	return errors.Join(failures...)
 }
@@ -131,7 +130,9 @@ func (m *Meter) createMaps() error {
 		return err
 	}
 	const bucketsPerCount, lruReserve = 2048, 256
-	funcs, places, histograms := m.config.Funcs+costKinds, cpus, 1
+	funcs := m.config.Funcs + costKinds
+	places := cpus
+	histograms := 1
 	if m.config.PerThread {
 		places, histograms = maxThreads, 64
 	}
@@ -143,7 +144,10 @@ func (m *Meter) createMaps() error {
 		"buckets": min((m.config.Funcs+1)*m.counters()*bucketsPerCount*histograms, 1<<20),
 	}
 	if m.config.Programs {
-		sizes["goroutines"], sizes["added"], sizes["asked"], sizes["followed"] = 1, 1, 1, 1
+		sizes["goroutines"] = 1
+		sizes["added"] = 1
+		sizes["asked"] = 1
+		sizes["followed"] = 1
 	}
 	for name, size := range sizes {
 		spec := m.spec.Maps[name]
@@ -156,13 +160,16 @@ func (m *Meter) createMaps() error {
 	}
 	onlyMaps := m.spec.Copy()
 	onlyMaps.Programs = nil
-	if m.maps, err = ebpf.NewCollection(onlyMaps); err != nil {
-		return host.Explain(err, host.LoadTracingBPF)
+	m.maps, err = loaderOf("the maps that count calls").Collection(onlyMaps)
+	if err != nil {
+		return err
 	}
 	for i, event := range m.config.Events {
-		if name := fmt.Sprint("array", i+1); event.Array != nil {
+		if event.Array != nil {
+			name := fmt.Sprint("array", i+1)
 			m.maps.Maps[name].Close()
-			if m.maps.Maps[name], err = event.Array.Clone(); err != nil {
+			m.maps.Maps[name], err = event.Array.Clone()
+			if err != nil {
 				return err
 			}
 		}
@@ -188,14 +195,15 @@ func (m *Meter) load(name string, adjust func(*ebpf.ProgramSpec)) (*ebpf.Program
 	if adjust != nil {
 		adjust(spec)
 	}
-	program, err := ebpf.NewProgram(spec)
-	if rejected, ok := errors.AsType[*ebpf.VerifierError](err); ok && len(rejected.Log) > 0 {
-		if !host.Current().KernelAtLeast(5, 15) {
-			return nil, fmt.Errorf("measuring calls needs Linux 5.15: %w", err)
-		}
-		return nil, fmt.Errorf("the kernel rejects %s: %w", name, err)
+	program, err := loaderOf(name).Program(spec)
+	if rejection, ok := errors.AsType[*loader.Rejection](err); ok && !host.Current().KernelAtLeast(5, 15) {
+		return nil, errors.New("measuring calls needs Linux 5.15: " + rejection.Reason())
 	}
-	return program, host.Explain(err, host.LoadTracingBPF)
+	return program, err
+}
+
+func loaderOf(subject string) loader.Loader {
+	return loader.Loader{Subject: subject, Needs: host.LoadTracingBPF}
 }
 
 func (m *Meter) hook(name string) error {

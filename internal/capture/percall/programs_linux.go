@@ -9,10 +9,16 @@ import (
 	"github.com/cilium/ebpf/link"
 
 	"hotbee/internal/capture/host"
+	"hotbee/internal/capture/loader"
 )
 
 // ProbeProgram measures a function of a loaded BPF program, through fentry and fexit.
-func (m *Meter) ProbeProgram(target *ebpf.Program, name string, function int) error {
+func (m *Meter) ProbeProgram(id uint32, name string, function int) error {
+	target, err := ebpf.NewProgramFromID(ebpf.ProgramID(id))
+	if err != nil {
+		return host.Explain(err, host.ReadBPF)
+	}
+	defer target.Close()
 	links, err := m.attachTrampolines(target, name, function)
 	m.hooks = append(m.hooks, links...)
 	return err
@@ -21,17 +27,25 @@ func (m *Meter) ProbeProgram(target *ebpf.Program, name string, function int) er
 func (m *Meter) attachTrampolines(target *ebpf.Program, name string, function int) (links []io.Closer, err error) {
 	index := m.probes.siteCount
 	m.probes.siteCount++
-	if err := m.maps.Maps["sites"].Put(index, siteValue{Func: int32(function), CostInside: costOfFentry, CostAfter: costOfExit}); err != nil {
+	site := siteValue{Func: int32(function), CostInside: costOfFentry, CostAfter: costOfExit}
+	if err := m.maps.Maps["sites"].Put(index, site); err != nil {
 		return nil, err
 	}
 	// With the exit first, every run that is seen to start is seen to end.
 	for _, hook := range []string{"hotbee_fexit", "hotbee_fentry"} {
-		program, err := m.load(hook, func(spec *ebpf.ProgramSpec) { spec.AttachTarget, spec.AttachTo = target, name })
+		program, err := m.load(hook, func(spec *ebpf.ProgramSpec) {
+			spec.AttachTarget = target
+			spec.AttachTo = name
+		})
 		if err != nil {
 			m.release(links)
 			return nil, err
 		}
-		attached, err := link.AttachTracing(link.TracingOptions{Program: program, AttachType: m.spec.Programs[hook].AttachType, Cookie: uint64(index)})
+		attached, err := link.AttachTracing(link.TracingOptions{
+			Program:    program,
+			AttachType: m.spec.Programs[hook].AttachType,
+			Cookie:     uint64(index),
+		})
 		program.Close()
 		if err != nil {
 			m.release(links)
@@ -51,17 +65,21 @@ func (m *Meter) CalibratePrograms() error {
 	const outerName, innerName = "hotbee_outer", "hotbee_inner"
 	start := func(name string, insn asm.Instruction) asm.Instruction {
 		integer := &btf.Int{Name: "int", Size: 4, Encoding: btf.Signed}
-		return btf.WithFuncMetadata(insn, &btf.Func{Name: name, Type: &btf.FuncProto{Return: integer}}).WithSymbol(name)
+		function := &btf.Func{Name: name, Type: &btf.FuncProto{Return: integer}}
+		return btf.WithFuncMetadata(insn, function).WithSymbol(name)
 	}
-	empty, err := ebpf.NewProgram(&ebpf.ProgramSpec{Name: outerName, Type: ebpf.SocketFilter, License: "Dual MIT/GPL", Instructions: asm.Instructions{
+	code := asm.Instructions{
 		start(outerName, asm.Call.Label(innerName)), asm.Return(),
 		start(innerName, asm.Mov.Imm(asm.R0, 0)), asm.Return(),
-	}})
+	}
+	spec := ebpf.ProgramSpec{Name: outerName, Type: ebpf.SocketFilter, License: loader.License, Instructions: code}
+	empty, err := loaderOf(outerName).Program(&spec)
 	if err != nil {
-		return host.Explain(err, host.LoadTracingBPF)
+		return err
 	}
 	defer empty.Close()
-	inner, outer := m.config.Funcs, m.config.Funcs+1
+	inner := m.config.Funcs
+	outer := m.config.Funcs + 1
 	for function, name := range map[int]string{inner: innerName, outer: outerName} {
 		links, err := m.attachTrampolines(empty, name, function)
 		if err != nil {

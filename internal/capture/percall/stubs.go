@@ -47,13 +47,18 @@ type machine struct {
 }
 
 func longStub(jump, nop, ret []byte) stub {
-	code := slices.Concat(slices.Repeat([][]byte{jump}, 1+extraJumps), slices.Repeat([][]byte{nop}, extraNops), [][]byte{ret})
+	jumps := slices.Repeat([][]byte{jump}, 1+extraJumps)
+	nops := slices.Repeat([][]byte{nop}, extraNops)
+	code := slices.Concat(jumps, nops, [][]byte{ret})
 	return stub{code, 2 + extraJumps}
 }
 
 func amd64Machine() *machine {
-	jump, nop, ret := []byte{0xeb, 0}, []byte{0x90}, []byte{0xc3}
-	longNop, endbr := []byte{0x0f, 0x1f, 0x44, 0, 0}, []byte{0xf3, 0x0f, 0x1e, 0xfa}
+	jump := []byte{0xeb, 0}
+	nop := []byte{0x90}
+	ret := []byte{0xc3}
+	longNop := []byte{0x0f, 0x1f, 0x44, 0, 0}
+	endbr := []byte{0xf3, 0x0f, 0x1e, 0xfa}
 	toInner := int32(stubJump-stubOuter)*stubSpacing - 7
 	call := binary.LittleEndian.AppendUint32([]byte{0xe8}, uint32(toInner))
 	return &machine{
@@ -69,9 +74,11 @@ func amd64Machine() *machine {
 			stubLong:    longStub(jump, nop, ret),
 		},
 		classify: func(code []byte) stubKind {
-			first, last := code[0], code[len(code)-1]
+			first := code[0]
+			last := code[len(code)-1]
+			isConditional := first&0xf0 == 0x70 || first == 0x0f && code[1]&0xf0 == 0x80
 			switch {
-			case first == 0xeb, first == 0xe9, first == 0xe8, first&0xf0 == 0x70, first == 0x0f && code[1]&0xf0 == 0x80:
+			case first == 0xeb, first == 0xe9, first == 0xe8, isConditional:
 				return stubJump
 			case last&0xf8 == 0x50 && (len(code) == 1 || len(code) == 2 && first == 0x41):
 				return stubPush
@@ -89,9 +96,12 @@ func amd64Machine() *machine {
 
 func arm64Machine() *machine {
 	word := func(w uint32) []byte { return binary.LittleEndian.AppendUint32(nil, w) }
-	jump, nop, ret := word(0x14000001), word(0xd503201f), word(0xd65f03c0)
+	jump := word(0x14000001)
+	nop := word(0xd503201f)
+	ret := word(0xd65f03c0)
 	// 32 bytes, since Go keeps its frame pointer just below the stack pointer.
-	push, pop := word(0xa9be7bfd), word(0xa8c27bfd)
+	push := word(0xa9be7bfd)
+	pop := word(0xa8c27bfd)
 	toInner := (int32(stubJump-stubOuter)*stubSpacing - 8) / 4
 	call := word(0x94000000 | uint32(toInner)&0x3ffffff)
 	return &machine{
@@ -146,7 +156,8 @@ func (m *machine) image() []byte {
 
 // sites are the entry and the return of one stub.
 func (m *machine) sites(kind stubKind, function int) []Site {
-	code, start := m.stubs[kind%sealedStubs].code, uint64(kind)*stubSpacing
+	code := m.stubs[kind%sealedStubs].code
+	start := uint64(kind) * stubSpacing
 	ret := code[len(code)-1]
 	switch {
 	case kind > sealedStubs:
@@ -154,5 +165,6 @@ func (m *machine) sites(kind stubKind, function int) []Site {
 	case len(code) == 1:
 		return []Site{{start, ret, Entry | Return, function}}
 	}
-	return []Site{{start, code[0], Entry, function}, {start + uint64(len(bytes.Join(code, nil))-len(ret)), ret, Return, function}}
+	retAt := start + uint64(len(bytes.Join(code, nil))-len(ret))
+	return []Site{{start, code[0], Entry, function}, {retAt, ret, Return, function}}
 }

@@ -68,7 +68,12 @@ func (m *Meter) read(wanted func(function int) bool) ([]*Tally, error) {
 			key.Place = 0
 		}
 		if byKey[key] == nil {
-			byKey[key] = &Tally{Func: int(key.Func), Tid: int(key.Place), Comm: unix.ByteSliceToString(value.Comm[:]), Counters: make([]histogram.Summary, m.counters())}
+			byKey[key] = &Tally{
+				Func:     int(key.Func),
+				Tid:      int(key.Place),
+				Comm:     unix.ByteSliceToString(value.Comm[:]),
+				Counters: make([]histogram.Summary, m.counters()),
+			}
 		}
 		byKey[key].add(&value)
 	}
@@ -89,7 +94,14 @@ func (t *Tally) add(value *totalsValue) {
 	t.Add(value.Totals)
 	for c := range t.Counters {
 		if from := &value.Sums[c]; from.Measured > 0 {
-			t.Counters[c].Merge(histogram.Summary{Measured: from.Measured, Scaled: from.Scaled, Total: from.Total, Sum: from.Sum, Min: ^from.InvertedMin, Max: from.Max})
+			t.Counters[c].Merge(histogram.Summary{
+				Measured: from.Measured,
+				Scaled:   from.Scaled,
+				Total:    from.Total,
+				Sum:      from.Sum,
+				Min:      ^from.InvertedMin,
+				Max:      from.Max,
+			})
 		}
 	}
 	for _, slow := range value.Slowest {

@@ -64,7 +64,8 @@ func (m *Meter) loadProbe() (err error) {
 	if p.program != nil {
 		return nil
 	}
-	p.bulk, p.processes = canProbeInBulk(), map[int]*probedProcess{}
+	p.bulk = canProbeInBulk()
+	p.processes = map[int]*probedProcess{}
 	p.program, err = m.load("hotbee_probe", func(spec *ebpf.ProgramSpec) {
 		if p.bulk {
 			spec.AttachType = ebpf.AttachTraceUprobeMulti
@@ -92,20 +93,25 @@ func (m *Meter) Probe(pid int, file *File, sites []Site) error {
 		if !process.sites[known.index] {
 			process.sites[known.index] = true
 			cookie := uint64(pid)<<32 | uint64(known.index)
-			entries.Addresses, entries.Cookies = append(entries.Addresses, site.Offset), append(entries.Cookies, cookie)
+			entries.Addresses = append(entries.Addresses, site.Offset)
+			entries.Cookies = append(entries.Cookies, cookie)
 			if site.Roles&Sealed != 0 {
 				const returnProbe = 1 << 31
-				returns.Addresses, returns.Cookies = append(returns.Addresses, site.Offset), append(returns.Cookies, cookie|returnProbe)
+				returns.Addresses = append(returns.Addresses, site.Offset)
+				returns.Cookies = append(returns.Cookies, cookie|returnProbe)
 			}
 		}
 	}
-	entries.PID, returns.PID = uint32(pid), uint32(pid)
+	entries.PID = uint32(pid)
+	returns.PID = uint32(pid)
 	err := m.attach(process, file.path, &entries, &returns)
-	if err != nil && pid != EveryProcess && (errors.Is(err, unix.ESRCH) || errors.Is(unix.Kill(pid, 0), unix.ESRCH)) {
+	if err != nil && pid != EveryProcess && (errors.Is(err, unix.ESRCH) || hasEnded(pid)) {
 		return ErrGone
 	}
 	return host.Explain(err, host.CreateProbe)
 }
+
+func hasEnded(pid int) bool { return errors.Is(unix.Kill(pid, 0), unix.ESRCH) }
 
 func (m *Meter) define(file *File, site Site) (*knownSite, error) {
 	known := file.sites[site.Offset]
@@ -126,23 +132,30 @@ func (m *Meter) define(file *File, site Site) (*knownSite, error) {
 
 func (m *Meter) attach(process *probedProcess, path string, entries, returns *link.UprobeMultiOptions) error {
 	executable, err := link.OpenExecutable(path)
-	keep := func(attached link.Link, failure error) {
-		if err = failure; err == nil {
+	if err != nil {
+		return err
+	}
+	keep := func(attached link.Link, err error) error {
+		if err == nil {
 			process.links = append(process.links, attached)
 		}
+		return err
 	}
-	if err == nil && len(returns.Addresses) > 0 {
-		keep(executable.UretprobeMulti(nil, m.probes.program, returns))
-	}
-	if err == nil && len(entries.Addresses) > 0 && m.probes.bulk {
-		keep(executable.UprobeMulti(nil, m.probes.program, entries))
-	}
-	for i, offset := range entries.Addresses {
-		if err == nil && !m.probes.bulk {
-			keep(executable.Uprobe("hotbee", m.probes.program, &link.UprobeOptions{Address: offset, Cookie: entries.Cookies[i], PID: int(entries.PID)}))
+	if len(returns.Addresses) > 0 {
+		if err := keep(executable.UretprobeMulti(nil, m.probes.program, returns)); err != nil {
+			return err
 		}
 	}
-	return err
+	if len(entries.Addresses) > 0 && m.probes.bulk {
+		return keep(executable.UprobeMulti(nil, m.probes.program, entries))
+	}
+	for i, offset := range entries.Addresses {
+		options := link.UprobeOptions{Address: offset, Cookie: entries.Cookies[i], PID: int(entries.PID)}
+		if err := keep(executable.Uprobe("hotbee", m.probes.program, &options)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Unprobe lets go of a process's probes.
@@ -208,8 +221,13 @@ func (m *Meter) Requests(forks bool) (<-chan Request, error) {
 			}
 			if raw := record.RawSample; len(raw) >= 16 {
 				order := binary.NativeEndian
+				request := Request{
+					Landing: order.Uint64(raw),
+					Pid:     int(order.Uint32(raw[8:])),
+					InGo:    order.Uint32(raw[12:]) != 0,
+				}
 				select {
-				case requests <- Request{Pid: int(order.Uint32(raw[8:])), Landing: order.Uint64(raw), InGo: order.Uint32(raw[12:]) != 0}:
+				case requests <- request:
 				default: // the calls concerned are reported as not seen to return
 				}
 			}

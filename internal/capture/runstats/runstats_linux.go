@@ -1,4 +1,4 @@
-// Package runstats has the kernel count and time the runs of every BPF program.
+// Package runstats has the kernel count and time the runs of BPF programs, and polls those counts.
 package runstats
 
 import (
@@ -11,12 +11,15 @@ import (
 	"hotbee/internal/capture/host"
 )
 
+// ErrTooOld is the answer of a kernel that has only the sysctl, which hotbee leaves alone.
+var ErrTooOld = errors.New("cannot count the runs of BPF programs: BPF_ENABLE_STATS came with Linux 5.8")
+
 // Enable switches the statistics on until the result is closed or this process ends. They add
-// some tens of nanoseconds to each run of each program. bpfinfo.Info reads them.
+// some tens of nanoseconds to each run of each program.
 func Enable() (io.Closer, error) {
 	stats, err := ebpf.EnableStats(unix.BPF_STATS_RUN_TIME)
 	if errors.Is(err, unix.EINVAL) {
-		return nil, errors.New("cannot count the runs of BPF programs: BPF_ENABLE_STATS came with Linux 5.8")
+		return nil, ErrTooOld
 	}
 	return stats, host.Explain(err, host.CountBPFRuns)
 }

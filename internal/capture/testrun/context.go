@@ -22,15 +22,21 @@ type contextLayout struct {
 type contextField struct{ offset, size int }
 
 var (
-	xdpContext = &contextLayout{"struct xdp_md", 24, map[string]contextField{"ingress_ifindex": {12, 4}, "rx_queue_index": {16, 4}}}
+	xdpContext = &contextLayout{"struct xdp_md", 24, map[string]contextField{
+		"ingress_ifindex": {12, 4}, "rx_queue_index": {16, 4},
+	}}
 	skbContext = &contextLayout{"struct __sk_buff", 192, withArray("cb", 48, 4, 5, map[string]contextField{
 		"mark": {8, 4}, "priority": {32, 4}, "ingress_ifindex": {36, 4}, "ifindex": {40, 4},
 		"tstamp": {152, 8}, "wire_len": {160, 4}, "gso_segs": {164, 4}, "gso_size": {176, 4}, "hwtstamp": {184, 8},
 	})}
 	flowKeysContext = &contextLayout{"struct bpf_flow_keys", 56, map[string]contextField{"flags": {48, 4}}}
-	lookupContext   = &contextLayout{"struct bpf_sk_lookup", 72, map[string]contextField{"protocol": {12, 4}, "local_port": {60, 4}}}
+	lookupContext   = &contextLayout{"struct bpf_sk_lookup", 72, map[string]contextField{
+		"protocol": {12, 4}, "local_port": {60, 4},
+	}}
 	// The kernel passes a raw tracepoint at most 12 arguments.
-	argumentsContext = &contextLayout{"struct bpf_raw_tracepoint_args", 96, withArray("args", 0, 8, 12, map[string]contextField{})}
+	argumentsContext = &contextLayout{
+		"struct bpf_raw_tracepoint_args", 96, withArray("args", 0, 8, 12, map[string]contextField{}),
+	}
 	// A syscall program's context is whatever its caller likes.
 	syscallContext = &contextLayout{name: "a syscall program's context"}
 )
@@ -42,6 +48,12 @@ func withArray(name string, offset, size, count int, fields map[string]contextFi
 	return fields
 }
 
+// padded returns a copy of a context, with zeros added up to a size.
+func padded(context []byte, size int) []byte {
+	zeros := make([]byte, max(size-len(context), 0))
+	return append(slices.Clone(context), zeros...)
+}
+
 // apply returns a copy of a context with assignments such as mark=7 made.
 func (l *contextLayout) apply(context []byte, assignments []string) ([]byte, error) {
 	if len(assignments) == 0 {
@@ -49,13 +61,15 @@ func (l *contextLayout) apply(context []byte, assignments []string) ([]byte, err
 	} else if l.fields == nil {
 		return nil, fmt.Errorf("%s has no known fields; give --ctx a file with its bytes", l.name)
 	}
-	context = append(slices.Clone(context), make([]byte, max(l.size-len(context), 0))...)
+	context = padded(context, l.size)
 	for _, assignment := range assignments {
 		name, text, _ := strings.Cut(assignment, "=")
 		field, ok := l.fields[strings.TrimSpace(name)]
 		if !ok {
 			names := slices.Sorted(maps.Keys(l.fields))
-			return nil, fmt.Errorf("a test run cannot set %q in %s%s; it can set %s", name, l.name, spelling.Hint(name, names), strings.Join(names, ", "))
+			hint := spelling.Hint(name, names)
+			settable := strings.Join(names, ", ")
+			return nil, fmt.Errorf("a test run cannot set %q in %s%s; it can set %s", name, l.name, hint, settable)
 		}
 		value, err := strconv.ParseUint(strings.TrimSpace(text), 0, 8*field.size)
 		if err != nil {
@@ -74,9 +88,13 @@ func (l *contextLayout) apply(context []byte, assignments []string) ([]byte, err
 func lookupOf(flow pcap.Flow) []byte {
 	const inet, inet6 = 2, 10
 	context := make([]byte, lookupContext.size)
-	family, remoteAt, localAt := uint32(inet), 16, 40
+	family := uint32(inet)
+	remoteAt := 16
+	localAt := 40
 	if flow.Source.Addr().Is6() {
-		family, remoteAt, localAt = inet6, 20, 44
+		family = inet6
+		remoteAt = 20
+		localAt = 44
 	}
 	binary.NativeEndian.PutUint32(context[8:], family)
 	binary.NativeEndian.PutUint32(context[12:], uint32(flow.Protocol))
@@ -89,7 +107,7 @@ func lookupOf(flow pcap.Flow) []byte {
 
 // withDataEnd fits a struct xdp_md to a packet, as the kernel insists.
 func withDataEnd(context []byte, size int) []byte {
-	context = append(slices.Clone(context), make([]byte, max(xdpContext.size-len(context), 0))...)
+	context = padded(context, xdpContext.size)
 	binary.NativeEndian.PutUint32(context[4:], uint32(size))
 	return context
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/format/annex"
 )
 
@@ -42,7 +43,10 @@ type testAttr struct {
 }
 
 func (a *testAttr) feed(data, context []byte) {
-	a.data, a.dataSize, a.context, a.contextSize = pointerTo(data), uint32(len(data)), pointerTo(context), uint32(len(context))
+	a.data = pointerTo(data)
+	a.dataSize = uint32(len(data))
+	a.context = pointerTo(context)
+	a.contextSize = uint32(len(context))
 	if a.dataOut == nil {
 		a.dataOutSize = 0 // the kernel leaves the last packet's size here, and would take it for a limit
 	}
@@ -50,14 +54,16 @@ func (a *testAttr) feed(data, context []byte) {
 
 // callBriefly is for a call that is too short to be worth telling Go's scheduler of.
 func (a *testAttr) callBriefly() error {
-	if _, _, errno := unix.RawSyscall(unix.SYS_BPF, unix.BPF_PROG_TEST_RUN, uintptr(unsafe.Pointer(a)), unsafe.Sizeof(*a)); errno != 0 {
+	_, _, errno := unix.RawSyscall(unix.SYS_BPF, unix.BPF_PROG_TEST_RUN, uintptr(unsafe.Pointer(a)), unsafe.Sizeof(*a))
+	if errno != 0 {
 		return errno
 	}
 	return nil
 }
 
 func (a *testAttr) callAtLength() error {
-	if _, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_PROG_TEST_RUN, uintptr(unsafe.Pointer(a)), unsafe.Sizeof(*a)); errno != 0 {
+	_, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_PROG_TEST_RUN, uintptr(unsafe.Pointer(a)), unsafe.Sizeof(*a))
+	if errno != 0 {
 		return errno
 	}
 	return nil
@@ -78,9 +84,15 @@ const (
 	maxAbsence = 4 * time.Microsecond
 )
 
-// NewDriver does not run the program yet, and never closes it.
-func NewDriver(program *ebpf.Program, inputs []Input) *Driver {
-	return &Driver{kind: KindOf(program.Type()), program: program, inputs: slices.Clone(inputs), batch: 1, attr: testAttr{fd: uint32(program.FD())}}
+// newDriver does not run the program yet, and never closes it.
+func newDriver(program *ebpf.Program, inputs []Input) *Driver {
+	return &Driver{
+		kind:    KindOf(program.Type()),
+		program: program,
+		inputs:  slices.Clone(inputs),
+		batch:   1,
+		attr:    testAttr{fd: uint32(program.FD())},
+	}
 }
 
 // Inputs are those that the driver goes through.
@@ -124,7 +136,8 @@ func (d *Driver) run(calls int, repeat uint32) error {
 		t := d.tallyOf(d.kind.verdictOf(int32(d.attr.returned)))
 		t.runs += uint64(repeat)
 		t.pending.Add(annex.Timing{Runs: uint64(repeat), Time: nanoseconds * uint64(repeat)})
-		if d.next++; d.next == len(d.inputs) {
+		d.next++
+		if d.next == len(d.inputs) {
 			d.next, d.Fed = 0, true
 		}
 	}
@@ -151,11 +164,16 @@ func (d *Driver) refused(err error) error {
 	case errors.Is(err, unix.ENODEV):
 		return errors.New("the context names a network interface that does not exist")
 	case errors.Is(err, unix.EINVAL) && input.Data == nil:
-		return fmt.Errorf("the kernel refuses the context of %d bytes: it is shorter than what the program reads, or not a valid %s", len(input.Context), d.kind.context.name)
+		const text = "the kernel refuses the context of %d bytes: " +
+			"it is shorter than what the program reads, or not a valid %s"
+		return fmt.Errorf(text, len(input.Context), d.kind.context.name)
 	case errors.Is(err, unix.EINVAL) && input.Context != nil:
-		return fmt.Errorf("the kernel refuses the context: a test run takes only some fields and values of %s, and the rest must be 0", d.kind.context.name)
+		const text = "the kernel refuses the context: " +
+			"a test run takes only some fields and values of %s, and the rest must be 0"
+		return fmt.Errorf(text, d.kind.context.name)
 	}
-	return fmt.Errorf("the kernel refuses to run the program on packet %d, of %d bytes: %w", d.next+1, len(input.Data), err)
+	const text = "the kernel refuses to run the program on packet %d, of %d bytes: %w"
+	return fmt.Errorf(text, d.next+1, len(input.Data), err)
 }
 
 // Screen drops the inputs that the kernel refuses, such as an IP packet without a whole header, and counts them.
@@ -169,10 +187,12 @@ func (d *Driver) Screen() (dropped int, err error) {
 			err = d.refused(refusal)
 		}
 	}
-	if d.next = 0; len(accepted) == 0 {
+	d.next = 0
+	if len(accepted) == 0 {
 		return 0, err
 	}
-	dropped, d.inputs = len(d.inputs)-len(accepted), accepted
+	dropped = len(d.inputs) - len(accepted)
+	d.inputs = accepted
 	return dropped, nil
 }
 
@@ -192,27 +212,33 @@ func (d *Driver) Time(length time.Duration) (turn Turn, err error) {
 		for i := range d.verdicts {
 			d.verdicts[i].pending = annex.Timing{}
 		}
-		busy, start := threadTime(), sinceStart()
+		busy := clock.OwnThreadCPU()
+		start := sinceStart()
 		if err := d.run(d.batch, d.repeatIf(d.bursts.Timing)); err != nil {
 			return turn, err
 		}
 		wall := sinceStart() - start
-		busy = threadTime() - busy
+		busy = clock.OwnThreadCPU() - busy
 		calls, absence := d.batch, wall-busy
-		d.batch = max(1, min(2*calls, int(int64(calls)*int64(batchTime)/int64(max(busy, 1)))))
+		fitting := int(int64(calls) * int64(batchTime) / int64(max(busy, 1)))
+		d.batch = max(1, min(2*calls, fitting))
 		// Where no batch goes undisturbed, as with a run that outlasts a time slice, the absence is taken off instead.
 		const patience = 8
 		if absence <= maxAbsence {
 			absence = 0
-		} else if dropped++; calls > 1 && dropped < patience {
-			continue
+		} else {
+			dropped++
+			if calls > 1 && dropped < patience {
+				continue
+			}
 		}
 		dropped = 0
 		turn.Calls += max(wall-absence, 1)
 		for i := range d.verdicts {
 			t := &d.verdicts[i]
 			if t.pending.Time > uint64(absence) {
-				t.pending.Time, absence = t.pending.Time-uint64(absence), 0
+				t.pending.Time = t.pending.Time - uint64(absence)
+				absence = 0
 			}
 			t.timed.Add(t.pending)
 			turn.Add(t.pending)
@@ -223,7 +249,8 @@ func (d *Driver) Time(length time.Duration) (turn Turn, err error) {
 
 // Spin runs the program for a while, at least once, and keeps no times.
 func (d *Driver) Spin(length time.Duration) error {
-	calls, repeat := d.batch, d.repeatIf(d.bursts.Sampling)
+	calls := d.batch
+	repeat := d.repeatIf(d.bursts.Sampling)
 	if repeat > 1 {
 		calls = int(batchTime / burstTime)
 	}
@@ -252,7 +279,8 @@ func (d *Driver) ForgetTimes() {
 func (d *Driver) Verdicts() []annex.Verdict {
 	verdicts := make([]annex.Verdict, len(d.verdicts))
 	for i, t := range d.verdicts {
-		if verdicts[i] = (annex.Verdict{Name: d.kind.verdictName(t.verdict), Runs: t.runs, Timed: t.timed}); i == maxVerdicts {
+		verdicts[i] = annex.Verdict{Name: d.kind.verdictName(t.verdict), Runs: t.runs, Timed: t.timed}
+		if i == maxVerdicts {
 			verdicts[i].Name = "other values"
 		}
 	}
@@ -264,9 +292,3 @@ var processStart = time.Now()
 
 // sinceStart reads the monotonic clock without a system call.
 func sinceStart() time.Duration { return time.Since(processStart) }
-
-func threadTime() time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now) // this clock always exists
-	return time.Duration(now.Nano())
-}

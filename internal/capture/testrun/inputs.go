@@ -18,7 +18,8 @@ type Material struct {
 // Input is what one run gets.
 type Input struct{ Data, Context []byte }
 
-// maxLinear is the longest packet that every test run takes: a page of 4 kB, less XDP's headroom and struct skb_shared_info.
+// maxLinear is the longest packet that every test run takes:
+// a page of 4 kB, less XDP's headroom and struct skb_shared_info.
 const maxLinear = 4096 - 256 - 320
 
 // maxFragmented is the longest packet for an XDP program that takes fragments.
@@ -32,7 +33,8 @@ func (k *Kind) TakesPackets(m Material) bool {
 // Inputs turns material into what the kind's hook would see of it. The notes say what had to change.
 func (k *Kind) Inputs(m Material, takesFragments bool) (inputs []Input, notes []string, err error) {
 	if k.context.size > 0 && len(m.Context) > k.context.size {
-		return nil, nil, fmt.Errorf("the context has %d bytes, and %s has %d", len(m.Context), k.context.name, k.context.size)
+		const text = "the context has %d bytes, and %s has %d"
+		return nil, nil, fmt.Errorf(text, len(m.Context), k.context.name, k.context.size)
 	}
 	if !k.TakesPackets(m) {
 		return k.contextOnly(m)
@@ -58,7 +60,8 @@ func (k *Kind) Inputs(m Material, takesFragments bool) (inputs []Input, notes []
 		if len(seen) > limit && input.Data != nil {
 			cut++
 		}
-		if input.Context, err = k.context.apply(input.Context, m.Fields); err != nil {
+		input.Context, err = k.context.apply(input.Context, m.Fields)
+		if err != nil {
 			return nil, nil, err
 		}
 		if k.context == xdpContext && input.Context != nil {
@@ -83,12 +86,14 @@ func (k *Kind) Inputs(m Material, takesFragments bool) (inputs []Input, notes []
 
 func (k *Kind) contextOnly(m Material) ([]Input, []string, error) {
 	if len(m.Frames) > 0 && k.feed == feedFlows {
-		return nil, nil, errors.New("an sk_lookup program takes its context from packets or from a file, and not from both")
-	} else if len(m.Frames) > 0 {
+		const text = "an sk_lookup program takes its context from packets or from a file, and not from both"
+		return nil, nil, errors.New(text)
+	}
+	if len(m.Frames) > 0 {
 		return nil, nil, fmt.Errorf("%s programs take no packets; give their input with --ctx", k.Name)
 	}
 	context, err := k.context.apply(m.Context, m.Fields)
-	context = append(context[:len(context):len(context)], make([]byte, max(k.context.size-len(context), 0))...)
+	context = padded(context, k.context.size)
 	return []Input{{Context: context}}, nil, err
 }
 

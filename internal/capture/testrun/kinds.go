@@ -43,23 +43,38 @@ var (
 		-1: "TC_ACT_UNSPEC", 0: "TC_ACT_OK", 1: "TC_ACT_RECLASSIFY", 2: "TC_ACT_SHOT", 3: "TC_ACT_PIPE",
 		4: "TC_ACT_STOLEN", 5: "TC_ACT_QUEUED", 6: "TC_ACT_REPEAT", 7: "TC_ACT_REDIRECT", 8: "TC_ACT_TRAP",
 	}
-	retCodes = map[int32]string{0: "BPF_OK", 2: "BPF_DROP", 7: "BPF_REDIRECT", 128: "BPF_LWT_REROUTE", 129: "BPF_FLOW_DISSECTOR_CONTINUE"}
+	retCodes = map[int32]string{
+		0:   "BPF_OK",
+		2:   "BPF_DROP",
+		7:   "BPF_REDIRECT",
+		128: "BPF_LWT_REROUTE",
+		129: "BPF_FLOW_DISSECTOR_CONTINUE",
+	}
 
 	tc  = &Kind{Name: "tc", feed: feedOuterUntagged, context: skbContext, verdicts: tcVerdicts}
 	lwt = &Kind{Name: "LWT", feed: feedIP, context: skbContext, verdicts: retCodes}
 )
 
 var kinds = map[ebpf.ProgramType]*Kind{
-	ebpf.XDP:      {Name: "XDP", feed: feedFrames, context: xdpContext, verdicts: xdpVerdicts, otherwise: "not an XDP action"},
+	ebpf.XDP: {
+		Name: "XDP", feed: feedFrames, context: xdpContext,
+		verdicts: xdpVerdicts, otherwise: "not an XDP action",
+	},
 	ebpf.SchedCLS: tc, ebpf.SchedACT: tc,
 	ebpf.LWTIn: lwt, ebpf.LWTOut: lwt, ebpf.LWTXmit: lwt, ebpf.LWTSeg6Local: lwt,
-	ebpf.SocketFilter: {Name: "socket filter", feed: feedUntagged, context: skbContext, verdicts: map[int32]string{0: "drop"}, otherwise: "accept"},
+	ebpf.SocketFilter: {
+		Name: "socket filter", feed: feedUntagged, context: skbContext,
+		verdicts: map[int32]string{0: "drop"}, otherwise: "accept",
+	},
 	ebpf.CGroupSKB: {
 		Name: "cgroup skb", feed: feedIP, context: skbContext,
 		verdicts: map[int32]string{0: "drop", 1: "allow", 2: "drop, congested", 3: "allow, congested"},
 	},
 	ebpf.FlowDissector: {Name: "flow dissector", feed: feedFrames, context: flowKeysContext, verdicts: retCodes},
-	ebpf.SkLookup:      {Name: "sk_lookup", feed: feedFlows, context: lookupContext, verdicts: map[int32]string{0: "SK_DROP", 1: "SK_PASS"}},
+	ebpf.SkLookup: {
+		Name: "sk_lookup", feed: feedFlows, context: lookupContext,
+		verdicts: map[int32]string{0: "SK_DROP", 1: "SK_PASS"},
+	},
 	ebpf.RawTracepoint: {Name: "raw tracepoint", feed: feedContext, untimed: true, context: argumentsContext},
 	ebpf.Syscall:       {Name: "syscall", feed: feedContext, untimed: true, context: syscallContext},
 }

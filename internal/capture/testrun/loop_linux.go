@@ -14,6 +14,9 @@ import (
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/capture/clock"
+	"hotbee/internal/capture/host"
+	"hotbee/internal/capture/loader"
 	"hotbee/internal/format/annex"
 )
 
@@ -52,16 +55,20 @@ type LoopOptions struct {
 	LongestRun time.Duration
 }
 
-// NewLoop is for the calling thread. It fails unless the programs are XDP programs of one sort, the packets are plain, and
-// the kernel is Linux 5.18 or later (6.0 on arm64).
+// NewLoop is for the calling thread. It fails unless the programs are XDP programs of one sort,
+// the packets are plain, and the kernel is Linux 5.18 or later (6.0 on arm64).
 func NewLoop(empty *Driver, drivers []*Driver, options LoopOptions) (*Loop, error) {
 	l := &Loop{drivers: append([]*Driver{empty}, drivers...), thread: unix.Gettid(), done: make(chan struct{})}
 	inputs := empty.inputs
-	longest := len(slices.MaxFunc(inputs, func(a, b Input) int { return len(a.Data) - len(b.Data) }).Data)
+	longest := 0
+	for _, input := range inputs {
+		longest = max(longest, len(input.Data))
+	}
 	stride := 8 + (longest+7)&^7
 	const maxMemory = 512 << 20
 	hasMetadata := inputs[0].Context != nil && binary.NativeEndian.Uint32(inputs[0].Context) != 0
-	if empty.kind.context != xdpContext || len(l.drivers) > maxSlots || longest > maxLinear || stride*len(inputs) > maxMemory || hasMetadata {
+	fits := len(l.drivers) <= maxSlots && longest <= maxLinear && stride*len(inputs) <= maxMemory
+	if empty.kind.context != xdpContext || !fits || hasMetadata {
 		return nil, errors.ErrUnsupported
 	}
 	spec, err := ebpf.LoadCollectionSpecFromReader(bytes.NewReader(feederObject))
@@ -69,22 +76,32 @@ func NewLoop(empty *Driver, drivers []*Driver, options LoopOptions) (*Loop, erro
 		return nil, err
 	}
 	spec.Programs["hotbee_feeder"].Flags = options.Flags
-	spec.Maps["packets"].MaxEntries, spec.Maps["packets"].ValueSize = uint32(len(inputs)), uint32(stride)
-	constants := map[string]int{"slot_count": len(l.drivers), "packet_count": len(inputs), "longest_packet": longest, "longest_run": int(options.LongestRun)}
+	spec.Maps["packets"].MaxEntries = uint32(len(inputs))
+	spec.Maps["packets"].ValueSize = uint32(stride)
+	constants := map[string]int{
+		"slot_count":     len(l.drivers),
+		"packet_count":   len(inputs),
+		"longest_packet": longest,
+		"longest_run":    int(options.LongestRun),
+	}
 	if options.AdjustsMeta {
 		constants["adjusts_meta"] = 1
 	}
 	for name, value := range constants {
 		err = errors.Join(err, spec.Variables[name].Set(uint64(value)))
 	}
+	programs := spec.Maps["programs"]
 	for slot, d := range l.drivers {
 		l.seen[slot].Next = uint64(d.next)
-		spec.Maps["programs"].Contents = append(spec.Maps["programs"].Contents, ebpf.MapKV{Key: uint32(slot), Value: d.program})
+		programs.Contents = append(programs.Contents, ebpf.MapKV{Key: uint32(slot), Value: d.program})
 	}
-	if err = errors.Join(err, spec.Variables["tallies"].Set(&l.seen)); err != nil {
+	err = errors.Join(err, spec.Variables["tallies"].Set(&l.seen))
+	if err != nil {
 		return nil, err
 	}
-	if l.feeder, err = ebpf.NewCollection(spec); err != nil {
+	by := loader.Loader{Subject: "the feeder", Needs: host.LoadNetworkBPF}
+	l.feeder, err = by.Collection(spec)
+	if err != nil {
 		return nil, err
 	}
 	if err := l.store(inputs, stride); err != nil {
@@ -95,7 +112,8 @@ func NewLoop(empty *Driver, drivers []*Driver, options LoopOptions) (*Loop, erro
 }
 
 func (l *Loop) store(inputs []Input, stride int) error {
-	memory, err := unix.Mmap(l.feeder.Maps["packets"].FD(), 0, stride*len(inputs), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	packets := l.feeder.Maps["packets"]
+	memory, err := unix.Mmap(packets.FD(), 0, stride*len(inputs), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return err
 	}
@@ -131,7 +149,8 @@ func (l *Loop) Run() error {
 
 // Stop waits for Run to return. Only a signal ends a test run early, and Go has no other use for a stray SIGURG.
 func (l *Loop) Stop() {
-	for l.stopped.Store(true); ; {
+	l.stopped.Store(true)
+	for {
 		_ = unix.Tgkill(unix.Getpid(), l.thread, unix.SIGURG) // the thread outlives Run
 		select {
 		case <-l.done:
@@ -149,7 +168,8 @@ func (l *Loop) Time(length time.Duration) ([]Turn, error) {
 		return nil, err
 	}
 	const patience = 30 * time.Second
-	for start := time.Now(); slices.ContainsFunc(turns, func(t Turn) bool { return t.Runs == 0 }); length = time.Millisecond {
+	start := time.Now()
+	for slices.ContainsFunc(turns, func(t Turn) bool { return t.Runs == 0 }) {
 		select {
 		case <-l.done:
 			return nil, errors.New("the test run ended")
@@ -160,6 +180,7 @@ func (l *Loop) Time(length time.Duration) ([]Turn, error) {
 		} else if time.Since(start) > length+patience && turns[0].Runs == 0 {
 			return nil, errors.New("the test run makes no progress")
 		}
+		length = time.Millisecond
 	}
 	if err := l.feeder.Variables["timing_on"].Set(uint64(0)); err != nil {
 		return nil, err
@@ -171,19 +192,26 @@ func (l *Loop) Time(length time.Duration) ([]Turn, error) {
 func (l *Loop) collect(turns []Turn) error {
 	var now [maxSlots]loopTally
 	var failures uint64
-	if err := errors.Join(l.feeder.Variables["tallies"].Get(&now), l.feeder.Variables["failures"].Get(&failures)); err != nil {
+	talliesErr := l.feeder.Variables["tallies"].Get(&now)
+	failuresErr := l.feeder.Variables["failures"].Get(&failures)
+	if err := errors.Join(talliesErr, failuresErr); err != nil {
 		return err
 	} else if failures > 0 {
 		return errors.New("the packet could not be restored between two runs")
 	}
 	for slot, d := range l.drivers {
-		current, seen := &now[slot], &l.seen[slot]
+		current := &now[slot]
+		seen := &l.seen[slot]
 		var all uint64
 		for verdict, runs := range current.Runs {
-			if all += runs; runs == 0 {
+			all += runs
+			if runs == 0 {
 				continue
 			}
-			timed := annex.Timing{Runs: current.Timed[verdict].Runs - seen.Timed[verdict].Runs, Time: current.Timed[verdict].Time - seen.Timed[verdict].Time}
+			timed := annex.Timing{
+				Runs: current.Timed[verdict].Runs - seen.Timed[verdict].Runs,
+				Time: current.Timed[verdict].Time - seen.Timed[verdict].Time,
+			}
 			t := d.tallyOf(d.kind.verdictOf(int32(verdict)))
 			t.runs += runs - seen.Runs[verdict]
 			t.timed.Add(timed)
@@ -198,10 +226,4 @@ func (l *Loop) collect(turns []Turn) error {
 }
 
 // Absence is how long the loop's thread has been off its CPU since some time in the past.
-func (l *Loop) Absence() time.Duration {
-	// This is how the kernel numbers the CPU clock of a thread: see pthread_getcpuclockid.
-	const perThread, scheduler = 4, 2
-	var busy unix.Timespec
-	_ = unix.ClockGettime(int32(^l.thread<<3|perThread|scheduler), &busy) // the thread outlives the loop
-	return sinceStart() - time.Duration(busy.Nano())
-}
+func (l *Loop) Absence() time.Duration { return sinceStart() - clock.ThreadCPU(l.thread) }

@@ -35,7 +35,10 @@ func (d *Driver) TryBursts(perRun, harness float64) (Bursts, error) {
 }
 
 // TimeLike has an empty program timed in the same way as the program that it is the baseline of.
-func (d *Driver) TimeLike(other *Driver) { d.bursts, d.repeat = other.bursts, other.repeat }
+func (d *Driver) TimeLike(other *Driver) {
+	d.bursts = other.bursts
+	d.repeat = other.repeat
+}
 
 // TimeSingly takes back the repeats for timing.
 func (d *Driver) TimeSingly() { d.bursts.Timing = false }
@@ -48,12 +51,19 @@ func (d *Driver) runAndCompare() (changed bool, err error) {
 	if d.scratch == nil {
 		d.scratch = make([]byte, maxFragmented+skbContext.size)
 	}
-	context, data := d.scratch[:skbContext.size], d.scratch[skbContext.size:]
+	context := d.scratch[:skbContext.size]
+	data := d.scratch[skbContext.size:]
 	a := &d.attr
-	a.dataOut, a.dataOutSize, a.contextOut, a.contextOutSize = pointerTo(data), uint32(len(data)), pointerTo(context), uint32(len(context))
+	a.dataOut = pointerTo(data)
+	a.dataOutSize = uint32(len(data))
+	a.contextOut = pointerTo(context)
+	a.contextOutSize = uint32(len(context))
 	err = d.run(1, 1)
 	data = data[:min(int(a.dataOutSize), len(data))]
-	a.dataOut, a.dataOutSize, a.contextOut, a.contextOutSize = nil, 0, nil, 0
+	a.dataOut = nil
+	a.dataOutSize = 0
+	a.contextOut = nil
+	a.contextOutSize = 0
 
 	// Where a program does not see the Ethernet header, it comes back as zeros.
 	skipped := pcap.EthernetSize
@@ -61,10 +71,11 @@ func (d *Driver) runAndCompare() (changed bool, err error) {
 		skipped = 0
 	}
 	changed = len(data) != len(input.Data) || !bytes.Equal(data[skipped:], input.Data[skipped:])
-	before := append(input.Context[:len(input.Context):len(input.Context)], make([]byte, skbContext.size)...)
+	before := padded(input.Context, skbContext.size)
 	for name, field := range skbContext.fields {
 		filledIn := name == "ifindex" || name == "wire_len"
-		changed = changed || !filledIn && !bytes.Equal(context[field.offset:][:field.size], before[field.offset:][:field.size])
+		same := bytes.Equal(context[field.offset:][:field.size], before[field.offset:][:field.size])
+		changed = changed || !filledIn && !same
 	}
 	return changed, err
 }

@@ -8,14 +8,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"runtime"
 	"time"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/rlimit"
-	"golang.org/x/sys/unix"
 
-	"hotbee/internal/capture/host"
+	"hotbee/internal/capture/loader"
+	"hotbee/internal/capture/testrun"
 	"hotbee/internal/workflow/record"
 )
 
@@ -37,27 +35,30 @@ type Options struct {
 	Notify func(message string)
 }
 
-// Record loads the example, attaches it nowhere, and records this thread while
+// Record loads the example, attaches it nowhere, and records one thread while
 // the kernel feeds it test packets. A ctx that is done ends it early.
 func Record(ctx context.Context, options Options) (*record.Summary, error) {
-	collection, err := load()
+	program, err := load()
 	if err != nil {
 		return nil, err
 	}
-	defer collection.Close()
-	program := collection.Programs[Program]
-	info, err := program.Info()
-	if err != nil {
-		return nil, err
-	}
-	id, _ := info.ID()
-	options.Notify(fmt.Sprintf("feeding test packets to %s, a built-in XDP load balancer, for %s", Program, options.Busy))
+	defer program.Close()
+	const text = "feeding test packets to %s, a built-in XDP load balancer, for %s"
+	options.Notify(fmt.Sprintf(text, Program, options.Busy))
+	var summary *record.Summary
+	err = testrun.OnOwnThread(func(thread testrun.Thread) (err error) {
+		summary, err = recordOn(ctx, thread, program, options)
+		return err
+	})
+	return summary, err
+}
 
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
+func recordOn(
+	ctx context.Context, thread testrun.Thread, program *testrun.Program, options Options,
+) (*record.Summary, error) {
 	session, err := record.Start(record.Options{
-		Target:       record.Target{Tids: []int{unix.Gettid()}, NoInherit: true},
-		OnlyPrograms: []uint32{uint32(id)},
+		Target:       record.Target{Tids: []int{thread.ID}, NoInherit: true},
+		OnlyPrograms: []uint32{program.ID},
 		Path:         options.Path,
 		CommandLine:  []string{"hotbee", "demo"},
 		Notify:       options.Notify,
@@ -70,25 +71,24 @@ func Record(ctx context.Context, options Options) (*record.Summary, error) {
 	return summary, errors.Join(feedErr, err)
 }
 
-func load() (*ebpf.Collection, error) {
+func load() (*testrun.Program, error) {
 	spec, err := ebpf.LoadCollectionSpecFromReader(bytes.NewReader(object))
 	if err != nil {
 		return nil, err
 	}
-	_ = rlimit.RemoveMemlock() // matters before Linux 5.11 only, and then the load reports it
-	collection, err := ebpf.NewCollection(spec)
-	if _, rejected := errors.AsType[*ebpf.VerifierError](err); rejected {
-		return nil, fmt.Errorf("this kernel rejects the example program (see 'hotbee doctor'): %w", err)
+	program, err := testrun.Load("the example program", spec, Program)
+	if rejection, ok := errors.AsType[*loader.Rejection](err); ok {
+		return nil, errors.New("this kernel rejects the example program (see 'hotbee doctor'): " + rejection.Reason())
 	}
-	return collection, host.Explain(err, host.LoadNetworkBPF)
+	return program, err
 }
 
-func feed(ctx context.Context, program *ebpf.Program, busy time.Duration) error {
+func feed(ctx context.Context, program *testrun.Program, busy time.Duration) error {
 	const xdpTX = 3
 	// Each call also sleeps while the kernel patches its dispatcher, so batches grow to outweigh that.
 	const longBatch = 100 * time.Millisecond
 	for batch := 10_000; busy > 0 && ctx.Err() == nil; {
-		verdict, perRun, err := program.Benchmark(packet(), batch, nil)
+		verdict, perRun, err := program.Repeat(packet(), batch)
 		if err != nil {
 			return fmt.Errorf("run the example program: %w", err)
 		}
@@ -96,7 +96,8 @@ func feed(ctx context.Context, program *ebpf.Program, busy time.Duration) error 
 			return fmt.Errorf("the example program returned %d, not XDP_TX", verdict)
 		}
 		took := max(perRun, 1) * time.Duration(batch)
-		if busy -= took; took < longBatch {
+		busy -= took
+		if took < longBatch {
 			batch *= 2
 		}
 	}
@@ -105,10 +106,14 @@ func feed(ctx context.Context, program *ebpf.Program, busy time.Duration) error 
 
 // packet is UDP over IPv6, from [2001:db8::1]:40000 to [2001:db8::2]:443.
 func packet() []byte {
-	const udpHeader = 8
+	const (
+		etherTypeIPv6 = 0x86dd
+		protocolUDP   = 17
+		udpHeader     = 8
+	)
 	frame := make([]byte, 12, 62)
-	frame = binary.BigEndian.AppendUint16(frame, unix.ETH_P_IPV6)
-	frame = append(frame, 6<<4, 0, 0, 0, 0, udpHeader, unix.IPPROTO_UDP, 64)
+	frame = binary.BigEndian.AppendUint16(frame, etherTypeIPv6)
+	frame = append(frame, 6<<4, 0, 0, 0, 0, udpHeader, protocolUDP, 64)
 	for _, last := range []byte{1, 2} {
 		frame = append(frame, []byte{0x20, 0x01, 0x0d, 0xb8, 15: last}...)
 	}

@@ -41,14 +41,16 @@ func Examine() *checkup.Report {
 	add("kernel_sampling", "kernel code", essential, "samples in BPF programs", features.KernelSampling())
 	add("cpu_sampling", "whole CPUs", optional, "-a, -C, top and agent", features.CPUSampling())
 	add("kernel_symbols", "kernel symbols", essential, "naming BPF programs and helpers", features.KernelSymbols())
-	add("hardware_counters", "hardware counters", optional, "cycles, and samples while interrupts are off", features.HardwareCounters(catalog))
+	add("hardware_counters", "hardware counters", optional, "cycles, and samples while interrupts are off",
+		features.HardwareCounters(catalog))
 	add("hardware_trace", "hardware trace", optional, "-e intel_pt// and -e cs_etm//", features.HardwareTrace(catalog))
 
 	group = "BPF"
 	add("read_programs", "reading programs", essential, "source lines, prog and map", features.ReadingPrograms())
 	add("jit", "JIT", essential, "telling programs and their lines apart", features.JIT())
 	add("load_records", "load notices", optional, "programs loaded while recording", features.LoadRecords())
-	add("real_time", "real-time priority", optional, "catching programs that live under a millisecond", features.RealTime())
+	add("real_time", "real-time priority", optional, "catching programs that live under a millisecond",
+		features.RealTime())
 	add("network_programs", "network programs", optional, "demo and run", features.NetworkPrograms())
 	add("run_statistics", "run statistics", optional, "runs per second and time per run", features.RunStatistics())
 	add("fentry", "fentry", optional, "counters per run in stat --prog", features.Fentry())

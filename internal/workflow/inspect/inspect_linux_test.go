@@ -87,7 +87,8 @@ func TestProgramMatchesBpftool(t *testing.T) {
 		Native int    `json:"jit_size"`
 		Hash   string `json:"jit_sha256"`
 	}](t, "prog", "show", "id", id, "--json")[0]
-	if gap := got.LoadedAt/1e9 - want.LoadedAt; gap < -2 || gap > 2 || 8*got.Insns != want.Translated || got.Native != want.Native {
+	gap := got.LoadedAt/1e9 - want.LoadedAt
+	if gap < -2 || gap > 2 || 8*got.Insns != want.Translated || got.Native != want.Native {
 		t.Errorf("got %+v, and bpftool says %+v", got, want)
 	}
 	if !strings.Contains(got.Owner, "("+strconv.Itoa(os.Getpid())+")") {
@@ -109,9 +110,12 @@ func TestProgramMatchesBpftool(t *testing.T) {
 				Insns []struct{ Bytes, Source string }
 			}
 		}](t, "prog", "dump", form, id, "--json")[0].Functions[0].Insns {
-			listed, sources = listed+insn.Bytes, sources+insn.Source
+			listed = listed + insn.Bytes
+			sources = sources + insn.Source
 		}
-		if sum := sha256.Sum256(code); listed != hex.EncodeToString(code) || !strings.Contains(sources, "runs++;") || form == "jited" && got.Hash != hex.EncodeToString(sum[:]) {
+		sum := sha256.Sum256(code)
+		wrongHash := form == "jited" && got.Hash != hex.EncodeToString(sum[:])
+		if listed != hex.EncodeToString(code) || !strings.Contains(sources, "runs++;") || wrongHash {
 			t.Errorf("%s: got %s from the lines %q, want %x", form, listed, sources, code)
 		}
 	}
@@ -130,7 +134,8 @@ func plain(t *testing.T, value json.RawMessage) string {
 func TestMapsMatchBpftool(t *testing.T) {
 	spec, collection := loadFilled(t)
 	for name, m := range collection.Maps {
-		id, declared := mapID(t, m), spec.Maps[name]
+		id := mapID(t, m)
+		declared := spec.Maps[name]
 		want := bpftool[[]struct {
 			btfvalue.DumpedEntry
 			Formatted btfvalue.DumpedEntry
@@ -142,18 +147,24 @@ func TestMapsMatchBpftool(t *testing.T) {
 		raw := btfvalue.DumpedMap{Name: name}
 		for i, entry := range want {
 			raw.Entries = append(raw.Entries, entry.DumpedEntry)
+			got := dumped.Entries[i]
+			theirs := entry.Formatted
 			// bpftool wraps the variables of a section in objects of their own.
-			if got := dumped.Entries[i]; name[0] != '.' && entry.Value != nil &&
-				(string(got.Key) != plain(t, entry.Formatted.Key) || string(got.Value) != plain(t, entry.Formatted.Value)) {
-				t.Errorf("%s: got %s: %s, and bpftool says %s: %s", name, got.Key, got.Value, entry.Formatted.Key, entry.Formatted.Value)
+			if name[0] != '.' && entry.Value != nil &&
+				(string(got.Key) != plain(t, theirs.Key) || string(got.Value) != plain(t, theirs.Value)) {
+				t.Errorf("%s: got %s: %s, and bpftool says %s: %s", name, got.Key, got.Value, theirs.Key, theirs.Value)
 			}
 		}
 		// By the object's types, our JSON must give the bytes that bpftool read.
-		key, value, cpus := btfvalue.New(declared.Key, declared.KeySize), btfvalue.New(declared.Value, declared.ValueSize), len(want[0].Values)
+		key := btfvalue.New(declared.Key, declared.KeySize)
+		value := btfvalue.New(declared.Value, declared.ValueSize)
+		cpus := len(want[0].Values)
 		if name[0] == '.' {
 			dumped.Entries[0].Key = raw.Entries[0].Key
 		}
-		if diff := cmp.Diff(bpftest.Must(raw.Encode(key, value, cpus))(t), bpftest.Must(dumped.Encode(key, value, cpus))(t)); diff != "" {
+		theirBytes := bpftest.Must(raw.Encode(key, value, cpus))(t)
+		ourBytes := bpftest.Must(dumped.Encode(key, value, cpus))(t)
+		if diff := cmp.Diff(theirBytes, ourBytes); diff != "" {
 			t.Errorf("%s (-bpftool +hotbee):\n%s", name, diff)
 		}
 
@@ -177,10 +188,18 @@ func TestMapsMatchBpftool(t *testing.T) {
 
 func TestGuestDumpText(t *testing.T) {
 	_, collection := loadFilled(t)
-	untyped := newMap(t, ebpf.MapSpec{Type: ebpf.LPMTrie, KeySize: 5, ValueSize: 2, MaxEntries: 4, Flags: unix.BPF_F_NO_PREALLOC})
+	untyped := newMap(t, ebpf.MapSpec{
+		Type:       ebpf.LPMTrie,
+		KeySize:    5,
+		ValueSize:  2,
+		MaxEntries: 4,
+		Flags:      unix.BPF_F_NO_PREALLOC,
+	})
 	jumps := newMap(t, ebpf.MapSpec{Type: ebpf.ProgramArray, KeySize: 4, ValueSize: 4, MaxEntries: 4})
 	program, _ := bpftest.Must(collection.Programs[filler].Info())(t).ID()
-	if err := errors.Join(untyped.Put([]byte{8, 0, 0, 0, 10}, []byte{0xab, 1}), jumps.Put(uint32(3), collection.Programs[filler])); err != nil {
+	untypedErr := untyped.Put([]byte{8, 0, 0, 0, 10}, []byte{0xab, 1})
+	jumpsErr := jumps.Put(uint32(3), collection.Programs[filler])
+	if err := errors.Join(untypedErr, jumpsErr); err != nil {
 		t.Fatal(err)
 	}
 	args := []string{"map", "dump", mapID(t, untyped), mapID(t, jumps)}
@@ -189,9 +208,11 @@ func TestGuestDumpText(t *testing.T) {
 	}
 	output := testkit.RunHotbee(t, args...).Stdout
 	for _, want := range []string{
-		"\n{address: 2130706433, port: 22, protocol: 6}: {packets: 9223372036854775808, comm: \"sshd\", verdict: DROPPED, delta: -5, " +
+		"\n{address: 2130706433, port: 22, protocol: 6}: " +
+			"{packets: 9223372036854775808, comm: \"sshd\", verdict: DROPPED, delta: -5, " +
 			"ttl: 64, urgent: 1, rest: 3, sizes: [60, 1500]}\n1 entry\n",
-		"\n0: {runs: 1, last: {address: 2130706433, port: 22, protocol: 6}}\n", "\n3:\n  cpu 0: 0\n", ": 7\n", "\n4 entries\n",
+		"\n0: {runs: 1, last: {address: 2130706433, port: 22, protocol: 6}}\n",
+		"\n3:\n  cpu 0: 0\n", ": 7\n", "\n4 entries\n",
 		"\n08 00 00 00 0a: ab 01\n", "\n3: " + strconv.Itoa(int(program)) + "\n1 entry\n",
 	} {
 		if !strings.Contains(output, want) {
@@ -212,7 +233,8 @@ func TestGuestLargeMapIsReadWhileItChanges(t *testing.T) {
 	seen := make([]int, count)
 	err := inspect.Dump([]string{mapID(t, m)}, false, func(contents *inventory.Contents) error {
 		return contents.Read(func(key []byte, values [][]byte) error {
-			if seen[binary.NativeEndian.Uint32(key)]++; !bytes.HasSuffix(values[0], key) {
+			seen[binary.NativeEndian.Uint32(key)]++
+			if !bytes.HasSuffix(values[0], key) {
 				t.Fatalf("key % x has another's value", key)
 			}
 			if key[0]%2 == 0 {
@@ -247,10 +269,12 @@ func TestGuestPins(t *testing.T) {
 	if err := errors.Join(collection.Programs[filler].Pin(program), collection.Maps["slots"].Pin(slots)); err != nil {
 		t.Fatal(err)
 	}
-	if programs := bpftest.Must(inspect.Programs(program, false))(t); len(programs.List) != 1 || programs.List[0].Name != filler {
+	programs := bpftest.Must(inspect.Programs(program, false))(t)
+	if len(programs.List) != 1 || programs.List[0].Name != filler {
 		t.Errorf("got %+v", programs.List)
 	}
-	if maps := bpftest.Must(inspect.Maps(slots))(t); len(maps) != 1 || maps[0].Name != "slots" || len(maps[0].Programs) != 1 {
+	maps := bpftest.Must(inspect.Maps(slots))(t)
+	if len(maps) != 1 || maps[0].Name != "slots" || len(maps[0].Programs) != 1 {
 		t.Errorf("got %+v", maps)
 	}
 	if _, err := inspect.Maps(program); err == nil || !strings.Contains(err.Error(), "not the pin of a map") {

@@ -4,21 +4,20 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"strconv"
+	"slices"
 
+	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
-	"golang.org/x/sys/unix"
 
 	"hotbee/internal/analysis/inventory"
 	"hotbee/internal/capture/bpfinfo"
-	"hotbee/internal/capture/host"
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/btfvalue"
 )
 
 // Maps returns the maps of a name, an ID or the path of a pin, or for "" all of them.
 func Maps(name string) ([]inventory.Map, error) {
-	name, err := resolvePin(name, "map")
+	name, err := resolvePin(bpfinfo.Maps, name)
 	if err != nil {
 		return nil, err
 	}
@@ -28,9 +27,8 @@ func Maps(name string) ([]inventory.Map, error) {
 		if err != nil {
 			return err
 		}
-		fields := fdInfo(fd)
-		memory, _ := strconv.ParseUint(fields["memlock"], 10, 64) // 0 is unknown
-		maps = append(maps, inventory.Map{Map: *described, Memory: memory, Frozen: fields["frozen"] == "1"})
+		state := bpfinfo.StateOfMap(fd)
+		maps = append(maps, inventory.Map{Map: *described, Memory: state.Memory, Frozen: state.Frozen})
 		return nil
 	})
 	if err == nil {
@@ -44,17 +42,18 @@ func Maps(name string) ([]inventory.Map, error) {
 
 // findUsers adds the programs that use each map. Their BTF, or the map's, has its full name.
 func findUsers(maps []inventory.Map) error {
-	types, byID := btfCache{}, map[uint32]*inventory.Map{}
+	types := bpfinfo.TypesCache{}
+	byID := map[uint32]*inventory.Map{}
 	complete := func(m *inventory.Map, btfID uint32) {
-		if len(m.Name) == unix.BPF_OBJ_NAME_LEN-1 {
-			m.Name = types.get(btfID).MapName(m.Name)
+		if len(m.Name) == bpfinfo.LongestName {
+			m.Name = types.Get(btfID).MapName(m.Name)
 		}
 	}
 	for i := range maps {
 		byID[maps[i].ID] = &maps[i]
 		complete(&maps[i], maps[i].BTFID)
 	}
-	return visitOpen(bpfinfo.Programs, "", func(fd int) error {
+	return bpfinfo.Programs.VisitAll(func(fd int) error {
 		program, err := bpfinfo.Program(fd)
 		if err != nil {
 			return err
@@ -92,30 +91,27 @@ func Dump(names []string, untyped bool, show func(*inventory.Contents) error) er
 }
 
 func dump(m inventory.Map, untyped bool, show func(*inventory.Contents) error) error {
-	fd, err := bpfinfo.Maps.Open(m.ID)
+	reader, err := bpfinfo.OpenEntries(m.ID)
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd)
-	reader, contents := bpfinfo.EntryReader{FD: fd}, &inventory.Contents{Map: m}
-	if err = bpfinfo.Query(fd, &reader.Info); err == nil && bpfinfo.IsPerCPU(m.Type) {
-		contents.CPUs, err = host.PossibleCPUs()
-		reader.CPUs = len(contents.CPUs)
-	}
-	if err != nil {
-		return err
-	}
+	defer reader.Close()
 	var key, value btf.Type
 	if !untyped {
 		key, value = typesOf(&reader.Info)
 	}
-	contents.Key, contents.Value, contents.Read = btfvalue.New(key, m.KeySize), btfvalue.New(value, m.ValueSize), reader.Read
-	return show(contents)
+	return show(&inventory.Contents{
+		Map:   m,
+		CPUs:  reader.CPUs,
+		Key:   btfvalue.New(key, m.KeySize),
+		Value: btfvalue.New(value, m.ValueSize),
+		Read:  reader.Read,
+	})
 }
 
 func explain(m inventory.Map, err error) error {
-	switch {
-	case errors.Is(err, bpfinfo.ErrUnreadable) && (m.Type == unix.BPF_MAP_TYPE_QUEUE || m.Type == unix.BPF_MAP_TYPE_STACK || m.Type == bpfprog.MapRingbuf):
+	streams := []ebpf.MapType{ebpf.Queue, ebpf.Stack, ebpf.RingBuf}
+	if errors.Is(err, bpfinfo.ErrUnreadable) && slices.Contains(streams, ebpf.MapType(m.Type)) {
 		err = errors.New("reading its entries would take them from their consumer")
 	}
 	return fmt.Errorf("cannot dump %s (%s map %d): %w", m.Name, bpfprog.MapTypeName(m.Type), m.ID, err)
@@ -124,10 +120,11 @@ func explain(m inventory.Map, err error) error {
 // typesOf returns the types that a map was declared with, or that its kind implies. Either may be nil.
 func typesOf(info *bpfinfo.MapInfo) (key, value btf.Type) {
 	index := &btf.Int{Name: "__u32", Size: 4}
-	switch info.Type {
-	case unix.BPF_MAP_TYPE_PROG_ARRAY, unix.BPF_MAP_TYPE_ARRAY_OF_MAPS, unix.BPF_MAP_TYPE_DEVMAP, unix.BPF_MAP_TYPE_CPUMAP:
+	kind := ebpf.MapType(info.Type)
+	switch kind {
+	case ebpf.ProgramArray, ebpf.ArrayOfMaps, ebpf.DevMap, ebpf.CPUMap:
 		key, value = index, index
-	case unix.BPF_MAP_TYPE_HASH_OF_MAPS:
+	case ebpf.HashOfMaps:
 		value = index
 	}
 	if info.BTFID == 0 {
@@ -147,7 +144,7 @@ func typesOf(info *bpfinfo.MapInfo) (key, value btf.Type) {
 		}
 		return otherwise
 	}
-	if info.Type == unix.BPF_MAP_TYPE_ARRAY { // a section of globals has no type for its key
+	if kind == ebpf.Array { // a section of globals has no type for its key
 		key = index
 	}
 	return declared(info.KeyType, key), declared(info.ValueType, value)

@@ -1,4 +1,5 @@
-// Package objects adds to a recording what BPF object files know about its programs: inlined calls and source files.
+// Package objects adds to a recording what BPF object files know about its programs:
+// inlined calls and source files.
 package objects
 
 import (
@@ -85,7 +86,8 @@ func (set *Set) program(stream *record.Stream, raw *annex.Program, _ int, _ bool
 			continue
 		}
 		if lines, ours := m.Describe(program); ours {
-			m.matched, set.loaded[raw.ID] = true, annex.Source{ProgramID: raw.ID, Object: uint32(i), Lines: lines}
+			m.matched = true
+			set.loaded[raw.ID] = annex.Source{ProgramID: raw.ID, Object: uint32(i), Lines: lines}
 			set.write(stream, set.loaded[raw.ID])
 			break
 		}
@@ -98,12 +100,8 @@ func withLines(raw *annex.Program) *bpfprog.Program {
 	if len(raw.LineInfo) == 0 {
 		return nil
 	}
-	copied, err := bpfinfo.BTFByID(raw.BTFID)
-	if err != nil {
-		return nil
-	}
-	types, err := bpfprog.ParseBTF(copied.ID, copied.Data)
-	if err != nil {
+	types := bpfinfo.Types(raw.BTFID)
+	if types == nil {
 		return nil
 	}
 	program, _ := bpfprog.Parse(raw, types, false)
@@ -112,7 +110,8 @@ func withLines(raw *annex.Program) *bpfprog.Program {
 
 func (set *Set) write(stream *record.Stream, source annex.Source) {
 	if m := set.members[source.Object]; !m.inWindow {
-		source.Files, m.inWindow = m.Files, true
+		source.Files = m.Files
+		m.inWindow = true
 	}
 	stream.Annex(&source)
 }
@@ -122,13 +121,17 @@ func (set *Set) summary() (lines []string) {
 		switch {
 		case set.Owners != nil:
 		case !m.matched:
-			lines = append(lines, fmt.Sprintf("no program of the recording came from %s as it is now, so it added nothing", m.path))
+			const text = "no program of the recording came from %s as it is now, so it added nothing"
+			lines = append(lines, fmt.Sprintf(text, m.path))
 			continue
 		case !m.HasDWARF:
-			lines = append(lines, fmt.Sprintf("%s has no DWARF, so inlined calls are not known; name the object as it was before 'llvm-strip -g'", m.path))
+			const text = "%s has no DWARF, so inlined calls are not known; " +
+				"name the object as it was before 'llvm-strip -g'"
+			lines = append(lines, fmt.Sprintf(text, m.path))
 		}
 		for _, path := range m.Stale {
-			lines = append(lines, fmt.Sprintf("%s has changed since %s was built, so only its lines with code are kept", path, m.path))
+			const text = "%s has changed since %s was built, so only its lines with code are kept"
+			lines = append(lines, fmt.Sprintf(text, path, m.path))
 		}
 	}
 	return lines

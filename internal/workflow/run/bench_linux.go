@@ -5,20 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"time"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/testrun"
 	"hotbee/internal/format/annex"
-	"hotbee/internal/format/perfdata"
 	"hotbee/internal/replay"
 	"hotbee/internal/workflow/objects"
 	"hotbee/internal/workflow/record"
@@ -38,9 +31,8 @@ type bench struct {
 	// loop is nil where each subject's own driver runs it.
 	loop    *testrun.Loop
 	results chan *annex.TestRun
-	// events is emptied before the recorder closes their descriptors.
-	events     []*record.Event
-	eventsLock sync.Mutex
+	thread  testrun.Thread
+	sampler testrun.Sampler
 }
 
 // Run builds and measures the versions that the options name. The caller closes the recording.
@@ -59,30 +51,29 @@ func Run(ctx context.Context, options Options) (*replay.Recording, error) {
 
 func measure(ctx context.Context, options *Options, in *input, versions []*Version) (*replay.Recording, error) {
 	b := &bench{options: options, results: make(chan *annex.TestRun, len(versions))}
-	type outcome struct {
-		window record.Window
-		err    error
+	var window record.Window
+	err := testrun.OnOwnThread(func(thread testrun.Thread) (err error) {
+		defer b.close()
+		b.thread = thread
+		window, err = b.run(ctx, in, versions)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	done := make(chan outcome)
-	go func() {
-		// The thread stays locked, and so ends with this goroutine: it may have left the host's network.
-		runtime.LockOSThread()
-		window, err := b.run(ctx, in, versions)
-		if b.loop != nil {
-			b.loop.Close()
-		}
-		for _, s := range b.subjects {
-			s.close()
-		}
-		done <- outcome{window, err}
-	}()
-	finished := <-done
-	if finished.err != nil {
-		return nil, finished.err
-	} else if finished.window.Path != "" {
-		return replay.Open(finished.window.Path, replay.Options{})
+	if window.Path != "" {
+		return replay.Open(window.Path, replay.Options{})
 	}
-	return replay.OpenBytes(versions[0].Name, finished.window.Data, replay.Options{})
+	return replay.OpenBytes(versions[0].Name, window.Data, replay.Options{})
+}
+
+func (b *bench) close() {
+	if b.loop != nil {
+		b.loop.Close()
+	}
+	for _, s := range b.subjects {
+		s.close()
+	}
 }
 
 func (b *bench) run(ctx context.Context, in *input, versions []*Version) (record.Window, error) {
@@ -97,7 +88,7 @@ func (b *bench) run(ctx context.Context, in *input, versions []*Version) (record
 	if err != nil {
 		return record.Window{}, err
 	}
-	b.sample(false)
+	b.sampler.Pause()
 	if b.loop != nil {
 		err = b.driveLoop(ctx, session.Done())
 	} else {
@@ -126,10 +117,11 @@ func (b *bench) load(in *input, versions []*Version) error {
 		}
 	}
 	if slices.ContainsFunc(b.subjects, (*subject).transmits) {
-		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
-			return fmt.Errorf("bpf_clone_redirect really sends packets, so the program needs a network namespace of its own, which cannot be made: %w", err)
+		const why = "bpf_clone_redirect really sends packets, so the program "
+		if err := b.thread.LeaveNetwork(); err != nil {
+			return fmt.Errorf(why+"needs a network namespace of its own, which cannot be made: %w", err)
 		}
-		b.options.Notify("bpf_clone_redirect really sends packets, so the program runs in an empty network namespace, where it fails early")
+		b.options.Notify(why + "runs in an empty network namespace, where it fails early")
 	}
 	return nil
 }
@@ -138,7 +130,8 @@ func (b *bench) duration() time.Duration { return cmp.Or(b.options.Duration, Def
 
 func (b *bench) recordOptions(frequency uint64) record.Options {
 	options := b.options.Record
-	options.Target, options.OnlyPrograms = record.Target{Tids: []int{unix.Gettid()}, PerThread: true}, nil
+	options.Target = record.Target{Tids: []int{b.thread.ID}, PerThread: true}
+	options.OnlyPrograms = nil
 	if options.Period == 0 {
 		options.Frequency = cmp.Or(options.Frequency, frequency)
 	}
@@ -146,7 +139,9 @@ func (b *bench) recordOptions(frequency uint64) record.Options {
 	options.RingPages = cmp.Or(options.RingPages, ringPages)
 	options.Notify = func(message string) {
 		// The event and the rate are hotbee's own choice here.
-		if !strings.HasPrefix(message, "this machine cannot sample") && !strings.Contains(message, "perf_event_max_sample_rate") {
+		aboutEvent := strings.HasPrefix(message, "this machine cannot sample")
+		aboutRate := strings.Contains(message, "perf_event_max_sample_rate")
+		if !aboutEvent && !aboutRate {
 			b.options.Notify(message)
 		}
 	}
@@ -154,24 +149,23 @@ func (b *bench) recordOptions(frequency uint64) record.Options {
 	for _, s := range b.subjects {
 		number := sources.Add(s.object.Path, s.sources)
 		for _, id := range s.programIDs() {
-			sources.Owners[id], options.OnlyPrograms = number, append(options.OnlyPrograms, id)
+			sources.Owners[id] = number
+			options.OnlyPrograms = append(options.OnlyPrograms, id)
 		}
 	}
 	options.Extensions = append(slices.Clip(options.Extensions), sources.Extension(), &record.Extension{
-		Opened: b.opened, Begin: b.nameFeeder, End: b.writeResults, Close: b.forgetEvents,
+		Opened: b.opened, Begin: b.nameFeeder, End: b.writeResults, Close: b.sampler.Forget,
 	})
 	return options
 }
 
 func (b *bench) opened(plan *record.Plan) error {
-	b.events = plan.Events
+	for _, event := range plan.Events {
+		for _, descriptor := range event.Descriptors {
+			b.sampler.Add(descriptor.FD, &event.Attr)
+		}
+	}
 	return nil
-}
-
-func (b *bench) forgetEvents() {
-	b.eventsLock.Lock()
-	defer b.eventsLock.Unlock()
-	b.events = nil
 }
 
 func (b *bench) writeResults(stream *record.Stream, _ bool) error {
@@ -184,7 +178,8 @@ func (b *bench) writeResults(stream *record.Stream, _ bool) error {
 // rounds ends early if the recording fails.
 func (b *bench) rounds(ctx context.Context, failed <-chan struct{}, play func(length time.Duration) error) error {
 	const fewestRounds = 3
-	length, start := b.duration()*time.Duration(len(b.subjects))/rounds, time.Now()
+	length := b.duration() * time.Duration(len(b.subjects)) / rounds
+	start := time.Now()
 	for round := range rounds {
 		select {
 		case <-failed:
@@ -213,47 +208,20 @@ func (b *bench) rounds(ctx context.Context, failed <-chan struct{}, play func(le
 }
 
 // round takes a function that times each subject, and one that only keeps them busy.
-func (b *bench) round(length time.Duration, timeAll func(time.Duration) ([]annex.Round, error), spin func(time.Duration) error) error {
+func (b *bench) round(
+	length time.Duration, timeAll func(time.Duration) ([]annex.Round, error), spin func(time.Duration) error,
+) error {
 	timed := time.Duration(timedShare * float64(length))
 	measured, err := timeAll(timed)
 	if err != nil {
 		return err
 	}
-	b.sample(true)
+	b.sampler.Resume()
 	err = spin(length - timed)
-	b.sample(false)
+	b.sampler.Pause()
 	for i, s := range b.subjects {
 		measured[i].End = clock.Now()
 		s.result.Rounds = append(s.result.Rounds, measured[i])
 	}
 	return err
-}
-
-func (b *bench) sample(on bool) {
-	request := uint(unix.PERF_EVENT_IOC_DISABLE)
-	if on {
-		request = unix.PERF_EVENT_IOC_ENABLE
-	}
-	b.eventsLock.Lock()
-	defer b.eventsLock.Unlock()
-	for _, event := range b.events {
-		for _, descriptor := range event.Descriptors {
-			if on {
-				detune(&event.Attr, descriptor.FD)
-			}
-			_ = unix.IoctlSetInt(descriptor.FD, request, 0) // it cannot fail on an open event
-		}
-	}
-}
-
-// detune gives a timer another rate for each round. At a steady one it can fall into step with a program whose
-// runs all take the same time, and then hits some lines a fifth too often. The kernel varies a counter's period itself.
-func detune(attr *perfdata.Attr, fd int) {
-	if !attr.IsClock() || !attr.Has(perfdata.FlagFreq) {
-		return
-	}
-	const spread = 0.3
-	// The kernel has turned the timer's frequency into a period. After a failure the rate merely stays.
-	period := uint64(float64(time.Second) / (float64(attr.SamplePeriod) * (1 + spread*(rand.Float64()-0.5))))
-	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.PERF_EVENT_IOC_PERIOD, uintptr(unsafe.Pointer(&period)))
 }

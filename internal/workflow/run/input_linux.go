@@ -30,19 +30,30 @@ func readInput(options *Options) (*input, error) {
 	} else if options.Data != "" {
 		err = in.readPacket(options.Data)
 	}
+	if err != nil {
+		return nil, err
+	}
 	for _, item := range options.Context {
-		switch _, missing := os.Stat(item); {
-		case err != nil:
-		case missing != nil && strings.Contains(item, "="):
-			in.Fields = append(in.Fields, strings.Split(item, ",")...)
-		case in.Context != nil:
-			err = errors.New("--ctx names two files, and a run has one context")
-		default:
-			in.contextSource = item
-			in.Context, err = readFile(item, 1<<16-1)
+		if err := in.readContext(item); err != nil {
+			return nil, err
 		}
 	}
-	return in, err
+	return in, nil
+}
+
+// readContext takes one --ctx: a file, or else assignments.
+func (in *input) readContext(item string) (err error) {
+	_, missing := os.Stat(item)
+	switch {
+	case missing != nil && strings.Contains(item, "="):
+		in.Fields = append(in.Fields, strings.Split(item, ",")...)
+	case in.Context != nil:
+		err = errors.New("--ctx names two files, and a run has one context")
+	default:
+		in.contextSource = item
+		in.Context, err = readFile(item, 1<<16-1)
+	}
+	return err
 }
 
 func (in *input) readCapture(path string, notify func(string)) error {
@@ -55,12 +66,15 @@ func (in *input) readCapture(path string, notify func(string)) error {
 		return cannotRead(path, err)
 	}
 	if capture.Skipped > 0 {
-		notify(fmt.Sprintf("warning: %s: left out %s: %v", path, term.Plural(capture.Skipped, "packet"), capture.SkippedWhy))
+		skipped := term.Plural(capture.Skipped, "packet")
+		notify(fmt.Sprintf("warning: %s: left out %s: %v", path, skipped, capture.SkippedWhy))
 	}
 	if capture.Padded > 0 {
-		notify(fmt.Sprintf("warning: %s: the snapshot length cut %s, whose rest is fed as zeros", path, term.Plural(capture.Padded, "packet")))
+		padded := term.Plural(capture.Padded, "packet")
+		notify(fmt.Sprintf("warning: %s: the snapshot length cut %s, whose rest is fed as zeros", path, padded))
 	}
-	in.source, in.Frames = path, capture.Frames
+	in.source = path
+	in.Frames = capture.Frames
 	return nil
 }
 
@@ -72,9 +86,11 @@ func (in *input) readPacket(path string) error {
 	case pcap.Is(data):
 		return fmt.Errorf("%s is a capture, and --data takes the bytes of one packet; use --pcap", path)
 	case len(data) < pcap.EthernetSize:
-		return fmt.Errorf("%s has %s, and a packet starts with an Ethernet header of %d", path, term.Plural(len(data), "byte"), pcap.EthernetSize)
+		size := term.Plural(len(data), "byte")
+		return fmt.Errorf("%s has %s, and a packet starts with an Ethernet header of %d", path, size, pcap.EthernetSize)
 	}
-	in.source, in.Frames = path, [][]byte{data}
+	in.source = path
+	in.Frames = [][]byte{data}
 	return nil
 }
 
@@ -83,7 +99,8 @@ func readFile(path string, limit int64) ([]byte, error) {
 	file := os.Stdin
 	if path != "-" {
 		var err error
-		if file, err = os.Open(path); err != nil {
+		file, err = os.Open(path)
+		if err != nil {
 			return nil, cannotRead(path, err)
 		}
 		defer file.Close()

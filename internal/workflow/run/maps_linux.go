@@ -2,7 +2,6 @@ package run
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -11,109 +10,154 @@ import (
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
-	"golang.org/x/sys/unix"
 
 	"hotbee/internal/base/spelling"
+	"hotbee/internal/capture/host"
+	"hotbee/internal/capture/testrun"
 	"hotbee/internal/compile/object"
 	"hotbee/internal/format/btfvalue"
 )
 
 // fill is what --maps puts in one map.
 type fill struct {
-	file, name string
-	entries    []btfvalue.Entry
-	// targets are the programs that go in a program array, one for each entry.
-	targets []string
+	testrun.Fill
+	file string
 }
 
 // Maps of these types hold the kernel's objects or a stream, which a file cannot bring along.
 var unfillable = []ebpf.MapType{
-	ebpf.PerfEventArray, ebpf.RingBuf, ebpf.UserRingbuf, ebpf.ArrayOfMaps, ebpf.HashOfMaps, ebpf.SockMap, ebpf.SockHash, ebpf.XSKMap,
-	ebpf.ReusePortSockArray, ebpf.CGroupArray, ebpf.StackTrace, ebpf.CGroupStorage, ebpf.PerCPUCGroupStorage, ebpf.SkStorage,
-	ebpf.InodeStorage, ebpf.TaskStorage, ebpf.CgroupStorage, ebpf.StructOpsMap, ebpf.Arena,
+	ebpf.PerfEventArray, ebpf.RingBuf, ebpf.UserRingbuf, ebpf.ArrayOfMaps, ebpf.HashOfMaps,
+	ebpf.SockMap, ebpf.SockHash, ebpf.XSKMap, ebpf.ReusePortSockArray, ebpf.CGroupArray, ebpf.StackTrace,
+	ebpf.CGroupStorage, ebpf.PerCPUCGroupStorage, ebpf.SkStorage, ebpf.InodeStorage, ebpf.TaskStorage,
+	ebpf.CgroupStorage, ebpf.StructOpsMap, ebpf.Arena,
 }
 
-// readMapFiles checks the files against each object's types. Globals are set at once, since constants must be before a load.
+// mapFile is one file of --maps, while it is checked against the objects' types.
+type mapFile struct {
+	path   string
+	notify func(string)
+}
+
+// readMapFiles returns the fills of each object. Globals are set at once, since constants must be before a load.
 func readMapFiles(paths []string, objects []*object.Object, notify func(string)) (map[*object.Object][]fill, error) {
 	fills := map[*object.Object][]fill{}
 	for _, path := range paths {
-		data, err := os.ReadFile(path)
-		if err != nil {
-			return nil, cannotRead(path, err)
-		}
-		dumped, err := btfvalue.ParseDump(data)
-		if err != nil {
-			return nil, cannotRead(path, err)
-		}
-		var strangers, declared []string
-		for i := range dumped {
-			known := false
-			for _, o := range objects {
-				name, err := declaredAs(&dumped[i], o.Spec)
-				if declared = slices.AppendSeq(declared, maps.Keys(o.Spec.Maps)); err == nil && name != "" {
-					known = true
-					fills[o], err = appendFill(fills[o], fill{file: path, name: name}, &dumped[i], o.Spec, notify)
-				}
-				if err != nil {
-					return nil, fmt.Errorf("%s does not fit %s: %w", path, o.Path, err)
-				}
-			}
-			if !known {
-				strangers = append(strangers, dumped[i].Name)
-			}
-		}
-		// A dump of a whole host has other programs' maps too, but a file of which nothing fits is a slip.
-		if len(strangers) > 0 && len(strangers) == len(dumped) {
-			return nil, fmt.Errorf("%s does not fit %s, which has no map %q%s", path, objects[0].Path, strangers[0], spelling.Hint(strangers[0], declared))
-		} else if len(strangers) > 0 {
-			notify(fmt.Sprintf("warning: %s has maps that %s lacks: %s%s", path, objects[0].Path, strings.Join(strangers, ", "), spelling.Hint(strangers[0], declared)))
+		file := mapFile{path: path, notify: notify}
+		if err := file.read(objects, fills); err != nil {
+			return nil, err
 		}
 	}
 	return fills, nil
 }
 
+// read adds to fills.
+func (file mapFile) read(objects []*object.Object, fills map[*object.Object][]fill) error {
+	data, err := os.ReadFile(file.path)
+	if err != nil {
+		return cannotRead(file.path, err)
+	}
+	dumped, err := btfvalue.ParseDump(data)
+	if err != nil {
+		return cannotRead(file.path, err)
+	}
+	var strangers []string
+	for i := range dumped {
+		known := false
+		for _, o := range objects {
+			name, err := declaredAs(&dumped[i], o.Spec)
+			if err == nil && name != "" {
+				known = true
+				fills[o], err = file.appendFill(fills[o], name, &dumped[i], o.Spec)
+			}
+			if err != nil {
+				return fmt.Errorf("%s does not fit %s: %w", file.path, o.Path, err)
+			}
+		}
+		if !known {
+			strangers = append(strangers, dumped[i].Name)
+		}
+	}
+	if len(strangers) == 0 {
+		return nil
+	}
+	var declared []string
+	for _, o := range objects {
+		declared = slices.AppendSeq(declared, maps.Keys(o.Spec.Maps))
+	}
+	hint := spelling.Hint(strangers[0], declared)
+	// A dump of a whole host has other programs' maps too, but a file of which nothing fits is a slip.
+	if len(strangers) == len(dumped) {
+		return fmt.Errorf("%s does not fit %s, which has no map %q%s", file.path, objects[0].Path, strangers[0], hint)
+	}
+	names := strings.Join(strangers, ", ")
+	file.notify(fmt.Sprintf("warning: %s has maps that %s lacks: %s%s", file.path, objects[0].Path, names, hint))
+	return nil
+}
+
+// declaredAs returns the name that a dumped map has in an object, or "".
 func declaredAs(dumped *btfvalue.DumpedMap, spec *ebpf.CollectionSpec) (string, error) {
 	if spec.Maps[dumped.Name] != nil {
 		return dumped.Name, nil
 	}
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(spec.Maps)), func(name string) bool { return !dumped.Matches(name) })
-	if len(names) > 1 {
-		return "", fmt.Errorf("map %s could be %s; give its full name", dumped.Name, strings.Join(names, " or "))
+	names := slices.Sorted(maps.Keys(spec.Maps))
+	names = slices.DeleteFunc(names, func(name string) bool { return !dumped.Matches(name) })
+	switch len(names) {
+	case 0:
+		return "", nil
+	case 1:
+		return names[0], nil
 	}
-	return append(names, "")[0], nil
+	return "", fmt.Errorf("map %s could be %s; give its full name", dumped.Name, strings.Join(names, " or "))
 }
 
-func appendFill(fills []fill, f fill, dumped *btfvalue.DumpedMap, spec *ebpf.CollectionSpec, notify func(string)) ([]fill, error) {
-	m := spec.Maps[f.name]
-	key, value := typeOf(m.Key, m.KeySize), typeOf(m.Value, m.ValueSize)
-	if len(dumped.Entries) == 0 || f.name == ".kconfig" {
+func (file mapFile) warnLeft(name, how string) {
+	file.notify(fmt.Sprintf("warning: %s: map %s is left %s", file.path, name, how))
+}
+
+func (file mapFile) appendFill(
+	fills []fill, name string, dumped *btfvalue.DumpedMap, spec *ebpf.CollectionSpec,
+) ([]fill, error) {
+	m := spec.Maps[name]
+	switch {
+	case len(dumped.Entries) == 0 || name == ".kconfig":
 		return fills, nil
-	} else if m.Type == ebpf.ProgramArray {
-		return appendTailCalls(fills, f, dumped, key, spec, notify)
-	} else if slices.Contains(unfillable, m.Type) {
-		notify(fmt.Sprintf("warning: %s: map %s is left as it is, since a file cannot fill one of the type %v", f.file, f.name, m.Type))
+	case m.Type == ebpf.ProgramArray:
+		return file.appendTailCalls(fills, name, dumped, spec)
+	case slices.Contains(unfillable, m.Type):
+		file.warnLeft(name, fmt.Sprintf("as it is, since a file cannot fill one of the type %v", m.Type))
 		return fills, nil
 	}
-	cpus, err := 0, error(nil)
-	if isPerCPU(m.Type) {
-		cpus, err = ebpf.PossibleCPU()
-	}
-	if err == nil {
-		f.entries, err = dumped.Encode(key, value, cpus)
-	}
+	entries, err := encode(dumped, m)
 	if err != nil {
 		return nil, err
 	}
-	if !strings.HasPrefix(f.name, ".") {
-		return append(fills, f), nil
+	if strings.HasPrefix(name, ".") {
+		setSection(spec, name, entries[len(entries)-1].Values[0])
+		return fills, nil
 	}
-	section := f.entries[len(f.entries)-1].Values[0]
+	return append(fills, fill{Fill: testrun.Fill{Map: name, Entries: entries}, file: file.path}), nil
+}
+
+func encode(dumped *btfvalue.DumpedMap, m *ebpf.MapSpec) ([]btfvalue.Entry, error) {
+	cpus := 0
+	if testrun.IsPerCPU(m.Type) {
+		possible, err := host.PossibleCPUs()
+		if err != nil {
+			return nil, err
+		}
+		cpus = len(possible)
+	}
+	return dumped.Encode(typeOf(m.Key, m.KeySize), typeOf(m.Value, m.ValueSize), cpus)
+}
+
+// setSection gives the globals of a section the values that its contents hold.
+func setSection(spec *ebpf.CollectionSpec, name string, contents []byte) {
 	for _, variable := range spec.Variables {
-		if end := int(variable.Offset + variable.Size()); variable.SectionName == f.name && end <= len(section) {
-			variable.Value = section[variable.Offset:end:end]
+		end := int(variable.Offset + variable.Size())
+		if variable.SectionName == name && end <= len(contents) {
+			variable.Value = contents[variable.Offset:end:end]
 		}
 	}
-	return fills, nil
 }
 
 // typeOf lets a number stand for what is declared only by its size, such as an array's key.
@@ -125,58 +169,34 @@ func typeOf(declared btf.Type, size uint32) *btfvalue.Type {
 }
 
 // appendTailCalls takes programs by name, for arrays that a loader wires. The IDs in a dump mean nothing here.
-func appendTailCalls(fills []fill, f fill, dumped *btfvalue.DumpedMap, key *btfvalue.Type, spec *ebpf.CollectionSpec, notify func(string)) ([]fill, error) {
+func (file mapFile) appendTailCalls(
+	fills []fill, name string, dumped *btfvalue.DumpedMap, spec *ebpf.CollectionSpec,
+) ([]fill, error) {
+	key := typeOf(spec.Maps[name].Key, spec.Maps[name].KeySize)
+	wiring := testrun.Fill{Map: name}
 	for i, entry := range dumped.Entries {
 		var target string
 		if json.Unmarshal(entry.Value, &target) != nil {
-			notify(fmt.Sprintf(`warning: %s: map %s is left as the object declares it; to wire a tail call, give the program's name as the "value"`, f.file, f.name))
+			file.warnLeft(name, `as the object declares it; to wire a tail call, give the program's name as the "value"`)
 			return fills, nil
-		} else if spec.Programs[target] == nil {
-			return nil, fmt.Errorf("map %s, entry %d: there is no program %q%s", f.name, i+1, target, spelling.Hint(target, slices.Collect(maps.Keys(spec.Programs))))
+		}
+		if spec.Programs[target] == nil {
+			hint := spelling.Hint(target, slices.Collect(maps.Keys(spec.Programs)))
+			return nil, fmt.Errorf("map %s, entry %d: there is no program %q%s", name, i+1, target, hint)
 		}
 		index, err := key.Encode(entry.Key)
 		if err != nil {
-			return nil, fmt.Errorf("map %s, entry %d: key: %w", f.name, i+1, err)
+			return nil, fmt.Errorf("map %s, entry %d: key: %w", name, i+1, err)
 		}
-		f.entries, f.targets = append(f.entries, btfvalue.Entry{Key: index}), append(f.targets, target)
+		wiring.Entries = append(wiring.Entries, btfvalue.Entry{Key: index})
+		wiring.TailCalls = append(wiring.TailCalls, target)
 	}
-	return append(fills, f), nil
+	return append(fills, fill{Fill: wiring, file: file.path}), nil
 }
 
 func filledTailCalls(fills []fill) (names []string) {
 	for _, f := range fills {
-		names = append(names, f.targets...)
+		names = append(names, f.TailCalls...)
 	}
 	return names
-}
-
-func isPerCPU(kind ebpf.MapType) bool {
-	return kind == ebpf.PerCPUArray || kind == ebpf.PerCPUHash || kind == ebpf.LRUCPUHash
-}
-
-// apply passes over a map that the program cannot reach.
-func (f *fill) apply(loaded *ebpf.Collection) error {
-	m := loaded.Maps[f.name]
-	if m == nil {
-		return nil
-	}
-	for i, entry := range f.entries {
-		var err error
-		switch {
-		case f.targets != nil:
-			err = m.Put(entry.Key, loaded.Programs[f.targets[i]])
-		case isPerCPU(m.Type()):
-			err = m.Put(entry.Key, entry.Values)
-		case m.KeySize() == 0:
-			err = m.Put(nil, entry.Values[0])
-		default:
-			err = m.Put(entry.Key, entry.Values[0])
-		}
-		if errors.Is(err, unix.E2BIG) || errors.Is(err, unix.ENOSPC) {
-			return fmt.Errorf("%s: map %s, entry %d: it is beyond the map's max_entries of %d", f.file, f.name, i+1, m.MaxEntries())
-		} else if err != nil {
-			return fmt.Errorf("%s: map %s, entry %d: the kernel refuses it: %w", f.file, f.name, i+1, err)
-		}
-	}
-	return nil
 }

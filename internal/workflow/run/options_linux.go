@@ -10,7 +10,8 @@ import (
 
 // Options describe a run. The zero value of each field but Files is its default.
 type Options struct {
-	// Files are C sources or objects. Programs has no name, one for all files, one for each file, or several for one file.
+	// Files are C sources or objects.
+	// Programs has no name, one for all files, one for each file, or several for one file.
 	Files, Programs []string
 	Compiler        clang.Options
 	Globals         []string // NAME=VALUE
@@ -23,7 +24,8 @@ type Options struct {
 
 	// Duration is for each version.
 	Duration time.Duration
-	// Record is the start of the recording's options. Its target and programs are filled in, and its rate if it has none.
+	// Record is the start of the recording's options.
+	// Its target and programs are filled in, and its rate if it has none.
 	Record record.Options
 	// Notify gets what the user should know at once. It must be set.
 	Notify func(message string)

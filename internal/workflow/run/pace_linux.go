@@ -1,10 +1,10 @@
 package run
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/cilium/ebpf/asm"
@@ -24,20 +24,13 @@ func (b *bench) warmUp(ctx context.Context) (frequency uint64, err error) {
 	var slowest, harness float64
 	backToBack := true
 	for _, s := range b.subjects {
-		var program, empty testrun.Turn
-		for start := time.Now(); ; {
-			if program, err = s.driver.Time(turn); err == nil {
-				empty, err = s.empty.Time(turn / 4)
-			}
-			if err != nil {
-				return 0, s.cannotRun(err)
-			}
-			if spent := time.Since(start); s.driver.Fed && spent > b.duration()/50 || spent > b.duration()/10 || ctx.Err() != nil {
-				break
-			}
+		program, empty, err := s.warmUp(ctx, b.duration())
+		if err != nil {
+			return 0, s.cannotRun(err)
 		}
 		perRun := program.Mean() - empty.Mean()
-		slowest, harness = max(slowest, perRun), float64(empty.Calls)/float64(empty.Runs)
+		slowest = max(slowest, perRun)
+		harness = float64(empty.Calls) / float64(empty.Runs)
 		bursts, err := s.driver.TryBursts(perRun, harness)
 		if err != nil {
 			return 0, s.cannotRun(err)
@@ -54,9 +47,33 @@ func (b *bench) warmUp(ctx context.Context) (frequency uint64, err error) {
 		s.result.BackToBack = backToBack || b.loop != nil
 	}
 	// An interrupt costs as much as several test runs, and under emulation both cost far more than usual.
-	const wantedSamples, runsPerSample, lowest, highest = 25_000, 25, 1000, 25_000
-	rate := min(wantedSamples/((1-timedShare)*b.duration().Seconds()), float64(time.Second)/harness/runsPerSample)
-	return uint64(min(max(rate, lowest), highest)), nil
+	const (
+		wantedSamples = 25_000
+		runsPerSample = 25
+		lowest        = 1000
+		highest       = 25_000
+	)
+	wanted := wantedSamples / ((1 - timedShare) * b.duration().Seconds())
+	affordable := float64(time.Second) / harness / runsPerSample
+	rate := min(wanted, affordable, highest)
+	return uint64(max(rate, lowest)), nil
+}
+
+// warmUp spends a small part of the subject's time, and returns the last turns of its program and of the empty one.
+func (s *subject) warmUp(ctx context.Context, whole time.Duration) (program, empty testrun.Turn, err error) {
+	start := time.Now()
+	for {
+		program, err = s.driver.Time(turn)
+		if err != nil {
+			return program, empty, err
+		}
+		empty, err = s.empty.Time(turn / 4)
+		spent := time.Since(start)
+		isWarm := s.driver.Fed && spent > whole/50
+		if err != nil || isWarm || spent > whole/10 || ctx.Err() != nil {
+			return program, empty, err
+		}
+	}
 }
 
 // tryLoop leaves the subjects to their drivers where the kernel or their types allow no loop,
@@ -65,17 +82,20 @@ func (b *bench) tryLoop(slowest, harness time.Duration) {
 	const leastLimit, factor = 100 * time.Microsecond, 20
 	tooLong := max(50*time.Microsecond, factor*harness)
 	first := b.subjects[0]
+	options := testrun.LoopOptions{
+		Flags:      first.spec.Programs[first.program].Flags,
+		LongestRun: leastLimit + factor*(slowest+harness),
+	}
 	var drivers []*testrun.Driver
 	for _, s := range b.subjects {
-		if drivers = append(drivers, s.driver); slowest > tooLong || string(s.result.InputDigest) != string(first.result.InputDigest) {
+		if slowest > tooLong || !bytes.Equal(s.result.InputDigest, first.result.InputDigest) {
 			return
 		}
+		drivers = append(drivers, s.driver)
+		options.AdjustsMeta = options.AdjustsMeta || testrun.Calls(s.spec, asm.FnXdpAdjustMeta)
 	}
 	var err error
-	b.loop, err = testrun.NewLoop(first.empty, drivers, testrun.LoopOptions{
-		Flags: first.spec.Programs[first.program].Flags, LongestRun: leastLimit + factor*(slowest+harness),
-		AdjustsMeta: slices.ContainsFunc(b.subjects, func(s *subject) bool { return testrun.Calls(s.spec, asm.FnXdpAdjustMeta) }),
-	})
+	b.loop, err = testrun.NewLoop(first.empty, drivers, options)
 	if verbose := b.options.Record.Verbose; err != nil && verbose != nil {
 		verbose(fmt.Sprintf("no loop within the kernel: %v", err))
 	}
@@ -136,8 +156,10 @@ func (b *bench) driveLoop(ctx context.Context, failed <-chan struct{}) error {
 		unexplained -= b.loop.Absence() - absence
 		var measured []annex.Round
 		for _, program := range turns[1:] {
-			measured = append(measured, annex.Round{Program: program.Timing, Empty: turns[0].Timing, EmptyCalls: uint64(turns[0].Calls)})
-			unexplained, kept = unexplained+program.Dropped, kept+program.Calls
+			round := annex.Round{Program: program.Timing, Empty: turns[0].Timing, EmptyCalls: uint64(turns[0].Calls)}
+			measured = append(measured, round)
+			unexplained += program.Dropped
+			kept += program.Calls
 		}
 		return measured, nil
 	}
@@ -161,9 +183,11 @@ func (b *bench) driveLoop(ctx context.Context, failed <-chan struct{}) error {
 		ended <- err
 	}()
 	err := b.loop.Run()
-	if err = cmp.Or(err, <-ended); err == nil && unexplained > kept/10 {
-		b.options.Notify(fmt.Sprintf("warning: rare runs of over 100 µs were left out as interruptions, and would add %.0f%%; "+
-			"either the program has a very slow path, or this virtual machine was often paused", 100*float64(unexplained)/float64(kept)))
+	err = cmp.Or(err, <-ended)
+	if err == nil && unexplained > kept/10 {
+		const text = "warning: rare runs of over 100 µs were left out as interruptions, and would add %.0f%%; " +
+			"either the program has a very slow path, or this virtual machine was often paused"
+		b.options.Notify(fmt.Sprintf(text, 100*float64(unexplained)/float64(kept)))
 	}
 	return err
 }
@@ -178,7 +202,12 @@ func (b *bench) nameFeeder(stream *record.Stream) error {
 		return err
 	}
 	for i := range min(len(feeder.FuncAddrs), len(feeder.FuncSizes)) {
-		symbol := perfdata.Ksymbol{Addr: feeder.FuncAddrs[i], Length: feeder.FuncSizes[i], Kind: perfdata.KsymbolBPF, Name: "bpf_test_run_hotbee_feeder"}
+		symbol := perfdata.Ksymbol{
+			Addr:   feeder.FuncAddrs[i],
+			Length: feeder.FuncSizes[i],
+			Kind:   perfdata.KsymbolBPF,
+			Name:   "bpf_test_run_hotbee_feeder",
+		}
 		stream.Records(symbol.Append(nil, stream.Attr()))
 	}
 	return nil

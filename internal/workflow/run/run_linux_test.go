@@ -133,14 +133,16 @@ func TestGuestEveryKindGetsItsInput(t *testing.T) {
 
 func TestGuestLoopRestoresThePacket(t *testing.T) {
 	result := mustRun(t, "rewrite.bpf.c", Options{Programs: []string{"reshape"}, Capture: sized(t, 60, 255, 61, 128, 99)})
-	if wantOnly(t, result, "XDP_TX"); !result.TestRun.BackToBack {
+	wantOnly(t, result, "XDP_TX")
+	if !result.TestRun.BackToBack {
 		t.Error("the program ran in a system call for each packet")
 	}
 }
 
 func TestRewritersAreNeverRepeated(t *testing.T) {
 	for _, program := range []string{"scribble", "remark"} {
-		wantOnly(t, mustRun(t, "rewrite.bpf.c", Options{Programs: []string{program}, Capture: sized(t, 60)}), "TC_ACT_REDIRECT")
+		options := Options{Programs: []string{program}, Capture: sized(t, 60)}
+		wantOnly(t, mustRun(t, "rewrite.bpf.c", options), "TC_ACT_REDIRECT")
 	}
 	if result := mustRun(t, "kinds.bpf.c", Options{Programs: []string{"classify"}}); !result.TestRun.BackToBack {
 		t.Error("a program that only reads its one packet was not repeated")
@@ -148,12 +150,18 @@ func TestRewritersAreNeverRepeated(t *testing.T) {
 }
 
 func TestPacketsTakeTurnsThroughMapsAndTailCalls(t *testing.T) {
-	result := mustRun(t, "firewall.bpf.c", Options{Capture: sized(t, 60, 61, 62, 63), MapFiles: []string{"testdata/rules.json"}, Duration: 300 * time.Millisecond})
+	result := mustRun(t, "firewall.bpf.c", Options{
+		Capture:  sized(t, 60, 61, 62, 63),
+		MapFiles: []string{"testdata/rules.json"},
+		Duration: 300 * time.Millisecond,
+	})
 	if len(result.Verdicts) != 2 {
 		t.Fatalf("verdicts: %+v", result.Verdicts)
 	}
-	passed, dropped := result.Verdicts[0], result.Verdicts[1]
-	if passed.Name != "XDP_PASS" || dropped.Name != "XDP_DROP" || math.Abs(dropped.Percent-25) > 0.1 || passed.Time < 2*dropped.Time {
+	passed := result.Verdicts[0]
+	dropped := result.Verdicts[1]
+	isQuarter := math.Abs(dropped.Percent-25) <= 0.1
+	if passed.Name != "XDP_PASS" || dropped.Name != "XDP_DROP" || !isQuarter || passed.Time < 2*dropped.Time {
 		t.Errorf("verdicts: %+v, want a quarter dropped, and more cheaply", result.Verdicts)
 	}
 	if result.Program.Name != "firewall" || result.Program.Functions[0].Name != "inspection" {
@@ -185,7 +193,8 @@ func TestHotLinesKnowWhereTheyWereInlined(t *testing.T) {
 func TestGlobalsComeFromMapsAndThenFromSet(t *testing.T) {
 	dump := writeFile(t, "data.json", `[{"name": "firewall.data", "entries": [{"key": 0, "value": {"fallback": 3}}]}]`)
 	wantOnly(t, mustRun(t, "firewall.bpf.c", Options{MapFiles: []string{dump}}), "XDP_TX")
-	wantOnly(t, mustRun(t, "firewall.bpf.c", Options{MapFiles: []string{dump}, Globals: []string{"fallback=1"}}), "XDP_DROP")
+	both := Options{MapFiles: []string{dump}, Globals: []string{"fallback=1"}}
+	wantOnly(t, mustRun(t, "firewall.bpf.c", both), "XDP_DROP")
 }
 
 func TestClonesStayOffTheHostsNetwork(t *testing.T) {
@@ -198,9 +207,16 @@ func TestClonesStayOffTheHostsNetwork(t *testing.T) {
 
 func TestFailuresNameTheirCause(t *testing.T) {
 	maps := func(entries string) Options {
-		return Options{MapFiles: []string{writeFile(t, "maps.json", `[{"name": "hotbee_test_rules", "entries": [`+entries+`]}]`)}}
+		return Options{
+			MapFiles: []string{writeFile(t, "maps.json", `[{"name": "hotbee_test_rules", "entries": [`+entries+`]}]`)},
+		}
 	}
 	const rule = `"value": {"verdict": 1, "enabled": 1}}`
+	const threeRules = `{"key": 1, ` + rule + `, {"key": 2, ` + rule + `, {"key": 3, ` + rule
+	withContext := func(program, contents string) Options {
+		return Options{Programs: []string{program}, Context: []string{writeFile(t, "ctx", contents)}}
+	}
+	otherMaps := writeFile(t, "other.json", `[{"name": "stagez", "entries": []}]`)
 	for _, c := range []struct {
 		source  string
 		options Options
@@ -212,12 +228,12 @@ func TestFailuresNameTheirCause(t *testing.T) {
 		{"kinds.bpf.c", Options{Programs: []string{"traced"}, Capture: sized(t, 60)}, "take no packets"},
 		{"kinds.bpf.c", Options{Programs: []string{"admit"}, Capture: sized(t, 60)}, "see only IP packets"},
 		{"kinds.bpf.c", Options{Programs: []string{"marked"}, Context: []string{"len=3"}}, `cannot set "len"`},
-		{"kinds.bpf.c", Options{Programs: []string{"marked"}, Context: []string{writeFile(t, "ctx", "\x01\x00\x00\x00")}}, "refuses the context"},
-		{"kinds.bpf.c", Options{Programs: []string{"command"}, Context: []string{writeFile(t, "ctx", "1234")}}, "shorter than what the program reads"},
+		{"kinds.bpf.c", withContext("marked", "\x01\x00\x00\x00"), "refuses the context"},
+		{"kinds.bpf.c", withContext("command", "1234"), "shorter than what the program reads"},
 		{"firewall.bpf.c", Options{Data: sized(t, 60)}, "use --pcap"},
 		{"firewall.bpf.c", maps(`{"key": 1, "value": {"verdict": 1, "enabled": 256}}`), "enabled"},
-		{"firewall.bpf.c", maps(`{"key": 1, ` + rule + `, {"key": 2, ` + rule + `, {"key": 3, ` + rule), "entry 3: it is beyond the map's max_entries of 2"},
-		{"firewall.bpf.c", Options{MapFiles: []string{writeFile(t, "other.json", `[{"name": "stagez", "entries": []}]`)}}, `no map "stagez"`},
+		{"firewall.bpf.c", maps(threeRules), "entry 3: it is beyond the map's max_entries of 2"},
+		{"firewall.bpf.c", Options{MapFiles: []string{otherMaps}}, `no map "stagez"`},
 	} {
 		if _, _, err := try(t, c.source, c.options); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
@@ -238,7 +254,8 @@ func TestWatchComparesWithTheLastVersionThatWorked(t *testing.T) {
 	save(source, "#include \"verdict.h\"\n__attribute__((section(\"xdp\"))) int watched(void *ctx) { return VERDICT; }\n")
 	ctx, stop := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer stop()
-	edits, seen := []string{"#define VERDICT mistake\n", "#define VERDICT (3)\n"}, []string{}
+	edits := []string{"#define VERDICT mistake\n", "#define VERDICT (3)\n"}
+	seen := []string{}
 	options := Options{Files: []string{source}, Duration: 40 * time.Millisecond, Notify: func(string) {}}
 	err := Watch(ctx, options, func(recording *replay.Recording, err error) error {
 		if err != nil {

@@ -37,7 +37,8 @@ func build(options *Options) (versions []*Version, inputs []string, err error) {
 			options.Notify(o.Warnings)
 		}
 		testrun.InferTypes(o.Spec)
-		opened, inputs = append(opened, o), append(inputs, o.Inputs...)
+		opened = append(opened, o)
+		inputs = append(inputs, o.Inputs...)
 	}
 	fills, err := readMapFiles(options.MapFiles, opened, options.Notify)
 	if err == nil {
@@ -47,15 +48,18 @@ func build(options *Options) (versions []*Version, inputs []string, err error) {
 		return nil, inputs, err
 	}
 	for i := range max(len(opened), len(options.Programs)) {
-		o, wanted := opened[min(i, len(opened)-1)], ""
+		o := opened[min(i, len(opened)-1)]
+		wanted := ""
 		if len(options.Programs) > 0 {
 			wanted = options.Programs[min(i, len(options.Programs)-1)]
 		}
 		v := &Version{Name: o.Path, object: o, fills: fills[o]}
-		if v.program, err = choose(o, wanted, v.fills); err != nil {
+		v.program, err = choose(o, wanted, v.fills)
+		if err != nil {
 			return nil, inputs, err
 		}
-		if v.sources, err = bpfobject.New(o.Path, o.ELF, o.Spec); err != nil {
+		v.sources, err = bpfobject.New(o.Path, o.ELF, o.Spec)
+		if err != nil {
 			return nil, inputs, err
 		}
 		if len(options.Programs) > len(opened) {
@@ -70,28 +74,53 @@ func build(options *Options) (versions []*Version, inputs []string, err error) {
 func choose(o *object.Object, wanted string, fills []fill) (string, error) {
 	names := slices.Sorted(maps.Keys(o.Spec.Programs))
 	if wanted == "" {
-		candidates := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return testrun.KindOf(o.Spec.Programs[name].Type) == nil })
-		called := append(declaredTailCalls(o.Spec), filledTailCalls(fills)...)
-		if entries := slices.DeleteFunc(slices.Clone(candidates), func(name string) bool { return slices.Contains(called, name) }); len(entries) > 0 {
-			candidates = entries
+		candidates := entryPoints(o.Spec, names, fills)
+		switch len(candidates) {
+		case 0:
+			wanted = names[0] // to say below why it cannot run
+		case 1:
+			wanted = candidates[0]
+		default:
+			const text = "%s has %d programs:%s\nPick one with --prog"
+			return "", &ChoiceError{fmt.Sprintf(text, o.Path, len(names), listPrograms(o.Spec, names))}
 		}
-		if len(candidates) > 1 {
-			return "", &ChoiceError{fmt.Sprintf("%s has %d programs:%s\nPick one with --prog", o.Path, len(names), listPrograms(o.Spec, names))}
-		}
-		wanted = append(candidates, names[0])[0]
 	}
 	program := o.Spec.Programs[wanted]
 	switch {
 	case program == nil:
-		return "", fmt.Errorf("%s has no program %q%s; it has:%s", o.Path, wanted, spelling.Hint(wanted, names), listPrograms(o.Spec, names))
+		hint := spelling.Hint(wanted, names)
+		return "", fmt.Errorf("%s has no program %q%s; it has:%s", o.Path, wanted, hint, listPrograms(o.Spec, names))
 	case program.Type == ebpf.UnspecifiedProgram:
-		return "", fmt.Errorf(`%s: the section %q does not tell what type of program %s is; use one such as SEC("xdp") or SEC("tc")`, o.Path, program.SectionName, wanted)
+		const text = `%s: the section %q does not tell what type of program %s is; ` +
+			`use one such as SEC("xdp") or SEC("tc")`
+		return "", fmt.Errorf(text, o.Path, program.SectionName, wanted)
 	case testrun.KindOf(program.Type) == nil:
-		return "", fmt.Errorf("%s: the kernel has no test run for %s, which is a program of the type %s; it has one for %s programs.\n"+
-			"Profile it at work instead, with the command that loads it:\n  sudo hotbee record -a --bpf-stats%s -- COMMAND",
-			o.Path, wanted, typeName(program), testrun.KindNames, objectFlag(o.Path))
+		const text = "%s: the kernel has no test run for %s, which is a program of the type %s; " +
+			"it has one for %s programs.\n" +
+			"Profile it at work instead, with the command that loads it:\n" +
+			"  sudo hotbee record -a --bpf-stats%s -- COMMAND"
+		return "", fmt.Errorf(text, o.Path, wanted, typeName(program), testrun.KindNames, objectFlag(o.Path))
 	}
 	return wanted, nil
+}
+
+// entryPoints are the programs that can run, less the tail calls unless there are no others.
+func entryPoints(spec *ebpf.CollectionSpec, names []string, fills []fill) []string {
+	called := append(declaredTailCalls(spec), filledTailCalls(fills)...)
+	var runnable, uncalled []string
+	for _, name := range names {
+		if testrun.KindOf(spec.Programs[name].Type) == nil {
+			continue
+		}
+		runnable = append(runnable, name)
+		if !slices.Contains(called, name) {
+			uncalled = append(uncalled, name)
+		}
+	}
+	if len(uncalled) > 0 {
+		return uncalled
+	}
+	return runnable
 }
 
 func objectFlag(path string) string {

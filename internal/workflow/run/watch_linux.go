@@ -27,7 +27,9 @@ func Watch(ctx context.Context, options Options, show func(*replay.Recording, er
 	for ctx.Err() == nil {
 		before := stampsOf(append(watched, options.Files...))
 		versions, inputs, err := build(&options)
-		if _, unclear := errors.AsType[*ChoiceError](err); watched == nil && (unclear || before[options.Files[0]] == stamp{}) {
+		_, unclear := errors.AsType[*ChoiceError](err)
+		missing := before[options.Files[0]] == stamp{}
+		if watched == nil && (unclear || missing) {
 			return err
 		}
 		// A failed build does not know its headers, so those of the last one are still watched.
@@ -43,7 +45,8 @@ func Watch(ctx context.Context, options Options, show func(*replay.Recording, er
 		}
 		if err == nil && len(versions) == 1 {
 			kept := *versions[0]
-			kept.Name, previous = "before", []*Version{&kept}
+			kept.Name = "before"
+			previous = []*Version{&kept}
 		}
 		if ctx.Err() != nil && err != nil {
 			break

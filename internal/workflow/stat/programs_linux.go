@@ -4,20 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/cilium/ebpf"
-
 	"hotbee/internal/analysis/counts"
 	"hotbee/internal/base/spelling"
 	"hotbee/internal/capture/bpfinfo"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/runstats"
+	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfasm"
 	"hotbee/internal/format/bpfprog"
 )
@@ -34,22 +32,28 @@ type programs struct {
 	lastID   uint32
 	unseen   []string // the names that have matched nothing yet
 	names    []string // of all functions, to suggest one
-	types    map[uint32]*bpfprog.BTF
-	stats    io.Closer
-	started  bool
+	types    bpfinfo.TypesCache
+	// handles keep the programs that are measured alive after their owners have let go.
+	handles map[uint32]*bpfinfo.Handle
+	poller  *runstats.Poller // nil until the kernel's statistics are needed
+	started bool
 }
 
 type programFunc struct {
 	*bpfprog.Func
-	handle *ebpf.Program // keeps the statistics readable after the program's owner has let go
 	probed bool
-	// first and last are the kernel's statistics at the start and the end, if they stand in for probes, or those came late.
-	first, last *bpfprog.Info
-	notes       []string
+	// polled says that the kernel's statistics stand in for probes, or for what those missed by coming late.
+	polled bool
+	runs   *annex.Timing // nil until they have been read
+	notes  []string
 }
 
+func (f *programFunc) programID() uint32 { return f.Program.Raw.ID }
+
 func (p *programs) open() error {
-	p.unseen, p.types = slices.Clone(p.session.options.Programs), map[uint32]*bpfprog.BTF{}
+	p.unseen = slices.Clone(p.session.options.Programs)
+	p.types = bpfinfo.TypesCache{}
+	p.handles = map[uint32]*bpfinfo.Handle{}
 	found, err := p.findNew()
 	if err != nil {
 		return err
@@ -68,12 +72,14 @@ func (p *programs) open() error {
 		return err
 	}
 	p.room = len(found) + roomForLater
-	if p.refusal = p.openMeter(p.room, true); p.refusal == nil {
+	p.refusal = p.openMeter(p.room, true)
+	if p.refusal == nil {
 		p.refusal = p.meter.CalibratePrograms()
 	}
 	if p.refusal != nil {
 		p.calls.close()
-		p.session.warn("there are only run counts and mean times, from the kernel's statistics, since fentry and fexit do not work here: " + p.refusal.Error())
+		p.session.warn("there are only run counts and mean times, from the kernel's statistics, " +
+			"since fentry and fexit do not work here: " + p.refusal.Error())
 	}
 	for _, f := range found {
 		if err := p.measure(f); err != nil {
@@ -106,33 +112,32 @@ func (p *programs) findNew() (found []*programFunc, err error) {
 			return nil, host.Explain(err, host.ReadBPF)
 		}
 		p.lastID = id
-		handle, err := ebpf.NewProgramFromID(ebpf.ProgramID(id))
+		handle, err := bpfinfo.OpenProgram(id)
 		if err != nil {
 			continue // it has gone
 		}
 		wanted := p.wantedIn(handle)
 		if len(wanted) == 0 {
 			handle.Close()
+			continue
 		}
+		p.handles[id] = handle
 		for _, f := range wanted {
-			found = append(found, &programFunc{Func: f, handle: handle})
+			found = append(found, &programFunc{Func: f})
 		}
 	}
 	return found, nil
 }
 
-func (p *programs) wantedIn(handle *ebpf.Program) (wanted []*bpfprog.Func) {
-	raw, err := bpfinfo.Program(handle.FD())
+func (p *programs) wantedIn(handle *bpfinfo.Handle) (wanted []*bpfprog.Func) {
+	raw, err := handle.Program()
 	if err != nil {
 		return nil
 	}
 	if _, known := p.types[raw.BTFID]; !known && raw.BTFID != 0 {
 		clear(p.types) // the programs of one object come one after another
-		if object, err := bpfinfo.BTFByID(raw.BTFID); err == nil {
-			p.types[raw.BTFID], _ = bpfprog.ParseBTF(object.ID, object.Data) // without it, the short name is left
-		}
 	}
-	program, err := bpfprog.Parse(raw, p.types[raw.BTFID], false)
+	program, err := bpfprog.Parse(raw, p.types.Get(raw.BTFID), false)
 	if err != nil {
 		return nil
 	}
@@ -140,9 +145,10 @@ func (p *programs) wantedIn(handle *ebpf.Program) (wanted []*bpfprog.Func) {
 		if !p.started {
 			p.names = append(p.names, f.Label())
 		}
-		if slices.ContainsFunc(p.session.options.Programs, func(name string) bool { return namesFunc(name, f) }) {
+		namesIt := func(name string) bool { return namesFunc(name, f) }
+		if slices.ContainsFunc(p.session.options.Programs, namesIt) {
 			wanted = append(wanted, f)
-			p.unseen = slices.DeleteFunc(p.unseen, func(name string) bool { return namesFunc(name, f) })
+			p.unseen = slices.DeleteFunc(p.unseen, namesIt)
 		}
 	}
 	return wanted
@@ -165,7 +171,7 @@ func (p *programs) obstacle(f *programFunc) string {
 	case f.Index > 0 && bpfasm.MayTailCall(f.Func):
 		return "it makes tail calls, and fentry on such a subprogram makes some kernels loop"
 	}
-	if err := p.meter.ProbeProgram(f.handle, f.Name, len(p.measured)); err != nil {
+	if err := p.meter.ProbeProgram(f.programID(), f.Name, len(p.measured)); err != nil {
 		return "fentry and fexit cannot attach to it: " + err.Error()
 	}
 	return ""
@@ -177,48 +183,59 @@ func (p *programs) measure(f *programFunc) error {
 	}
 	if len(p.measured) >= p.room {
 		p.session.warn(fmt.Sprintf("only the first %d programs and functions were measured", p.room))
-		f.handle.Close()
+		p.releaseUnlessMeasured(f.programID())
 		return nil
 	}
 	if p.meter != nil {
 		obstacle := p.obstacle(f)
-		if f.probed = obstacle == ""; !f.probed {
+		f.probed = obstacle == ""
+		if !f.probed {
 			f.notes = append(f.notes, obstacle)
 		}
 	}
 	p.measured = append(p.measured, f)
 	switch {
-	case f.probed && p.started && f.Index == 0 && p.stats != nil:
-		f.first = &bpfprog.Info{}
+	case f.probed && p.started && f.Index == 0 && p.poller != nil:
+		return p.poll(f)
 	case f.probed && p.started:
 		f.notes = append(f.notes, "it was loaded after the start, and runs before its probes were in place are missing")
 	case f.probed:
 	case f.Index > 0:
 		f.notes = append(f.notes, "only its whole program can be measured: see "+f.Program.Funcs[0].Label())
-		return p.measure(&programFunc{Func: f.Program.Funcs[0], handle: f.handle})
+		return p.measure(&programFunc{Func: f.Program.Funcs[0]})
 	default:
-		f.first = &bpfprog.Info{}
-		return p.needStats()
+		return p.poll(f)
 	}
 	return nil
 }
 
+// releaseUnlessMeasured lets go of a program, unless another of its functions still needs it.
+func (p *programs) releaseUnlessMeasured(id uint32) {
+	if !slices.ContainsFunc(p.measured, func(f *programFunc) bool { return f.programID() == id }) {
+		p.handles[id].Close()
+	}
+}
+
+// poll has the kernel's statistics count a program's runs.
+func (p *programs) poll(f *programFunc) error {
+	if err := p.needStats(); err != nil {
+		return err
+	}
+	f.polled = true
+	p.poller.Watch(f.programID())
+	return nil
+}
+
 func (p *programs) needStats() (err error) {
-	if p.stats == nil {
-		p.stats, err = runstats.Enable()
+	if p.poller == nil {
+		p.poller, err = runstats.NewPoller()
 	}
 	return err
 }
 
 func (p *programs) start() error {
-	for _, f := range p.measured {
-		if f.first != nil {
-			info, err := bpfinfo.Info(f.handle.FD())
-			if err != nil {
-				return err
-			}
-			f.first = &info
-		}
+	if p.poller != nil {
+		p.poller.Begin()
 	}
 	p.started = true
 	return p.enable(true)
@@ -250,13 +267,15 @@ func (p *programs) measureNew() {
 func (p *programs) stop() error { return errors.Join(p.readStats(), p.enable(false)) }
 
 func (p *programs) readStats() error {
+	if p.poller == nil {
+		return nil
+	}
+	if _, err := p.poller.Poll(); err != nil {
+		return err
+	}
 	for _, f := range p.measured {
-		if f.first != nil {
-			info, err := bpfinfo.Info(f.handle.FD())
-			if err != nil {
-				return err
-			}
-			f.last = &info
+		if f.polled {
+			f.runs = new(p.poller.Total(f.programID()))
 		}
 	}
 	return nil
@@ -271,12 +290,15 @@ func (p *programs) interval() (*counts.Result, error) {
 
 func (p *programs) total() (*counts.Result, error) {
 	if len(p.measured) == 0 {
-		return nil, fmt.Errorf("nothing that %s loaded was seen to match: %w", p.session.options.Command[0], p.notFound())
+		command := p.session.options.Command[0]
+		return nil, fmt.Errorf("nothing that %s loaded was seen to match: %w", command, p.notFound())
 	}
 	result, err := p.read()
 	for i, f := range p.measured {
-		if target := &result.Targets[i]; f.probed && f.last != nil && f.last.RunCount > target.Calls {
-			target.Early, target.Calls = f.last.RunCount-target.Calls, f.last.RunCount
+		target := &result.Targets[i]
+		if f.probed && f.runs != nil && f.runs.Runs > target.Calls {
+			target.Early = f.runs.Runs - target.Calls
+			target.Calls = f.runs.Runs
 		}
 	}
 	for _, name := range p.unseen {
@@ -288,16 +310,28 @@ func (p *programs) total() (*counts.Result, error) {
 func (p *programs) read() (*counts.Result, error) {
 	result := &counts.Result{Mode: counts.Programs, Events: p.events()}
 	for _, f := range p.measured {
-		target := counts.Target{Name: f.Label(), Program: f.Program.Funcs[0].Label(), ProgramID: f.Program.Raw.ID, Notes: f.notes}
+		target := counts.Target{
+			Name:      f.Label(),
+			Program:   f.Program.Funcs[0].Label(),
+			ProgramID: f.programID(),
+			Notes:     f.notes,
+		}
 		if f.probed {
-			target.HasCalls, target.HasReturns = true, true
+			target.HasCalls = true
+			target.HasReturns = true
 			result.Targets = append(result.Targets, p.newTarget(target, new(p.meter.ProgramBias())))
 			continue
 		}
-		if target = p.newTarget(target, nil); f.last != nil {
-			runs, wall := f.last.RunCount-f.first.RunCount, &target.Counters[0]
-			target.HasCalls, target.Calls, target.Finished = true, runs, runs
-			wall.Known, wall.Measured, wall.Total = runs > 0, runs, f.last.RunTime-f.first.RunTime
+		target = p.newTarget(target, nil)
+		if f.runs != nil {
+			runs := f.runs.Runs
+			wall := &target.Counters[0]
+			target.HasCalls = true
+			target.Calls = runs
+			target.Finished = runs
+			wall.Known = runs > 0
+			wall.Measured = runs
+			wall.Total = f.runs.Time
 			wall.Sum = wall.Total
 		}
 		result.Targets = append(result.Targets, target)
@@ -310,10 +344,10 @@ func (p *programs) read() (*counts.Result, error) {
 
 func (p *programs) close() {
 	p.calls.close()
-	if p.stats != nil {
-		p.stats.Close()
+	if p.poller != nil {
+		p.poller.Close()
 	}
-	for _, f := range p.measured {
-		f.handle.Close()
+	for _, handle := range p.handles {
+		handle.Close()
 	}
 }

@@ -101,7 +101,8 @@ func (w *Watch) replay(window record.Window) (*activity.Interval, error) {
 		return nil, err
 	}
 	interval := w.history.Next(p, stats[0])
-	interval.Ended, interval.Recording = ended, window.Data
+	interval.Ended = ended
+	interval.Recording = window.Data
 	return interval, nil
 }
 

@@ -33,8 +33,13 @@ func must[T any](t *testing.T) func(T, error) T {
 // load loads a program that does little but take time.
 func load(t *testing.T, name string) *ebpf.Program {
 	t.Helper()
-	code := slices.Concat(asm.Instructions{asm.LoadMem(asm.R0, asm.R1, 0, asm.Word)}, slices.Repeat(asm.Instructions{asm.Mul.Imm(asm.R0, 31)}, 1000), asm.Instructions{asm.Return()})
-	program := must[*ebpf.Program](t)(ebpf.NewProgram(&ebpf.ProgramSpec{Name: name, Type: ebpf.SocketFilter, License: "GPL", Instructions: code}))
+	code := asm.Instructions{asm.LoadMem(asm.R0, asm.R1, 0, asm.Word)}
+	for range 1000 {
+		code = append(code, asm.Mul.Imm(asm.R0, 31))
+	}
+	code = append(code, asm.Return())
+	spec := ebpf.ProgramSpec{Name: name, Type: ebpf.SocketFilter, License: "GPL", Instructions: code}
+	program := must[*ebpf.Program](t)(ebpf.NewProgram(&spec))
 	t.Cleanup(func() { program.Close() })
 	return program
 }
@@ -103,7 +108,8 @@ func TestGuestTopCountsWhatTheKernelCounts(t *testing.T) {
 			case p.Gone:
 				gone[p.Name]++
 			case p.Name == "steady":
-				sumRuns, sumTime = sumRuns+*p.Runs, sumTime+*p.RunTime
+				sumRuns = sumRuns + *p.Runs
+				sumTime = sumTime + *p.RunTime
 				if want := 100 * float64(*p.RunTime) / float64(last.Duration); *p.CPU < want-0.001 || *p.CPU > want+0.001 {
 					t.Errorf("%d ns of %d are given as %v%%", *p.RunTime, last.Duration, *p.CPU)
 				}
@@ -122,7 +128,8 @@ func TestGuestTopCountsWhatTheKernelCounts(t *testing.T) {
 	if err := cmd.Wait(); err != nil {
 		t.Fatal(err)
 	}
-	if run(t, steady, 5); counted(t, steady).RunCount != runs {
+	run(t, steady, 5)
+	if counted(t, steady).RunCount != runs {
 		t.Error("run statistics are still on after top has ended")
 	}
 	expectRecording(t, saved)
@@ -135,7 +142,8 @@ func expectRecording(t *testing.T, path string) {
 		t.Errorf("the recording has the mode %v", mode)
 	}
 	type listed struct{ Name string }
-	if programs := testkit.JSON[[]listed](t, "prog", "list", "-i", path, "--json"); !slices.Contains(programs, listed{"steady"}) {
+	programs := testkit.JSON[[]listed](t, "prog", "list", "-i", path, "--json")
+	if !slices.Contains(programs, listed{"steady"}) {
 		t.Errorf("the recording has the programs %v", programs)
 	}
 }
@@ -159,7 +167,10 @@ func TestGuestTopOnATerminal(t *testing.T) {
 	// The terminal has no size, like a serial line.
 	saved := filepath.Join(t.TempDir(), "screen.data")
 	cmd := testkit.Command(t, "top", "-F", "99", "-o", saved)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = terminal, terminal, terminal, append(os.Environ(), "TERM=xterm")
+	cmd.Stdin = terminal
+	cmd.Stdout = terminal
+	cmd.Stderr = terminal
+	cmd.Env = append(os.Environ(), "TERM=xterm")
 	testkit.Start(t, cmd)
 	terminal.Close()
 	defer time.AfterFunc(2*time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
@@ -168,7 +179,8 @@ func TestGuestTopOnATerminal(t *testing.T) {
 		t.Helper()
 		for seen := []byte(nil); !bytes.HasSuffix(seen, []byte(text)); {
 			next, err := screen.ReadByte()
-			if seen = append(seen, next); err != nil {
+			seen = append(seen, next)
+			if err != nil {
 				t.Fatalf("top did not show %q, but %q", text, seen)
 			}
 		}

@@ -12,11 +12,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// InferTypes gives a type to programs in sections such as "xdp_filter", which older loaders accepted, by their argument.
+// InferTypes gives a type, by their argument, to programs in sections such as "xdp_filter",
+// which older loaders accepted.
 func InferTypes(spec *ebpf.CollectionSpec) {
+	byArgument := map[string]ebpf.ProgramType{"xdp_md": ebpf.XDP, "__sk_buff": ebpf.SchedCLS}
 	for _, program := range spec.Programs {
 		if argument := contextOf(program); program.Type == ebpf.UnspecifiedProgram && argument != nil {
-			program.Type = map[string]ebpf.ProgramType{"xdp_md": ebpf.XDP, "__sk_buff": ebpf.SchedCLS}[argument.TypeName()]
+			program.Type = byArgument[argument.TypeName()]
 			if program.Type == ebpf.SchedCLS && strings.HasPrefix(program.SectionName, "sock") {
 				program.Type = ebpf.SocketFilter
 			}
@@ -26,10 +28,14 @@ func InferTypes(spec *ebpf.CollectionSpec) {
 
 // contextOf is the type that a program's argument points to, or nil.
 func contextOf(program *ebpf.ProgramSpec) btf.Type {
-	if len(program.Instructions) == 0 || btf.FuncMetadata(&program.Instructions[0]) == nil {
+	if len(program.Instructions) == 0 {
 		return nil
 	}
-	if prototype, ok := btf.FuncMetadata(&program.Instructions[0]).Type.(*btf.FuncProto); ok && len(prototype.Params) > 0 {
+	function := btf.FuncMetadata(&program.Instructions[0])
+	if function == nil {
+		return nil
+	}
+	if prototype, ok := function.Type.(*btf.FuncProto); ok && len(prototype.Params) > 0 {
 		if pointer, ok := btf.As[*btf.Pointer](prototype.Params[0].Type); ok {
 			return btf.UnderlyingType(pointer.Target)
 		}
@@ -58,8 +64,8 @@ func TakesFragments(program *ebpf.ProgramSpec) bool {
 
 // Isolate returns a copy of an object with only what one program can reach, and with nothing that pins.
 // The notes say what had to be made up.
-func Isolate(whole *ebpf.CollectionSpec, entry string, alsoReached []string) (spec *ebpf.CollectionSpec, notes []string) {
-	spec = whole.Copy()
+func Isolate(whole *ebpf.CollectionSpec, entry string, alsoReached []string) (*ebpf.CollectionSpec, []string) {
+	spec := whole.Copy()
 	reached := map[string]bool{}
 	for _, name := range append([]string{entry}, alsoReached...) {
 		reach(spec, name, reached)
@@ -73,9 +79,11 @@ func Isolate(whole *ebpf.CollectionSpec, entry string, alsoReached []string) (sp
 			program.AttachType = ebpf.AttachXDP
 		}
 	}
+	var notes []string
 	for _, name := range slices.Sorted(maps.Keys(spec.Maps)) {
 		m := spec.Maps[name]
-		if m.Pinning = ebpf.PinNone; m.MaxEntries == 0 && needsSize(m.Type) {
+		m.Pinning = ebpf.PinNone
+		if m.MaxEntries == 0 && needsSize(m.Type) {
 			m.MaxEntries = madeUpSize
 			notes = append(notes, fmt.Sprintf("map %s leaves its size to the loader, and gets %d", name, madeUpSize))
 		}
@@ -88,7 +96,8 @@ const madeUpSize = 64 << 10
 
 func needsSize(kind ebpf.MapType) bool {
 	return !slices.Contains([]ebpf.MapType{
-		ebpf.PerfEventArray, ebpf.CGroupStorage, ebpf.PerCPUCGroupStorage, ebpf.SkStorage, ebpf.InodeStorage, ebpf.TaskStorage, ebpf.CgroupStorage,
+		ebpf.PerfEventArray, ebpf.CGroupStorage, ebpf.PerCPUCGroupStorage,
+		ebpf.SkStorage, ebpf.InodeStorage, ebpf.TaskStorage, ebpf.CgroupStorage,
 	}, kind)
 }
 
@@ -116,18 +125,11 @@ func reach(spec *ebpf.CollectionSpec, name string, reached map[string]bool) {
 
 // Calls reports whether any program of an object calls a helper.
 func Calls(spec *ebpf.CollectionSpec, helper asm.BuiltinFunc) bool {
+	callsIt := func(i asm.Instruction) bool { return i.IsBuiltinCall() && i.Constant == int64(helper) }
 	for _, program := range spec.Programs {
-		if slices.ContainsFunc(program.Instructions, func(i asm.Instruction) bool { return i.IsBuiltinCall() && i.Constant == int64(helper) }) {
+		if slices.ContainsFunc(program.Instructions, callsIt) {
 			return true
 		}
 	}
 	return false
-}
-
-// LoadEmpty loads a program of the same type that returns at once. What it seems to cost is the harness.
-func LoadEmpty(like *ebpf.ProgramSpec) (*ebpf.Program, error) {
-	return ebpf.NewProgram(&ebpf.ProgramSpec{
-		Name: "hotbee_empty", Type: like.Type, AttachType: like.AttachType, Flags: like.Flags, License: "Dual MIT/GPL",
-		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
-	})
 }

@@ -1,0 +1,75 @@
+// Package loader is the one way by which hotbee puts programs and maps into the kernel.
+//
+// A load fails in one of three ways: with a *Rejection by the verifier, with a *host.DeniedError that names
+// the missing privilege, or with an error that says what could not be loaded. cilium/ebpf's own errors
+// mislead here: it blames MEMLOCK for every EPERM, and the verifier's EACCES looks like a lack of privileges.
+package loader
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/rlimit"
+
+	"hotbee/internal/capture/host"
+)
+
+// License lets hotbee's own programs call the helpers that the kernel keeps for the GPL.
+const License = "Dual MIT/GPL"
+
+// Loader loads things for one purpose. It pins nothing, so all of them end with this process.
+type Loader struct {
+	// Subject names what is loaded, as in "cannot load prog.o".
+	Subject string
+	// Needs is the privilege that the whole purpose takes, so that a user is not sent back for a second one.
+	Needs host.Operation
+}
+
+// liftMemlock matters before Linux 5.11, which charges programs and maps to RLIMIT_MEMLOCK.
+// Its failure stops nothing, since what is loaded may fit all the same.
+var liftMemlock = sync.OnceValue(rlimit.RemoveMemlock)
+
+// Collection loads all programs and maps of a spec.
+func (l Loader) Collection(spec *ebpf.CollectionSpec) (*ebpf.Collection, error) {
+	memlockErr := liftMemlock()
+	collection, err := ebpf.NewCollection(spec)
+	return collection, l.explain("load", err, memlockErr)
+}
+
+// Program loads a program whose instructions already hold their maps.
+func (l Loader) Program(spec *ebpf.ProgramSpec) (*ebpf.Program, error) {
+	memlockErr := liftMemlock()
+	program, err := ebpf.NewProgram(spec)
+	return program, l.explain("load", err, memlockErr)
+}
+
+// Map creates a map.
+func (l Loader) Map(spec *ebpf.MapSpec) (*ebpf.Map, error) {
+	memlockErr := liftMemlock()
+	created, err := ebpf.NewMap(spec)
+	return created, l.explain("create", err, memlockErr)
+}
+
+func (l Loader) explain(verb string, err, memlockErr error) error {
+	if err == nil {
+		return nil
+	}
+	// A refusal that comes before the verifier has no log, though cilium/ebpf gives it the same type.
+	if verifier, ok := errors.AsType[*ebpf.VerifierError](err); ok && len(verifier.Log) > 0 {
+		return &Rejection{subject: l.Subject, cause: err}
+	}
+	if denied, ok := errors.AsType[*host.DeniedError](host.Explain(err, l.Needs)); ok {
+		if memlockErr != nil && memlockMayBeToBlame(host.Current()) {
+			denied.Reason += ", or else 'ulimit -l' is too low, which limits BPF before Linux 5.11"
+		}
+		return denied
+	}
+	return fmt.Errorf("cannot %s %s: %w", verb, l.Subject, err)
+}
+
+// memlockMayBeToBlame is false without CAP_BPF, whose lack is then the first thing to mend.
+func memlockMayBeToBlame(state *host.State) bool {
+	return !state.KernelAtLeast(5, 11) && state.Has(host.CapBPF)
+}

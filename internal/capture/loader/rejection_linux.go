@@ -1,0 +1,20 @@
+package loader
+
+import (
+	"hotbee/internal/compile/object"
+)
+
+// Rejection is the verifier's refusal of a program. It does not wrap the kernel's
+// error, since that is often EACCES, which would pass for a lack of privileges.
+type Rejection struct {
+	subject string
+	cause   error
+}
+
+func (r *Rejection) Error() string { return "the kernel rejects " + r.subject + ": " + r.Reason() }
+
+// Reason is the end of the verifier's log.
+func (r *Rejection) Reason() string { return r.cause.Error() }
+
+// In returns an *object.Rejection, which points at a line of the user's object that the program came from.
+func (r *Rejection) In(from *object.Object) error { return from.Explain(r.cause) }
