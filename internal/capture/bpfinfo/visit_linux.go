@@ -1,12 +1,24 @@
 package bpfinfo
 
 import (
+	"cmp"
 	"errors"
 
 	"golang.org/x/sys/unix"
 
 	"hotbee/internal/capture/host"
 )
+
+// Hold calls use with a descriptor of an object, which stays alive until use returns.
+func (k Kind) Hold(id uint32, use func(fd int)) error {
+	fd, err := k.Open(id)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	use(fd)
+	return nil
+}
 
 // VisitAll is Visit for every object of the kind, up to the first failure.
 func (k Kind) VisitAll(visit func(fd int) error) error {
@@ -23,11 +35,9 @@ func (k Kind) VisitAll(visit func(fd int) error) error {
 
 // Visit calls visit while an object is open. It is no failure that the object, or one that visit seeks, has gone.
 func (k Kind) Visit(id uint32, visit func(fd int) error) error {
-	fd, err := k.Open(id)
-	if err == nil {
-		defer unix.Close(fd)
-		err = visit(fd)
-	}
+	var visitErr error
+	openErr := k.Hold(id, func(fd int) { visitErr = visit(fd) })
+	err := cmp.Or(openErr, visitErr)
 	if errors.Is(err, unix.ENOENT) {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 	"hotbee/internal/format/annex"
 )
 
-// MaxHeld bounds the programs, with their maps, that a Poller keeps from being freed.
+// MaxHeld bounds the programs, with their maps, that a Poller holds. As many again may wait for Hold or Release.
 const MaxHeld = 64
 
 // Poller reads what the programs that it watches have run. Counts can be read only while a program lives,
@@ -21,14 +21,15 @@ const MaxHeld = 64
 type Poller struct {
 	stats    io.Closer
 	programs map[uint32]*program
-	held     []*program
-	polledAt uint64
-	evicted  int
+	// waiting and held have a handle. They are bounded apart, so that a burst of loads evicts no held program.
+	waiting, held []*program
+	polledAt      uint64
+	evicted       int
 }
 
 type program struct {
 	id     uint32
-	handle *bpfinfo.Handle // nil unless it is held
+	handle *bpfinfo.Handle // nil unless it waits or is held
 	// first and last are the kernel's totals when counting began, and at the last poll.
 	first, last annex.Timing
 	// lacksFirst says that Begin could not read it, so that its next reading is where counting begins.
@@ -54,28 +55,43 @@ func (p *Poller) Watch(id uint32) {
 	}
 }
 
-// WatchFromLoad counts all runs of a new program, even those before Begin. Its counts say when it was loaded.
-func (p *Poller) WatchFromLoad(raw *annex.Program) {
-	p.Watch(raw.ID)
-	p.programs[raw.ID].since = clock.Now() - uint64(clock.Age(raw.LoadTime))
-}
-
-// Hold keeps a watched program, of which fd is a descriptor, alive for a last reading. Beyond MaxHeld, it
-// lets go of the one that has been idle longest, which is still polled for as long as it lives.
-func (p *Poller) Hold(id uint32, fd int) {
-	watched := p.programs[id]
-	if watched == nil || watched.handle != nil {
-		return
-	}
+// WatchNew counts all runs of a program that was just loaded, even those before Begin, and its counts say since when.
+// fd is a descriptor of it. The program stays alive while it waits for the caller to choose Hold or Release.
+func (p *Poller) WatchNew(raw *annex.Program, fd int) {
+	p.Forget(raw.ID)
+	watched := &program{id: raw.ID, since: clock.Now() - uint64(clock.Age(raw.LoadTime))}
+	p.programs[raw.ID] = watched
 	handle, err := bpfinfo.Duplicate(fd)
 	if err != nil {
 		return
 	}
+	if len(p.waiting) >= MaxHeld {
+		p.Release(p.waiting[0].id)
+	}
+	watched.handle = handle
+	p.waiting = append(p.waiting, watched)
+}
+
+// Hold keeps a watched program alive for a last reading. Beyond MaxHeld, it lets go of
+// the one that has been idle longest, which is still polled for as long as it lives.
+func (p *Poller) Hold(id uint32) {
+	watched := p.programs[id]
+	if watched == nil {
+		return
+	}
+	if watched.handle == nil {
+		handle, err := bpfinfo.OpenProgram(id)
+		if err != nil {
+			p.evicted++ // there was no room for it to wait, and it has gone
+			return
+		}
+		watched.handle = handle
+	}
+	p.unlist(watched)
 	if len(p.held) >= MaxHeld {
 		p.Release(p.idlest().id)
 		p.evicted++
 	}
-	watched.handle = handle
 	p.held = append(p.held, watched)
 }
 
@@ -89,24 +105,24 @@ func (p *Poller) idlest() *program {
 	return idlest
 }
 
-// Holds reports whether a program is held.
-func (p *Poller) Holds(id uint32) bool {
-	watched := p.programs[id]
-	return watched != nil && watched.handle != nil
-}
-
-// Evicted counts the programs that Hold has let go of.
+// Evicted counts the programs that were to be held, and for which there was no room.
 func (p *Poller) Evicted() int { return p.evicted }
 
-// Release undoes Hold.
+// Release lets a program end when its owner lets go. It is polled until then.
 func (p *Poller) Release(id uint32) {
-	if !p.Holds(id) {
+	watched := p.programs[id]
+	if watched == nil || watched.handle == nil {
 		return
 	}
-	watched := p.programs[id]
 	watched.handle.Close()
 	watched.handle = nil
-	p.held = slices.DeleteFunc(p.held, func(other *program) bool { return other == watched })
+	p.unlist(watched)
+}
+
+func (p *Poller) unlist(watched *program) {
+	isIt := func(other *program) bool { return other == watched }
+	p.waiting = slices.DeleteFunc(p.waiting, isIt)
+	p.held = slices.DeleteFunc(p.held, isIt)
 }
 
 // Forget stops watching a program.
@@ -166,7 +182,7 @@ func (p *Poller) Total(id uint32) annex.Timing {
 
 // Close lets go of all programs, and switches the statistics off unless something else needs them.
 func (p *Poller) Close() {
-	for _, watched := range p.held {
+	for _, watched := range slices.Concat(p.waiting, p.held) {
 		watched.handle.Close()
 	}
 	p.stats.Close()

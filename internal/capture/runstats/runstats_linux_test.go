@@ -56,7 +56,7 @@ func TestGuestCountingBeginsAtBeginOrAtTheLoad(t *testing.T) {
 	old := load(t)
 	fresh := load(t)
 	poller.Watch(old.raw.ID)
-	poller.WatchFromLoad(fresh.raw)
+	poller.WatchNew(fresh.raw, fresh.program.FD())
 	old.run(t, 5)
 	fresh.run(t, 5)
 	begun := poller.Begin()
@@ -91,8 +91,8 @@ func TestGuestOnlyHeldProgramsOutliveTheirOwner(t *testing.T) {
 	for range MaxHeld + 1 {
 		brief := load(t)
 		ids = append(ids, brief.raw.ID)
-		poller.WatchFromLoad(brief.raw)
-		poller.Hold(brief.raw.ID, brief.program.FD())
+		poller.WatchNew(brief.raw, brief.program.FD())
+		poller.Hold(brief.raw.ID)
 		brief.run(t, 2)
 		brief.program.Close()
 	}
@@ -106,6 +106,28 @@ func TestGuestOnlyHeldProgramsOutliveTheirOwner(t *testing.T) {
 	poller.Release(ids[1])
 	if _, listed := poll(t, poller)[ids[1]]; listed {
 		t.Error("a program lives on after its release")
+	}
+}
+
+func TestGuestOthersLoadsEvictNoHeldProgram(t *testing.T) {
+	poller := newPoller(t)
+	poller.Begin()
+	wanted := load(t)
+	poller.WatchNew(wanted.raw, wanted.program.FD())
+	poller.Hold(wanted.raw.ID)
+	for range 2 * MaxHeld {
+		other := load(t)
+		poller.WatchNew(other.raw, other.program.FD())
+		other.program.Close()
+	}
+	wanted.run(t, 3)
+	wanted.program.Close()
+	polled := poll(t, poller)
+	if got := polled[wanted.raw.ID]; got.Runs != 3 || poller.Evicted() != 0 {
+		t.Errorf("the held program has %+v, and %d were let go of", got, poller.Evicted())
+	}
+	if len(polled) != 1+MaxHeld {
+		t.Errorf("%d programs are alive", len(polled))
 	}
 }
 

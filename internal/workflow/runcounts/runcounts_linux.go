@@ -60,14 +60,13 @@ func (c *counter) open(plan *record.Plan) (err error) {
 	return nil
 }
 
-// found holds every new program, since only the report of its load says who loaded it.
+// found has every new program wait, since only the report of its load says who loaded it.
 func (c *counter) found(_ *record.Stream, raw *annex.Program, fd int, preloaded bool) error {
 	if preloaded {
 		c.poller.Watch(raw.ID)
 		return nil
 	}
-	c.poller.WatchFromLoad(raw)
-	c.poller.Hold(raw.ID, fd)
+	c.poller.WatchNew(raw, fd)
 	return nil
 }
 
@@ -75,7 +74,9 @@ func (c *counter) reported(_ *record.Stream, event perfdata.BPFEvent) error {
 	switch {
 	case event.Kind == perfdata.BPFUnload:
 		c.poller.Forget(event.ID)
-	case c.poller.Holds(event.ID) && !c.isWorkload(int(event.Origin.Pid)):
+	case c.isWorkload(int(event.Origin.Pid)):
+		c.poller.Hold(event.ID)
+	default:
 		c.poller.Release(event.ID)
 	}
 	return nil
