@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"hotbee/internal/format/elffile"
+	"hotbee/internal/base/regularfile"
 	"hotbee/internal/profile"
 	"hotbee/internal/symbols/binaries"
 )
@@ -32,9 +32,9 @@ const maxSourceSize = 64 << 20
 
 // Source implements Files.
 func (d Disk) Source(binary Binary, path string) (lines []string, stale bool, err error) {
-	file, _, err := elffile.OpenRegular(filepath.Join(d.SymFS, path))
+	file, _, err := regularfile.Open(filepath.Join(d.SymFS, path))
 	if err != nil && d.SymFS != "" {
-		file, _, err = elffile.OpenRegular(path)
+		file, _, err = regularfile.Open(path)
 	}
 	if err != nil {
 		return nil, false, err

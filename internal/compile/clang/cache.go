@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"hotbee/internal/base/fileowner"
 )
 
 // cacheVersion must change with the entries' layout or the generated header.
@@ -60,11 +62,11 @@ func makePrivate(folder string) bool {
 		nearest = filepath.Dir(nearest)
 		info, err = os.Stat(nearest)
 	}
-	if err != nil || !isOwn(info) && info.Mode()&fs.ModeSticky == 0 || os.MkdirAll(folder, 0o700) != nil {
+	if err != nil || !fileowner.IsOwn(info) && info.Mode()&fs.ModeSticky == 0 || os.MkdirAll(folder, 0o700) != nil {
 		return false
 	}
 	info, err = os.Lstat(folder)
-	return err == nil && info.IsDir() && isOwn(info) && isClosedToOthers(info)
+	return err == nil && info.IsDir() && fileowner.IsOwn(info) && fileowner.IsClosedToOthers(info)
 }
 
 func (c *cache) close() {

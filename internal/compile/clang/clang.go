@@ -17,8 +17,8 @@ import (
 
 	"github.com/cilium/ebpf/btf"
 
+	"hotbee/internal/base/regularfile"
 	"hotbee/internal/compile/vmlinux"
-	"hotbee/internal/format/elffile"
 )
 
 const kernelBTF = "/sys/kernel/btf/vmlinux"
@@ -82,7 +82,7 @@ func Compile(source string, options Options) (*Result, error) {
 
 // ReadFile reads a source or an object, and says in plain words why it cannot.
 func ReadFile(path string) ([]byte, error) {
-	file, size, err := elffile.OpenRegular(path)
+	file, size, err := regularfile.Open(path)
 	if cause, ok := errors.AsType[*os.PathError](err); ok {
 		err = cause.Err
 	}

@@ -11,18 +11,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"sync/atomic"
-	"syscall"
 
+	"hotbee/internal/base/regularfile"
 	"hotbee/internal/format/wire"
 )
 
 // Reasons for which a file is refused unread.
 var (
-	ErrNotRegular = errors.New("not a regular file")
-	ErrNotELF     = errors.New("not an ELF file")
+	ErrNotELF = errors.New("not an ELF file")
 )
 
 // MaxSectionSize bounds what is loaded as one piece, and all that one file's sections may decompress to.
@@ -51,32 +49,9 @@ type Segment struct {
 	align                           uint64
 }
 
-// OpenRegular opens a file for reading and returns its size. It refuses FIFOs, devices and
-// directories before it opens them, since opening can block or have effects.
-func OpenRegular(path string) (*os.File, int64, error) {
-	refusal := &os.PathError{Op: "open", Path: path, Err: ErrNotRegular}
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, 0, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, 0, refusal
-	}
-	// The flags and the second look cover a file that was swapped in between.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return nil, 0, err
-	}
-	info, err = file.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		return nil, 0, errors.Join(refusal, file.Close())
-	}
-	return file, info.Size(), nil
-}
-
 // Open reads the headers of a regular file.
 func Open(path string) (*File, error) {
-	file, size, err := OpenRegular(path)
+	file, size, err := regularfile.Open(path)
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"slices"
 	"strings"
 
+	"hotbee/internal/base/regularfile"
 	"hotbee/internal/format/elffile"
 )
 
@@ -246,7 +247,7 @@ var machinesOf = map[string][]elf.Machine{
 const maxWholeSize = 256 << 20
 
 func readWhole(name string) ([]byte, error) {
-	file, _, err := elffile.OpenRegular(name)
+	file, _, err := regularfile.Open(name)
 	if err != nil {
 		return nil, err
 	}

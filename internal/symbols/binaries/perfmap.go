@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"hotbee/internal/base/regularfile"
 	"hotbee/internal/format/annex"
-	"hotbee/internal/format/elffile"
 )
 
 // PerfMap names the code that a JIT compiler listed in /tmp/perf-PID.map. Goroutines may share it.
@@ -55,7 +55,7 @@ func (f *Finder) OpenPerfMap(pid int32) (*PerfMapFile, error) {
 	var err error
 	for _, candidate := range candidates {
 		var file *os.File
-		file, _, err = elffile.OpenRegular(candidate)
+		file, _, err = regularfile.Open(candidate)
 		if err == nil {
 			return &PerfMapFile{name(pid), file}, nil
 		}

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"hotbee/internal/base/regularfile"
 	"hotbee/internal/format/elffile"
 	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/testkit"
@@ -25,11 +26,11 @@ func TestSpecialFilesAreNeverOpened(t *testing.T) {
 	for _, path := range []string{fifo, root, os.DevNull} {
 		_, asBinary := binaries.NewFinder(binaries.Options{}).Open(binaries.Ref{Path: path})
 		_, asKernel := binaries.NewFinder(binaries.Options{Vmlinux: path}).Kernel(binaries.KernelRef{})
-		if !errors.Is(asBinary, elffile.ErrNotRegular) || !errors.Is(asKernel, elffile.ErrNotRegular) {
+		if !errors.Is(asBinary, regularfile.ErrNotRegular) || !errors.Is(asKernel, regularfile.ErrNotRegular) {
 			t.Errorf("%s: got %v and %v", path, asBinary, asKernel)
 		}
 	}
-	if _, err := binaries.NewFinder(binaries.Options{SymFS: root}).PerfMap(42); !errors.Is(err, elffile.ErrNotRegular) {
+	if _, err := binaries.NewFinder(binaries.Options{SymFS: root}).PerfMap(42); !errors.Is(err, regularfile.ErrNotRegular) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"hotbee/internal/base/regularfile"
 	"hotbee/internal/format/annex"
-	"hotbee/internal/format/elffile"
 )
 
 // maxFileSize keeps generated headers such as vmlinux.h out of the recording.
@@ -48,7 +48,7 @@ func (o *Object) findFiles(objectPath string) {
 }
 
 func readText(path string) (string, bool) {
-	file, size, err := elffile.OpenRegular(path)
+	file, size, err := regularfile.Open(path)
 	if err != nil {
 		return "", false
 	}

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"os"
 
+	"hotbee/internal/base/regularfile"
 	"hotbee/internal/capture/percall"
 	"hotbee/internal/capture/procfs"
-	"hotbee/internal/format/elffile"
 	"hotbee/internal/format/isa"
 	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/workflow/stat/probeplan"
@@ -28,7 +28,7 @@ type probedFile struct {
 type fileSet []*probedFile
 
 func (set *fileSet) open(path string) (*probedFile, error) {
-	held, _, err := elffile.OpenRegular(path)
+	held, _, err := regularfile.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func newProbedFile(held *os.File) (*probedFile, error) {
 // openBinary prefers the file's own name, by which its separate debug file can be found.
 // A file in a container has no name here.
 func openBinary(held *os.File, name, stablePath string) (*binaries.Binary, error) {
-	if named, _, err := elffile.OpenRegular(name); err == nil {
+	if named, _, err := regularfile.Open(name); err == nil {
 		defer named.Close()
 		if isSameFile(named, held) {
 			return binaries.OpenFile(name)

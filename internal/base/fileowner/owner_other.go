@@ -1,0 +1,13 @@
+//go:build !unix
+
+package fileowner
+
+import "io/fs"
+
+// Windows keeps a user's cache folder private by access lists, which a file's mode does not show.
+
+// IsOwn is always true here.
+func IsOwn(fs.FileInfo) bool { return true }
+
+// IsClosedToOthers is always true here.
+func IsClosedToOthers(fs.FileInfo) bool { return true }

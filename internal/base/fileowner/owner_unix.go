@@ -1,0 +1,18 @@
+//go:build unix
+
+package fileowner
+
+import (
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+// IsOwn reports whether the effective user owns a file.
+func IsOwn(info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && int(stat.Uid) == os.Geteuid()
+}
+
+// IsClosedToOthers reports whether a file's mode gives nobody but its owner any right.
+func IsClosedToOthers(info fs.FileInfo) bool { return info.Mode().Perm()&0o077 == 0 }
