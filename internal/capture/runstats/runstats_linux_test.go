@@ -15,10 +15,9 @@ import (
 	"hotbee/internal/testkit/bpftest"
 )
 
-// newPoller needs a guest, since the statistics are the whole host's.
 func newPoller(t *testing.T) *Poller {
 	t.Helper()
-	testkit.NeedGuest(t)
+	testkit.NeedRoot(t)
 	poller := bpftest.Must(NewPoller())(t)
 	t.Cleanup(poller.Close)
 	return poller
@@ -85,6 +84,7 @@ func TestGuestCountingBeginsAtBeginOrAtTheLoad(t *testing.T) {
 }
 
 func TestGuestOnlyHeldProgramsOutliveTheirOwner(t *testing.T) {
+	testkit.NeedGuest(t) // on a host, another recorder may hold the programs too
 	poller := newPoller(t)
 	poller.Begin()
 	var ids []uint32
@@ -110,6 +110,7 @@ func TestGuestOnlyHeldProgramsOutliveTheirOwner(t *testing.T) {
 }
 
 func TestGuestOthersLoadsEvictNoHeldProgram(t *testing.T) {
+	testkit.NeedGuest(t) // on a host, another recorder may hold the programs too
 	poller := newPoller(t)
 	poller.Begin()
 	wanted := load(t)

@@ -18,10 +18,8 @@ import (
 	"hotbee/internal/format/wire"
 )
 
-// Reasons for which a file is refused unread.
-var (
-	ErrNotELF = errors.New("not an ELF file")
-)
+// ErrNotELF is the refusal of a file that does not start as ELF does.
+var ErrNotELF = errors.New("not an ELF file")
 
 // MaxSectionSize bounds what is loaded as one piece, and all that one file's sections may decompress to.
 const MaxSectionSize = 512 << 20

@@ -30,7 +30,8 @@ func TestSpecialFilesAreNeverOpened(t *testing.T) {
 			t.Errorf("%s: got %v and %v", path, asBinary, asKernel)
 		}
 	}
-	if _, err := binaries.NewFinder(binaries.Options{SymFS: root}).PerfMap(42); !errors.Is(err, regularfile.ErrNotRegular) {
+	finder := binaries.NewFinder(binaries.Options{SymFS: root})
+	if _, err := finder.PerfMap(42); !errors.Is(err, regularfile.ErrNotRegular) {
 		t.Errorf("got %v", err)
 	}
 }
