@@ -100,7 +100,8 @@ func (f *recordFlags) options(command []string) (record.Options, error) {
 		Path: f.output, Compression: f.compression, CommandLine: os.Args,
 	}
 	if f.output == "-" {
-		options.Path, options.Pipe = "", os.Stdout
+		options.Path = ""
+		options.Pipe = os.Stdout
 	}
 	if f.output == "-" || f.json {
 		options.Command.Stdout = os.Stderr
@@ -206,7 +207,8 @@ func (f *recordFlags) parseRate(options *record.Options) (err error) {
 func (f *recordFlags) parseCallGraph(options *record.Options) error {
 	// A sample's size has 16 bits, and the kernel wants whole words.
 	const largestStack = 1<<16 - 8
-	switch method, size, hasSize := strings.Cut(f.callGraph, ","); {
+	method, size, hasSize := strings.Cut(f.callGraph, ",")
+	switch {
 	case f.callGraph == "fp":
 	case f.callGraph == "none" || f.callGraph == "no":
 		options.CallGraph.Off = true
@@ -234,7 +236,8 @@ func (f *recordFlags) parseWindows(options *record.Options) error {
 		return nil
 	}
 	windows := &options.Windows
-	windows.OnRequest, windows.MaxFiles = true, f.maxFiles
+	windows.OnRequest = true
+	windows.MaxFiles = f.maxFiles
 	for when := range strings.SplitSeq(f.switchOutput, ",") {
 		// A bare number could be a size or a time.
 		_, numberErr := strconv.ParseFloat(when, 64)

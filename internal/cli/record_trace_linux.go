@@ -55,7 +55,8 @@ func (f *traceFlags) apply(options *record.Options) error {
 		options.Kcore = "/proc/kcore"
 	}
 	trace := &options.Trace
-	trace.Filter, trace.Snapshot = strings.Join(f.filters, ","), f.snapshot != ""
+	trace.Filter = strings.Join(f.filters, ",")
+	trace.Snapshot = f.snapshot != ""
 	// perf's e asks for a snapshot at the end, which is always taken.
 	text := strings.TrimPrefix(f.snapshot, "e")
 	if text == "" || text == "all" {
@@ -63,7 +64,8 @@ func (f *traceFlags) apply(options *record.Options) error {
 	}
 	size, err := strconv.ParseInt(text, 0, 32)
 	if bytes, ok := parseByteSize(text); ok {
-		size, err = bytes, nil
+		size = bytes
+		err = nil
 	}
 	if err != nil || size <= 0 || size > 1<<30 {
 		return fmt.Errorf("--snapshot takes a size such as 128K, up to 1G, not %q", f.snapshot)

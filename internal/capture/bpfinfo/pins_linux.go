@@ -18,7 +18,7 @@ func (k Kind) PinnedID(path string) (uint32, error) {
 	if uint32(where.Type) != unix.BPF_FS_MAGIC {
 		return 0, fmt.Errorf("%s is no pin: it is not on a BPF file system, such as /sys/fs/bpf", path)
 	}
-	fd, err := OpenPinned(path)
+	fd, err := openPinned(path)
 	if err != nil {
 		return 0, err
 	}
@@ -35,8 +35,8 @@ type pinAttr struct {
 	fd, flags uint32
 }
 
-// OpenPinned returns a descriptor for the object that is pinned at a path.
-func OpenPinned(path string) (fd int, err error) {
+// openPinned returns a descriptor for the object that is pinned at a path.
+func openPinned(path string) (fd int, err error) {
 	name, err := unix.BytePtrFromString(path)
 	if err == nil {
 		fd, err = bpf(unix.BPF_OBJ_GET, &pinAttr{path: unsafe.Pointer(name)})

@@ -145,7 +145,8 @@ func newBundle(from *object.Object) *bundle {
 	b := &bundle{Object: object.Object{Path: "--filter"}, filters: map[string]*Filter{}}
 	spec := ebpf.CollectionSpec{}
 	if from != nil {
-		b.Path, spec = from.Path, *from.Spec
+		b.Path = from.Path
+		spec = *from.Spec
 	}
 	spec.Programs = map[string]*ebpf.ProgramSpec{}
 	spec.Maps = map[string]*ebpf.MapSpec{}
@@ -283,6 +284,7 @@ func (s *Set) Close() error {
 	for _, closer := range s.objects {
 		err = errors.Join(err, closer.Close())
 	}
-	s.hooks, s.objects = nil, nil
+	s.hooks = nil
+	s.objects = nil
 	return err
 }

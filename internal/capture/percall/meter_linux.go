@@ -134,7 +134,8 @@ func (m *Meter) createMaps() error {
 	places := cpus
 	histograms := 1
 	if m.config.PerThread {
-		places, histograms = maxThreads, 64
+		places = maxThreads
+		histograms = 64
 	}
 	flows := MaxOpenCalls + lruReserve*cpus
 	sizes := map[string]int{

@@ -117,7 +117,8 @@ func arm64Machine() *machine {
 			stubLong:    longStub(jump, nop, ret),
 		},
 		classify: func(code []byte) stubKind {
-			switch w := binary.LittleEndian.Uint32(code); {
+			w := binary.LittleEndian.Uint32(code)
+			switch {
 			case bytes.Equal(code, nop):
 				return stubNop
 			case w&0xfffff01f == 0xd503201f:

@@ -138,7 +138,8 @@ func (d *Driver) run(calls int, repeat uint32) error {
 		t.pending.Add(annex.Timing{Runs: uint64(repeat), Time: nanoseconds * uint64(repeat)})
 		d.next++
 		if d.next == len(d.inputs) {
-			d.next, d.Fed = 0, true
+			d.next = 0
+			d.Fed = true
 		}
 	}
 	return nil
@@ -254,7 +255,8 @@ func (d *Driver) Spin(length time.Duration) error {
 	if repeat > 1 {
 		calls = int(batchTime / burstTime)
 	}
-	for end := sinceStart() + length; ; {
+	end := sinceStart() + length
+	for {
 		if err := d.run(calls, repeat); err != nil || sinceStart() >= end {
 			return err
 		}

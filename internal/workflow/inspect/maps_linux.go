@@ -123,7 +123,8 @@ func typesOf(info *bpfinfo.MapInfo) (key, value btf.Type) {
 	kind := ebpf.MapType(info.Type)
 	switch kind {
 	case ebpf.ProgramArray, ebpf.ArrayOfMaps, ebpf.DevMap, ebpf.CPUMap:
-		key, value = index, index
+		key = index
+		value = index
 	case ebpf.HashOfMaps:
 		value = index
 	}

@@ -117,7 +117,8 @@ func (b *bench) driveTurns(ctx context.Context, failed <-chan struct{}) error {
 
 // takeTurns gives every subject the same number of turns, and at least one.
 func (b *bench) takeTurns(ctx context.Context, length time.Duration, take func(subject int) error) error {
-	for start := time.Now(); ; {
+	start := time.Now()
+	for {
 		for i, s := range b.subjects {
 			if err := take(i); err != nil {
 				return s.cannotRun(err)

@@ -82,7 +82,8 @@ func instrumented(version *Version, in *input) (*Version, []instrument.Block, er
 	}
 	copied := *version
 	file := *version.object
-	copied.object, file.Spec = &file, spec
+	copied.object = &file
+	file.Spec = spec
 	return &copied, blocks, nil
 }
 

@@ -76,7 +76,8 @@ func stampsOf(paths []string) map[string]stamp {
 }
 
 func awaitChange(ctx context.Context, paths []string, seen map[string]stamp) {
-	for changed := false; ; {
+	changed := false
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -86,7 +87,8 @@ func awaitChange(ctx context.Context, paths []string, seen map[string]stamp) {
 		if still := maps.Equal(now, seen); still && changed {
 			return
 		} else if !still {
-			changed, seen = true, now
+			changed = true
+			seen = now
 		}
 	}
 }
