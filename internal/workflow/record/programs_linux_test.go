@@ -77,7 +77,9 @@ func TestReusedAddressesNameTheProgramOfTheMoment(t *testing.T) {
 			continue
 		}
 		sampled++
-		sharesAddresses := func(f *profile.Function) bool { return f.Start < own.Start+own.Size && own.Start < f.Start+f.Size }
+		sharesAddresses := func(f *profile.Function) bool {
+			return f.Start < own.Start+own.Size && own.Start < f.Start+f.Size
+		}
 		if slices.ContainsFunc(earlier, sharesAddresses) {
 			overlaps++
 		}
