@@ -72,7 +72,8 @@ func configureCoreSight(e *event.Event, mode Mode) error {
 	e.CPUs = nil
 	for _, cpu := range online {
 		if unit, ok := readUnit(e.PMU, cpu); ok {
-			units, e.CPUs = append(units, unit), append(e.CPUs, cpu)
+			units = append(units, unit)
+			e.CPUs = append(e.CPUs, cpu)
 		}
 	}
 	if len(units) == 0 {

@@ -175,7 +175,8 @@ func (w *Watch) quickScope(linked []uint32) Scope {
 		}
 	}
 	for program, fresh := range w.fresh {
-		scope.Programs, scope.Pids = append(scope.Programs, program), append(scope.Pids, fresh.loader)
+		scope.Programs = append(scope.Programs, program)
+		scope.Pids = append(scope.Pids, fresh.loader)
 		if time.Since(fresh.since) > freshFor {
 			delete(w.fresh, program)
 		}

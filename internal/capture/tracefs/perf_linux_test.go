@@ -98,7 +98,8 @@ func TestEveryTracepointPrintsAsInPerf(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		formats, records = append(formats, format), append(records, madeUpRecord(format, random))
+		formats = append(formats, format)
+		records = append(records, madeUpRecord(format, random))
 	}
 	printed := printedByPerf(t, tracing.TracingData(formats), records)
 	// perf has faults of its own (it ignores C's precedence, and the width of a %s that is a number),
