@@ -39,15 +39,16 @@ test-cover: ## Run the same tests as 'make test', and print their coverage
 	go mod download
 	scripts/coverage.sh $(TEST_AS_ROOT)
 
-# These packages have goroutines that the quick tests do not reach, and tests that hold when everything is slower.
-CONCURRENT := ./internal/replay/... ./internal/view/tui
+# These have goroutines that the quick tests do not reach. run and stat do too, but their tests compare times.
+CONCURRENT := ./internal/workflow/record ./internal/capture/holders ./internal/capture/launch \
+	./internal/replay/... ./internal/analysis/report ./internal/view/tui
 
 test-race: export CGO_ENABLED := 1
-test-race: ## Run the quick tests, and all those of the concurrent packages, under the race detector
+test-race: ## Run the quick tests, and those of the concurrent packages, under the race detector
 	@scripts/setup.sh test
 	@$(if $(SUDO),sudo -v)
 	go test -race -short -count=1 -vet=off ./...
-	$(TEST_AS_ROOT) -race -vet=off $(CONCURRENT)
+	$(TEST_AS_ROOT) -race -vet=off -skip EveryShortLivedProgramIsKept $(CONCURRENT)
 
 test-kernels: ## Run the guest tests on Linux 6.1 and 6.12, amd64 and arm64
 	@scripts/setup.sh kernels

@@ -7,12 +7,13 @@ set -eu
 data=$(mktemp -d)
 trap 'rm -rf "$data"' EXIT
 chmod 777 "$data" # some tests drop root, and each run of the binary replaces a file there
-cover=-coverpkg=./cmd/...,./internal/...
+# go test would give 0% for a package without tests of its own, whatever others run of it.
+packages=$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v '^hotbee/cmd/')
 
 status=0
-"$@" $cover $(go list ./... | grep -v '^hotbee/cmd/') -args -test.gocoverdir="$data" || status=$?
+"$@" -coverpkg=./... $packages -args -test.gocoverdir="$data" || status=$?
 # Only these tests pass testkit.HotbeeEnv to every run of the binary, which without it would complain.
-"$@" $cover ./cmd/... -args -test.gocoverdir="$data" -hotbee.coverdir="$data" || status=$?
+"$@" -coverpkg=./... ./cmd/... -args -test.gocoverdir="$data" -hotbee.coverdir="$data" || status=$?
 
 go tool covdata textfmt -i "$data" -o "$data/profile"
 # A line is FILE:RANGE STATEMENTS COUNT.

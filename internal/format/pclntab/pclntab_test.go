@@ -29,12 +29,17 @@ func TestMatchesGosym(t *testing.T) {
 	}
 	data, _ := file.Data(file.Section(".gopclntab"))
 	reference, err := gosym.NewTable(nil, gosym.NewLineTable(data, table.textStart))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Linked C code, such as the race detector's, brings entries that hold no address.
+	want := slices.DeleteFunc(slices.Clone(reference.Funcs), func(f gosym.Func) bool { return f.End == f.Entry })
 	functions := slices.Collect(table.Functions())
-	if err != nil || len(functions) != len(reference.Funcs) || len(functions) < 500 {
-		t.Fatalf("got %d functions, want %d (%v)", len(functions), len(reference.Funcs), err)
+	if len(functions) != len(want) || len(functions) < 500 {
+		t.Fatalf("got %d functions, want %d", len(functions), len(want))
 	}
 	for i, got := range functions {
-		if f := reference.Funcs[i]; got != (Function{f.Name, f.Entry, f.End - f.Entry}) {
+		if f := want[i]; got != (Function{f.Name, f.Entry, f.End - f.Entry}) {
 			t.Fatalf("got %+v, want %s at %#x", got, f.Name, f.Entry)
 		}
 		addr := got.Addr + got.Size/2
