@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/analysis/annotate"
+	"hotbee/internal/analysis/cost"
+	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/view/jsonview"
 	"hotbee/internal/view/term"
@@ -14,11 +16,11 @@ import (
 )
 
 type annotateFlags struct {
-	input         inputFlags
-	itrace        itraceFlag
-	view          text.AnnotateOptions
-	symbol, event string
-	json          bool
+	input          inputFlags
+	itrace         itraceFlag
+	view           text.AnnotateOptions
+	symbol, event  string
+	json, noInline bool
 }
 
 func newAnnotateCommand(a *app) *cobra.Command {
@@ -31,9 +33,9 @@ func newAnnotateCommand(a *app) *cobra.Command {
   hotbee annotate 412 --bpf               program 412, with its BPF instructions
   hotbee annotate bpf_prog_6deef7357e7b4530_filter+0x8a
                                           the line behind an address in a crash log`,
-		Long: `NAME is a BPF program, its ID, one of its subprograms, or a user function that has
-samples. A program is shown with all its functions. Under each line stand the
-functions that it called. Total includes them, and Self does not.
+		Long: `NAME is a BPF program (by name, ID, tag or pin), one of its functions, inlined or not, or a
+user function that has samples. A program is shown with all its functions. Under each
+line stand the functions that it called. Total includes them, and Self does not.
 
 BPF code and source come from the recording alone. A user function needs its binary.`,
 		Args: cobra.MaximumNArgs(1),
@@ -54,6 +56,8 @@ BPF code and source come from the recording alone. A user function needs its bin
 	flags.BoolVar(&f.view.Raw, "asm-raw", false, "show the bytes of instructions too; implies --asm unless --bpf is given")
 	flags.BoolVar(&f.view.CodeOrder, "code-order", false, "follow the order of the code instead of the source")
 	flags.BoolVarP(&f.view.Counts, "show-nr-samples", "n", false, "show numbers of samples instead of shares")
+	flags.BoolVar(&f.view.All, "all", false, "do not fold the cold functions and lines of a big program")
+	flags.BoolVar(&f.noInline, "no-inline", false, "show inlined code inside the function that it was compiled into")
 	flags.Bool("stdio", false, "print text, which is also the default")
 	flags.BoolVar(&f.json, "json", false, "print JSON, with all instructions")
 	return cmd
@@ -70,20 +74,27 @@ func (f *annotateFlags) run(a *app, name string) error {
 		return err
 	}
 	a.warn(p.Warnings)
-	event, err := annotate.FindEvent(p, f.event)
+	event, err := p.FindEvent(f.event)
 	if err != nil {
 		return err
 	}
+	account := cost.New(p, event, profile.Filter{})
 	f.view.Native = f.view.Native || f.view.Raw && !f.view.BPF
-	result, err := annotate.New(p, annotate.Options{
-		Event: event, Instructions: f.json || f.view.BPF || f.view.Native,
-		Files: annotate.Disk{Open: recording.Binary, SymFS: f.input.symbols.SymFS},
-	}).Name(name)
-	if err != nil {
-		return err
+	options := annotate.Options{
+		Instructions: f.json || f.view.BPF || f.view.Native,
+		AsCompiled:   f.noInline || f.view.CodeOrder,
+		Files:        annotate.Disk{Open: recording.Binary, SymFS: f.input.symbols.SymFS},
 	}
 	if f.json {
-		return jsonview.Annotate(a.stdout, result, p.Warnings)
+		compiled, written, err := annotate.BothWays(account, options, name)
+		if err != nil {
+			return err
+		}
+		return jsonview.Annotate(a.stdout, compiled, written, p.Warnings)
+	}
+	result, err := annotate.New(account, options).Name(name)
+	if err != nil {
+		return err
 	}
 	return text.Annotate(a.stdout, term.StyleOf(a.stdout), result, f.view)
 }

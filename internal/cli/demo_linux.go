@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/analysis/annotate"
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/report"
 	"hotbee/internal/base/signals"
 	"hotbee/internal/profile"
@@ -79,8 +80,7 @@ func (f *demoFlags) show(a *app, window record.Window) error {
 	}
 	if f.json {
 		options := report.Options{Keys: []report.Key{report.Program, report.SourceLine}}
-		summary := report.Summarize(p, p.MainEvent(), options.Filter)
-		return jsonview.Report(a.stdout, p, options.Keys, report.Tables(p, options), summary, report.Advice(p, summary))
+		return jsonview.Report(a.stdout, cost.Main(p), options)
 	}
 
 	style := term.StyleOf(a.stdout)
@@ -88,7 +88,7 @@ func (f *demoFlags) show(a *app, window record.Window) error {
 	if err := printOverview(a, p, profile.Filter{}); err != nil {
 		return err
 	}
-	source, err := annotate.New(p, annotate.Options{Event: p.MainEvent()}).Name(demo.Program)
+	source, err := annotate.New(cost.Main(p), annotate.Options{}).Name(demo.Program)
 	if err != nil {
 		return err
 	}

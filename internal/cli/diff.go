@@ -7,7 +7,6 @@ import (
 
 	"hotbee/internal/analysis/diff"
 	"hotbee/internal/analysis/runcost"
-	"hotbee/internal/format/annex"
 	"hotbee/internal/replay"
 )
 
@@ -71,10 +70,5 @@ func versionsIn(recording *replay.Recording) ([]runcost.Version, error) {
 	if err != nil {
 		return nil, err
 	}
-	testRuns, err := replay.Annexes[annex.TestRun](recording)
-	if err != nil {
-		return nil, err
-	}
-	stats, err := replay.Annexes[annex.RunStats](recording)
-	return runcost.VersionsOf(recording.Name, p, testRuns, stats), err
+	return runcost.VersionsOf(recording.Name, p), nil
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/analysis/annotate"
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/base/spelling"
-	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/view/folded"
 	"hotbee/internal/view/html"
@@ -35,8 +35,7 @@ type exportFormat struct {
 // exportJob is what a format is given.
 type exportJob struct {
 	recording *replay.Recording
-	profile   *profile.Profile
-	event     int32
+	account   *cost.Account
 	symFS     string
 }
 
@@ -44,9 +43,8 @@ var htmlFormat = exportFormat{
 	name: "html", extensions: []string{".html", ".htm"},
 	refine: func(q *replay.Query) { q.Buckets = html.Buckets },
 	write: func(w io.Writer, job *exportJob) error {
-		return html.Report(w, job.profile, html.Options{
+		return html.Report(w, job.account, html.Options{
 			Title: filepath.Base(job.recording.Name),
-			Event: job.event,
 			Files: annotate.Disk{Open: job.recording.Binary, SymFS: job.symFS},
 		})
 	},
@@ -55,18 +53,18 @@ var htmlFormat = exportFormat{
 var exportFormats = []exportFormat{htmlFormat, {
 	name: "pprof", extensions: []string{".pb.gz", ".pprof", ".pprof.gz", ".prof", ".pb"}, binary: true,
 	refine: func(q *replay.Query) { q.UserLines = true },
-	write:  func(w io.Writer, job *exportJob) error { return pprof.Write(w, job.profile, job.event) },
+	write:  func(w io.Writer, job *exportJob) error { return pprof.Write(w, job.account) },
 }, {
 	name: "folded", extensions: []string{".folded", ".collapsed", ".txt"},
 	refine: func(q *replay.Query) { q.WholeFunctions = true },
 	write: func(w io.Writer, job *exportJob) error {
-		return folded.Write(w, job.profile.WithInlinedFrames(), job.event)
+		return folded.Write(w, job.account)
 	},
 }, {
 	name: "otlp", extensions: []string{".otlp"}, binary: true,
 	refine: func(q *replay.Query) { q.UserLines = true },
 	write: func(w io.Writer, job *exportJob) error {
-		data, _, err := otlp.Encode(job.profile, otlp.Options{Event: job.event})
+		data, _, err := otlp.Encode(job.account, otlp.Options{})
 		if err != nil {
 			return err
 		}
@@ -78,6 +76,7 @@ var exportFormats = []exportFormat{htmlFormat, {
 type exportFlags struct {
 	input                 inputFlags
 	selection             selectionFlags
+	inline                inlineFlags
 	output, format, event string
 }
 
@@ -95,6 +94,7 @@ func newExportCommand(a *app) *cobra.Command {
 	}
 	f.input.register(cmd)
 	f.selection.register(cmd)
+	f.inline.register(cmd, "the default, except for user code in html and folded without dwarf stacks")
 	flags := cmd.Flags()
 	flags.StringVarP(&f.output, "output", "o", "-", "write to this `file`")
 	flags.StringVar(&f.format, "format", "", "the `format`: "+strings.Join(formatNames(), ", "))
@@ -160,6 +160,7 @@ func (f *exportFlags) export(a *app, recording *replay.Recording, format exportF
 		return err
 	}
 	query.Stacks = true
+	query.UserLines = f.inline.wanted(recording.CopiesStacks())
 	format.refine(&query)
 	p, err := recording.Profile(query)
 	if err != nil {
@@ -168,17 +169,19 @@ func (f *exportFlags) export(a *app, recording *replay.Recording, format exportF
 	if err := f.selection.filter.Check(p); err != nil {
 		return err
 	}
-	job := &exportJob{recording: recording, profile: p.Filtered(&f.selection.filter), symFS: f.input.symbols.SymFS}
-	job.event, err = annotate.FindEvent(job.profile, f.event)
+	event, err := p.FindEvent(f.event)
 	if err != nil {
 		return err
 	}
+	account := cost.New(f.inline.apply(p), event, f.selection.filter)
+	job := &exportJob{recording: recording, account: account, symFS: f.input.symbols.SymFS}
 	if err := a.writeOutput(f.output, func(w io.Writer) error { return format.write(w, job) }); err != nil {
 		return err
 	}
 	a.warn(p.Warnings)
-	if event := job.profile.Events[job.event]; f.output != "-" {
-		a.note(term.Clean(fmt.Sprintf("wrote %s of %s to %s", term.Plural(event.Samples, "sample"), event.Name, f.output)))
+	if f.output != "-" {
+		samples := term.Plural(account.Weight.Count, "sample")
+		a.note(term.Clean(fmt.Sprintf("wrote %s of %s to %s", samples, event.Name, f.output)))
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/analysis/annotate"
+	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/view/script"
 	"hotbee/internal/view/srctrace"
@@ -42,7 +43,7 @@ func (f *itraceFlag) Set(spec string) (err error) {
 // given returns the events that were asked for, or nil.
 func (f *itraceFlag) given(a *app, recording *replay.Recording) *replay.Itrace {
 	if f.parsed != nil && !recording.HasTrace() {
-		a.warn([]string{"--itrace has no effect: " + recording.Name + " holds no hardware trace"})
+		a.warn([]profile.Notice{{Kind: profile.NoTrace, Names: []string{recording.Name}}})
 	}
 	return f.parsed
 }
@@ -116,7 +117,7 @@ func (f *traceViewFlags) fields(given []string) (script.Choice, error) {
 // write is script.Write for any recording.
 func (f *traceViewFlags) write(
 	a *app, recording *replay.Recording, options script.Options, symfs string,
-) ([]string, error) {
+) ([]profile.Notice, error) {
 	flag, implied, _ := f.view()
 	if !recording.HasTrace() && flag != "" {
 		const advice = "record one with -e intel_pt// or -e cs_etm//, or on any machine use 'hotbee run --trace'"

@@ -10,6 +10,7 @@ import (
 
 	"hotbee/internal/analysis/inventory"
 	"hotbee/internal/base/spelling"
+	"hotbee/internal/profile"
 	"hotbee/internal/view/jsonview"
 	"hotbee/internal/view/term"
 	"hotbee/internal/view/text"
@@ -96,7 +97,7 @@ func (f *progFlags) with(a *app, args []string, forCode bool, show func(*invento
 	a.warn(recording.Warnings())
 	programs := inventory.Recorded(recording)
 	if name != "" {
-		if err := programs.Keep(name); err != nil {
+		if err := programs.Keep(profile.Selector(name)); err != nil {
 			return err
 		}
 	}

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/analysis/annotate"
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/report"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
@@ -25,8 +26,9 @@ type reportFlags struct {
 	itrace    itraceFlag
 	dump      bool
 	table     tableFlags
+	inline    inlineFlags
 
-	stdio, json, stats, header, headerOnly, inline, noInline bool
+	stdio, json, stats, header, headerOnly bool
 }
 
 func newReportCommand(a *app) *cobra.Command {
@@ -36,12 +38,14 @@ func newReportCommand(a *app) *cobra.Command {
 		Short: "Show where the time went",
 		Example: `  hotbee report                            which BPF programs cost what, and their hottest lines
   hotbee report --sort prog,helper         the helpers that each program spends its time in
+  hotbee report --sort func                functions with their helpers, inlined ones too
   hotbee report --sort owner,attach        who holds the costly programs, and where they are attached
   hotbee report --prog split -g            one program's call graph
   hotbee report --no-children --sort sym   functions by their own time, as in perf`,
-		Long: `Keys: comm, pid, tid, cpu, cgroup, dso, sym, srcline, prog, helper, map, owner, attach.
+		Long: "Keys: " + strings.Join(report.KeyNames(), ", ") + `.
 Under srcline and the keys after it, kernel code that a BPF program called is charged to
-that program and to the line that made the call.`,
+that program and to the line that made the call. func is sym as the source has it: inlined
+functions have rows too.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(a, cmd, args) },
 	}
 	f.input.register(cmd)
@@ -49,8 +53,7 @@ that program and to the line that made the call.`,
 	f.selection.register(cmd)
 	f.itrace.register(cmd)
 	flags := cmd.Flags()
-	flags.BoolVar(&f.inline, "inline", false, "give inlined functions frames of their own (the default for dwarf stacks)")
-	flags.BoolVar(&f.noInline, "no-inline", false, "never do that")
+	f.inline.register(cmd, "the default for dwarf stacks, and under --sort func")
 	flags.BoolVar(&f.stdio, "stdio", false, "print text, even on a terminal")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 	flags.BoolVarP(&f.dump, "dump-raw-trace", "D", false,
@@ -92,43 +95,44 @@ func (f *reportFlags) run(a *app, cmd *cobra.Command, args []string) error {
 	if f.stats {
 		return f.printStats(a, recording, query)
 	}
-
-	overview := !f.table.given(cmd)
-	needs := func(keys ...report.Key) bool {
-		return slices.ContainsFunc(options.Keys, func(key report.Key) bool { return slices.Contains(keys, key) })
+	if f.json || f.table.given(cmd) {
+		return f.printTables(a, cmd, recording, query, options, layout)
 	}
-	attributes := slices.ContainsFunc(options.Keys, report.Key.Attributes)
-	query.Stacks = query.Stacks || overview || f.json || options.Children || options.Graph != nil || attributes
-	charges := overview || cmd.Flags().Changed("call-graph") || len(options.Filter.Programs) > 0 || attributes
-	query.Itrace = f.itrace.forReport(a, recording, charges)
-	query.Threads = query.Threads || needs(report.Pid, report.Tid)
-	inline := !f.noInline && (f.inline || !overview && query.Stacks && options.Children && recording.CopiesStacks())
-	query.CPUs = needs(report.CPU)
-	query.UserLines = inline || needs(report.SourceLine)
-	keyboard, _ := a.stdin.(io.Writer)
-	onTerminal := term.IsTerminal(keyboard) && term.IsTerminal(a.stdout)
-	interactive := onTerminal && overview && !f.stdio && !f.json && !f.header
-	query.WholeFunctions = !interactive
+	return f.showOverview(a, recording, query)
+}
+
+// read makes the pass over the samples, and refuses a filter that names nothing in them.
+func (f *reportFlags) read(recording *replay.Recording, query replay.Query) (*profile.Profile, error) {
 	p, err := recording.Profile(query)
+	if err != nil {
+		return nil, err
+	}
+	p = f.inline.apply(p)
+	return p, f.selection.filter.Check(p)
+}
+
+func (f *reportFlags) showOverview(a *app, recording *replay.Recording, query replay.Query) error {
+	interactive := !f.stdio && !f.header && tui.Possible(a.stdin, a.stdout)
+	query.Stacks = true
+	query.Itrace = f.itrace.forReport(a, recording, true)
+	query.UserLines = f.inline.wanted(false)
+	query.WholeFunctions = !interactive
+	p, err := f.read(recording, query)
 	if err != nil {
 		return err
 	}
-	if inline {
-		p = p.WithInlinedFrames()
+	if !interactive || p.MainEvent().Samples == 0 {
+		return printOverview(a, p, f.selection.filter)
 	}
-	if err := options.Filter.Check(p); err != nil {
-		return err
-	}
-	switch {
-	case f.json:
-		summary := report.Summarize(p, p.MainEvent(), options.Filter)
-		return jsonview.Report(a.stdout, p, options.Keys, report.Tables(p, options), summary, report.Advice(p, summary))
-	case interactive:
-		return browseReport(a, recording, p, options.Filter)
-	case overview:
-		return printOverview(a, p, options.Filter)
-	}
-	return f.printTables(a, p, options, layout, query.Stacks)
+	err = tui.Report(context.Background(), a.stdin, a.stdout, tui.Recording{
+		Name:    recording.Name,
+		Profile: p,
+		Filter:  f.selection.filter,
+		Files:   annotate.Disk{Open: recording.Binary, SymFS: recording.SymFS()},
+	})
+	// The screen is gone now, and these should outlast it.
+	a.warn(p.Warnings)
+	return err
 }
 
 func (f *reportFlags) printStats(a *app, recording *replay.Recording, query replay.Query) error {
@@ -144,63 +148,73 @@ func (f *reportFlags) printStats(a *app, recording *replay.Recording, query repl
 	return text.Stats(a.stdout, recording, p)
 }
 
+// tableQuery adds to a query what the tables need, and says whether they show inlined frames.
+func (f *reportFlags) tableQuery(
+	a *app, cmd *cobra.Command, recording *replay.Recording, query *replay.Query, options report.Options,
+) (inline bool) {
+	needs := report.NeedsOf(options.Keys)
+	isTable := f.table.given(cmd)
+	charges := !isTable || options.Filter.ChoosesPrograms() || needs.Any(report.NeedsCharge)
+	query.Stacks = charges || f.json || options.Children || options.Graph != nil
+	query.Itrace = f.itrace.forReport(a, recording, charges || cmd.Flags().Changed("call-graph"))
+	query.Threads = query.Threads || needs.Any(report.NeedsTaskIDs)
+	query.CPUs = needs.Any(report.NeedsCPU)
+	query.WholeFunctions = true
+
+	asInPerf := isTable && options.Children && recording.CopiesStacks()
+	namesInlined := options.Filter.NamesInlined(recording.Loads())
+	inline = f.inline.wanted(asInPerf || namesInlined || needs.Any(report.NeedsInlinedFrames))
+	query.UserLines = inline || needs.Any(report.NeedsUserLines)
+	return inline
+}
+
 func (f *reportFlags) printTables(
-	a *app, p *profile.Profile, options report.Options, layout text.ReportLayout, attributed bool,
+	a *app, cmd *cobra.Command, recording *replay.Recording,
+	query replay.Query, options report.Options, layout text.ReportLayout,
 ) error {
+	inline := f.tableQuery(a, cmd, recording, &query, options)
+	p, err := f.read(recording, query)
+	if err != nil {
+		return err
+	}
+	if inline {
+		p = p.WithInlinedFrames()
+	}
+	if f.json {
+		return jsonview.Report(a.stdout, cost.New(p, p.MainEvent(), options.Filter), options)
+	}
 	if !slices.ContainsFunc(p.Events, func(e profile.Event) bool { return e.HasStacks }) && len(f.table.fields) == 0 {
 		layout.Fields = slices.DeleteFunc(layout.Fields, func(field text.Field) bool { return field == text.FieldChildren })
 	}
-	err := text.Report(a.stdout, term.StyleOf(a.stdout), layout, p, report.Tables(p, options))
-	if attributed && !layout.Quiet && report.ConcernsBPF(p) {
-		for _, sentence := range report.Advice(p, report.Summarize(p, p.MainEvent(), options.Filter)) {
-			a.note("note: " + term.Clean(sentence))
-		}
+	err = text.Report(a.stdout, term.StyleOf(a.stdout), layout, p, report.Tables(p, p.JoinedEvents(), options))
+	if query.Stacks && !layout.Quiet && report.ConcernsBPF(p) {
+		a.advise(report.Advice(cost.New(p, p.MainEvent(), options.Filter)))
 	}
 	a.warn(p.Warnings)
 	return err
 }
 
-// printOverview prints the overview of each event that has samples, and what to make of it.
+// printOverview prints the overview of each event that has samples, and what to make of the first.
 func printOverview(a *app, p *profile.Profile, filter profile.Filter) error {
 	style := term.StyleOf(a.stdout)
-	var elsewhere []report.Table
-	var advice []string
-	for i := range p.Events {
-		event := int32(i)
-		if event != p.MainEvent() && p.Events[i].Samples == 0 {
-			continue
+	var advice []profile.Notice
+	for i, event := range p.SampledEvents() {
+		account := cost.New(p, event, filter)
+		var elsewhere *report.Table
+		if account.InPrograms.Count == 0 {
+			options := report.Options{Keys: []report.Key{report.DSO, report.Symbol}, Filter: filter}
+			elsewhere = new(report.TableOf(p, event, options))
 		}
-		overview := report.Summarize(p, event, filter)
-		if len(overview.Programs) == 0 && elsewhere == nil {
-			elsewhere = report.Tables(p, report.Options{Keys: []report.Key{report.DSO, report.Symbol}, Filter: filter})
-		}
-		var table *report.Table
-		if at := slices.IndexFunc(elsewhere, func(t report.Table) bool { return t.Event == overview.Event }); at >= 0 {
-			table = &elsewhere[at]
-		}
-		if event == p.MainEvent() {
-			advice = report.Advice(p, overview)
+		if i == 0 {
+			advice = report.Advice(account)
 		} else {
 			fmt.Fprintln(a.stdout)
 		}
-		if err := text.Overview(a.stdout, style, p, overview, table); err != nil {
+		if err := text.Overview(a.stdout, style, account, elsewhere); err != nil {
 			return err
 		}
 	}
 	adviceErr := text.Notes(a.stdout, style, "Note", advice)
 	warningsErr := text.Notes(a.stderr, term.StyleOf(a.stderr), "Warning", p.Warnings)
 	return errors.Join(adviceErr, warningsErr)
-}
-
-// browseReport shows a profile that has stacks and exact addresses interactively.
-func browseReport(a *app, r *replay.Recording, p *profile.Profile, filter profile.Filter) error {
-	if !tui.Possible(a.stdin, a.stdout) || p.Events[p.MainEvent()].Samples == 0 {
-		return printOverview(a, p, filter)
-	}
-	err := tui.Report(context.Background(), a.stdin, a.stdout, tui.Recording{
-		Name: r.Name, Profile: p, Filter: filter, Files: annotate.Disk{Open: r.Binary, SymFS: r.SymFS()},
-	})
-	// The screen is gone now, and these should outlast it.
-	a.warn(p.Warnings)
-	return err
 }

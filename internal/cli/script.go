@@ -29,12 +29,13 @@ var shownRecords = []struct {
 }
 
 type scriptFlags struct {
-	input            inputFlags
-	selection        selectionFlags
-	trace            traceViewFlags
-	options          script.Options
-	fields           []string
-	header, noInline bool
+	input     inputFlags
+	selection selectionFlags
+	trace     traceViewFlags
+	options   script.Options
+	fields    []string
+	inline    inlineFlags
+	header    bool
 }
 
 func newScriptCommand(a *app) *cobra.Command {
@@ -61,9 +62,7 @@ From a hardware trace also: insn, insnlen, disasm, flags, callindent.`,
 		"the `fields` to print, or changes to the default such as +pid,-period")
 	flags.BoolVarP(&f.options.HideStacks, "hide-call-graph", "G", false, "print only the sampled instruction")
 	flags.IntVar(&f.options.MaxStack, "max-stack", 0, "print at most this many `frames`")
-	flags.BoolVar(&f.options.Inline, "inline", false,
-		"give inlined functions frames of their own (the default for dwarf stacks)")
-	flags.BoolVar(&f.noInline, "no-inline", false, "never do that")
+	f.inline.register(cmd, "the default for dwarf stacks")
 	flags.BoolVar(&f.options.Nanoseconds, "ns", false, "print times to the nanosecond")
 	flags.BoolVar(&f.options.JSON, "json", false, "print one JSON object a line")
 	flags.BoolVar(&f.header, "header", false, "first describe the recording")
@@ -101,7 +100,7 @@ func (f *scriptFlags) run(a *app, cmd *cobra.Command) (err error) {
 			return err
 		}
 	}
-	options.Filter, options.Inline = f.selection.filter, !f.noInline && (options.Inline || recording.CopiesStacks())
+	options.Filter, options.Inline = f.selection.filter, f.inline.wanted(recording.CopiesStacks())
 	warnings, err := f.trace.write(a, recording, options, f.input.symbols.SymFS)
 	a.warn(warnings)
 	return err

@@ -20,7 +20,7 @@ type selectionFlags struct {
 func (f *selectionFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.filter.Programs, "prog", nil,
-		"only these BPF `programs`, by name or ID, with the helpers they call")
+		"only these BPF `programs`, with the helpers they call; by name, ID, tag, pin or function")
 	flags.StringSliceVarP(&f.filter.Symbols, "symbols", "S", nil, "only these `functions`")
 	flags.StringSliceVarP(&f.filter.Objects, "dsos", "d", nil, "only these shared `objects`")
 	flags.StringSliceVarP(&f.filter.Comms, "comms", "c", nil, "only threads of these `names`")

@@ -193,7 +193,7 @@ func (f *statFlags) run(a *app, cmd *cobra.Command) (err error) {
 		return err
 	}
 	if !f.json {
-		a.warn(result.Warnings)
+		a.tell("warning", result.Warnings)
 	}
 	if result.Command == nil || interrupted && result.Command.Status > 128 {
 		return nil // Ctrl-C reaches the command too

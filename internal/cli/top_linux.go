@@ -13,6 +13,7 @@ import (
 	"hotbee/internal/analysis/activity"
 	"hotbee/internal/analysis/report"
 	"hotbee/internal/base/signals"
+	"hotbee/internal/profile"
 	"hotbee/internal/view/jsonview"
 	"hotbee/internal/view/term"
 	"hotbee/internal/view/text"
@@ -125,7 +126,7 @@ func (f *topFlags) show(ctx context.Context, a *app, watch *top.Watch, order act
 
 func (f *topFlags) print(ctx context.Context, a *app, watch *top.Watch, order activity.Order) error {
 	var last *activity.Interval
-	var told []string
+	var told []profile.Notice
 	for n := uint(0); f.iterations == 0 || n < f.iterations; n++ {
 		interval, err := watch.Next(ctx)
 		if ctx.Err() != nil {
@@ -157,17 +158,15 @@ func (f *topFlags) print(ctx context.Context, a *app, watch *top.Watch, order ac
 }
 
 // tellNews prints an interval's notes and warnings, less those that the one before had, and returns them all.
-func tellNews(a *app, interval *activity.Interval, told []string) (all []string) {
-	for _, note := range report.Advice(interval.Profile, interval.Overview) {
-		all = append(all, "note: "+note)
+func tellNews(a *app, interval *activity.Interval, told []profile.Notice) []profile.Notice {
+	news := func(notices []profile.Notice) []profile.Notice {
+		return slices.DeleteFunc(slices.Clone(notices), func(notice profile.Notice) bool {
+			return slices.ContainsFunc(told, notice.Repeats)
+		})
 	}
-	for _, warning := range interval.Profile.Warnings {
-		all = append(all, "warning: "+warning)
-	}
-	for _, message := range all {
-		if !slices.Contains(told, message) {
-			a.note(term.Clean(message))
-		}
-	}
-	return all
+	advice := report.Advice(interval.Account)
+	warnings := interval.Account.Profile.Warnings
+	a.advise(news(advice))
+	a.warn(news(warnings))
+	return slices.Concat(advice, warnings)
 }

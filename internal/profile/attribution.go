@@ -6,7 +6,7 @@ type Role struct {
 	Interrupt bool
 	// EnablesInterrupts marks where samples land that fell due while interrupts were off.
 	EnablesInterrupts bool
-	// Thunk marks code that stands in for one return or indirect jump, and so is its user's own code.
+	// Thunk marks code that stands in for one return or indirect jump, and so is nobody's callee.
 	Thunk bool
 	// Hook names the way of reaching programs that the function is part of, such as "kprobe".
 	Hook string
@@ -17,73 +17,99 @@ type Role struct {
 // HookTestRun is the Hook of the kernel's loop around a program under BPF_PROG_TEST_RUN.
 const HookTestRun = "test run"
 
-// Charge says on whose account a sample goes. With neither a Program nor a Hook, it has nothing to do with BPF.
+// Charge says on whose account a sample goes. With neither a Load nor a Hook, it has nothing to do with BPF.
 type Charge struct {
-	// Program is the innermost program that was running, or nil.
-	Program *Program
+	// Load is that of the innermost program that was running, or nil.
+	Load *Load
 	// Frame is the index in the stack of the program's frame, whose line bears the cost, or of the hook's.
 	Frame int
-	// Helper is the kernel function that the line had called, or nil if the program's own code ran.
-	Helper *Function
-	// Hook is set instead of Program for the cost of reaching a program.
+	// Outermost is the index of the frame by which that run of the program began.
+	Outermost int
+	// Hook is set instead of Load for the cost of reaching a program.
 	Hook string
-	// Deferred says that the time was spent earlier, with interrupts off, and not where the sample landed.
-	Deferred bool
+	// Unlock is the helper with which the program ended a region of its own that ran with interrupts off, if
+	// the sample was deferred to there. It is nil if there was no such region, or it was inside a helper.
+	Unlock *Function
 }
 
 // Charge attributes a sample. Time in kernel code that a program called belongs to
 // that program and to the calling line, unless an interrupt lies between the two.
 func (p *Profile) Charge(s *Sample) Charge {
-	charge := ChargeStack(len(s.Stack), func(i int) *Function { return p.Locations[s.Stack[i]].Function })
-	charge.Deferred = p.Deferred(s)
+	charge := ChargeStack(len(s.Stack), func(i int) *Function { return p.FunctionAt(s, i) })
+	if charge.Load == nil {
+		return charge
+	}
+	charge.Outermost = p.outermost(s, &charge)
+	if p.Deferred(s) {
+		charge.Unlock = p.unlock(s, charge.Frame)
+	}
 	return charge
 }
 
-// Deferred reports whether a sample fell due while interrupts were off, and landed where they came back on.
-func (p *Profile) Deferred(s *Sample) bool {
-	return p.Events[s.Event].Maskable && p.Locations[s.Stack[0]].Function.Role.EnablesInterrupts
-}
-
-// ChargeStack is Charge, less Deferred, for a stack of any form, innermost frame first.
+// ChargeStack finds the Load or Hook and the Frame for a stack of any form, innermost frame first.
 func ChargeStack(depth int, function func(frame int) *Function) Charge {
-	var callee *Function
 	for i := range depth {
-		switch f := function(i); {
-		case f.Program != nil:
-			return Charge{Program: f.Program, Frame: i, Helper: callee}
+		f := function(i)
+		switch {
+		case f.Load != nil:
+			return Charge{Load: f.Load, Frame: i}
 		case f.Role.Hook != "" && (i == 0 || !f.Role.HookSelfOnly):
 			return Charge{Hook: f.Role.Hook, Frame: i}
 		case f.Role.Interrupt || f.Object.Kind == KindUser:
 			return Charge{}
-		case !f.Role.Thunk:
-			callee = f
 		}
 	}
 	return Charge{}
 }
 
-// HelperName is what the helper key calls a charge: the kernel function, or "" for the program's own code.
-// A deferred sample is never blamed on the function that merely turned interrupts back on.
-func (p *Profile) HelperName(s *Sample, charge Charge) string {
-	switch {
-	case charge.Helper == nil:
-		return ""
-	case charge.Deferred && p.UnlockedBy(s, charge) != nil:
-		return "[interrupts off before " + charge.Helper.Name + "]"
-	}
-	return charge.Helper.Name
+// FunctionAt returns the function of one frame of a sample's stack.
+func (p *Profile) FunctionAt(s *Sample, frame int) *Function {
+	return p.Locations[s.Stack[frame]].Function
 }
 
-// UnlockedBy returns the helper with which a program ended a region of its own that ran with
-// interrupts off, if the sample was deferred to there. It is nil if the region was inside a helper.
-func (p *Profile) UnlockedBy(s *Sample, charge Charge) *Function {
-	if !charge.Deferred || charge.Helper == nil {
-		return nil
+// Deferred reports whether a sample fell due while interrupts were off, and landed where they came back on.
+func (p *Profile) Deferred(s *Sample) bool {
+	return p.Events[s.Event].Maskable && p.FunctionAt(s, 0).Role.EnablesInterrupts
+}
+
+// Callee returns the index of the frame that another had called, passing over thunks, or -1.
+func (p *Profile) Callee(s *Sample, frame int) int {
+	for i := frame - 1; i >= 0; i-- {
+		if !p.FunctionAt(s, i).Role.Thunk {
+			return i
+		}
 	}
-	for _, id := range s.Stack[:charge.Frame] {
-		if !p.Locations[id].Function.Role.EnablesInterrupts {
+	return -1
+}
+
+func (p *Profile) outermost(s *Sample, charge *Charge) int {
+	outermost := charge.Frame
+	for i := charge.Frame; i < len(s.Stack); i++ {
+		f := p.FunctionAt(s, i)
+		if f.Load != charge.Load {
+			// A helper may stand between a callback and the function that passed it.
+			if f.Load != nil || f.Role.Interrupt || f.Role.Hook != "" || f.Object.Kind == KindUser {
+				break
+			}
+			continue
+		}
+		outermost = i
+		// Without the code, it is not known which function is the entry.
+		if f.Load.Code != nil && f.Subprogram == 0 && !f.Inlined {
+			break
+		}
+	}
+	return outermost
+}
+
+func (p *Profile) unlock(s *Sample, frame int) *Function {
+	for i := range frame {
+		if !p.FunctionAt(s, i).Role.EnablesInterrupts {
 			return nil
 		}
 	}
-	return charge.Helper
+	if frame == 0 {
+		return nil
+	}
+	return p.FunctionAt(s, frame-1)
 }

@@ -1,8 +1,11 @@
 package profile
 
 import (
+	"cmp"
 	"path"
 	"strconv"
+
+	"hotbee/internal/format/bpfprog"
 )
 
 // LocationID is an index in Profile.Locations.
@@ -50,16 +53,30 @@ type Function struct {
 	Name string
 	// Symbol is as perf prints it. It differs from Name for BPF: bpf_prog_<tag>_<name>. It is "" if unknown.
 	Symbol string
-	Object *Object // never nil
+	// Signature is set where Name does not tell the function from another in the same object, as with
+	// overloads: work(int).
+	Signature string
+	Object    *Object // never nil
 	// Start and Size are in the terms of Location.Addr.
 	Start, Size uint64
 
-	// Program is set for a function of a BPF program, and Subprogram is its index in Program.Code.Funcs.
-	Program    *Program
+	// Load is set for a function of a BPF program, and Subprogram is its index in Load.Code.Funcs.
+	Load       *Load
 	Subprogram int
 	Role       Role
 	// Inlined is set only by WithInlinedFrames. All but the names then describe the function that it was inlined into.
 	Inlined bool
+}
+
+// Label is the name that tells the function from all others in its object.
+func (f *Function) Label() string { return cmp.Or(f.Signature, f.Name) }
+
+// Code returns a BPF function's code, or nil if it is no BPF function or its code was missed.
+func (f *Function) Code() *bpfprog.Func {
+	if f.Load == nil || f.Load.Code == nil {
+		return nil
+	}
+	return f.Load.Code.Funcs[f.Subprogram]
 }
 
 // Object is a binary, the kernel, a module or a piece of JIT code: what perf calls a dso.

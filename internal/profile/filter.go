@@ -11,9 +11,28 @@ import (
 type Filter struct {
 	Comms      []string
 	Pids, Tids []int32
-	Programs   []string // by name, ID or symbol; the time of the helpers they call is theirs too
-	Objects    []string // by name or path
-	Symbols    []string
+	// Programs are Selectors. The time of the helpers that a program calls is its own too.
+	Programs []string
+	// Loads, if there are any, stand in the place of Programs.
+	Loads   []*Load
+	Objects []string // by name or path
+	Symbols []string // Selectors
+}
+
+// ChoosesThreads reports whether any thread could be kept out.
+func (f *Filter) ChoosesThreads() bool { return len(f.Comms)+len(f.Pids)+len(f.Tids) > 0 }
+
+// ChoosesFunctions reports whether any function could be kept out.
+func (f *Filter) ChoosesFunctions() bool { return len(f.Objects)+len(f.Symbols) > 0 }
+
+// ChoosesPrograms reports whether any program could be kept out.
+func (f *Filter) ChoosesPrograms() bool { return len(f.Programs)+len(f.Loads) > 0 }
+
+// NamesInlined reports whether one of the Symbols is a function that was inlined into a program.
+func (f *Filter) NamesInlined(loads []*Load) bool {
+	return slices.ContainsFunc(loads, func(load *Load) bool {
+		return slices.ContainsFunc(f.Symbols, func(name string) bool { return Selector(name).IsInlinedIn(load.Program) })
+	})
 }
 
 // KeepsThread reports whether a thread passes.
@@ -21,70 +40,99 @@ func (f *Filter) KeepsThread(t *Thread) bool {
 	return passes(f.Comms, t.Comm) && passes(f.Pids, t.Pid) && passes(f.Tids, t.Tid)
 }
 
-// KeepsProgram reports whether a sample that is charged to a program, or to none, passes.
-func (f *Filter) KeepsProgram(p *Program) bool {
-	return len(f.Programs) == 0 || p != nil && slices.ContainsFunc(f.Programs, p.Matches)
-}
-
 // KeepsFunction reports whether a frame passes.
 func (f *Filter) KeepsFunction(function *Function) bool {
-	return (passes(f.Objects, function.Object.Name) || passes(f.Objects, function.Object.Path)) &&
-		(len(f.Symbols) == 0 || slices.ContainsFunc(f.Symbols, function.Matches))
+	if !passes(f.Objects, function.Object.Name) && !passes(f.Objects, function.Object.Path) {
+		return false
+	}
+	isNamed := func(name string) bool { return Selector(name).Names(function) }
+	return len(f.Symbols) == 0 || slices.ContainsFunc(f.Symbols, isNamed)
+}
+
+// KeepsLocation reports whether an address passes, by its function or by one that was inlined there.
+func (f *Filter) KeepsLocation(location *Location) bool {
+	if f.KeepsFunction(location.Function) {
+		return true
+	}
+	return slices.ContainsFunc(location.Inlined, func(call InlinedCall) bool {
+		return f.KeepsFunction(&Function{Name: call.Name, Object: location.Function.Object, Inlined: true})
+	})
 }
 
 func passes[T comparable](wanted []T, value T) bool {
 	return len(wanted) == 0 || slices.Contains(wanted, value)
 }
 
-// CheckPrograms refuses a program's name that matches none of a recording's, and suggests the nearest.
-func (f *Filter) CheckPrograms(programs []*Program) error {
-	return checkNames("BPF program", f.Programs, programs, (*Program).Matches, func(p *Program) string { return p.Name })
-}
+// LoadSet is a choice of loads. If it is nil, all are chosen, and so is what has nothing to do with BPF.
+type LoadSet map[*Load]bool
 
-// Check refuses a name that matches nothing in the profile, since an empty result would hide the slip.
-func (f *Filter) Check(p *Profile) error {
-	if err := f.CheckPrograms(p.Programs); err != nil {
-		return err
-	}
-	hasComm := func(t Thread, name string) bool { return t.Comm == name }
-	if err := checkNames("sampled command", f.Comms, p.Threads, hasComm, func(t Thread) string { return t.Comm }); err != nil {
-		return err
-	}
-	inObject := func(f *Function, name string) bool { return f.Object.Name == name || f.Object.Path == name }
-	if err := checkNames("sampled shared object", f.Objects, p.Functions, inObject, func(f *Function) string { return f.Object.Name }); err != nil {
-		return err
-	}
-	return checkNames("sampled function", f.Symbols, p.Functions, (*Function).Matches, func(f *Function) string { return f.Name })
-}
+// Keeps reports whether a sample that is charged to a load, or to none, passes.
+func (set LoadSet) Keeps(load *Load) bool { return set == nil || set[load] }
 
-// checkNames lets a list pass if any of its names matches: a script may list more than one recording has.
-func checkNames[T any](noun string, wanted []string, items []T, matches func(T, string) bool, nameOf func(T) string) error {
-	if len(wanted) == 0 {
+// ChooseLoads returns those of a recording's loads that pass.
+func (f *Filter) ChooseLoads(all []*Load) LoadSet {
+	if !f.ChoosesPrograms() {
 		return nil
 	}
-	names := make([]string, len(items))
-	for i, item := range items {
-		if slices.ContainsFunc(wanted, func(name string) bool { return matches(item, name) }) {
-			return nil
+	chosen := f.Loads
+	if len(chosen) == 0 {
+		for _, name := range f.Programs {
+			chosen = append(chosen, Selector(name).Loads(all)...)
 		}
-		names[i] = nameOf(item)
 	}
-	return fmt.Errorf("the recording has no %s named %q%s", noun, wanted[0], spelling.Hint(wanted[0], names))
+	set := LoadSet{}
+	for _, load := range chosen {
+		set[load] = true
+	}
+	return set
 }
 
-// Filtered returns a profile of only the samples that pass, as if no others had been taken.
-func (p *Profile) Filtered(f *Filter) *Profile {
-	kept := *p
-	kept.Events, kept.Samples = slices.Clone(p.Events), make([]Sample, 0, len(p.Samples))
-	for i := range p.Samples {
-		s := &p.Samples[i]
-		if f.KeepsThread(&p.Threads[s.Thread]) && f.KeepsFunction(p.Locations[s.Stack[0]].Function) &&
-			(len(f.Programs) == 0 || f.KeepsProgram(p.Charge(s).Program)) {
-			kept.Samples = append(kept.Samples, *s)
-		} else {
-			kept.Events[s.Event].Samples -= s.Count
-			kept.Events[s.Event].Period -= s.Period
-		}
+// CheckPrograms refuses a program's name that matches none of a recording's, and suggests the nearest.
+func (f *Filter) CheckPrograms(loads []*Load) error {
+	if len(f.Programs) == 0 || len(f.ChooseLoads(loads)) > 0 {
+		return nil
 	}
-	return &kept
+	return noSuch("BPF program", f.Programs[0], NamesIn(loads))
+}
+
+// Check refuses a list of names that matches nothing in the profile, since an empty result would hide the slip.
+// A list passes if any of its names matches: a script may list more than one recording has.
+func (f *Filter) Check(p *Profile) error {
+	if err := f.CheckPrograms(p.Loads); err != nil {
+		return err
+	}
+	if err := f.checkComms(p.Threads); err != nil {
+		return err
+	}
+	objects := Filter{Objects: f.Objects}
+	if len(f.Objects) > 0 && !slices.ContainsFunc(p.Functions, objects.KeepsFunction) {
+		names := namesOf(p.Functions, func(f *Function) string { return f.Object.Name })
+		return noSuch("sampled shared object", f.Objects[0], names)
+	}
+	symbols := Filter{Symbols: f.Symbols}
+	isKept := func(location Location) bool { return symbols.KeepsLocation(&location) }
+	if len(f.Symbols) > 0 && !slices.ContainsFunc(p.Locations, isKept) {
+		return noSuch("sampled function", f.Symbols[0], namesOf(p.Functions, (*Function).Label))
+	}
+	return nil
+}
+
+func (f *Filter) checkComms(threads []Thread) error {
+	isKept := func(t Thread) bool { return slices.Contains(f.Comms, t.Comm) }
+	if len(f.Comms) == 0 || slices.ContainsFunc(threads, isKept) {
+		return nil
+	}
+	return noSuch("sampled command", f.Comms[0], namesOf(threads, func(t Thread) string { return t.Comm }))
+}
+
+func namesOf[T any](items []T, nameOf func(T) string) []string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = nameOf(item)
+	}
+	return names
+}
+
+func noSuch(noun, name string, known []string) error {
+	return fmt.Errorf("the recording has no %s named %q%s", noun, name, spelling.Hint(name, known))
 }

@@ -22,7 +22,16 @@ type Profile struct {
 	Locations []Location  // by LocationID
 	Functions []*Function // by Function.Index
 	Threads   []Thread    // by ThreadID
-	Programs  []*Program  // by ascending ID, including those without samples
+	Loads     []*Load     // by ascending ID, including those without samples
+	Programs  []*Program  // in the order of their first loads
+
+	// Counted spans the time in which the kernel's run statistics were read. It is zero if they were not.
+	Counted Span
+	// TestRuns are the versions that 'hotbee run' drove.
+	TestRuns []*annex.TestRun
+	// OnlyTimes, if there are any, are the spans that samples were taken from. OnlySomeCPUs says the like of CPUs.
+	OnlyTimes    []Span
+	OnlySomeCPUs bool
 
 	// Kernel names the kernel's addresses, such as those that programs call.
 	Kernel KernelSymbols
@@ -35,33 +44,33 @@ type Profile struct {
 	// SampleRecords counts the file's SAMPLE records, whatever filters let through.
 	SampleRecords uint64
 	Losses        Losses
-	// Warnings are sentences that every view must show. Losses are among them.
-	Warnings []string
+	// Warnings are what every view must show. Losses are among them.
+	Warnings []Notice
+}
+
+// Span is a stretch of time, in nanoseconds on the events' clock.
+type Span struct{ Start, End uint64 }
+
+// SamplesAllTasks reports whether the whole host was sampled. Of perf's recordings, only the command line tells.
+func (p *Profile) SamplesAllTasks() bool {
+	if p.ByHotbee {
+		return p.SystemWide
+	}
+	for _, word := range p.Header.CommandLine {
+		switch word {
+		case "--":
+			return false
+		case "-a", "--all-cpus", "-ag", "-ga":
+			return true
+		}
+	}
+	return false
 }
 
 // KernelSymbols are those of the recorded kernel and its modules, as far as they are known.
 type KernelSymbols interface {
 	Lookup(addr uint64) (annex.Symbol, bool)
 	Address(name string) (uint64, bool)
-}
-
-// Event is what was sampled, with the sums of its samples.
-type Event struct {
-	Name    string
-	Samples uint64
-	Period  uint64
-	// IsTime says that periods are nanoseconds.
-	IsTime bool
-	// Maskable says that the event cannot sample while interrupts are off.
-	Maskable bool
-	// HasStacks says that samples were recorded with their callers.
-	HasStacks bool
-	// NoKernel says that the event left out kernel mode, and so all BPF code.
-	NoKernel bool
-	// Traced says that the samples were made from a hardware trace.
-	Traced bool
-	// Dummy marks an event that never samples, and only carries other records.
-	Dummy bool
 }
 
 // Sample sums the samples that agree in all other fields. No two Samples do.
@@ -75,6 +84,9 @@ type Sample struct {
 	Event  int32 // index in Profile.Events
 	Bucket int32
 }
+
+// Weight is the amount that the sample stands for.
+func (s *Sample) Weight() Weight { return Weight{s.Count, s.Period} }
 
 // ThreadID is an index in Profile.Threads.
 type ThreadID uint32
@@ -91,7 +103,7 @@ type Losses struct {
 	Samples uint64
 	// Throttles counts the times that the kernel paused an event for sampling too often.
 	Throttles uint64
-	// Programs counts those whose code was missed. They are in Profile.Programs, without Code.
+	// Programs counts the loads whose code was missed. They are in Profile.Loads, without Code.
 	Programs int
 	// ProgramEvents counts loads and unloads that were not seen at all.
 	ProgramEvents uint64
@@ -113,20 +125,15 @@ func (w Weight) Plus(other Weight) Weight {
 	return Weight{w.Count + other.Count, w.Period + other.Period}
 }
 
+// Minus is what remains of a weight without a part of it.
+func (w Weight) Minus(part Weight) Weight {
+	return Weight{w.Count - part.Count, w.Period - part.Period}
+}
+
 // Percent is the weight's share of a whole period. Shares go by period, as in perf.
 func (w Weight) Percent(wholePeriod uint64) float64 {
 	if wholePeriod == 0 {
 		return 0
 	}
 	return 100 * float64(w.Period) / float64(wholePeriod)
-}
-
-// MainEvent is the index of the event that views of a single event show: the first that has samples.
-func (p *Profile) MainEvent() int32 {
-	for i := range p.Events {
-		if p.Events[i].Samples > 0 {
-			return int32(i)
-		}
-	}
-	return 0
 }

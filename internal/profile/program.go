@@ -1,87 +1,114 @@
 package profile
 
 import (
+	"crypto/sha256"
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 
-	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfprog"
 )
 
-// Program is a BPF program that was loaded at some time during the recording.
+// Program is BPF code: a name and its instructions. Loads of the same code are one program.
 type Program struct {
-	// ID is the kernel's. It is 0 for classic BPF, and where only a symbol was seen.
-	ID uint32
 	// Name is the entry function's full name. It is never "".
 	Name string
 	Type string // "" if unknown
 	Tag  string
-	// Code is nil if the program was gone before it could be copied.
-	Code *bpfprog.Program
-	// Source is nil unless its object file was at hand during the recording.
+	// Source is nil unless its object file was at hand, when recording or when reading.
 	Source *ProgramSource
-	// Symbols are the kernel's names for its functions. Their tags can differ from those in Code.
-	Symbols []string
-	// Loaded is 0 for a program that was there before the recording, and Unloaded for one that outlived it.
-	Loaded, Unloaded uint64
-	// Loader is the thread that loaded it during the recording, or nil.
-	Loader *Thread
-	// ByWorkload says that the loader was one of the sampled processes.
-	ByWorkload  bool
-	Maps        []annex.Map // with their full names, where BTF has them
-	Owners      []annex.Owner
-	Attachments []annex.Attachment
+	// Loads are by ascending ID. There is at least one.
+	Loads []*Load
 }
 
-// Matches reports whether a user means this program: by name, by ID, or by the kernel's spelling.
-func (p *Program) Matches(name string) bool {
-	if name == p.Name || p.ID != 0 && name == strconv.FormatUint(uint64(p.ID), 10) || slices.Contains(p.Symbols, name) {
-		return true
+// NewLoad returns a load with a program of its own, which JoinLoads may later exchange.
+func NewLoad(id uint32) *Load {
+	load := &Load{ID: id, Program: &Program{}}
+	load.Program.Loads = []*Load{load}
+	return load
+}
+
+// JoinLoads makes the loads of the same code share one Program, and returns the programs in the order of their
+// first loads. This is the only definition of "the same program" within a recording.
+//
+// A tag is not enough, since it is taken before the verifier drops what constants have made dead. A load whose
+// code was missed has no more than its tag, and joins a program only if no other has that name and tag.
+func JoinLoads(loads []*Load) []*Program {
+	type label struct{ name, tag string }
+	alike := map[label][]*Load{}
+	for _, load := range loads {
+		key := label{load.Name, load.Tag}
+		alike[key] = append(alike[key], load)
 	}
-	return p.Code != nil && (name == p.Code.Raw.Name && name != "" || name == p.Code.Funcs[0].Symbol())
-}
-
-// Owner names who held the program: its processes and pins, or else its loader. It is "" if unknown.
-func (p *Program) Owner() string {
-	var names []string
-	for _, owner := range p.Owners {
-		if owner.Pin != "" {
-			names = append(names, owner.Pin)
-		} else {
-			names = append(names, fmt.Sprintf("%s(%d)", owner.Comm, owner.Pid))
+	for _, group := range alike {
+		if len(group) > 1 {
+			joinAlike(group)
 		}
 	}
-	if len(names) == 0 && p.Loader != nil {
-		return fmt.Sprintf("%s(%d)", p.Loader.Comm, p.Loader.Pid)
+	for _, load := range loads {
+		load.Program.Loads = nil
 	}
-	return joinDistinct(names)
-}
-
-// Attach names what the program was attached to. It is "" if nothing is known.
-func (p *Program) Attach() string {
-	var names []string
-	for _, attachment := range p.Attachments {
-		names = append(names, strings.TrimSpace(attachment.Hook+" "+attachment.Target))
+	var programs []*Program
+	for _, load := range loads {
+		if len(load.Program.Loads) == 0 {
+			programs = append(programs, load.Program)
+		}
+		load.Program.Loads = append(load.Program.Loads, load)
 	}
-	return joinDistinct(names)
+	return programs
 }
 
-func joinDistinct(names []string) string {
-	slices.Sort(names)
-	return strings.Join(slices.Compact(names), ", ")
-}
-
-// Matches reports whether a user means this function, in either spelling.
-func (f *Function) Matches(name string) bool {
-	return name == f.Name || name != "" && name == f.Symbol || !f.Inlined && f.Code() != nil && name == f.Code().Symbol()
-}
-
-// Code returns a BPF function's code, or nil if it is no BPF function or its code was missed.
-func (f *Function) Code() *bpfprog.Func {
-	if f.Program == nil || f.Program.Code == nil {
-		return nil
+func joinAlike(loads []*Load) {
+	byLayout := map[layout]*Program{}
+	var last *Program
+	var missed []*Load
+	for _, load := range loads {
+		if load.Code == nil {
+			missed = append(missed, load)
+			continue
+		}
+		key := layoutOf(load.Code)
+		if byLayout[key] == nil {
+			byLayout[key] = load.Program
+		}
+		last = byLayout[key]
+		if last.Source == nil {
+			last.Source = load.Source
+		}
+		load.Program = last
 	}
-	return f.Program.Code.Funcs[f.Subprogram]
+	for _, load := range missed {
+		if len(byLayout) == 1 {
+			load.Program = last
+		} else {
+			load.Program = missed[0].Program
+		}
+	}
+}
+
+// layout is equal for two programs of one tag if an offset means the same instruction and the same line in both.
+// Their bytes cannot be compared, since those hold the addresses of maps.
+type layout [sha256.Size]byte
+
+func layoutOf(code *bpfprog.Program) layout {
+	digest := sha256.New()
+	fmt.Fprintln(digest, code.Raw.Type, len(code.Raw.Translated), code.Raw.FuncTags)
+	for _, function := range code.Funcs {
+		fmt.Fprintln(digest, function.Name, function.Size)
+		for _, line := range function.Lines() {
+			if line.Addr != 0 {
+				line.Addr -= function.Addr
+			}
+			fmt.Fprintln(digest, line)
+		}
+	}
+	return layout(digest.Sum(nil))
+}
+
+// WithCode returns the first of some loads whose code was kept, or nil.
+func WithCode(loads []*Load) *Load {
+	for _, load := range loads {
+		if load.Code != nil {
+			return load
+		}
+	}
+	return nil
 }

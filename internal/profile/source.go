@@ -1,11 +1,36 @@
 package profile
 
+import (
+	"slices"
+	"sync"
+)
+
 // ProgramSource is what a program's object file added to the recording. Its methods accept nil.
 type ProgramSource struct {
 	// Files has the lines of each source file, by its path in the line records.
 	Files map[string][]string
 	// Inlined has the inlined calls around each line record, by the record's instruction index.
 	Inlined map[int][]InlinedCall
+
+	listNames sync.Once
+	names     []string
+}
+
+// InlinedFunctions returns the names of the functions that were inlined, sorted.
+func (s *ProgramSource) InlinedFunctions() []string {
+	if s == nil {
+		return nil
+	}
+	s.listNames.Do(func() {
+		for _, calls := range s.Inlined {
+			for _, call := range calls {
+				s.names = append(s.names, call.Name)
+			}
+		}
+		slices.Sort(s.names)
+		s.names = slices.Clone(slices.Compact(s.names))
+	})
+	return s.names
 }
 
 // Lines returns all of a file, with line 1 first, or nil.

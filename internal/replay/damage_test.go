@@ -11,9 +11,11 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/testkit/story"
+	"hotbee/internal/view/sentence"
 )
 
 // smallStory has a bit of everything, and ends with ten samples of equal size.
@@ -31,8 +33,8 @@ func smallStory() (s *story.Story, sampleSize int) {
 	return s, (len(s.Records) - before) / 10
 }
 
-func warned(warnings []string, text string) bool {
-	return slices.ContainsFunc(warnings, func(w string) bool { return strings.Contains(w, text) })
+func warned(warnings []profile.Notice, text string) bool {
+	return slices.ContainsFunc(sentence.All(warnings), func(w string) bool { return strings.Contains(w, text) })
 }
 
 func TestEveryTruncationKeepsWhatCameBefore(t *testing.T) {
@@ -50,7 +52,7 @@ func TestEveryTruncationKeepsWhatCameBefore(t *testing.T) {
 		p := profileOf(t, r, replay.Query{Stacks: true})
 		want := uint64(min(10, max(0, length-firstSample)/size))
 		if p.Events[0].Samples != want || !p.Losses.Incomplete || !warned(p.Warnings, "offset") {
-			t.Fatalf("cut at %d: %d samples, want %d; warnings %q", length, p.Events[0].Samples, want, p.Warnings)
+			t.Fatalf("cut at %d: %d samples, want %d; warnings %v", length, p.Events[0].Samples, want, p.Warnings)
 		}
 	}
 }
@@ -73,7 +75,7 @@ func TestDamageIsReportedWithItsOffset(t *testing.T) {
 		copy(data[fifth+c.at:], c.bytes)
 		p := profileOf(t, open(t, data), replay.Query{Stacks: true})
 		if p.Events[0].Samples != c.samples || !p.Losses.Incomplete || !warned(p.Warnings, fmt.Sprintf("offset %d", fifth)) {
-			t.Errorf("%s: %d samples, want %d; warnings %q", name, p.Events[0].Samples, c.samples, p.Warnings)
+			t.Errorf("%s: %d samples, want %d; warnings %v", name, p.Events[0].Samples, c.samples, p.Warnings)
 		}
 	}
 }
@@ -85,7 +87,7 @@ func TestNewerRecordsAreSkippedAndCounted(t *testing.T) {
 	s.Records = append(perfdata.Record{Type: 200}.Append(s.Records), last...)
 	p := profileOf(t, open(t, s.Bytes(t)), replay.Query{})
 	if p.Events[0].Samples != 11 || p.Losses.Incomplete || !warned(p.Warnings, "2 records") {
-		t.Errorf("%d samples, warnings %q", p.Events[0].Samples, p.Warnings)
+		t.Errorf("%d samples, warnings %v", p.Events[0].Samples, p.Warnings)
 	}
 }
 
@@ -95,7 +97,7 @@ func TestTraceInsideSamplesIsNotPassedOverInSilence(t *testing.T) {
 	s.Sample(7, 1, 0x1000)
 	p := profileOf(t, open(t, s.Bytes(t)), replay.Query{})
 	if p.Events[0].Samples != 1 || !warned(p.Warnings, "--aux-sample") {
-		t.Errorf("%d samples, warnings %q", p.Events[0].Samples, p.Warnings)
+		t.Errorf("%d samples, warnings %v", p.Events[0].Samples, p.Warnings)
 	}
 }
 
@@ -130,8 +132,8 @@ func TestRecordsCrossTheBordersOfCompressedOnes(t *testing.T) {
 	s, _ := smallStory()
 	for _, kind := range []perfdata.RecordType{perfdata.RecordCompressed, perfdata.RecordCompressed2} {
 		p := profileOf(t, open(t, compressed(t, s, kind, s.Records, 1)), replay.Query{})
-		if p.Events[0].Samples != 10 || len(p.Warnings) > 0 || p.Programs[0].Code == nil {
-			t.Errorf("%v: %d samples, warnings %q", kind, p.Events[0].Samples, p.Warnings)
+		if p.Events[0].Samples != 10 || len(p.Warnings) > 0 || p.Loads[0].Code == nil {
+			t.Errorf("%v: %d samples, warnings %v", kind, p.Events[0].Samples, p.Warnings)
 		}
 	}
 }

@@ -130,7 +130,7 @@ func TestCorpus(t *testing.T) {
 			path := filepath.Join(corpus, cells[0])
 			ours, r := ourCounts(t, path)
 			if got := r.Counts[perfdata.RecordSample]; got != want || r.Losses().Incomplete {
-				t.Errorf("%d samples, want %d; warnings %q", got, want, r.Warnings())
+				t.Errorf("%d samples, want %d; warnings %v", got, want, r.Warnings())
 			}
 			if perfs := perfCounts(t, path); len(perfs) > 0 {
 				compared++
@@ -158,7 +158,7 @@ func TestPerfsOtherContainers(t *testing.T) {
 			testkit.Succeed(t, exec.Command(perf, slices.Concat(record, flags, workload)...))
 			ours, r := ourCounts(t, path)
 			if len(ours) == 0 || r.Losses().Incomplete {
-				t.Errorf("%d rows, warnings %q", len(ours), r.Warnings())
+				t.Errorf("%d rows, warnings %v", len(ours), r.Warnings())
 			}
 			expect(t, ours, perfCounts(t, path))
 		})
@@ -169,7 +169,7 @@ func TestPerfsOtherContainers(t *testing.T) {
 		record := exec.Command(perf, "record", "-g", "-m", "4", "--no-bpf-event", "-o", path, "--", "sh", "-c", killer)
 		testkit.Run(t, record)
 		if ours, r := ourCounts(t, path); ours["sh in dash"]+ours["sh in bash"] == 0 || !warned(r.Warnings(), "unfinished") {
-			t.Errorf("got %v, warnings %q", ours, r.Warnings())
+			t.Errorf("got %v, warnings %v", ours, r.Warnings())
 		}
 	})
 }

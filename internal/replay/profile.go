@@ -160,9 +160,13 @@ func (w *worker) take(s *perfdata.Sample, at timeline.Moment, count uint64) {
 func (b *builder) finish() (*profile.Profile, error) {
 	r := b.r
 	p := &profile.Profile{
-		Header: r.File.Header, Programs: r.Programs(), Kernel: r.Kernel(),
+		Header: r.File.Header, Loads: r.Loads(), Programs: r.scanned.Programs, Kernel: r.Kernel(),
+		Counted: r.scanned.Counted, TestRuns: r.scanned.TestRuns, OnlySomeCPUs: len(b.selection.CPUs) > 0,
 		SampleRecords: r.Counts[perfdata.RecordSample], Losses: r.Losses(),
 		Start: math.MaxUint64, BucketWidth: b.bucketWidth,
+	}
+	for _, span := range b.selection.Times {
+		p.OnlyTimes = append(p.OnlyTimes, profile.Span{Start: span.From, End: span.To})
 	}
 	if start := r.scanned.Start; start != nil {
 		p.ByHotbee = true

@@ -19,12 +19,15 @@ import (
 	"hotbee/internal/replay/resolve"
 	"hotbee/internal/replay/scan"
 	"hotbee/internal/symbols/binaries"
+	"hotbee/internal/symbols/bpfobject"
 	"hotbee/internal/symbols/kernelspace"
 )
 
 // Options say how to open a recording. The zero value is fine.
 type Options struct {
 	Symbols binaries.Options
+	// Objects add inlined calls and source files to the programs that were recorded without them.
+	Objects []*bpfobject.Object
 	// Stdin is read when the path is "-".
 	Stdin io.Reader
 	// Progress, if set, hears how many of the file's bytes each pass has read. A pass ends with done equal to total.
@@ -76,12 +79,15 @@ func load(name string, opened *perfdata.File, err error, options Options) (*Reco
 	if err != nil {
 		return nil, records.CannotRead(name, errors.Join(err, opened.Close()))
 	}
+	for _, object := range options.Objects {
+		scanned.Warnings = append(scanned.Warnings, scanned.AddObject(object)...)
+	}
 	r := &Recording{Name: name, File: opened, Counts: scanned.Counts, file: file, symbols: symbols, scanned: scanned}
 	r.machine = resolve.Machine{
 		File:     opened,
 		Tasks:    scanned.Tasks,
 		Kernel:   scanned.Kernel,
-		Programs: scanned.Programs.All,
+		Loads:    scanned.Loads.All,
 		Names:    scanned.Names,
 		Deferred: scanned.Deferred,
 		Copies:   resolve.NewStackCopies(opened),
@@ -96,17 +102,17 @@ func (r *Recording) Close() error {
 	return errors.Join(r.scanned.Names.Close(), r.File.Close())
 }
 
-// Programs lists every BPF program that the recording knows of, by ascending ID.
-func (r *Recording) Programs() []*profile.Program { return r.scanned.Programs.All }
+// Loads lists every load of a BPF program that the recording knows of, by ascending ID.
+func (r *Recording) Loads() []*profile.Load { return r.scanned.Loads.All }
 
 // BTFObject is a BTF object and the programs that it describes.
 type BTFObject = kernelspace.BTFObject
 
 // BTF lists the recording's BTF objects, by ascending ID.
-func (r *Recording) BTF() []BTFObject { return r.scanned.Programs.BTF() }
+func (r *Recording) BTF() []BTFObject { return r.scanned.Loads.BTF() }
 
 // Warnings are what opening found to be wrong with the recording, or missing from it.
-func (r *Recording) Warnings() []string { return r.scanned.Warnings }
+func (r *Recording) Warnings() []profile.Notice { return r.scanned.Warnings }
 
 // Losses counts what the recording should hold and does not.
 func (r *Recording) Losses() profile.Losses { return r.scanned.Losses }
@@ -142,6 +148,6 @@ func (r *Recording) SymFS() string { return r.symbols.SymFS }
 func (r *Recording) CopiesStacks() bool { return resolve.CopiesStacks(r.File.Events) }
 
 // passWarnings adds to opening's warnings what a pass over the samples found.
-func (r *Recording) passWarnings(malformed *records.Faults) []string {
+func (r *Recording) passWarnings(malformed *records.Faults) []profile.Notice {
 	return slices.Concat(r.scanned.Warnings, malformed.Warnings(), r.scanned.Names.Warnings(), r.machine.Copies.Warnings())
 }

@@ -38,6 +38,16 @@ func profileOf(t testing.TB, r *replay.Recording, q replay.Query) *profile.Profi
 	return p
 }
 
+func calleeOf(p *profile.Profile, sample *profile.Sample, charge profile.Charge) string {
+	if charge.Unlock != nil {
+		return "[interrupts off before " + charge.Unlock.Name + "]"
+	}
+	if frame := p.Callee(sample, charge.Frame); frame >= 0 {
+		return p.FunctionAt(sample, frame).Name
+	}
+	return ""
+}
+
 // charges counts samples by a description of whose cost they are.
 func charges(t *testing.T, s *story.Story) (map[string]uint64, *profile.Profile) {
 	t.Helper()
@@ -46,9 +56,9 @@ func charges(t *testing.T, s *story.Story) (map[string]uint64, *profile.Profile)
 	for i := range p.Samples {
 		sample := &p.Samples[i]
 		what := "other " + p.Locations[sample.Stack[0]].Function.Name
-		if charge := p.Charge(sample); charge.Program != nil {
+		if charge := p.Charge(sample); charge.Load != nil {
 			line := p.Locations[sample.Stack[charge.Frame]].Source.String()
-			words := strings.Fields(charge.Program.Name + " " + line + " " + p.HelperName(sample, charge))
+			words := strings.Fields(charge.Load.Name + " " + line + " " + calleeOf(p, sample, charge))
 			what = strings.Join(words, " ")
 		} else if charge.Hook != "" {
 			what = "hook " + charge.Hook
@@ -90,8 +100,8 @@ func TestAReusedAddressNamesTheProgramThatWasThere(t *testing.T) {
 	expect(t, got, map[string]uint64{
 		"first prog.c:2": 2, second.Name + " prog.c:1": 1, "missed": 1, "other 0xffffffffc0000010": 2,
 	})
-	if p.Losses.Programs != 1 || len(p.Warnings) != 1 || !strings.Contains(p.Warnings[0], "1 BPF program") {
-		t.Errorf("%d programs are missed, with the warnings %q", p.Losses.Programs, p.Warnings)
+	if p.Losses.Programs != 1 || len(p.Warnings) != 1 || !warned(p.Warnings, "1 BPF program") {
+		t.Errorf("%d programs are missed, with the warnings %v", p.Losses.Programs, p.Warnings)
 	}
 }
 
@@ -106,9 +116,9 @@ func TestAProgramFromBeforeTheRecordingEndsAtItsUnload(t *testing.T) {
 	}
 	got, p := charges(t, s)
 	expect(t, got, map[string]uint64{"old prog.c:3": 1, "other 0xffffffffc0000020": 1, "next prog.c:3": 1})
-	if len(p.Programs) != 2 || p.Programs[0].Loaded != 0 || p.Programs[0].Unloaded != 100*ms ||
-		p.Programs[1].Loader.Pid != 7 {
-		t.Errorf("got the programs %+v", p.Programs)
+	if len(p.Loads) != 2 || p.Loads[0].Loaded != 0 || p.Loads[0].Unloaded != 100*ms ||
+		p.Loads[1].Loader.Pid != 7 {
+		t.Errorf("got the programs %+v", p.Loads)
 	}
 }
 

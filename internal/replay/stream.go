@@ -51,7 +51,7 @@ type Printer interface {
 // writes them in the order of time. It returns the warnings that a reader must see.
 func (r *Recording) Stream(
 	w io.Writer, q Query, also []perfdata.RecordType, newPrinter func() Printer,
-) ([]string, error) {
+) ([]profile.Notice, error) {
 	chosen, err := r.selection(&q)
 	if err != nil {
 		return nil, err

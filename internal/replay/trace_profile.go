@@ -44,7 +44,7 @@ type blockRuns struct {
 }
 
 // takeTrace adds the hardware trace to the sums. It returns the events that it made of it, and its warnings.
-func (b *builder) takeTrace() (events []profile.Event, warnings []string, err error) {
+func (b *builder) takeTrace() (events []profile.Event, warnings []profile.Notice, err error) {
 	if !b.r.HasTrace() || b.query.CountOnly {
 		return nil, nil, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 	"hotbee/internal/symbols/timeline"
 )
 
@@ -23,7 +24,7 @@ const flushSize = 64 << 10
 // StreamTrace is Stream for a recording with a hardware trace, whose events it puts in order with the records.
 func (r *Recording) StreamTrace(
 	w io.Writer, q Query, also []perfdata.RecordType, printer TracePrinter,
-) ([]string, error) {
+) ([]profile.Notice, error) {
 	chosen, err := r.selection(&q)
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 	"hotbee/internal/format/intelpt"
 	"hotbee/internal/format/isa"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/replay/hwtrace"
 	"hotbee/internal/symbols/binaries"
@@ -30,7 +31,7 @@ type followed struct {
 	functions map[string]uint64
 	threads   map[string]uint64
 	faults    []string
-	warnings  []string
+	warnings  []profile.Notice
 	out       []byte
 }
 
@@ -114,7 +115,7 @@ func TestTraceOfTwoProgramsAtOneAddress(t *testing.T) {
 				want := map[string]uint64{"first": uint64(len(firstAddrs)), "second": uint64(len(secondAddrs))}
 				expect(t, got.functions, want)
 				if guessed := warned(got.warnings, "took the place of other code"); guessed != (hasTimes == 0) {
-					t.Errorf("warnings %q", got.warnings)
+					t.Errorf("warnings %v", got.warnings)
 				}
 				counted, p := map[string]uint64{}, profileOf(t, recording, replay.Query{Stacks: true})
 				for _, s := range p.Samples {
@@ -169,7 +170,7 @@ func TestTraceInPieces(t *testing.T) {
 		follow(t, recording).check(t, slices.Concat(want, want), "8 trace data was lost", "8 trace data was lost")
 		warnings := profileOf(t, recording, replay.Query{}).Warnings
 		if !warned(warnings, "could not be followed in 2 places") {
-			t.Errorf("warnings %q", warnings)
+			t.Errorf("warnings %v", warnings)
 		}
 	})
 }
@@ -229,7 +230,7 @@ func TestTraceOfCPUsThatShareASink(t *testing.T) {
 	got := follow(t, open(t, r.Bytes(t)))
 	expect(t, got.threads, want)
 	if !slices.IsSorted(got.times) || len(got.faults) > 0 || !warned(got.warnings, "ID 0x33") {
-		t.Errorf("out of order, or with the faults %q and the warnings %q", got.faults, got.warnings)
+		t.Errorf("out of order, or with the faults %q and the warnings %v", got.faults, got.warnings)
 	}
 }
 
@@ -321,7 +322,7 @@ func TestTraceOfOtherHardwareIsNotPassedOverInSilence(t *testing.T) {
 	s.Records = perfdata.Record{Type: perfdata.RecordAuxtraceInfo, Body: []byte{armSPE, 7: 0}}.Append(s.Records)
 	s.Records = new(perfdata.Auxtrace).Append(s.Records, make([]byte, 8))
 	if warnings := profileOf(t, open(t, s.Bytes(t)), replay.Query{}).Warnings; !warned(warnings, "Arm SPE") {
-		t.Errorf("warnings %q", warnings)
+		t.Errorf("warnings %v", warnings)
 	}
 }
 

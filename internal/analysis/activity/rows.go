@@ -27,11 +27,13 @@ var Orders = []Order{ByCPU, ByRuns, ByTime, ByName}
 func ParseOrder(name string) (Order, error) {
 	var names []string
 	for _, order := range Orders {
-		if names = append(names, string(order)); name == string(order) {
+		if name == string(order) {
 			return order, nil
 		}
+		names = append(names, string(order))
 	}
-	return "", fmt.Errorf("cannot sort by %q%s", name, cmp.Or(spelling.Hint(name, names), "; the keys are cpu, runs, time and name"))
+	hint := cmp.Or(spelling.Hint(name, names), "; the keys are cpu, runs, time and name")
+	return "", fmt.Errorf("cannot sort by %q%s", name, hint)
 }
 
 // Sorted returns rows in an order. Rows that tie stay as they were.
@@ -42,19 +44,19 @@ func Sorted(rows []Row, order Order) []Row {
 		case ByRuns:
 			first = cmp.Compare(b.Runs, a.Runs)
 		case ByTime:
-			x, _ := a.NanosecondsPerRun()
-			y, _ := b.NanosecondsPerRun()
+			x, _ := a.PerRun()
+			y, _ := b.PerRun()
 			first = cmp.Compare(y, x)
 		case ByName:
 			first = cmp.Compare(a.Name, b.Name)
 		case ByCPU:
 		}
-		return cmp.Or(first, cmp.Compare(b.cost(), a.cost()))
+		return cmp.Or(first, cmp.Compare(b.peak(), a.peak()))
 	})
 }
 
 // Owner names who holds a row's first program.
-func (r *Row) Owner() string { return cmp.Or(r.Programs[0].Owner(), report.Unknown) }
+func (r *Row) Owner() string { return cmp.Or(r.Loads[0].Owner(), report.Unknown) }
 
 // Owners joins the rows of programs that have the same owners.
 func Owners(programs []Row) []Row {
@@ -79,11 +81,14 @@ func join(rows []Row, label func(*Row) (key, name string)) []Row {
 		key, name := label(&row)
 		at, known := index[key]
 		if !known || key == "" {
-			at, index[key], joined = len(joined), len(joined), append(joined, Row{Name: name, Gone: true})
+			at = len(joined)
+			index[key] = at
+			joined = append(joined, Row{Name: name, Gone: true})
 		}
 		into := &joined[at]
 		into.add(row.Usage)
-		into.Programs, into.Gone = append(into.Programs, row.Programs...), into.Gone && row.Gone
+		into.Loads = append(into.Loads, row.Loads...)
+		into.Gone = into.Gone && row.Gone
 		if missing := len(row.Trend) - len(into.Trend); missing > 0 {
 			into.Trend = append(make([]float64, missing), into.Trend...)
 		}

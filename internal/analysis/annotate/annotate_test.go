@@ -2,6 +2,7 @@ package annotate_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -10,11 +11,13 @@ import (
 	"pgregory.net/rapid"
 
 	"hotbee/internal/analysis/annotate"
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
 	"hotbee/internal/testkit/bpftest"
+	"hotbee/internal/view/sentence"
 	"hotbee/internal/view/term"
 	"hotbee/internal/view/text"
 )
@@ -68,21 +71,38 @@ func (w *world) load(t rapid.TB, id uint32, funcs ...bpftest.Func) []*profile.Fu
 	return w.addProgram(code, nil)
 }
 
+func (w *world) addLoad(id uint32, name string) *profile.Load {
+	load := profile.NewLoad(id)
+	load.Name = name
+	w.Loads = append(w.Loads, load)
+	return load
+}
+
 func (w *world) addProgram(code *bpfprog.Program, maps []annex.Map) []*profile.Function {
-	program := &profile.Program{ID: code.Raw.ID, Name: code.Funcs[0].Label(), Tag: code.Tag(), Code: code, Maps: maps}
-	w.Programs = append(w.Programs, program)
+	load := w.addLoad(code.Raw.ID, code.Funcs[0].Label())
+	load.Tag = code.Tag()
+	load.Code = code
+	load.Maps = maps
 	var functions []*profile.Function
 	for _, f := range code.Funcs {
 		functions = append(functions, w.add(&profile.Function{
-			Name: f.Label(), Symbol: f.Symbol(), Object: &profile.Object{Kind: profile.KindBPF},
-			Start: f.Addr, Size: uint64(f.Size), Program: program, Subprogram: f.Index,
+			Name: f.Label(), Symbol: f.Symbol(), Signature: load.Distinct(f.Index),
+			Object: &profile.Object{Kind: profile.KindBPF},
+			Start:  f.Addr, Size: uint64(f.Size), Load: load, Subprogram: f.Index,
 		}))
 	}
 	return functions
 }
 
 func (w *world) at(f *profile.Function, offset uint64) profile.LocationID {
-	w.Locations = append(w.Locations, profile.Location{Function: f, Addr: f.Start + offset})
+	location := profile.Location{Function: f, Addr: f.Start + offset}
+	if code := f.Code(); code != nil {
+		if line := code.LineAt(location.Addr); line != nil {
+			location.Source = profile.SourceLine{File: line.File, Line: line.Number, Text: line.Text}
+			location.Inlined = f.Load.Source.InlinedAt(line.Insn)
+		}
+	}
+	w.Locations = append(w.Locations, location)
 	return profile.LocationID(len(w.Locations) - 1)
 }
 
@@ -96,9 +116,14 @@ func (w *world) sample(count uint64, stack ...profile.LocationID) {
 	w.Events[0].Period += count
 }
 
+func (w *world) annotator(options annotate.Options) annotate.Annotator {
+	w.Programs = profile.JoinLoads(w.Loads)
+	return annotate.New(cost.Main(w.Profile), options)
+}
+
 func (w *world) annotate(t rapid.TB, name string) *annotate.Result {
 	t.Helper()
-	result, err := annotate.New(w.Profile, annotate.Options{Instructions: true}).Name(name)
+	result, err := w.annotator(annotate.Options{Instructions: true}).Name(name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -152,15 +177,39 @@ func TestInlinedCallsAndLinesBetween(t *testing.T) {
 		return []profile.InlinedCall{{Name: name, Caller: profile.SourceLine{File: "z.c", Line: 3}}}
 	}
 	lines := strings.Fields("one two three four five six")
-	f.Program.Source = &profile.ProgramSource{
+	f.Load.Source = &profile.ProgramSource{
 		Files: map[string][]string{"z.c": lines, "a.h": lines}, Inlined: map[int][]profile.InlinedCall{0: from("hash"), 3: from("mix")},
 	}
 	w.sample(7, w.at(f, 0))
-	got := w.annotate(t, "").Functions[0]
+	compiled, err := w.annotator(annotate.Options{AsCompiled: true}).Name("")
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := compiled.Functions[0]
 	// The header's lines are of two functions, so nothing stands between them.
 	want := []string{"z.c:1 0/0", "z.c:2 0/0", "z.c:3 0/0 hash=7", "z.c:4 0/0", "z.c:5 0/0", "a.h:2 7/7", "a.h:5 0/0"}
 	if diff := cmp.Diff(want, outline(got)); diff != "" || got.Lines[2].Text != "three" || got.Lines[3].Text != "four" {
 		t.Error(diff, got.Lines[2], got.Lines[3])
+	}
+
+	for name, want := range map[string]map[string][]string{
+		"": {
+			"filter": {"z.c:1 0/0", "z.c:2 0/0", "z.c:3 0/7 hash=7", "z.c:4 0/0", "z.c:5 0/0"},
+			"hash":   {"a.h:2 7/7"},
+			"mix":    {"a.h:5 0/0"},
+		},
+		"hash": {"hash": {"a.h:2 7/7"}},
+	} {
+		written := map[string][]string{}
+		for _, function := range w.annotate(t, name).Functions {
+			written[function.Name] = outline(function)
+		}
+		if diff := cmp.Diff(want, written); diff != "" {
+			t.Errorf("%q as written: %s", name, diff)
+		}
+	}
+	if _, err := w.annotator(annotate.Options{}).Name("hash+0x1"); !errors.Is(err, annotate.ErrInlined) {
+		t.Errorf("an offset in an inlined function gave %v", err)
 	}
 }
 
@@ -208,7 +257,7 @@ func TestOffsetsFromCrashLogs(t *testing.T) {
 		if caller := result.Position.Caller; caller != nil {
 			got += fmt.Sprint(" from ", caller.Number)
 		}
-		if strings.Contains(strings.Join(result.Notes, ""), "no instruction starts") {
+		if strings.Contains(strings.Join(sentence.All(result.Notes), ""), "no instruction starts") {
 			got += " and a note"
 		}
 		if got != want {
@@ -219,17 +268,16 @@ func TestOffsetsFromCrashLogs(t *testing.T) {
 
 func TestMissedProgramIsExplained(t *testing.T) {
 	w := newWorld()
-	missed := &profile.Program{ID: 9, Name: "brief"}
-	w.Programs = append(w.Programs, missed)
-	w.sample(10, w.at(w.add(&profile.Function{Name: "brief", Object: &profile.Object{Kind: profile.KindBPF}, Program: missed}), 0))
+	missed := w.addLoad(9, "brief")
+	w.sample(10, w.at(w.add(&profile.Function{Name: "brief", Object: &profile.Object{Kind: profile.KindBPF}, Load: missed}), 0))
 	for _, name := range []string{"", "brief", "9"} {
-		if _, err := annotate.New(w.Profile, annotate.Options{}).Name(name); err == nil || !strings.Contains(err.Error(), "lacks the code of brief") {
+		if _, err := w.annotator(annotate.Options{}).Name(name); err == nil || !strings.Contains(err.Error(), "lacks the code of brief") {
 			t.Errorf("%q: got %v", name, err)
 		}
 	}
 	w.sample(1, w.at(w.load(t, 10, filter...)[0], 0))
-	if result := w.annotate(t, ""); result.Name != "filter" || !strings.Contains(strings.Join(result.Notes, ""), "brief is hotter") {
-		t.Errorf("got %s with %q", result.Name, result.Notes)
+	if result := w.annotate(t, ""); result.Name != "filter" || !strings.Contains(strings.Join(sentence.All(result.Notes), ""), "brief is hotter") {
+		t.Errorf("got %s with %v", result.Name, result.Notes)
 	}
 }
 
@@ -270,7 +318,8 @@ func TestCostsAddUp(t *testing.T) {
 					}
 				}
 			}
-			if lines != f.Cost || instructions != f.Cost || result.Total.Count != want {
+			whole := annotate.Cost{Self: f.Self, Total: f.Total}
+			if lines != whole || instructions != whole || result.Total.Count != want {
 				t.Fatalf("%s has %v, its lines %v and its instructions %v; all have %d of %d", f.Name, f.Cost, lines, instructions, result.Total.Count, want)
 			}
 		}

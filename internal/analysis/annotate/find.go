@@ -1,32 +1,37 @@
 package annotate
 
 import (
-	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/base/spelling"
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/profile"
 )
 
+// ErrInlined says that a function has no code of its own, and so cannot be annotated AsCompiled.
+var ErrInlined = errors.New("was inlined, so it has neither offsets nor an order of code of its own")
+
 // place is a name, perhaps with an offset and the function's size as the kernel prints them: name+0x8a/0x1f0.
 type place struct {
-	name         string
+	name         profile.Selector
 	offset, size uint64
 	hasOffset    bool
 }
 
-var placeSyntax = regexp.MustCompile(`^(?:\? |RIP: \w+:|(?:pc|lr) : )?(.+)\+(0x[[:xdigit:]]{1,16}|\d{1,18})(?:/(0x[[:xdigit:]]{1,16}))?(?: .*)?$`)
+var placeSyntax = regexp.MustCompile(`^(?:\? |RIP: \w+:|(?:pc|lr) : )?(.+)` +
+	`\+(0x[[:xdigit:]]{1,16}|\d{1,18})(?:/(0x[[:xdigit:]]{1,16}))?(?: .*)?$`)
 
 func parsePlace(typed string) place {
 	parts := placeSyntax.FindStringSubmatch(strings.TrimSpace(typed))
 	if parts == nil {
-		return place{name: typed}
+		return place{name: profile.Selector(typed)}
 	}
 	number := func(text string) uint64 {
 		base := 10
@@ -36,105 +41,93 @@ func parsePlace(typed string) place {
 		n, _ := strconv.ParseUint(text, base, 64) // an absent size is 0
 		return n
 	}
-	return place{name: parts[1], offset: number(parts[2]), size: number(parts[3]), hasOffset: true}
+	return place{name: profile.Selector(parts[1]), offset: number(parts[2]), size: number(parts[3]), hasOffset: true}
 }
 
-// target is a function, or all functions, of code that was loaded one or more times.
+// find looks among BPF programs, then among the functions with symbols, then among those inlined into user code.
+func (a Annotator) find(wanted place) (*Result, error) {
+	name := wanted.name
+	isOther := func(load *profile.Load) bool { return name.Match(load) == profile.NoMatch }
+	loads := slices.DeleteFunc(slices.Clone(a.Profile.Loads), isOther)
+	if targets := a.targets(loads, func(load *profile.Load) focus { return a.focusOn(wanted, load) }); len(targets) > 0 {
+		return a.annotateBPF(targets)
+	}
+	if functions := a.findOther(name); len(functions) > 0 {
+		return a.annotateUser(functions, "")
+	}
+	var hosts []*profile.Function
+	if len(loads) == 0 {
+		hosts = a.userHostsOf(string(name))
+	}
+	switch {
+	case len(loads) == 0 && len(hosts) == 0:
+		return nil, a.notFound(name)
+	case a.options.AsCompiled:
+		return nil, fmt.Errorf("%s %w", name, ErrInlined)
+	}
+	return a.annotateUser(hosts, string(name))
+}
+
+func (a Annotator) focusOn(wanted place, load *profile.Load) focus {
+	whole := wanted.name.Match(load) == profile.Whole
+	switch {
+	case whole && wanted.hasOffset:
+		return focus{subprograms: []int{0}}
+	case whole || load.Code == nil:
+		return focus{whole: true}
+	}
+	on := focus{subprograms: wanted.name.Subprograms(load)}
+	if !a.options.AsCompiled && wanted.name.IsInlinedIn(load.Program) {
+		on.inlined = string(wanted.name)
+	}
+	return on
+}
+
+// target is some or all functions of one program, in some or all of its loads.
 type target struct {
-	loads    []*profile.Program
-	function int
-	weight   profile.Weight // of the whole programs
+	// loads are by cost, then the newest first. Those whose code was missed come last.
+	loads  []*profile.Load
+	focus  focus
+	weight profile.Weight // of the whole loads
 }
-
-const wholeProgram = -1
 
 func (t target) hasCode() bool { return t.loads[0].Code != nil }
 
-// findBPF returns the hottest target first.
-func (a *Annotator) findBPF(wanted place) []target {
-	sampled := map[*profile.Program]int{}
-	for _, f := range a.profile.Functions {
-		if f.Program != nil && f.Matches(wanted.name) {
-			sampled[f.Program] = f.Subprogram
+// targets groups loads by program, the hottest first.
+func (a Annotator) targets(loads []*profile.Load, focusOn func(*profile.Load) focus) []target {
+	isMissed := func(load *profile.Load) int {
+		if load.Code == nil {
+			return 1
 		}
+		return 0
 	}
+	sorted := slices.SortedStableFunc(slices.Values(loads), func(x, y *profile.Load) int {
+		byCost := cmp.Compare(a.Usage(y).Sampled.Period, a.Usage(x).Sampled.Period)
+		return cmp.Or(isMissed(x)-isMissed(y), byCost, cmp.Compare(y.ID, x.ID))
+	})
 	var targets []target
-	for _, program := range a.profile.Programs {
-		function, ok := functionNamed(program, wanted.name)
-		if !ok {
-			function, ok = sampled[program]
+	indexOf := map[*profile.Program]int{}
+	for _, load := range sorted {
+		at, known := indexOf[load.Program]
+		if !known {
+			at = len(targets)
+			indexOf[load.Program] = at
+			targets = append(targets, target{focus: focusOn(load)})
 		}
-		if !ok && !program.Matches(wanted.name) {
-			continue
-		}
-		if function == 0 && !wanted.hasOffset {
-			function = wholeProgram
-		}
-		targets = append(targets, target{loads: []*profile.Program{program}, function: function})
+		targets[at].loads = append(targets[at].loads, load)
+		targets[at].weight = targets[at].weight.Plus(a.Usage(load).Sampled)
 	}
-	return a.mergeLoads(targets)
-}
-
-func functionNamed(program *profile.Program, name string) (index int, ok bool) {
-	if program.Code == nil {
-		return 0, false
-	}
-	// The kernel's symbol and its description of a program can disagree on a tag.
-	_, bare, isSymbol := bpfprog.SplitSymbol(name)
-	isSymbol = isSymbol && slices.Contains(program.Symbols, name)
-	for _, f := range program.Code.Funcs {
-		if name == f.Name || name == f.Symbol() || isSymbol && bare != "" && bare == f.Name {
-			return f.Index, true
-		}
-	}
-	return 0, false
-}
-
-// mergeLoads joins the targets that are loads of the same code, and sorts loads and targets by cost, then newest first.
-func (a *Annotator) mergeLoads(targets []target) []target {
-	slices.SortStableFunc(targets, func(x, y target) int {
-		return cmp.Or(cmp.Compare(a.weights[y.loads[0]].Period, a.weights[x.loads[0]].Period), cmp.Compare(y.loads[0].ID, x.loads[0].ID))
-	})
-	var merged []target
-	byName := map[string][]int{}
-	for _, t := range targets {
-		program := t.loads[0]
-		alike := byName[program.Tag+program.Name]
-		found := slices.IndexFunc(alike, func(i int) bool {
-			return merged[i].function == t.function && sameCode(merged[i].loads[0].Code, program.Code)
-		})
-		if found < 0 {
-			byName[program.Tag+program.Name] = append(alike, len(merged))
-			t.weight = a.weights[program]
-			merged = append(merged, t)
-			continue
-		}
-		into := &merged[alike[found]]
-		into.loads, into.weight = append(into.loads, program), into.weight.Plus(a.weights[program])
-	}
-	slices.SortStableFunc(merged, func(x, y target) int { return cmp.Compare(y.weight.Period, x.weight.Period) })
-	return merged
-}
-
-// sameCode reports whether an offset means the same instruction and the same line in two programs of one tag.
-func sameCode(x, y *bpfprog.Program) bool {
-	if x == nil || y == nil || x.Name != y.Name || len(x.Raw.Translated) != len(y.Raw.Translated) {
-		return false
-	}
-	return bytes.Equal(x.Raw.FuncTags, y.Raw.FuncTags) && slices.EqualFunc(x.Funcs, y.Funcs, func(f, g *bpfprog.Func) bool {
-		return f.Size == g.Size && slices.EqualFunc(f.Lines(), g.Lines(), func(l, m bpfprog.Line) bool {
-			l.Addr, m.Addr = l.Addr-f.Addr, m.Addr-g.Addr
-			return l == m
-		})
-	})
+	targets = slices.DeleteFunc(targets, func(t target) bool { return t.focus.isEmpty() })
+	slices.SortStableFunc(targets, func(x, y target) int { return cmp.Compare(y.weight.Period, x.weight.Period) })
+	return targets
 }
 
 // findOther returns the user functions of a name, or failing that the kernel's.
-func (a *Annotator) findOther(name string) []*profile.Function {
+func (a Annotator) findOther(name profile.Selector) []*profile.Function {
 	var user, other []*profile.Function
-	for _, f := range a.profile.Functions {
+	for _, f := range a.Profile.Functions {
 		switch {
-		case f.Program != nil || !f.Matches(name):
+		case f.Load != nil || !name.Names(f):
 		case f.Object.Kind == profile.KindUser:
 			user = append(user, f)
 		default:
@@ -147,49 +140,29 @@ func (a *Annotator) findOther(name string) []*profile.Function {
 	return other
 }
 
-func (a *Annotator) notFound(name string) error {
-	_, bare, isSymbol := bpfprog.SplitSymbol(name)
-	var bpf, others []string
-	for _, program := range a.profile.Programs {
-		bpf = append(bpf, program.Name)
-		if program.Code == nil {
-			continue
-		}
-		for _, f := range program.Code.Funcs {
-			if isSymbol && bare != "" && bare == f.Name {
-				return fmt.Errorf("the recording has %s, and not %s: another tag means other code, in which offsets differ", f.Symbol(), name)
-			}
-			bpf = append(bpf, f.Label())
-		}
-	}
-	if _, err := strconv.ParseUint(name, 10, 32); err == nil {
+func (a Annotator) notFound(name profile.Selector) error {
+	if _, isID := name.ID(); isID {
 		return fmt.Errorf("the recording has no BPF program with ID %s; 'hotbee prog list -i FILE' lists them", name)
 	}
-	for _, f := range a.profile.Functions {
-		if f.Object.Kind == profile.KindUser && f.Symbol != "" {
-			others = append(others, f.Name)
+	_, bare, _ := bpfprog.SplitSymbol(string(name))
+	for _, load := range a.Profile.Loads {
+		if same := profile.Selector(bare).Subprograms(load); len(same) > 0 {
+			return fmt.Errorf("the recording has %s, and not %s: another tag means other code, in which offsets differ",
+				load.Code.Funcs[same[0]].Symbol(), name)
 		}
 	}
-	typed := cmp.Or(bare, name)
-	return fmt.Errorf("the recording has no BPF program and no sampled function named %q%s", name,
-		cmp.Or(spelling.Hint(typed, bpf), spelling.Hint(typed, others), "; 'hotbee report' shows what it has"))
-}
-
-// FindEvent returns the index of the event of a name, with or without its modifiers. "" stands for the main event.
-func FindEvent(p *profile.Profile, name string) (int32, error) {
-	if name == "" {
-		return p.MainEvent(), nil
+	var others []string
+	for _, f := range a.Profile.Functions {
+		if f.Object.Kind == profile.KindUser && f.Symbol != "" {
+			others = append(others, f.Label())
+		}
 	}
-	var names []string
-	for _, event := range p.Events {
-		names = append(names, event.Name)
+	advice := "; 'hotbee report' shows what it has"
+	lacksSource := func(program *cost.Program) bool { return program.Source == nil }
+	if slices.ContainsFunc(a.Programs, lacksSource) {
+		advice += ", and --object adds the functions that were inlined"
 	}
-	index := slices.Index(names, name)
-	if index < 0 {
-		index = slices.IndexFunc(names, func(full string) bool { return strings.HasPrefix(full, name+":") })
-	}
-	if index < 0 {
-		return 0, fmt.Errorf("the recording has no event %q; it has %s", name, strings.Join(names, ", "))
-	}
-	return int32(index), nil
+	typed := cmp.Or(bare, string(name))
+	hint := cmp.Or(spelling.Hint(typed, profile.NamesIn(a.Profile.Loads)), spelling.Hint(typed, others), advice)
+	return fmt.Errorf("the recording has no BPF program and no sampled function named %q%s", name, hint)
 }

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"hotbee/internal/analysis/annotate"
-	"hotbee/internal/analysis/callsite"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfasm"
 	"hotbee/internal/format/bpfprog"
@@ -72,12 +71,11 @@ func annotateAnything(t *testing.T, w *world, functions []*profile.Function) {
 		w.sample(1, w.at(f, f.Size/2))
 		w.sample(1, w.inKernel("bpf_spin_unlock", profile.Role{EnablesInterrupts: true}), w.at(f, f.Size/3))
 	}
-	sites := callsite.NewIndex(w.Profile)
-	for i := range w.Samples {
-		sites.Helper(&w.Samples[i], w.Charge(&w.Samples[i]))
+	annotator := w.annotator(annotate.Options{Instructions: true})
+	for _, entry := range annotator.Entries {
+		annotator.Helper(entry)
 	}
-	annotator := annotate.New(w.Profile, annotate.Options{Instructions: true})
-	result, err := annotator.Program(w.Programs[0])
+	result, err := annotator.Program(w.Loads)
 	if err != nil || result.Total.Count != w.Events[0].Samples {
 		t.Fatalf("got %+v and %v for %d samples", result, err, w.Events[0].Samples)
 	}
@@ -91,7 +89,7 @@ func annotateAnything(t *testing.T, w *world, functions []*profile.Function) {
 				t.Fatal(err)
 			}
 		}
-		if err := jsonview.Annotate(io.Discard, result, nil); err != nil {
+		if err := jsonview.Annotate(io.Discard, result, result, nil); err != nil {
 			t.Fatal(err)
 		}
 	}

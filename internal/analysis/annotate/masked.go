@@ -14,7 +14,7 @@ var unlocks = map[string]string{
 }
 
 // markMasked marks the lines that lie on a path from a lock to its unlock.
-func markMasked(l *listing, code *bpfasm.Code, f *bpfprog.Func) {
+func markMasked(h *host, code *bpfasm.Code, f *bpfprog.Func) {
 	visited := map[uint64]bool{}
 	var bounds []*Line
 	for _, lock := range code.Sites() {
@@ -22,7 +22,7 @@ func markMasked(l *listing, code *bpfasm.Code, f *bpfprog.Func) {
 		if !ok || lock.Func != f || lock.Addr == lock.End {
 			continue
 		}
-		bounds = append(bounds, l.lineAt(lock.Addr))
+		bounds = append(bounds, h.lineAt(lock.Addr))
 		for pending := []uint64{lock.End}; len(pending) > 0; {
 			addr := pending[len(pending)-1]
 			pending = pending[:len(pending)-1]
@@ -31,14 +31,14 @@ func markMasked(l *listing, code *bpfasm.Code, f *bpfprog.Func) {
 			}
 			visited[addr] = true
 			if site := code.SiteAt(f, addr); site != nil && site.Helper == unlock {
-				bounds = append(bounds, l.lineAt(addr))
+				bounds = append(bounds, h.lineAt(addr))
 				continue
 			}
 			inst, err := code.Arch.Decode(f.JIT[addr-f.Addr:], addr)
 			if err != nil {
 				continue
 			}
-			l.lineAt(addr).Masked = true
+			h.lineAt(addr).Masked = true
 			if inst.Class == isa.Jump || inst.Class == isa.CondJump {
 				pending = append(pending, inst.Target)
 			}

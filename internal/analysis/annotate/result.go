@@ -2,6 +2,7 @@
 package annotate
 
 import (
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/format/bpfasm"
 	"hotbee/internal/format/isa"
 	"hotbee/internal/profile"
@@ -14,26 +15,32 @@ type Result struct {
 	Event profile.Event
 	// Total is the samples in these functions and their callees, each counted once. Shares are of this.
 	Total profile.Weight
-	// Functions are in the order of each program's code, and the hottest program is first.
+	// Functions are in the order of each program's code, and the hottest program is first. Unless the
+	// options say AsCompiled, each function that was inlined has a place of its own.
 	Functions []*Function
 	// Position is set if the name had an offset.
 	Position *Position
-	// Notes are sentences about this result, without a full stop. The profile's warnings are not among them.
-	Notes []string
+	// Notes are about this result. The profile's warnings are not among them.
+	Notes []profile.Notice
 }
 
 // Cost is a part's own samples, and those with its callees.
-type Cost struct{ Self, Total profile.Weight }
+type Cost = cost.Sum
 
 // Function is a BPF function or a function of a user binary.
 type Function struct {
 	Cost
-	Name   string
-	Symbol string // as perf spells it
-	// Program is nil for user code. Where the same code was loaded several times, its samples
-	// are summed: Program is then the hottest load, and Loads lists them all.
-	Program *profile.Program
-	Loads   []*profile.Program
+	// Own is Self with the helpers that it called.
+	Own profile.Weight
+	// Name is bare, and Label tells the function from its overloads.
+	Name, Label string
+	// Inlined says that the compiler inlined it. It then has no Symbol, Addr or Size.
+	Inlined bool
+	Symbol  string // as perf spells it
+	// Load is nil for user code. Where the same code was loaded several times, its samples
+	// are summed: Load is then the hottest, and Loads lists them all.
+	Load  *profile.Load
+	Loads []*profile.Load
 	// Object is set for user code.
 	Object *profile.Object
 	// Addr is a runtime address in BPF code, and an ELF address in user code.
@@ -41,7 +48,8 @@ type Function struct {
 	// HasSource is false if no line is known. All code is then under one line of the kind NoSource.
 	HasSource bool
 	// Lines are in source order: the function's own file, then each file that code was inlined from, then NoSource.
-	// Where the source file is at hand, lines without code fill the gaps. The totals add up to the function's, unless it is recursive.
+	// Where the source file is at hand, lines without code fill the gaps.
+	// The totals add up to the function's, unless it is recursive.
 	Lines []*Line
 	// Blocks are those of all lines, in the order of the code.
 	Blocks []*Block
@@ -79,15 +87,10 @@ type Line struct {
 // Call is the cost of a function that a line called.
 type Call struct {
 	profile.Weight
-	// Name is the function that ran, such as htab_map_update_elem. For an inlined helper it is the helper.
-	Name string
-	Kind profile.Kind
-	// Helper and Map are as in the source, such as bpf_map_update_elem and its map. Either may be "".
-	Helper, Map string
-	// Inlined marks samples in the program's own code, which also count as the line's Self.
-	Inlined bool
-	// Expanded marks a function that the compiler inlined. Its samples count at its own lines, and not in this line's Total.
-	Expanded bool
+	cost.Callee
+	// Apart marks a function that the compiler inlined, whose samples are not in this line's Total. They count
+	// at its own lines, which stand in the same listing.
+	Apart    bool
 	Deferred profile.Weight
 }
 
@@ -101,12 +104,16 @@ type Block struct {
 	// BPF and Native are filled in on request, as far as the recording has them.
 	BPF    []bpfasm.Insn
 	Native []Native
+
+	source profile.SourceLine
 }
 
 // Native is a machine instruction.
 type Native struct {
 	isa.Line
 	Cost
+	// Offset is from the start of the function that has the symbol.
+	Offset uint64
 }
 
 // Position is the answer to NAME+0x8a. It lies in the result's first function.

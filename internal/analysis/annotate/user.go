@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/isa"
 	"hotbee/internal/profile"
@@ -32,59 +32,149 @@ type Binary interface {
 // maxUserSize is far above any function that a compiler makes, and stops a false symbol from filling memory.
 const maxUserSize = 4 << 20
 
-func (a *Annotator) hottestUser() *profile.Function {
-	periods := make([]uint64, len(a.profile.Functions))
-	var hottest *profile.Function
-	for i := range a.profile.Samples {
-		s := &a.profile.Samples[i]
-		f := a.profile.Locations[s.Stack[0]].Function
-		if s.Event != a.options.Event || f.Object.Kind != profile.KindUser || f.Symbol == "" {
-			continue
-		}
-		if periods[f.Index] += s.Period; hottest == nil || periods[f.Index] > periods[hottest.Index] {
-			hottest = f
-		}
+func (a Annotator) hottestUser() *profile.Function {
+	if hot := a.HotUserFunctions(); len(hot) > 0 {
+		return hot[0]
 	}
-	return hottest
+	return nil
 }
 
-func (a *Annotator) annotateUser(functions []*profile.Function) (*Result, error) {
-	result := a.newResult(functions[0].Name)
-	listings := map[*profile.Function]*listing{}
-	var failure error
-	for _, f := range functions {
-		l, err := a.listUser(result, f)
-		if err != nil {
-			failure = cmp.Or(failure, err)
-			result.note("another function has this name, but " + err.Error())
+// HotUserFunctions returns the named user functions that have samples of their own, the hottest first.
+func (a Annotator) HotUserFunctions() []*profile.Function {
+	self := a.SelfByFunction()
+	hot := slices.DeleteFunc(slices.Clone(a.Profile.Functions), func(f *profile.Function) bool {
+		return self[f.Index].Count == 0 || f.Object.Kind != profile.KindUser || f.Symbol == ""
+	})
+	slices.SortFunc(hot, func(x, y *profile.Function) int {
+		return cmp.Or(cmp.Compare(self[y.Index].Period, self[x.Index].Period), cmp.Compare(x.Label(), y.Label()))
+	})
+	return hot
+}
+
+// userHostsOf returns the user functions that have samples in an inlined function.
+// It reads the debug information of all sampled binaries, so it comes last.
+func (a Annotator) userHostsOf(inlined string) (hosts []*profile.Function) {
+	if a.options.Files == nil {
+		return nil
+	}
+	opened := map[*profile.Object]Binary{}
+	isWanted := func(call profile.InlinedCall) bool { return call.Name == inlined }
+	for i := range a.Profile.Locations {
+		location := &a.Profile.Locations[i]
+		f := location.Function
+		if f.Object.Kind != profile.KindUser || f.Symbol == "" || slices.Contains(hosts, f) {
 			continue
 		}
-		listings[f] = l
-	}
-	if len(listings) == 0 {
-		return nil, failure
-	}
-	a.countUser(result, listings)
-	for _, f := range functions {
-		if l := listings[f]; l != nil {
-			result.Functions = append(result.Functions, a.finishUser(result, l))
+		binary, tried := opened[f.Object]
+		if !tried {
+			binary, _ = a.options.Files.Binary(f.Object) // one that is missing holds no such function
+			opened[f.Object] = binary
+		}
+		if binary == nil {
+			continue
+		}
+		if _, calls := binary.Source(location.Addr); slices.ContainsFunc(calls, isWanted) {
+			hosts = append(hosts, f)
 		}
 	}
-	slices.SortStableFunc(result.Functions, func(x, y *Function) int { return cmp.Compare(y.Total.Period, x.Total.Period) })
+	return hosts
+}
+
+// userHost is a host in a binary.
+type userHost struct {
+	host
+	of     *profile.Function
+	binary Binary
+}
+
+// annotateUser annotates each of some functions, or else a function that was inlined into them.
+func (a Annotator) annotateUser(functions []*profile.Function, inlined string) (*Result, error) {
+	result := &Result{Name: cmp.Or(inlined, functions[0].Name), Event: a.Event}
+	var hosts []*userHost
+	var listed []*profile.Function
+	var failure error
+	for _, f := range functions {
+		h, err := a.cutUser(f)
+		if err != nil {
+			failure = cmp.Or(failure, err)
+			result.note(profile.Notice{Kind: profile.NamesakeFailed, Cause: err.Error()})
+			continue
+		}
+		if !h.HasSource {
+			result.note(profile.Notice{Kind: profile.BinaryWithoutLines, Names: []string{f.Object.Name}})
+		}
+		h.isNamed = inlined == ""
+		hosts = append(hosts, h)
+		listed = append(listed, f)
+	}
+	switch {
+	case len(hosts) == 0:
+		return nil, failure
+	case len(hosts) == 1 || inlined != "":
+		result.Functions, result.Total = a.listUser(result, hosts, focus{inlined: inlined})
+		return result, nil
+	}
+	var namesakes [][]*Function
+	for i := range hosts {
+		listings, _ := a.listUser(result, hosts[i:i+1], focus{})
+		namesakes = append(namesakes, listings)
+	}
+	slices.SortStableFunc(namesakes, func(x, y []*Function) int {
+		return cmp.Compare(y[0].Total.Period, x[0].Total.Period)
+	})
+	result.Functions = slices.Concat(namesakes...)
+	// One namesake may call another.
+	result.Total = a.BreakdownOf(listed, cost.Detail{}).Weight
 	return result, nil
 }
 
-func (a *Annotator) listUser(result *Result, f *profile.Function) (*listing, error) {
-	arch := isa.ParseArch(a.profile.Header.Arch)
+func (a Annotator) listUser(result *Result, hosts []*userHost, on focus) (listed []*Function, total profile.Weight) {
+	var functions []*profile.Function
+	var plain []*host
+	hostOf := map[*profile.Function]*host{}
+	binaryOf := map[*profile.Object]Binary{}
+	for _, h := range hosts {
+		functions = append(functions, h.of)
+		plain = append(plain, &h.host)
+		hostOf[h.of] = &h.host
+		binaryOf[h.Object] = h.binary
+	}
+	breakdown := a.BreakdownOf(functions, cost.Detail{Describe: func(location *profile.Location) cost.Place {
+		h := hostOf[location.Function]
+		block, sums := h.blockOf(location)
+		if block == nil {
+			return cost.Place{Outside: !h.isNamed}
+		}
+		return cost.Place{Source: block.source, Inlined: block.Inlined, Sums: sums, Outside: h.depth(on, block.Inlined) == 0}
+	}})
+	texts := sourceTexts{files: a.options.Files, lines: map[string][]string{"": nil}}
+	for _, l := range a.newSheet(on, plain, breakdown).listings {
+		listed = append(listed, l.finish(func(file string) []string { return texts.read(binaryOf[l.Object], file) }))
+	}
+	result.note(texts.notices(hosts[0].Object)...)
+	return listed, breakdown.Weight
+}
+
+func (a Annotator) checkUser(f *profile.Function, arch isa.Arch) error {
 	switch {
 	case f.Object.Kind != profile.KindUser:
-		return nil, fmt.Errorf("%s is kernel code, which a recording does not hold; annotate takes BPF programs and user functions", f.Name)
+		return fmt.Errorf("%s is kernel code, which a recording does not hold; "+
+			"annotate takes BPF programs and user functions", f.Name)
 	case a.options.Files == nil:
-		return nil, fmt.Errorf("%s is user code, which a recording does not hold", f.Name)
+		return fmt.Errorf("%s is user code, which a recording does not hold", f.Name)
 	case f.Symbol == "" || f.Size == 0 || f.Size > maxUserSize:
-		return nil, fmt.Errorf("no symbol in %s says where %s starts and ends", f.Object.Path, f.Name)
+		return fmt.Errorf("no symbol in %s says where %s starts and ends", f.Object.Path, f.Name)
 	case arch == isa.Unknown:
-		return nil, fmt.Errorf("user code can be annotated for x86 and arm64, and this recording is from %q", a.profile.Header.Arch)
+		return fmt.Errorf("user code can be annotated for x86 and arm64, and this recording is from %q",
+			a.Profile.Header.Arch)
+	}
+	return nil
+}
+
+func (a Annotator) cutUser(f *profile.Function) (*userHost, error) {
+	arch := isa.ParseArch(a.Profile.Header.Arch)
+	if err := a.checkUser(f, arch); err != nil {
+		return nil, err
 	}
 	binary, err := a.options.Files.Binary(f.Object)
 	var code []byte
@@ -94,86 +184,68 @@ func (a *Annotator) listUser(result *Result, f *profile.Function) (*listing, err
 	if err != nil {
 		return nil, fmt.Errorf("annotating %s needs its binary, which --symfs can point to: %w", f.Name, err)
 	}
-	l := newListing(&Function{Name: f.Name, Symbol: f.Symbol, Object: f.Object, Addr: binary.Address(f.Start), Size: f.Size})
-	native := arch.Disassemble(code, l.Addr, func(target uint64) string {
-		offset := target - l.Addr + f.Start
-		symbol, ok := binary.Symbol(offset)
-		if !ok || binary.Address(offset) != target {
-			return ""
+	h := &userHost{of: f, binary: binary}
+	h.key = f.Label()
+	h.Function = Function{
+		Name: f.Name, Label: f.Label(), Symbol: f.Symbol, Object: f.Object, Addr: binary.Address(f.Start), Size: f.Size,
+	}
+	native := arch.Disassemble(code, h.Addr, h.nameTarget)
+	var last *Block
+	for _, instruction := range native {
+		source, inlined := binary.Source(instruction.Addr - h.Addr + f.Start)
+		if source.Line == 0 {
+			source = profile.SourceLine{}
 		}
-		return isa.WithOffset(binaries.Demangle(symbol.Name), offset-symbol.Start)
-	})
-	for i, instruction := range native {
-		source, inlined := binary.Source(instruction.Addr - l.Addr + f.Start)
-		if last := len(l.Blocks) - 1; i == 0 || l.Blocks[last].Line != l.line(source) || !slices.Equal(l.Blocks[last].Inlined, inlined) {
-			l.addBlock(source, inlined, instruction.Addr, 0)
+		if last == nil || last.source != source || !slices.Equal(last.Inlined, inlined) {
+			h.addBlock(source, inlined, instruction.Addr, 0)
+			last = h.Blocks[len(h.Blocks)-1]
 		}
-		l.Blocks[len(l.Blocks)-1].End = instruction.Addr + uint64(instruction.Len)
+		last.End = instruction.Addr + uint64(instruction.Len)
 	}
-	if a.options.Instructions || !l.HasSource {
-		l.addNative(native)
+	if a.options.Instructions || !h.HasSource {
+		h.addNative(native)
 	}
-	if !l.HasSource {
-		result.note(f.Object.Name + " has no line information. Build it with -g, or install its debug symbols, to see its source")
-	}
-	l.binary = binary
-	return l, nil
+	return h, nil
 }
 
-// finishUser reads the source files that a function needs, and notes those that are missing or changed.
-func (a *Annotator) finishUser(result *Result, l *listing) *Function {
-	texts := map[string][]string{"": nil}
-	var missing, changed []string
-	f := l.finish(func(file string) []string {
-		text, ok := texts[file]
-		if ok {
-			return text
-		}
-		text, stale, err := a.options.Files.Source(l.binary, file)
-		if texts[file] = text; err != nil {
-			missing = append(missing, file)
-		} else if stale {
-			changed = append(changed, file)
-		}
-		return text
-	})
-	if len(missing) > 0 {
-		result.note("lines have no text where the source cannot be read: " + listFiles(missing))
+// nameTarget names the ELF address that an instruction goes to, or returns "".
+func (h *userHost) nameTarget(target uint64) string {
+	offset := target - h.Addr + h.of.Start
+	symbol, ok := h.binary.Symbol(offset)
+	if !ok || h.binary.Address(offset) != target {
+		return ""
 	}
-	if len(changed) > 0 {
-		result.note("the text may not match the lines, since the source changed after " + l.Object.Name + " was built: " + listFiles(changed))
-	}
-	return f
+	return isa.WithOffset(binaries.Demangle(symbol.Name), offset-symbol.Start)
 }
 
-func listFiles(files []string) string {
-	if len(files) == 1 {
-		return files[0]
-	}
-	return slices.Min(files) + " and " + strconv.Itoa(len(files)-1) + " more"
+// sourceTexts reads each source file once, and remembers those that are missing or changed.
+type sourceTexts struct {
+	files            Files
+	lines            map[string][]string
+	missing, changed []string
 }
 
-func (a *Annotator) countUser(result *Result, listings map[*profile.Function]*listing) {
-	p := a.profile
-	byIndex := make([]*listing, len(p.Functions))
-	for f, l := range listings {
-		byIndex[f.Index] = l
+func (t *sourceTexts) read(binary Binary, file string) []string {
+	if lines, known := t.lines[file]; known {
+		return lines
 	}
-	var count tally
-	for i := range p.Samples {
-		s := &p.Samples[i]
-		if s.Event != a.options.Event {
-			continue
-		}
-		count.start(s, false)
-		for frame, id := range s.Stack {
-			location := &p.Locations[id]
-			if l := byIndex[location.Function.Index]; l != nil {
-				count.frame(l, l.Addr+location.Addr-location.Function.Start, frame == 0, a.callAt(s.Stack, frame))
-			}
-		}
-		if len(count.counted) > 0 {
-			result.Total.Add(s)
-		}
+	lines, stale, err := t.files.Source(binary, file)
+	t.lines[file] = lines
+	if err != nil {
+		t.missing = append(t.missing, file)
+	} else if stale {
+		t.changed = append(t.changed, file)
 	}
+	return lines
+}
+
+func (t *sourceTexts) notices(object *profile.Object) (notices []profile.Notice) {
+	if len(t.missing) > 0 {
+		notices = append(notices, profile.Notice{Kind: profile.UnreadableSource, Names: t.missing})
+	}
+	if len(t.changed) > 0 {
+		names := append([]string{object.Name}, t.changed...)
+		notices = append(notices, profile.Notice{Kind: profile.ChangedSource, Names: names})
+	}
+	return notices
 }

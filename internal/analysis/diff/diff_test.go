@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/runcost"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/profile"
@@ -18,42 +19,66 @@ const (
 )
 
 // recorded is a program that is kept busy throughout, with functions that cost so many nanoseconds per run.
-func recorded(name string, costs map[string]float64) runcost.Version {
-	program := &profile.Program{ID: 7, Name: name, Type: "xdp", ByWorkload: true}
+func recorded(name string, costs map[string]float64) *profile.Profile {
+	const length = testIntervals * intervalTime
+	load := newLoad(7, name)
+	load.ByWorkload = true
+	event := profile.Event{Name: "cpu-clock", IsTime: true, HasStacks: true, Samples: length / samplePeriod, Period: length}
 	p := &profile.Profile{
-		Programs: []*profile.Program{program}, BucketWidth: intervalTime, End: testIntervals * intervalTime,
-		Events: []profile.Event{{Name: "cpu-clock", IsTime: true, HasStacks: true, Samples: testIntervals * intervalTime / samplePeriod, Period: testIntervals * intervalTime}},
+		Loads: []*profile.Load{load}, Events: []profile.Event{event},
+		BucketWidth: intervalTime, End: length, Counted: profile.Span{End: length},
 	}
-	v, whole := runcost.Version{Name: name + ".data", Profile: p}, 0.0
-	for _, cost := range costs {
-		whole += cost
+	whole := 0.0
+	for _, perRun := range costs {
+		whole += perRun
 	}
-	for function, cost := range costs {
+	for name, perRun := range costs {
 		stack := []profile.LocationID{profile.LocationID(len(p.Locations))}
-		p.Locations = append(p.Locations, profile.Location{Function: &profile.Function{Name: function, Program: program, Object: &profile.Object{Kind: profile.KindBPF}}})
+		function := &profile.Function{Name: name, Load: load, Object: &profile.Object{Kind: profile.KindBPF}}
+		p.Locations = append(p.Locations, profile.Location{Function: function})
 		for bucket := range int32(testIntervals) {
-			count := uint64(math.Round(intervalTime * cost / whole / samplePeriod))
+			count := uint64(math.Round(intervalTime * perRun / whole / samplePeriod))
 			p.Samples = append(p.Samples, profile.Sample{Stack: stack, Count: count, Period: count * samplePeriod, Bucket: bucket})
 		}
 	}
-	for i := range uint64(testIntervals) {
-		runs := annex.ProgramRuns{ID: 7, Runs: uint64(intervalTime / whole), Time: intervalTime}
-		v.Stats = append(v.Stats, &annex.RunStats{Start: i * intervalTime, End: (i + 1) * intervalTime, Programs: []annex.ProgramRuns{runs}})
-	}
-	return v
+	countRuns(load, uint64(intervalTime/whole))
+	return p
 }
 
-func original() runcost.Version {
+func newLoad(id uint32, name string) *profile.Load {
+	load := profile.NewLoad(id)
+	load.Name = name
+	load.Type = "xdp"
+	return load
+}
+
+func countRuns(load *profile.Load, eachInterval uint64) {
+	for i := range uint64(testIntervals) {
+		load.Counts = append(load.Counts, profile.RunCount{
+			Span:   profile.Span{Start: i * intervalTime, End: (i + 1) * intervalTime},
+			Timing: annex.Timing{Runs: eachInterval, Time: intervalTime},
+		})
+	}
+}
+
+func versionsOf(profiles ...*profile.Profile) (versions []runcost.Version) {
+	for _, p := range profiles {
+		versions = append(versions, runcost.VersionsOf(p.Loads[0].Name+".data", p)...)
+	}
+	return versions
+}
+
+func original() *profile.Profile {
 	return recorded("split", map[string]float64{"heavy": 600, "medium": 300, "light": 100})
 }
 
-func faster() runcost.Version {
+func faster() *profile.Profile {
 	return recorded("split", map[string]float64{"heavy": 300, "medium": 300, "light": 100})
 }
 
-func compare(t *testing.T, versions ...runcost.Version) *Result {
+func compare(t *testing.T, profiles ...*profile.Profile) *Result {
 	t.Helper()
-	r, err := Compare(versions, Options{})
+	r, err := Compare(versionsOf(profiles...), Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,8 +94,8 @@ func wantChange(t *testing.T, r *Result, function string, percent float64, signi
 	}
 }
 
-func hasNote(r *Result, text string) bool {
-	return slices.ContainsFunc(r.Notes, func(note string) bool { return strings.Contains(note, text) })
+func hasNote(r *Result, kind profile.NoticeKind) bool {
+	return slices.ContainsFunc(r.Notes, func(note profile.Notice) bool { return note.Kind == kind })
 }
 
 func TestRunCountsKeepAnUntouchedFunctionUntouched(t *testing.T) {
@@ -78,49 +103,53 @@ func TestRunCountsKeepAnUntouchedFunctionUntouched(t *testing.T) {
 	wantChange(t, r, "heavy", -50, true)
 	wantChange(t, r, "medium", 0, false)
 	if r.AssumesEqualWork() || len(r.Notes) > 0 || len(r.Regressions(0)) > 0 {
-		t.Errorf("notes %q, regressions %v", r.Notes, r.Regressions(0))
+		t.Errorf("notes %v, regressions %v", r.Notes, r.Regressions(0))
 	}
-	if r = compare(t, faster(), original()); len(r.Regressions(40)) != 1 || len(r.Regressions(45)) != 0 {
+	r = compare(t, faster(), original())
+	if len(r.Regressions(40)) != 1 || len(r.Regressions(45)) != 0 {
 		t.Errorf("the program changed by %+v", r.Programs[0].Changes[0])
 	}
 }
 
 func TestWithoutCountsEqualWorkIsAssumed(t *testing.T) {
 	uncounted := faster()
-	uncounted.Stats = nil
+	uncounted.Counted = profile.Span{}
+	uncounted.Loads[0].Counts = nil
 	r := compare(t, original(), uncounted)
-	if wantChange(t, r, "medium", 42.9, true); !r.AssumesEqualWork() || !hasNote(r, "equal work is assumed") {
-		t.Errorf("notes: %q", r.Notes)
+	wantChange(t, r, "medium", 42.9, true)
+	if !r.AssumesEqualWork() || !hasNote(r, profile.NoRunCounts) {
+		t.Errorf("notes: %v", r.Notes)
 	}
 }
 
 func TestSamplesWithoutCountsAreLeftOut(t *testing.T) {
 	lostItsLast := original()
-	lostItsLast.Stats = lostItsLast.Stats[:testIntervals/2]
+	lostItsLast.Loads[0].Counts = lostItsLast.Loads[0].Counts[:testIntervals/2]
 	wantChange(t, compare(t, original(), lostItsLast), "heavy", 0, false)
 }
 
 func TestNamesakesElsewhereOnTheHostAreNotCounted(t *testing.T) {
 	crowded := original()
-	crowded.Profile.Programs = append(crowded.Profile.Programs, &profile.Program{ID: 8, Name: "split", Type: "xdp"})
-	for _, stats := range crowded.Stats {
-		stats.Programs = append(stats.Programs, annex.ProgramRuns{ID: 8, Runs: 50_000, Time: intervalTime})
-	}
+	namesake := newLoad(8, "split")
+	countRuns(namesake, 50_000)
+	crowded.Loads = append(crowded.Loads, namesake)
 	wantChange(t, compare(t, original(), crowded), "heavy", 0, false)
 }
 
 func TestDriftWidensTheInterval(t *testing.T) {
 	drifting := original()
-	for _, stats := range drifting.Stats[testIntervals/2:] {
-		stats.Programs[0].Runs = stats.Programs[0].Runs * 4 / 5
+	for i := testIntervals / 2; i < testIntervals; i++ {
+		count := &drifting.Loads[0].Counts[i]
+		count.Runs = count.Runs * 4 / 5
 	}
 	wantChange(t, compare(t, original(), drifting), "heavy", 11.1, false)
 }
 
 func TestAFunctionBetraysARegressionThatDriftHides(t *testing.T) {
 	slower := recorded("split", map[string]float64{"heavy": 600, "medium": 300, "light": 200})
-	for i, stats := range slower.Stats {
-		stats.Programs[0].Runs = stats.Programs[0].Runs * uint64(95+10*(2*i/testIntervals)) / 100
+	for i := range testIntervals {
+		count := &slower.Loads[0].Counts[i]
+		count.Runs = count.Runs * uint64(95+10*(2*i/testIntervals)) / 100
 	}
 	r := compare(t, original(), slower)
 	if p := r.Programs[0]; p.Changes[0].Low > 0 || len(r.Regressions(5)) != 1 || !slices.Equal(p.Causes[0], []string{"light"}) {
@@ -129,14 +158,24 @@ func TestAFunctionBetraysARegressionThatDriftHides(t *testing.T) {
 }
 
 func TestDisagreementIsFlagged(t *testing.T) {
-	for factor, want := range map[uint64]runcost.Basis{2: runcost.Sampled, 100: runcost.Counted} {
+	for _, c := range []struct {
+		factor uint64
+		basis  cost.Basis
+		note   profile.NoticeKind
+	}{
+		{2, cost.Sampled, profile.CountsDisagree},
+		{100, cost.Counted, profile.CostIsCounted},
+	} {
 		elsewhere := original()
-		for _, stats := range elsewhere.Stats {
-			stats.Programs[0].Runs, stats.Programs[0].Time = factor*stats.Programs[0].Runs, factor*intervalTime
+		for i := range testIntervals {
+			count := &elsewhere.Loads[0].Counts[i]
+			count.Runs *= c.factor
+			count.Time *= c.factor
 		}
 		r := compare(t, original(), elsewhere)
-		if m := r.Programs[0].Measured; m[0].Disagrees || !m[1].Disagrees || m[0].Basis != want || m[1].Basis != want || !hasNote(r, "disagree") {
-			t.Errorf("with %d times the runs: %+v, notes %q", factor, m[1], r.Notes)
+		before, after := r.Programs[0].Measured[0], r.Programs[0].Measured[1]
+		if before.Disagrees || !after.Disagrees || before.Basis != c.basis || after.Basis != c.basis || !hasNote(r, c.note) {
+			t.Errorf("with %d times the runs: %+v, notes %v", c.factor, after, r.Notes)
 		}
 	}
 }
@@ -153,12 +192,14 @@ func TestFunctionsComeAndGo(t *testing.T) {
 
 func TestIncomparableRecordings(t *testing.T) {
 	faults := original()
-	faults.Profile.Events[0].Name, faults.Profile.Events[0].IsTime = "page-faults", false
-	for want, other := range map[string]runcost.Version{
+	faults.Events[0].Name = "page-faults"
+	faults.Events[0].IsTime = false
+	other := recorded("other", map[string]float64{"other": 1})
+	for want, later := range map[string]*profile.Profile{
 		"samples cpu-clock and split.data samples page-faults":                     faults,
-		"no BPF program in common: split.data has split, and other.data has other": recorded("other", map[string]float64{"other": 1}),
+		"no BPF program in common: split.data has split, and other.data has other": other,
 	} {
-		if _, err := Compare([]runcost.Version{original(), other}, Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Compare(versionsOf(original(), later), Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -5,21 +5,21 @@ import (
 	"slices"
 	"strings"
 
-	"hotbee/internal/analysis/runcost"
+	"hotbee/internal/analysis/cost"
 )
 
 // matchedLines is one line in each version.
 type matchedLines struct {
-	lines []*runcost.Line
+	lines []*cost.Line
 	marks []Mark
 	// text is that of the earliest version, without white space.
 	text string
 }
 
 // matchLines follows a function's lines through its versions, of which some may be nil.
-func matchLines(functions []*runcost.Function) []*matchedLines {
+func matchLines(functions []*cost.Function) []*matchedLines {
 	var rows []*matchedLines
-	lineless := &matchedLines{lines: make([]*runcost.Line, len(functions)), marks: make([]Mark, len(functions))}
+	lineless := &matchedLines{lines: make([]*cost.Line, len(functions)), marks: make([]Mark, len(functions))}
 	for version, function := range functions {
 		if function == nil {
 			continue
@@ -39,14 +39,14 @@ func matchLines(functions []*runcost.Function) []*matchedLines {
 			}
 		}
 	}
-	if slices.ContainsFunc(lineless.lines, func(line *runcost.Line) bool { return line != nil }) {
+	if slices.ContainsFunc(lineless.lines, func(line *cost.Line) bool { return line != nil }) {
 		rows = append(rows, lineless)
 	}
 	return rows
 }
 
 // merge adds a version's lines to the rows.
-func merge(rows []*matchedLines, lines []*runcost.Line, version, versions int) []*matchedLines {
+func merge(rows []*matchedLines, lines []*cost.Line, version, versions int) []*matchedLines {
 	before, after := make([]string, len(rows)), make([]string, len(lines))
 	for i, row := range rows {
 		before[i] = row.text
@@ -60,7 +60,7 @@ func merge(rows []*matchedLines, lines []*runcost.Line, version, versions int) [
 	var waiting []*matchedLines
 	for i, pair := range align(before, after) {
 		if pair.partner < 0 {
-			row := &matchedLines{lines: make([]*runcost.Line, versions), marks: make([]Mark, versions), text: after[i]}
+			row := &matchedLines{lines: make([]*cost.Line, versions), marks: make([]Mark, versions), text: after[i]}
 			row.lines[version], waiting = lines[i], append(waiting, row)
 			continue
 		}

@@ -8,20 +8,20 @@ import (
 
 	"pgregory.net/rapid"
 
-	"hotbee/internal/analysis/runcost"
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/profile"
 )
 
-func functionOf(texts ...string) *runcost.Function {
-	f := &runcost.Function{}
+func functionOf(texts ...string) *cost.Function {
+	f := &cost.Function{}
 	for i, text := range texts {
-		f.Lines = append(f.Lines, &runcost.Line{Source: profile.SourceLine{File: "a.c", Line: i + 1, Text: text}})
+		f.Lines = append(f.Lines, &cost.Line{Source: profile.SourceLine{File: "a.c", Line: i + 1, Text: text}})
 	}
 	return f
 }
 
 func TestLinesMatchByTextAndOrder(t *testing.T) {
-	rows := matchLines([]*runcost.Function{
+	rows := matchLines([]*cost.Function{
 		functionOf("count++;", "if (!ip)", "return XDP_DROP;", "hash = jhash(key, 12, seed);", "log(ip);", "if (!tcp)", "return XDP_DROP;"),
 		functionOf("if ( !ip )", "return XDP_DROP;", "hash = jhash(key, 16, seed);", "if (!tcp)", "notify();", "return XDP_DROP;", "count++;"),
 		functionOf("count++;", "if (!tcp)", "notify();", "return XDP_DROP;"),
@@ -48,8 +48,8 @@ func TestLinesMatchByTextAndOrder(t *testing.T) {
 func TestEveryLineIsInExactlyOneRow(t *testing.T) {
 	texts := rapid.SliceOfN(rapid.SampledFrom([]string{"a = 1;", "a = 12;", "return a;", "return b;", "}", ""}), 0, 10)
 	rapid.Check(t, func(t *rapid.T) {
-		functions := []*runcost.Function{functionOf(texts.Draw(t, "first")...), functionOf(texts.Draw(t, "second")...), functionOf(texts.Draw(t, "third")...)}
-		seen, want := map[*runcost.Line]int{}, len(functions[0].Lines)+len(functions[1].Lines)+len(functions[2].Lines)
+		functions := []*cost.Function{functionOf(texts.Draw(t, "first")...), functionOf(texts.Draw(t, "second")...), functionOf(texts.Draw(t, "third")...)}
+		seen, want := map[*cost.Line]int{}, len(functions[0].Lines)+len(functions[1].Lines)+len(functions[2].Lines)
 		for _, row := range matchLines(functions) {
 			for version, line := range row.lines {
 				if line == nil {

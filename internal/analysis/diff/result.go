@@ -13,8 +13,8 @@ type Result struct {
 	// Interleaved says that the versions took turns on one machine, so that its noise fell on all alike.
 	Interleaved bool
 	Programs    []*Program // the costliest first
-	// Notes are sentences about the comparison, and Warnings those of the recordings, each after its name.
-	Notes, Warnings []string
+	// Notes are about the comparison, and Warnings are those of the recordings.
+	Notes, Warnings []profile.Notice
 }
 
 // Row is one thing in every version.
@@ -36,9 +36,13 @@ type Program struct {
 	Unit string
 	// Measured has each version's program, or nil. Its Loads tell which of the version's samples
 	// are the program's, and its Of what they cost.
-	Measured  []*runcost.Program
-	Functions []*Function // the costliest first
-	// Causes has, for each version after the first, the functions whose significant changes account for the program's, largest first.
+	Measured []*runcost.Program
+	// Functions are those of the source if ShowsInlined, which takes every version's inlined calls.
+	// Otherwise they are the Compiled ones. Both are the costliest first.
+	Functions, Compiled []*Function
+	ShowsInlined        bool
+	// Causes has, for each version after the first, the functions whose significant changes account for the
+	// program's, largest first.
 	Causes [][]string
 }
 
@@ -49,6 +53,10 @@ const Nanoseconds = "ns"
 type Function struct {
 	Row
 	Name string
+	// Total includes the BPF functions that it called.
+	Total Row
+	// Inlined says, for each version, that the compiler inlined it everywhere.
+	Inlined []bool
 	// Lines are all that have code in any version, in the first version's order, with added ones where they belong.
 	Lines []*Line
 }

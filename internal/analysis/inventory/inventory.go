@@ -11,15 +11,14 @@ import (
 
 	"hotbee/internal/base/spelling"
 	"hotbee/internal/format/bpfasm"
-	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/isa"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 )
 
-// Program is a program, with what only the running kernel can add.
+// Program is a load of a program, with what only the running kernel can add.
 type Program struct {
-	*profile.Program
+	*profile.Load
 	LoadedAt time.Time // zero if unknown
 	// Runs and RunTime, in nanoseconds, are 0 unless the kernel has been counting.
 	Runs, RunTime uint64
@@ -59,24 +58,21 @@ type Programs struct {
 // Recorded lists a recording's programs, without reading its samples.
 func Recorded(r *replay.Recording) *Programs {
 	programs := &Programs{Arch: isa.ParseArch(r.File.Header.Arch), Kernel: r.Kernel(), Source: "in " + r.Name}
-	for _, program := range r.Programs() {
-		programs.List = append(programs.List, Program{Program: program})
+	for _, load := range r.Loads() {
+		programs.List = append(programs.List, Program{Load: load})
 	}
 	return programs
 }
 
-// Keep narrows the list to the programs that have an ID, a name or a tag, or a subprogram of that name.
-func (p *Programs) Keep(name string) error {
-	var names []string
+// Keep narrows the list to the loads that a selector matches in any way.
+func (p *Programs) Keep(selector profile.Selector) error {
+	var all []*profile.Load
 	for _, program := range p.List {
-		names = append(names, program.Name)
+		all = append(all, program.Load)
 	}
-	p.List = slices.DeleteFunc(p.List, func(program Program) bool {
-		return !program.Matches(name) && name != program.Tag && (program.Code == nil ||
-			!slices.ContainsFunc(program.Code.Funcs, func(f *bpfprog.Func) bool { return name == f.Name || name == f.Symbol() }))
-	})
+	p.List = slices.DeleteFunc(p.List, func(program Program) bool { return selector.Match(program.Load) == profile.NoMatch })
 	if len(p.List) == 0 {
-		return notFound("program", p.Source, name, names)
+		return notFound("program", p.Source, string(selector), profile.NamesIn(all))
 	}
 	return nil
 }

@@ -1,141 +1,138 @@
 package report
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/profile"
 )
 
-// Advice says, in sentences, where the overview's numbers would mislead and what to do about it.
-func Advice(p *profile.Profile, o *Overview) []string {
-	if o.Event.NoKernel && (p.ByHotbee || len(p.Programs) > 0) {
-		return []string{fmt.Sprintf("%s samples user mode only, and BPF programs run in the kernel; to see them, record as root and without :u", o.Event.Name)}
+// Advice says where the costs of an account's programs would mislead, and what to do about it.
+func Advice(a *cost.Account) []profile.Notice {
+	p := a.Profile
+	if a.Event.NoKernel && slices.ContainsFunc(p.Loads, func(load *profile.Load) bool { return isOfInterest(a, load) }) {
+		return []profile.Notice{{Kind: profile.UserModeOnly, Event: a.Event.Name}}
 	}
-	var advice []string
-	for _, program := range o.Programs {
-		if sentence := interruptsOff(o.Event, program); sentence != "" && len(advice) < 3 {
-			advice = append(advice, sentence)
-		}
-	}
-	if len(o.Programs) > 0 && !o.Event.HasStacks && !o.Event.Traced {
-		advice = append(advice, "the recording has no stacks, so the time of helpers is not charged to the programs that called them; record with -g")
-	}
-	if len(o.Programs) > 0 && o.Event.HasStacks && !o.Event.Traced && !p.ByHotbee && p.Header.Arch == "aarch64" {
-		advice = append(advice, "perf's stacks on arm64 skip the caller of a function without a frame, so small helpers may count as hook overhead; 'hotbee record' keeps that caller")
-	}
-	if at := slices.IndexFunc(o.Programs, linesScrambled); at >= 0 {
-		advice = append(advice, o.Programs[at].Loads[0].Name+" has no source lines: the kernel scrambles them when net.core.bpf_jit_harden blinds a program with subprograms")
-	}
-	if len(o.Programs) > 0 && lacksLines(o.Programs[0].Loads[0]) {
-		advice = append(advice, o.Programs[0].Loads[0].Name+" has no source lines; build it with clang -g, and load it with its BTF")
-	}
-	return append(advice, unsampled(p, o)...)
+	sampled := slices.DeleteFunc(slices.Clone(a.Programs), func(program *cost.Program) bool {
+		return program.Sampled.Count == 0
+	})
+	return slices.Concat(onLocks(a, sampled), onStacks(a, sampled), onLines(sampled), onCounts(a), onUnsampled(a))
 }
 
-// ConcernsBPF reports whether Advice could have anything to say about programs.
+// ConcernsBPF reports whether Advice could have anything to say, without the cost of an account.
 func ConcernsBPF(p *profile.Profile) bool {
-	return len(p.Programs) > 0 && (p.ByHotbee || slices.ContainsFunc(p.Programs, func(program *profile.Program) bool { return program.ByWorkload }) ||
-		slices.ContainsFunc(p.Functions, func(f *profile.Function) bool { return f.Program != nil }))
+	isSampled := func(f *profile.Function) bool { return f.Load != nil }
+	isWorkloads := func(load *profile.Load) bool { return load.ByWorkload }
+	return len(p.Loads) > 0 && p.ByHotbee || slices.ContainsFunc(p.Loads, isWorkloads) ||
+		slices.ContainsFunc(p.Functions, isSampled)
 }
 
-func linesScrambled(program *ProgramCost) bool {
-	return program.Loads[0].Code != nil && program.Loads[0].Code.LinesScrambled()
-}
-
-func lacksLines(program *profile.Program) bool {
-	return program.Code != nil && len(program.Code.Raw.LineInfo) == 0
-}
-
-// interruptsOff explains the samples that a timer could take only once a program had let go of a lock.
-func interruptsOff(event *profile.Event, program *ProgramCost) string {
-	var all profile.Weight
-	var worst *LineCost
-	for _, line := range program.Lines {
-		if all = all.Plus(line.InterruptsOff); worst == nil || line.InterruptsOff.Period > worst.InterruptsOff.Period {
-			worst = line
+func onLocks(a *cost.Account, programs []*cost.Program) (notices []profile.Notice) {
+	const most = 3
+	for _, program := range programs {
+		isUnderLock := func(entry cost.Entry) bool { return entry.Charge.Unlock != nil }
+		if len(notices) < most && slices.ContainsFunc(a.EntriesOf(program.Loads...), isUnderLock) {
+			notices = append(notices, a.LockNotice(program.Program, program.Breakdown())...)
 		}
 	}
-	share := all.Percent(program.Weight.Period)
-	if share < 2 {
-		return ""
+	return notices
+}
+
+func onStacks(a *cost.Account, programs []*cost.Program) []profile.Notice {
+	switch {
+	case len(programs) == 0 || a.Event.Traced:
+		return nil
+	case !a.Event.HasStacks:
+		return []profile.Notice{{Kind: profile.NoStacks}}
+	case !a.Profile.ByHotbee && a.Profile.Header.Arch == "aarch64":
+		return []profile.Notice{{Kind: profile.FramelessCaller}}
 	}
-	return fmt.Sprintf("%.0f%% of %s's time was spent with interrupts off, in the code before %s (%s). %s cannot sample there, "+
-		"so those samples are deferred to the unlock: look at the lines that run under the lock, or record cycles on a host that has a PMU",
-		share, program.Loads[0].Name, worst.Unlock, cmp.Or(worst.Source.String(), worst.Function), event.Name)
+	return nil
+}
+
+// onLines speaks of the hottest program, and of any whose lines the kernel spoiled.
+func onLines(programs []*cost.Program) []profile.Notice {
+	var notices []profile.Notice
+	for i, program := range programs {
+		load := profile.WithCode(program.Loads)
+		if load == nil {
+			continue
+		}
+		if load.Code.LinesScrambled() {
+			return append(notices, cost.LinesNotice(load)...)
+		}
+		if i == 0 {
+			notices = slices.Concat(cost.LinesNotice(load), cost.InliningNotice(load))
+		}
+	}
+	return notices
+}
+
+// onCounts passes over a program that ran too briefly for any sample to be expected.
+func onCounts(a *cost.Account) []profile.Notice {
+	var missed []*profile.Program
+	for _, program := range a.Programs {
+		if program.Basis == cost.Counted && a.Disagree(program.Sampled, program.Counts) {
+			missed = append(missed, program.Program)
+		}
+	}
+	if len(missed) == 0 {
+		return nil
+	}
+	return []profile.Notice{{Kind: profile.CostIsCounted, Programs: missed, Event: a.Event.Name}}
+}
+
+// onUnsampled names the programs whose cost the recording could not see.
+func onUnsampled(a *cost.Account) []profile.Notice {
+	p := a.Profile
+	var masked, elsewhere []*profile.Program
+	for _, program := range p.Programs {
+		at := slices.IndexFunc(program.Loads, func(load *profile.Load) bool { return isOfInterest(a, load) })
+		usage := a.Usage(program.Loads...)
+		switch {
+		case at < 0 || usage.Runs > 0:
+		case p.Counted != profile.Span{}:
+			// The kernel would have counted any run.
+		case a.Event.Maskable && slices.ContainsFunc(program.Loads, (*profile.Load).RunsWithInterruptsOff):
+			masked = append(masked, program)
+		case usage.Sampled.Count == 0 && a.IsWhole() && !p.SamplesAllTasks() && len(p.TestRuns) == 0:
+			elsewhere = append(elsewhere, program)
+		}
+	}
+	var notices []profile.Notice
+	if len(masked) > 0 {
+		// A filter by program would hide those samples, which are no program's.
+		deferred := cost.New(p, a.Event, profile.Filter{}).Deferred
+		notices = append(notices, profile.Notice{
+			Kind: profile.CannotBeSampled, Programs: masked, Event: a.Event.Name, Percent: deferred.Percent(a.Event.Period),
+		})
+	}
+	if len(elsewhere) > 0 {
+		notices = append(notices, profile.Notice{Kind: profile.NeverSampled, Programs: elsewhere})
+	}
+	return notices
 }
 
 // ownPrefix starts the names of the programs that hotbee itself loads.
 const ownPrefix = "hotbee_"
 
-// unsampled explains programs that were there and got no samples.
-func unsampled(p *profile.Profile, o *Overview) []string {
-	sampled := map[*profile.Program]bool{}
-	for i := range p.Locations {
-		sampled[p.Locations[i].Function.Program] = true
+// isOfInterest leaves out other people's programs, unless the user asked for them by name.
+func isOfInterest(a *cost.Account, load *profile.Load) bool {
+	filter := a.Filter()
+	if filter.ChoosesPrograms() {
+		return a.Keeps(load)
 	}
-	var unseen, elsewhere, others []string
-	for _, program := range p.Programs {
-		switch {
-		case isFeatureProbe(program), strings.HasPrefix(program.Name, ownPrefix):
-		case o.Event.Maskable && runsWithInterruptsOff(program) && (program.ByWorkload || systemWide(p)):
-			unseen = append(unseen, program.Name)
-		case sampled[program] || systemWide(p):
-		case program.ByWorkload:
-			elsewhere = append(elsewhere, program.Name)
-		default:
-			others = append(others, program.Name)
-		}
-	}
-	var advice []string
-	if len(unseen) > 0 {
-		advice = append(advice, fmt.Sprintf("%s mostly run with interrupts off, where %s cannot sample; that time is among the %.1f%% of samples "+
-			"that are deferred outside BPF. Use 'hotbee stat --prog', or record cycles on a host that has a PMU",
-			"programs on scheduler and interrupt hooks ("+nameList(unseen)+")", o.Event.Name, o.Deferred.Percent(o.Event.Period)))
-	}
-	if len(elsewhere) == 0 && len(o.Programs) == 0 && p.ByHotbee {
-		elsewhere = others
-	}
-	if len(elsewhere) > 0 {
-		advice = append(advice, "loaded but never sampled: "+nameList(elsewhere)+
-			". A program runs in whichever task triggers it, which may not be one that was recorded; try 'hotbee record -a'")
-	}
-	return advice
-}
-
-func systemWide(p *profile.Profile) bool {
-	options := p.Header.CommandLine
-	if end := slices.Index(options, "--"); end >= 0 {
-		options = options[:end]
-	}
-	return p.SystemWide || !p.ByHotbee && slices.ContainsFunc(options, func(option string) bool {
-		return option == "-a" || option == "--all-cpus" || option == "-ag" || option == "-ga"
-	})
+	return a.Concerns(load) && !isFeatureProbe(load) && !strings.HasPrefix(load.Name, ownPrefix)
 }
 
 // isFeatureProbe recognises the stubs with which loaders try out the kernel: tiny, and nameless or gone at once.
-func isFeatureProbe(program *profile.Program) bool {
-	const stubSize, stubLife = 128, 50_000_000
-	brief := program.Unloaded != 0 && program.Unloaded-program.Loaded < stubLife
-	if program.Code == nil {
+func isFeatureProbe(load *profile.Load) bool {
+	const stubSize = 128
+	const stubLife = 50_000_000
+	brief := load.Unloaded != 0 && load.Unloaded-load.Loaded < stubLife
+	if load.Code == nil {
 		return brief
 	}
-	return lacksLines(program) && len(program.Code.Raw.JIT) <= stubSize && (brief || program.Code.Name == "")
-}
-
-func runsWithInterruptsOff(program *profile.Program) bool {
-	attach := program.Attach()
-	return program.Type == "perf_event" || slices.ContainsFunc(
-		[]string{"sched_switch", "sched_wak", "sched_migrate", "sched_stat", "sched_ext", "irq_handler", "hrtimer_expire"},
-		func(hook string) bool { return strings.Contains(attach, hook) })
-}
-
-func nameList(names []string) string {
-	const shown = 3
-	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
+	return !load.HasLines() && len(load.Code.Raw.JIT) <= stubSize && (brief || load.Code.Name == "")
 }

@@ -2,36 +2,32 @@ package report
 
 import (
 	"slices"
-	"strings"
 
-	"hotbee/internal/analysis/callsite"
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/profile"
 )
 
-// counter sums a share of the samples into rows, on one core.
+// counter sorts a share of an account's entries into rows, on one core.
 type counter struct {
 	*tabulator
-	samples []*profile.Sample
+	account *cost.Account
+	entries []cost.Entry
 	sums    []rowSum
 	rows    map[rowKey]int32
+	counted map[rowKey]*cost.Usage
 	// recent remembers each frame's last row, which spares most lookups.
 	recent []recentRow
 
-	calls     *callsite.Index
-	groupIDs  map[group]uint32
-	moved     map[[2]uint32]uint32
-	stack     []uint32
-	byThread  bool
-	byCall    bool
-	byProgram bool
+	groupIDs map[group]uint32
+	moved    map[[2]uint32]uint32
+	stack    []uint32
 }
 
 type rowSum struct {
-	key                   rowKey
-	self, total, deferred profile.Weight
-	// lastSample keeps a recursive stack from counting twice.
-	lastSample int32
-	// stacks counts this counter's own samples in the row.
+	cost.Sum
+	key      rowKey
+	deferred profile.Weight
+	// stacks counts this counter's own entries in the row.
 	stacks int32
 }
 
@@ -40,36 +36,59 @@ type recentRow struct {
 	row   int32
 }
 
-func newCounter(t *tabulator, samples []*profile.Sample) *counter {
+func newCounter(t *tabulator, account *cost.Account, entries []cost.Entry) *counter {
 	return &counter{
-		tabulator: t, samples: samples, rows: map[rowKey]int32{}, groupIDs: map[group]uint32{}, moved: map[[2]uint32]uint32{},
-		calls:     callsite.NewIndex(t.p),
-		byThread:  t.wants[Comm] || t.wants[Pid] || t.wants[Tid] || t.wants[Cgroup],
-		byCall:    t.wants[Helper] || t.wants[Map],
-		byProgram: slices.ContainsFunc(t.options.Keys, func(key Key) bool { return key.Attributes() && key != SourceLine }),
+		tabulator: t,
+		account:   account,
+		entries:   entries,
+		rows:      map[rowKey]int32{},
+		counted:   map[rowKey]*cost.Usage{},
+		groupIDs:  map[group]uint32{},
+		moved:     map[[2]uint32]uint32{},
 	}
 }
 
 func (c *counter) count() {
-	for i, s := range c.samples {
-		group, frames := c.classify(s)
+	for _, entry := range c.entries {
+		group, frames := c.classify(entry)
 		for depth, frame := range frames {
 			if frame == excluded {
 				continue
 			}
 			sum := &c.sums[c.row(group, frame)]
-			if depth == 0 {
-				if sum.self.Add(s); c.p.Deferred(s) {
-					sum.deferred.Add(s)
-				}
-			}
-			if sum.lastSample != int32(i+1) {
-				sum.lastSample = int32(i + 1)
-				sum.total.Add(s)
+			if sum.Add(entry.Sample, depth == 0) {
 				sum.stacks++
+			}
+			if depth == 0 && c.p.Deferred(entry.Sample) {
+				sum.deferred.Add(entry.Sample)
 			}
 		}
 	}
+}
+
+// addCounted gives a row to each program that the samples miss, and returns the time that this adds.
+// The kernel counts by load, so no other key can have such rows.
+func (c *counter) addCounted() (missed uint64) {
+	readsMore := func(key *definition) bool { return key.needs != NeedsLoad }
+	if slices.ContainsFunc(c.keys, readsMore) || c.options.Filter.ChoosesFunctions() {
+		return 0
+	}
+	for _, program := range c.account.Programs {
+		if program.Basis != cost.Counted {
+			continue
+		}
+		for _, load := range program.Loads {
+			key := keyOf(c.groupID(&group{load: load}), c.frameID(frame{}, nil))
+			c.rowOf(key)
+			usage := c.account.Usage(load)
+			missed += usage.Missed
+			if before := c.counted[key]; before != nil {
+				usage = usage.Plus(*before)
+			}
+			c.counted[key] = &usage
+		}
+	}
+	return missed
 }
 
 func (c *counter) row(group, frame uint32) int32 {
@@ -78,7 +97,7 @@ func (c *counter) row(group, frame uint32) int32 {
 	}
 	recent := &c.recent[frame]
 	if recent.group != group+1 {
-		*recent = recentRow{group + 1, c.rowOf(rowKey(group)<<32 | rowKey(frame))}
+		*recent = recentRow{group + 1, c.rowOf(keyOf(group, frame))}
 	}
 	return recent.row
 }
@@ -87,7 +106,8 @@ func (c *counter) rowOf(key rowKey) int32 {
 	row, known := c.rows[key]
 	if !known {
 		row = int32(len(c.sums))
-		c.rows[key], c.sums = row, append(c.sums, rowSum{key: key})
+		c.rows[key] = row
+		c.sums = append(c.sums, rowSum{key: key})
 	}
 	return row
 }
@@ -96,68 +116,61 @@ func (c *counter) merge(other *counter) {
 	for i := range other.sums {
 		from := &other.sums[i]
 		to := &c.sums[c.rowOf(from.key)]
-		to.self, to.total, to.deferred = to.self.Plus(from.self), to.total.Plus(from.total), to.deferred.Plus(from.deferred)
+		to.Self = to.Self.Plus(from.Self)
+		to.Total = to.Total.Plus(from.Total)
+		to.deferred = to.deferred.Plus(from.deferred)
 	}
 }
 
-// classify returns a sample's group and the frame of each entry of its stack, or no frames if
-// the filter drops it. The slice is valid until the next call.
-func (c *counter) classify(s *profile.Sample) (uint32, []uint32) {
-	var charge profile.Charge
-	if c.charges {
-		if charge = c.p.Charge(s); !c.options.Filter.KeepsProgram(charge.Program) {
-			return 0, nil
-		}
-	}
+// classify returns an entry's group and the frames of its stack. The slice is valid until the next call.
+func (c *counter) classify(entry cost.Entry) (uint32, []uint32) {
 	c.stack = c.stack[:0]
-	for _, id := range s.Stack {
+	for _, id := range entry.Stack {
 		c.stack = append(c.stack, c.frameOf[id])
 	}
-	if charge.Program != nil && c.wants[SourceLine] {
-		// What a program called belongs to the line that made the call.
+	if charge := entry.Charge; charge.Load != nil && c.needs.Any(NeedsCaller) {
 		for i, frame := range c.stack[:charge.Frame] {
-			c.stack[i] = c.moveToLine(frame, s.Stack[charge.Frame])
+			c.stack[i] = c.moveToCaller(frame, entry.Stack[charge.Frame])
 		}
 	}
-	return c.groupOf(s, charge), c.stack
+	return c.groupOf(entry), c.stack
 }
 
-func (c *counter) moveToLine(frame uint32, line profile.LocationID) uint32 {
-	if frame == excluded {
-		return excluded
-	}
-	key := [2]uint32{frame, uint32(line)}
+func (c *counter) moveToCaller(frame uint32, caller profile.LocationID) uint32 {
+	key := [2]uint32{frame, uint32(caller)}
 	moved, known := c.moved[key]
 	if !known {
-		moved = c.withLine(frame, line)
+		moved = c.withCaller(frame, caller)
 		c.moved[key] = moved
 	}
 	return moved
 }
 
-func (c *counter) groupOf(s *profile.Sample, charge profile.Charge) uint32 {
-	g := group{cpu: s.CPU}
-	if c.byThread {
-		g.thread = s.Thread
+func (c *counter) groupOf(entry cost.Entry) uint32 {
+	var g group
+	if c.needs.Any(NeedsThread) {
+		g.thread = &c.p.Threads[entry.Thread]
 	}
-	if c.byProgram {
-		g.program, g.hook = charge.Program, charge.Hook
+	if c.needs.Any(NeedsCPU) {
+		g.cpu = entry.CPU
 	}
-	if c.byCall && charge.Program != nil {
-		g.helper = c.calls.Helper(s, charge)
-		g.mapUsed, _ = c.calls.Map(s, charge)
+	if c.needs.Any(NeedsEvent) {
+		g.event = &c.p.Events[entry.Event]
+	}
+	if c.needs.Any(NeedsLoad) {
+		g.load = entry.Charge.Load
+		g.hook = entry.Charge.Hook
+	}
+	if c.needs.Any(NeedsCall) && g.load != nil {
+		callee := c.account.Helper(entry)
+		g.helper = callee.Label()
+		g.mapUsed = callee.Map
 	}
 	id, known := c.groupIDs[g]
-	if known {
-		return id
+	if !known {
+		// A copy goes to the heap, so that g itself need not for every entry.
+		id = c.groupID(new(g))
+		c.groupIDs[g] = id
 	}
-	values := make([]string, len(c.options.Keys))
-	for i, key := range c.options.Keys {
-		values[i] = strings.ReplaceAll(g.value(c.p, key), "\x00", "")
-	}
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	id = c.groups.id(strings.Join(values, "\x00"))
-	c.groupIDs[g] = id
 	return id
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/profile"
 )
 
@@ -67,7 +68,7 @@ type Node struct {
 
 // origin is where a row's graph enters one sample's stack. There are many, so it is small.
 type origin struct {
-	sample uint32 // index in a counter's samples
+	sample uint32 // index in a counter's entries
 	at     uint32 // index in the stack
 }
 
@@ -85,7 +86,8 @@ func (t *tabulator) addGraphs(table *Table, counters []*counter) {
 	wanted := make([]bool, len(t.frames.values))
 	for i := range table.Rows {
 		if row := &table.Rows[i]; t.shown(row).Period >= threshold {
-			rowOf[row.key], wanted[uint32(row.key)] = i, true
+			rowOf[row.key] = i
+			wanted[uint32(row.key)] = true
 		}
 	}
 	origins := make([][][]origin, len(counters))
@@ -93,25 +95,22 @@ func (t *tabulator) addGraphs(table *Table, counters []*counter) {
 	for i, c := range counters {
 		running.Go(func() { origins[i] = c.collectOrigins(rowOf, wanted) })
 	}
-	var names interned[string]
-	ofFunction, nameOf := make([]uint32, len(t.p.Functions)), make([]uint32, len(t.p.Locations))
-	for i, function := range t.p.Functions {
-		ofFunction[i] = names.id(functionName(function))
-	}
-	for id := range nameOf {
-		nameOf[id] = ofFunction[t.p.Locations[id].Function.Index]
-	}
+	nameOf, names := t.nameLocations()
 	running.Wait()
 
 	rows := make(chan int)
 	for range runtime.GOMAXPROCS(0) {
-		g := grower{nameOf: nameOf, names: names.values, threshold: threshold, outwards: t.options.Graph.FromCallee, slots: make([]int32, len(names.values))}
+		g := grower{
+			nameOf: nameOf, names: names, threshold: threshold,
+			outwards: t.options.Graph.FromCallee, slots: make([]int32, len(names)),
+		}
 		running.Go(func() {
 			var all []path
 			for row := range rows {
 				all = all[:0]
 				for i, c := range counters {
-					all, origins[i][row] = g.appendPaths(all, c.samples, origins[i][row]), nil
+					all = g.appendPaths(all, c.entries, origins[i][row])
+					origins[i][row] = nil
 				}
 				table.Rows[row].Graph = g.grow(all)
 			}
@@ -124,6 +123,20 @@ func (t *tabulator) addGraphs(table *Table, counters []*counter) {
 	running.Wait()
 }
 
+// nameLocations numbers the functions' names, and returns each location's number.
+func (t *tabulator) nameLocations() (nameOf []uint32, names []string) {
+	var numbers interned[string]
+	ofFunction := make([]uint32, len(t.p.Functions))
+	for i, function := range t.p.Functions {
+		ofFunction[i] = numbers.id(FrameName(function))
+	}
+	nameOf = make([]uint32, len(t.p.Locations))
+	for id := range nameOf {
+		nameOf[id] = ofFunction[t.p.Locations[id].Function.Index]
+	}
+	return nameOf, numbers.values
+}
+
 // collectOrigins finds where each wanted row's graph starts in each sample. Those rows are the table's first.
 func (c *counter) collectOrigins(rowOf map[rowKey]int, wanted []bool) [][]origin {
 	origins := make([][]origin, len(rowOf))
@@ -133,7 +146,7 @@ func (c *counter) collectOrigins(rowOf map[rowKey]int, wanted []bool) [][]origin
 		}
 	}
 	children, fromCallee := c.options.Children, c.options.Graph.FromCallee
-	for i, s := range c.samples {
+	for i, s := range c.entries {
 		group, frames := c.classify(s)
 		if !children {
 			frames = frames[:min(1, len(frames))]
@@ -142,7 +155,7 @@ func (c *counter) collectOrigins(rowOf map[rowKey]int, wanted []bool) [][]origin
 			if frame == excluded || !wanted[frame] {
 				continue
 			}
-			row, ok := rowOf[rowKey(group)<<32|rowKey(frame)]
+			row, ok := rowOf[keyOf(group, frame)]
 			if !ok {
 				continue
 			}
@@ -179,15 +192,15 @@ type branch struct {
 	start, end int
 }
 
-func (g *grower) appendPaths(paths []path, samples []*profile.Sample, origins []origin) []path {
+func (g *grower) appendPaths(paths []path, entries []cost.Entry, origins []origin) []path {
 	paths = slices.Grow(paths, len(origins))
 	for _, from := range origins {
-		s := samples[from.sample]
+		s := entries[from.sample]
 		stack := s.Stack[:from.at+1]
 		if g.outwards {
 			stack = s.Stack[from.at:]
 		}
-		paths = append(paths, path{stack, profile.Weight{Count: s.Count, Period: s.Period}})
+		paths = append(paths, path{stack, s.Weight()})
 	}
 	return paths
 }
@@ -214,7 +227,8 @@ func (g *grower) grow(paths []path) []*Node {
 			g.slots[name] = int32(len(branches))
 		}
 		index := g.slots[name] - 1
-		if branches[index].weight = branches[index].weight.Plus(p.weight); len(p.stack) == 0 {
+		branches[index].weight = branches[index].weight.Plus(p.weight)
+		if len(p.stack) == 0 {
 			index = -1
 		} else {
 			branches[index].end++
@@ -224,8 +238,12 @@ func (g *grower) grow(paths []path) []*Node {
 	kept := 0
 	for i := range branches {
 		b := &branches[i]
-		if g.slots[b.name] = 0; b.weight.Period >= g.threshold {
-			b.start, b.end, kept = kept, kept, kept+b.end
+		g.slots[b.name] = 0
+		if b.weight.Period >= g.threshold {
+			// Until here, end has counted the branch's paths.
+			b.start = kept
+			kept += b.end
+			b.end = b.start
 		}
 	}
 	g.scratch = slices.Grow(g.scratch[:0], kept)[:kept]

@@ -1,10 +1,9 @@
-// Package report says where the time went: a table by any keys, and an overview of BPF programs.
+// Package report arranges an account: as a table by any keys, with call graphs, and with advice.
 package report
 
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -12,28 +11,17 @@ import (
 	"hotbee/internal/profile"
 )
 
-// Key is something to sort by.
+// Key is something to sort by. It is also the name of the row's field in JSON.
 type Key string
 
-// The keys. DSO, Symbol and SourceLine describe a frame; the others describe a whole sample.
+// The keys that code refers to. The table below has all.
 const (
 	Comm       Key = "comm"
-	Pid        Key = "pid"
-	Tid        Key = "tid"
-	CPU        Key = "cpu"
-	Cgroup     Key = "cgroup"
 	DSO        Key = "dso"
 	Symbol     Key = "sym"
 	SourceLine Key = "srcline"
 	Program    Key = "prog"
-	Helper     Key = "helper"
-	Map        Key = "map"
-	Owner      Key = "owner"
-	Attach     Key = "attach"
 )
-
-// Keys lists every key.
-var Keys = []Key{Comm, Pid, Tid, CPU, Cgroup, DSO, Symbol, SourceLine, Program, Helper, Map, Owner, Attach}
 
 // DefaultKeys are perf's.
 var DefaultKeys = []Key{Comm, DSO, Symbol}
@@ -47,69 +35,104 @@ const (
 	Unknown      = "[unknown]"
 )
 
-// ParseKey reads a key, also in perf's longer spelling.
-func ParseKey(name string) (Key, error) {
-	if name == "symbol" {
-		return Symbol, nil
-	}
-	if slices.Contains(Keys, Key(name)) {
-		return Key(name), nil
-	}
-	names := make([]string, len(Keys))
-	for i, key := range Keys {
-		names[i] = string(key)
-	}
-	return "", fmt.Errorf("unknown key %q%s", name, cmp.Or(spelling.Hint(name, names), "; the keys are "+strings.Join(names, ", ")))
+// Needs is what keys read, and so what the profile must keep.
+type Needs uint16
+
+// What a key can read.
+const (
+	NeedsThread  Needs = 1 << iota
+	NeedsTaskIDs       // pids and tids, which a profile keeps only on request
+	NeedsCPU
+	NeedsEvent
+	NeedsLoad
+	NeedsCall
+	// NeedsCaller says that the kernel code that a program called takes the value of the calling frame.
+	NeedsCaller
+	NeedsUserLines
+	NeedsInlinedFrames
+
+	// NeedsCharge is any of those that follow the rules of attribution, for which a profile must have stacks.
+	NeedsCharge = NeedsLoad | NeedsCall | NeedsCaller
+)
+
+// definition is all that there is to a key. It has one of the three functions.
+type definition struct {
+	key, alias Key
+	title      string
+	needs      Needs
+	ofSample   func(*group) string
+	ofFunction func(*profile.Function) string
+	// ofCaller goes with NeedsCaller.
+	ofCaller func(*profile.Location) string
 }
 
-// Attributes reports whether a key follows the rules of attribution, and so needs stacks.
-func (k Key) Attributes() bool {
-	return slices.Contains([]Key{SourceLine, Program, Helper, Map, Owner, Attach}, k)
+var definitions = []definition{
+	{key: Comm, title: "Command", needs: NeedsThread, ofSample: func(g *group) string { return g.thread.Comm }},
+	{key: "pid", title: "Pid", needs: NeedsThread | NeedsTaskIDs, ofSample: func(g *group) string {
+		return number(g.thread.Pid)
+	}},
+	{key: "tid", title: "Tid", needs: NeedsThread | NeedsTaskIDs, ofSample: func(g *group) string {
+		return number(g.thread.Tid)
+	}},
+	{key: "cpu", title: "CPU", needs: NeedsCPU, ofSample: func(g *group) string { return number(g.cpu) }},
+	{key: "pmu", title: "PMU", needs: NeedsEvent, ofSample: func(g *group) string {
+		return cmp.Or(g.event.PMU(), Unknown)
+	}},
+	{key: "cgroup", title: "Cgroup", needs: NeedsThread, ofSample: func(g *group) string {
+		return cmp.Or(g.thread.Cgroup, Unknown)
+	}},
+	{key: DSO, title: "Shared Object", ofFunction: func(f *profile.Function) string { return f.Object.Name }},
+	{key: Symbol, alias: "symbol", title: "Symbol", ofFunction: FrameName},
+	{
+		key: SourceLine, title: "Source:Line", needs: NeedsCaller | NeedsUserLines,
+		// Code without lines goes by its function, as in perf.
+		ofCaller: func(l *profile.Location) string { return cmp.Or(l.Source.String(), l.Function.Label()) },
+	},
+	{
+		key: "func", alias: "function", title: "Function", needs: NeedsCaller | NeedsUserLines | NeedsInlinedFrames,
+		ofCaller: func(l *profile.Location) string { return l.Function.Label() },
+	},
+	{key: Program, title: "Program", needs: NeedsLoad, ofSample: ofProgram(func(g *group) string { return g.load.Name })},
+	{key: "helper", title: "Helper", needs: NeedsLoad | NeedsCall, ofSample: ofProgram(func(g *group) string {
+		return cmp.Or(g.helper, OwnCode)
+	})},
+	{key: "map", title: "Map", needs: NeedsLoad | NeedsCall, ofSample: ofProgram(func(g *group) string {
+		return cmp.Or(g.mapUsed, NoMap)
+	})},
+	{key: "owner", title: "Owner", needs: NeedsLoad, ofSample: ofProgram(func(g *group) string {
+		return cmp.Or(g.load.Owner(), Unknown)
+	})},
+	{key: "attach", title: "Attached To", needs: NeedsLoad, ofSample: attachedTo},
 }
 
 // group is what the keys that describe a whole sample depend on. Fields that no key needs stay zero.
 type group struct {
-	thread          profile.ThreadID
+	thread          *profile.Thread
+	event           *profile.Event
 	cpu             int32
-	program         *profile.Program
+	load            *profile.Load
 	hook            string
 	helper, mapUsed string
 }
 
-// value is a key's text for a group, or "" for a key that describes a frame.
-func (g *group) value(p *profile.Profile, key Key) string {
-	thread := &p.Threads[g.thread]
-	switch key {
-	case Comm:
-		return thread.Comm
-	case Pid:
-		return number(thread.Pid)
-	case Tid:
-		return number(thread.Tid)
-	case CPU:
-		return number(g.cpu)
-	case Cgroup:
-		return cmp.Or(thread.Cgroup, Unknown)
-	case DSO, Symbol, SourceLine:
-		return ""
+// ofProgram adds the values for samples that are no program's.
+func ofProgram(value func(*group) string) func(*group) string {
+	return func(g *group) string {
+		switch {
+		case g.hook != "":
+			return HookOverhead
+		case g.load == nil:
+			return NotBPF
+		}
+		return value(g)
 	}
-	switch {
-	case g.hook != "" && key == Attach:
-		return g.hook
-	case g.hook != "":
-		return HookOverhead
-	case g.program == nil:
-		return NotBPF
-	case key == Helper:
-		return cmp.Or(g.helper, OwnCode)
-	case key == Map:
-		return cmp.Or(g.mapUsed, NoMap)
-	case key == Owner:
-		return cmp.Or(g.program.Owner(), Unknown)
-	case key == Attach:
-		return cmp.Or(g.program.Attach(), Unknown)
+}
+
+func attachedTo(g *group) string {
+	if g.load == nil {
+		return cmp.Or(g.hook, NotBPF)
 	}
-	return g.program.Name
+	return cmp.Or(g.load.Attach(), Unknown)
 }
 
 func number(n int32) string {
@@ -119,45 +142,56 @@ func number(n int32) string {
 	return strconv.Itoa(int(n))
 }
 
-// frame is the values of the keys that describe a frame. Those that are not asked for stay zero.
-type frame struct {
-	dso, symbol, line string
-	kind              profile.Kind
-}
+// InlinedMark follows the name of an inlined function where it stands among symbols, as in perf.
+const InlinedMark = " (inlined)"
 
-func (f *frame) value(key Key) string {
-	switch key {
-	case DSO:
-		return f.dso
-	case Symbol:
-		return f.symbol
-	case SourceLine:
-		return f.line
-	}
-	return ""
-}
-
-func functionName(f *profile.Function) string {
+// FrameName is what tables and call graphs call a function.
+func FrameName(f *profile.Function) string {
 	if f.Inlined {
-		return f.Name + " (inlined)"
+		return f.Name + InlinedMark
 	}
-	return f.Name
+	return f.Label()
 }
 
-// interned numbers distinct values.
-type interned[T comparable] struct {
-	ids    map[T]uint32
-	values []T
+// KeyNames lists every key.
+func KeyNames() []string {
+	names := make([]string, len(definitions))
+	for i := range definitions {
+		names[i] = string(definitions[i].key)
+	}
+	return names
 }
 
-func (t *interned[T]) id(value T) uint32 {
-	id, known := t.ids[value]
-	if !known {
-		if t.ids == nil {
-			t.ids = map[T]uint32{}
+// ParseKey reads a key, also in its longer spelling.
+func ParseKey(name string) (Key, error) {
+	for i := range definitions {
+		if d := &definitions[i]; name != "" && (Key(name) == d.key || Key(name) == d.alias) {
+			return d.key, nil
 		}
-		id = uint32(len(t.values))
-		t.ids[value], t.values = id, append(t.values, value)
 	}
-	return id
+	hint := cmp.Or(spelling.Hint(name, KeyNames()), "; the keys are "+strings.Join(KeyNames(), ", "))
+	return "", fmt.Errorf("unknown key %q%s", name, hint)
 }
+
+func (k Key) definition() *definition {
+	for i := range definitions {
+		if definitions[i].key == k {
+			return &definitions[i]
+		}
+	}
+	panic("report: no key " + string(k)) // ParseKey makes no such key
+}
+
+// Title heads the key's column.
+func (k Key) Title() string { return k.definition().title }
+
+// NeedsOf returns all that some keys read.
+func NeedsOf(keys []Key) (needs Needs) {
+	for _, key := range keys {
+		needs |= key.definition().needs
+	}
+	return needs
+}
+
+// Any reports whether any of some needs is among these.
+func (n Needs) Any(of Needs) bool { return n&of != 0 }

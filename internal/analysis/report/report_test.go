@@ -9,12 +9,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/report"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	_ "hotbee/internal/testkit" // seeds rapid
 	"hotbee/internal/testkit/story"
+	"hotbee/internal/view/sentence"
 )
 
 func profileOf(t *testing.T, s *story.Story) *profile.Profile {
@@ -79,10 +81,14 @@ func TestKeys(t *testing.T) {
 		for key := range strings.SplitSeq(c.keys, ",") {
 			options.Keys = append(options.Keys, report.Key(key))
 		}
-		if diff := cmp.Diff(c.want, describe(report.Tables(p, options)[0])); diff != "" {
+		if diff := cmp.Diff(c.want, describe(tableOf(p, options))); diff != "" {
 			t.Errorf("%+v:\n%s", options, diff)
 		}
 	}
+}
+
+func tableOf(p *profile.Profile, options report.Options) report.Table {
+	return report.TableOf(p, p.MainEvent(), options)
 }
 
 func flatten(nodes []*report.Node, path string, into map[string]uint64) {
@@ -105,7 +111,8 @@ func TestGraphsAgreeWithCountingPaths(t *testing.T) {
 			}
 			s.Sample(1, 1, addrs...)
 		}
-		for _, row := range report.Tables(profileOf(t, s), report.Options{Keys: []report.Key{report.Symbol}, Children: true, Graph: &graph})[0].Rows {
+		options := report.Options{Keys: []report.Key{report.Symbol}, Children: true, Graph: &graph}
+		for _, row := range tableOf(profileOf(t, s), options).Rows {
 			got, want, total := map[string]uint64{}, map[string]uint64{}, uint64(0)
 			for _, stack := range stacks {
 				path := []byte(stack)
@@ -131,16 +138,9 @@ func TestGraphsAgreeWithCountingPaths(t *testing.T) {
 	})
 }
 
-func TestOverview(t *testing.T) {
-	p := profileOf(t, agentStory())
-	o := report.Summarize(p, 0, profile.Filter{})
-	lines := o.Programs[0].Lines
-	if o.InPrograms.Count != 7 || o.InHooks.Count != 1 || len(lines) != 2 || lines[0].Source.Text != "hash();" ||
-		lines[1].Source.Text != "update();" || lines[1].Helpers[0] != (report.Cost{Name: "update", Weight: lines[1].Weight}) {
-		t.Errorf("got %+v with the lines %+v", o, lines)
-	}
-	if advice := report.Advice(p, o); len(advice) > 0 {
-		t.Errorf("needless advice: %q", advice)
+func TestNoNeedlessAdvice(t *testing.T) {
+	if advice := report.Advice(cost.Main(profileOf(t, agentStory()))); len(advice) > 0 {
+		t.Errorf("needless advice: %q", sentence.All(advice))
 	}
 }
 
@@ -164,7 +164,8 @@ func TestAdvice(t *testing.T) {
 		s := agentStory()
 		tell(s)
 		p := profileOf(t, s)
-		if got := report.Advice(p, report.Summarize(p, 0, profile.Filter{})); len(got) != 1 || !strings.Contains(got[0], want) {
+		got := sentence.All(report.Advice(cost.Main(p)))
+		if len(got) != 1 || !strings.Contains(got[0], want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -179,7 +180,7 @@ func TestInlinedFramesKeepTheirLines(t *testing.T) {
 	}
 	options := report.Options{Keys: []report.Key{report.Symbol, report.SourceLine}, Children: true, Filter: profile.Filter{Symbols: []string{"hash", "filter"}}}
 	want := []string{"4/4 hash (inlined)|prog.c:1", "0/4 filter|prog.c:9", "0/3 filter|prog.c:2"}
-	if diff := cmp.Diff(want, describe(report.Tables(p.WithInlinedFrames(), options)[0])); diff != "" {
+	if diff := cmp.Diff(want, describe(tableOf(p.WithInlinedFrames(), options))); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -1,11 +1,12 @@
-// Package runcost works out what one run of a program costs, and each of its functions and lines, with confidence intervals.
+// Package runcost turns an account into what one run of a program costs, and each of its functions and lines,
+// with confidence intervals.
 package runcost
 
 import (
 	"slices"
 	"strconv"
-	"strings"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/estimate"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/profile"
@@ -17,63 +18,44 @@ const Buckets = 4096
 // Version is a recording, or one of the versions that 'hotbee run' interleaved in it.
 type Version struct {
 	Name string
-	// Profile has stacks and Buckets.
-	Profile *profile.Profile
+	// Account is that of the main event. Versions from one recording share it.
+	*cost.Account
 	TestRun *annex.TestRun
-	Stats   []*annex.RunStats
 }
 
-// VersionsOf lists the versions in a recording.
-func VersionsOf(name string, p *profile.Profile, testRuns []*annex.TestRun, stats []*annex.RunStats) []Version {
-	switch len(testRuns) {
+// VersionsOf lists the versions in a profile that has stacks and Buckets.
+func VersionsOf(name string, p *profile.Profile) []Version {
+	account := cost.Main(p)
+	switch len(p.TestRuns) {
 	case 0:
-		return []Version{{Name: name, Profile: p, Stats: stats}}
+		return []Version{{Name: name, Account: account}}
 	case 1:
-		return []Version{{Name: name, Profile: p, TestRun: testRuns[0]}}
+		return []Version{{Name: name, Account: account, TestRun: p.TestRuns[0]}}
 	}
-	versions := make([]Version, len(testRuns))
-	for i, testRun := range testRuns {
-		if versions[i] = (Version{Name: testRun.Name, Profile: p, TestRun: testRun}); testRun.Name == "" {
+	versions := make([]Version, len(p.TestRuns))
+	for i, testRun := range p.TestRuns {
+		versions[i] = Version{Name: testRun.Name, Account: account, TestRun: testRun}
+		if testRun.Name == "" {
 			versions[i].Name = name + "#" + strconv.Itoa(i+1)
 		}
 	}
 	return versions
 }
 
-// Event is the sampled event.
-func (v Version) Event() profile.Event { return v.Profile.Events[v.Profile.MainEvent()] }
-
 // Warnings are the recording's. A test run's samples only share its time out, so losing a few is not worth a word.
-func (v Version) Warnings() []string {
+func (v Version) Warnings() []profile.Notice {
 	const tolerated = 20 // one in this many
-	losses := v.Profile.Losses
-	if v.TestRun == nil || losses.Samples == 0 || losses.Samples > v.Profile.SampleRecords/tolerated {
-		return v.Profile.Warnings
+	p := v.Profile
+	if v.TestRun == nil || p.Losses.Samples > p.SampleRecords/tolerated {
+		return p.Warnings
 	}
-	return slices.DeleteFunc(slices.Clone(v.Profile.Warnings), func(warning string) bool {
-		return strings.Contains(warning, " sample was lost") || strings.Contains(warning, " samples were lost")
+	return slices.DeleteFunc(slices.Clone(p.Warnings), func(warning profile.Notice) bool {
+		return warning.Kind == profile.LostSamples
 	})
 }
 
 // HasCounts reports whether the version knows how often its programs ran.
-func (v Version) HasCounts() bool { return v.TestRun != nil || len(v.Stats) > 0 }
-
-// Basis says how a program's costs were found.
-type Basis uint8
-
-// The bases.
-const (
-	// Total is the sampled amount over the whole recording.
-	Total Basis = iota
-	// Sampled is the sampled amount divided by the runs that the kernel counted.
-	Sampled
-	// Counted is the kernel's own time per run, for a program that the samples mostly miss.
-	Counted
-	// Timed is the time of a test run. Samples only share it out among functions and lines.
-	Timed
-)
-
-func (b Basis) String() string { return [...]string{"total", "sampled", "counted", "timed"}[b] }
+func (v Version) HasCounts() bool { return v.TestRun != nil || v.Profile.Counted != profile.Span{} }
 
 // Cost is an estimate, with the samples behind it. It is in nanoseconds, unless it comes
 // from samples of an event that is not a clock: then it counts that event.
@@ -87,43 +69,34 @@ type Program struct {
 	Cost
 	Name string
 	// Loads starts with one of the entry program.
-	Loads []*profile.Program
-	Basis Basis
+	Loads []*profile.Load
+	Basis cost.Basis
 	Runs  uint64 // 0 if unknown
 	// CountedTime is the nanoseconds that the kernel counted for those runs, or 0.
 	CountedTime uint64
 	// Disagrees says that the sampled and the counted time are too far apart for both to be right.
 	Disagrees bool
-	// Functions are the costliest first, and include those without samples.
-	Functions []*Function
+	// Breakdown includes the functions and lines without samples.
+	Breakdown *cost.Breakdown
+
+	scale *scale
 }
 
-// Function is a BPF function with the kernel code that it called, and without other BPF functions.
-type Function struct {
-	Cost
-	Name string
-	// Lines are all that have code, in source order. Code that the compiler gave no line comes last.
-	Lines []*Line
-}
+// Own estimates a function or line of the breakdown, with the kernel code that it called.
+func (p *Program) Own(part *cost.Part) Cost { return p.scale.cost(part.OwnSeries, p.Breakdown.Series) }
 
-// Line is a line of source with the kernel code that it called.
-type Line struct {
-	Cost
-	Source profile.SourceLine // zero for code without a line
-	// Inlined is the costliest way by which the line was reached, if its function was inlined.
-	Inlined []profile.InlinedCall
-	Calls   []Call // the costliest first
-	// InterruptsOff is the part that was spent before the line, under a lock that it releases.
-	InterruptsOff profile.Weight
-}
-
-// Call is the cost of a helper or kfunc, as the source names it, on a map or on none.
-type Call struct {
-	Helper, Map string
-	Weight      profile.Weight
+// Total estimates a function or line with all that it called, inlined or not.
+func (p *Program) Total(part *cost.Part) Cost {
+	return p.scale.cost(part.TotalSeries, p.Breakdown.Series)
 }
 
 // Of is the cost that some of the program's samples stand for.
 func (p *Program) Of(part profile.Weight) float64 {
 	return p.Value * part.Percent(p.Weight.Period) / 100
 }
+
+// Covers reports whether a sample of the program's loads is among those that its cost comes from.
+func (p *Program) Covers(s *profile.Sample) bool { return p.scale.sliceOf(s) >= 0 }
+
+// KnowsInlinedCalls reports whether the breakdown's written functions are more than its compiled ones in name.
+func (p *Program) KnowsInlinedCalls() bool { return p.Loads[0].Source != nil }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/estimate"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/profile"
@@ -14,11 +15,9 @@ import (
 // maxSlices cuts a recording finely enough to see it drift, and leaves each slice long against a workload's bursts.
 const maxSlices = 12
 
-// clockResolution is how much of a run can hide behind reading the clock, in nanoseconds: the two overlap in the CPU.
-const clockResolution = 0.5
-
 // scale cuts a subject's samples into slices of time, and turns them into costs.
 type scale struct {
+	profile *profile.Profile
 	// spans are sorted and disjoint. A sample outside them has no count to go with, and is left out.
 	spans  []span
 	slices int
@@ -30,152 +29,152 @@ type scale struct {
 }
 
 type span struct {
-	start, end uint64
-	slice      int
+	profile.Span
+	slice int
 }
 
-// series is a weight for each slice.
-type series []profile.Weight
-
-func (s *Subject) scaleFor(basis Basis) (c *scale) {
+func (s *Subject) scaleFor(basis cost.Basis) *scale {
+	c := &scale{profile: s.version.Profile, eventSamples: s.version.Event.Samples}
 	switch basis {
-	case Timed:
-		c = timedScale(s.version.TestRun.Rounds)
-	case Total:
-		c = s.totalScale()
+	case cost.Timed:
+		c.cutByRounds(s.version.TestRun)
+	case cost.Total:
+		c.cutEvenly(s.version.EntriesOf(s.Loads...))
 	default:
-		c = countedScale(s.counts, basis)
+		timings := c.cutByRuns(mergeCounts(s.Loads))
+		if basis == cost.Counted {
+			c.perRun = new(cost.MeanOf(timings))
+		}
 	}
-	c.eventSamples = s.version.Event().Samples
 	return c
 }
 
-func timedScale(rounds []annex.Round) *scale {
-	c := &scale{slices: len(rounds)}
+func (c *scale) cutByRounds(run *annex.TestRun) {
 	var start uint64
-	var program, empty []annex.Timing
-	for i, round := range rounds {
-		c.spans, start = append(c.spans, span{start, round.End, i}), round.End
-		program, empty = append(program, round.Program), append(empty, round.Empty)
+	for i, round := range run.Rounds {
+		c.spans = append(c.spans, span{profile.Span{Start: start, End: round.End}, i})
+		start = round.End
 	}
-	if len(rounds) > 0 {
-		c.spans[len(rounds)-1].end = math.MaxUint64
+	c.slices = len(c.spans)
+	if c.slices > 0 {
+		c.spans[c.slices-1].End = math.MaxUint64
 	}
-	perRun := meanOf(program).Minus(meanOf(empty))
-	perRun.Value, perRun.Resolution = max(perRun.Value, 0), clockResolution
-	c.perRun = &perRun
-	return c
+	c.perRun = new(cost.TimePerRun(run))
 }
 
-func meanOf(timings []annex.Timing) estimate.Estimate {
-	times, runs := make([]float64, len(timings)), make([]float64, len(timings))
-	for i, timing := range timings {
-		times[i], runs[i] = float64(timing.Time), float64(timing.Runs)
+// mergeCounts returns the intervals in which any of some loads ran, sorted and disjoint.
+func mergeCounts(loads []*profile.Load) []profile.RunCount {
+	var counts []profile.RunCount
+	for _, load := range loads {
+		counts = append(counts, load.Counts...)
 	}
-	return estimate.Ratio(times, runs)
-}
-
-// countedScale puts whole polling intervals together, into slices with about as many runs each.
-func countedScale(counts []interval, basis Basis) *scale {
-	var merged []interval
-	var left uint64
-	for _, count := range slices.SortedFunc(slices.Values(counts), func(a, b interval) int { return cmp.Compare(a.start, b.start) }) {
-		if last := len(merged) - 1; last >= 0 && count.start < merged[last].end {
-			merged[last].end = max(merged[last].end, count.end)
+	slices.SortFunc(counts, func(a, b profile.RunCount) int { return cmp.Compare(a.Start, b.Start) })
+	var merged []profile.RunCount
+	for _, count := range counts {
+		last := len(merged) - 1
+		switch {
+		case count.Runs == 0:
+		case last >= 0 && count.Start < merged[last].End:
+			merged[last].End = max(merged[last].End, count.End)
 			merged[last].Add(count.Timing)
-		} else {
+		default:
 			merged = append(merged, count)
 		}
+	}
+	return merged
+}
+
+// cutByRuns puts whole polling intervals together, into slices with about as many runs each, and returns those.
+func (c *scale) cutByRuns(counts []profile.RunCount) []annex.Timing {
+	var left, quota uint64
+	for _, count := range counts {
 		left += count.Runs
 	}
-	c := &scale{}
 	var timings []annex.Timing
-	var quota uint64
-	for _, count := range merged {
+	for _, count := range counts {
 		if c.slices == 0 || c.slices < maxSlices && timings[c.slices-1].Runs+count.Runs/2 > quota {
-			quota, timings = left/uint64(maxSlices-c.slices), append(timings, annex.Timing{})
+			quota = left / uint64(maxSlices-c.slices)
+			timings = append(timings, annex.Timing{})
 			c.slices++
 		}
 		timings[c.slices-1].Add(count.Timing)
-		c.spans, left = append(c.spans, span{count.start, count.end, c.slices - 1}), left-count.Runs
+		c.spans = append(c.spans, span{count.Span, c.slices - 1})
+		left -= count.Runs
 	}
 	for _, timing := range timings {
 		c.divisors = append(c.divisors, float64(timing.Runs))
 	}
-	if basis == Counted {
-		perRun := meanOf(timings)
-		c.perRun = &perRun
-	}
-	return c
+	return timings
 }
 
-// totalScale cuts the time in which the program was at work into equal slices.
-func (s *Subject) totalScale() *scale {
-	p := s.version.Profile
-	first, last := int32(math.MaxInt32), int32(0)
-	for _, sample := range s.samples {
-		first, last = min(first, sample.Bucket), max(last, sample.Bucket)
+// cutEvenly cuts the time in which the program was at work into equal slices.
+func (c *scale) cutEvenly(entries []cost.Entry) {
+	first, last := math.MaxInt32, 0
+	for _, entry := range entries {
+		first = min(first, int(entry.Bucket))
+		last = max(last, int(entry.Bucket))
 	}
-	c := &scale{slices: max(min(maxSlices, int(last-first)+1), 1)}
+	buckets := last - first + 1
+	c.slices = max(min(maxSlices, buckets), 1)
 	edge := func(slice int) uint64 {
-		return p.Start + p.BucketWidth*uint64(int(first)+(int(last-first)+1)*slice/c.slices)
+		return c.profile.Start + c.profile.BucketWidth*uint64(first+buckets*slice/c.slices)
 	}
 	for i := range c.slices {
-		c.spans, c.divisors = append(c.spans, span{edge(i), edge(i + 1), i}), append(c.divisors, 1/float64(c.slices))
+		c.spans = append(c.spans, span{profile.Span{Start: edge(i), End: edge(i + 1)}, i})
+		c.divisors = append(c.divisors, 1/float64(c.slices))
 	}
-	c.spans[0].start, c.spans[c.slices-1].end = 0, math.MaxUint64
-	return c
+	c.spans[0].Start = 0
+	c.spans[c.slices-1].End = math.MaxUint64
 }
 
 // sliceOf is -1 for a sample that is left out.
-func (c *scale) sliceOf(p *profile.Profile, s *profile.Sample) int {
+func (c *scale) sliceOf(s *profile.Sample) int {
+	p := c.profile
 	time := p.Start + uint64(s.Bucket)*p.BucketWidth + p.BucketWidth/2
-	i := sort.Search(len(c.spans), func(i int) bool { return c.spans[i].end > time })
-	if i == len(c.spans) || time < c.spans[i].start {
+	i := sort.Search(len(c.spans), func(i int) bool { return c.spans[i].End > time })
+	if i == len(c.spans) || time < c.spans[i].Start {
 		return -1
 	}
 	return c.spans[i].slice
 }
 
-func (c *scale) add(to *series, slice int, s *profile.Sample) {
-	if *to == nil {
-		*to = make(series, c.slices)
-	}
-	(*to)[slice].Add(s)
-}
-
 // cost estimates a part of a program.
-func (c *scale) cost(part, whole series) Cost {
+func (c *scale) cost(part, whole cost.Series) Cost {
 	amounts, weight := c.amounts(part)
 	wholes, all := c.amounts(whole)
-	// Having no samples is no proof of costing nothing, so the error is never less than one sample's.
-	count, samples := float64(weight.Count), float64(max(all.Count, 1))
+	count := float64(weight.Count)
+	samples := float64(max(all.Count, 1))
 	if c.perRun != nil {
 		share := estimate.Ratio(amounts, wholes)
-		share.CountingError = math.Sqrt(max(count*(1-count/samples), 1)) / samples
+		share.CountingError = countingError(count, samples) / samples
 		return Cost{c.perRun.Times(share), weight}
 	}
 	e := estimate.Ratio(amounts, c.divisors)
-	e.CountingError = math.Sqrt(max(count*(1-count/float64(max(c.eventSamples, 1))), 1)) * estimate.Ratio(wholes, c.divisors).Value / samples
+	perSample := estimate.Ratio(wholes, c.divisors).Value / samples
+	e.CountingError = countingError(count, float64(max(c.eventSamples, 1))) * perSample
 	if len(e.Deviations) == 1 {
 		e.Deviations = nil // too brief to drift
 	}
 	return Cost{e, weight}
 }
 
+// countingError is in samples. Having none is no proof of costing nothing, so it is never less than one.
+func countingError(count, among float64) float64 { return math.Sqrt(max(count*(1-count/among), 1)) }
+
 // whole estimates the program itself.
-func (c *scale) whole(all series) Cost {
-	cost := c.cost(all, all)
+func (c *scale) whole(all cost.Series) Cost {
+	whole := c.cost(all, all)
 	if c.perRun != nil {
-		cost.Estimate = *c.perRun
+		whole.Estimate = *c.perRun
 	}
-	return cost
+	return whole
 }
 
-func (c *scale) amounts(of series) (amounts []float64, all profile.Weight) {
+func (c *scale) amounts(of cost.Series) (amounts []float64, all profile.Weight) {
 	amounts = make([]float64, c.slices)
 	for i, weight := range of {
-		amounts[i], all = float64(weight.Period), all.Plus(weight)
+		amounts[i] = float64(weight.Period)
+		all = all.Plus(weight)
 	}
 	return amounts, all
 }

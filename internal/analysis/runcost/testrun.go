@@ -1,11 +1,9 @@
 package runcost
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"slices"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/profile"
 )
@@ -18,8 +16,8 @@ type TestRun struct {
 	// Harness is the nanoseconds that a test run takes around the program, and Clock the part of that which
 	// falls between the two readings of the clock. Neither is in any cost.
 	Harness, Clock float64
-	// Notes are sentences about this result. The profile's warnings are not among them.
-	Notes []string
+	// Notes are about this result. The profile's warnings are not among them.
+	Notes []profile.Notice
 }
 
 // Verdict is the runs that ended in one way.
@@ -32,19 +30,14 @@ type Verdict struct {
 	IsTimed bool
 }
 
-// HotLine is a line and its function.
-type HotLine struct {
-	*Line
-	Function string
-}
-
 // Summarize takes a version that has a TestRun.
 func Summarize(v Version) (*TestRun, error) {
 	subjects := v.Subjects()
 	if len(subjects) == 0 {
-		return nil, errors.New("the recording lacks the program that was run; copying a program out of the kernel needs CAP_SYS_ADMIN, so run with sudo")
+		return nil, errors.New("the recording lacks the program that was run; " +
+			"copying a program out of the kernel needs CAP_SYS_ADMIN, so run with sudo")
 	}
-	r := &TestRun{Version: v, Program: subjects[0].Measure(Timed)}
+	r := &TestRun{Version: v, Program: subjects[0].Measure(cost.Timed)}
 	r.Harness, r.Clock = v.harness()
 	r.Verdicts = r.verdicts()
 	r.Notes = r.notes()
@@ -72,51 +65,22 @@ func (r *TestRun) verdicts() []Verdict {
 	return verdicts
 }
 
-func (r *TestRun) notes() []string {
-	const fewSamples, roughMargin = 100, 0.1
-	var notes []string
-	if share := r.Program.InterruptsOffPercent(); share >= NotableInterruptsOff {
-		notes = append(notes, fmt.Sprintf("%.0f%% of the time was spent under a lock with interrupts off, where %s cannot sample. "+
-			"The time per run is right, but those samples fall on the unlock: look at the lines before it", share, r.Event().Name))
+func (r *TestRun) notes() []profile.Notice {
+	const fewSamples = 100
+	const roughMargin = 0.1
+	p := r.Program
+	notes := r.LockNotice(p.Loads[0].Program, p.Breakdown)
+	noLines := cost.LinesNotice(p.Loads[0])
+	switch {
+	case r.Event.NoKernel:
+		notes = append(notes, profile.Notice{Kind: profile.UserModeOnly, Event: r.Event.Name})
+	case len(noLines) > 0:
+		notes = append(notes, noLines...)
+	case p.Weight.Count < fewSamples:
+		notes = append(notes, profile.Notice{Kind: profile.FewSamples, Count: p.Weight.Count})
 	}
-	switch code := r.Program.Loads[0].Code; {
-	case r.Event().NoKernel:
-		notes = append(notes, "no lines are shown, since this user may not sample the kernel; run with sudo")
-	case code != nil && len(code.Raw.LineInfo) == 0:
-		notes = append(notes, r.Program.Name+" has no source lines; build it with clang -g")
-	case r.Program.Weight.Count == 0:
-		notes = append(notes, "no sample fell in the program, so no lines are shown; raise --duration")
-	case r.Program.Weight.Count < fewSamples:
-		notes = append(notes, fmt.Sprintf("only %d samples fell in the program, so the shares of its lines are rough; raise --duration", r.Program.Weight.Count))
-	}
-	if margin := r.Program.Margin(); margin > roughMargin*r.Program.Value && margin > 4*clockResolution {
-		notes = append(notes, "the time per run varied much from round to round: the machine is busy, or the cost changes as the maps fill. A longer --duration narrows the interval")
+	if margin := p.Margin(); margin > roughMargin*p.Value && margin > 4*cost.ClockResolution {
+		notes = append(notes, profile.Notice{Kind: profile.UnsteadyTiming})
 	}
 	return notes
-}
-
-// NotableInterruptsOff is the InterruptsOffPercent from which a program's lines would mislead.
-const NotableInterruptsOff = 2
-
-// InterruptsOffPercent is the share of the program's samples that were deferred to an unlock.
-func (p *Program) InterruptsOffPercent() float64 {
-	var all profile.Weight
-	for _, line := range p.HotLines() {
-		all = all.Plus(line.InterruptsOff)
-	}
-	return all.Percent(p.Weight.Period)
-}
-
-// HotLines are the lines that have samples, the costliest first.
-func (p *Program) HotLines() []HotLine {
-	var lines []HotLine
-	for _, function := range p.Functions {
-		for _, line := range function.Lines {
-			if line.Weight.Count > 0 {
-				lines = append(lines, HotLine{line, function.Name})
-			}
-		}
-	}
-	slices.SortStableFunc(lines, func(a, b HotLine) int { return cmp.Compare(b.Weight.Period, a.Weight.Period) })
-	return lines
 }

@@ -108,7 +108,7 @@ func (v *Step) AppendCallers(frames []resolve.Frame, limit int) []resolve.Frame 
 // Charge attributes an instruction of the step to a program, through the calls that led to it.
 func (v *Step) Charge(leaf resolve.Frame) profile.Charge {
 	frames := []resolve.Frame{leaf}
-	if leaf.Function.Program == nil && v.stream.modeOf(leaf.Addr) == perfdata.ModeKernel {
+	if leaf.Function.Load == nil && v.stream.modeOf(leaf.Addr) == perfdata.ModeKernel {
 		frames = v.AppendCallers(frames, maxCallers)
 	}
 	return profile.ChargeStack(len(frames), func(i int) *profile.Function { return frames[i].Function })

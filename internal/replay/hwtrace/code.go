@@ -60,8 +60,7 @@ func (s *stream) Block(arch isa.Arch, addr uint64, nextTime func() uint64) (*flo
 		if errors.Is(found.err, errNothingMapped) {
 			found = before
 		} else if found.block != nil && before.block != nil && s.functionOf(found.block) != s.functionOf(before.block) {
-			s.warn(fmt.Sprintf("the trace has no times of its own, and %s took the place of other code "+
-				"while a part of it was written; that part was decoded with the newer code", s.functionOf(found.block).Name))
+			s.warn(profile.Notice{Kind: profile.TraceCodeReplaced, Names: []string{s.functionOf(found.block).Name}})
 		}
 	}
 	mappedLater := errors.Is(found.err, errNothingMapped) && c.until != timeline.Forever
@@ -207,8 +206,8 @@ func (t *Tracer) kernelCode(addr uint64, mapping *resolve.Mapping, pokes []overl
 
 func (t *Tracer) unpokedCode(addr, size uint64, mapping *resolve.Mapping) ([]byte, error) {
 	in := mapping.Region
-	if in != nil && in.Program != nil && in.Program.Code != nil {
-		if f := in.Program.Code.Funcs[in.Subprogram]; addr-f.Addr < uint64(len(f.JIT)) {
+	if in != nil && in.Load != nil && in.Load.Code != nil {
+		if f := in.Load.Code.Funcs[in.Subprogram]; addr-f.Addr < uint64(len(f.JIT)) {
 			return f.JIT[addr-f.Addr:], nil
 		}
 	}
@@ -219,8 +218,8 @@ func (t *Tracer) unpokedCode(addr, size uint64, mapping *resolve.Mapping) ([]byt
 		}
 	}
 	switch {
-	case in != nil && in.Program != nil:
-		return nil, fmt.Errorf("no code: that of the BPF program %s is not in the recording", in.Program.Name)
+	case in != nil && in.Load != nil:
+		return nil, fmt.Errorf("no code: that of the BPF program %s is not in the recording", in.Load.Name)
 	case in == nil && (mapping.Since != 0 || mapping.Until != timeline.Forever):
 		return nil, errNothingMapped
 	case t.text.problem != nil:

@@ -13,6 +13,7 @@ import (
 	"hotbee/internal/format/flow"
 	"hotbee/internal/format/intelpt"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 	"hotbee/internal/symbols/timeline"
 )
 
@@ -103,7 +104,7 @@ func (t *Tracer) openIntelPT(info *perfdata.IntelPTInfo) {
 	// With "pt" set, the kernel takes "branch" as it is. Otherwise it always traces branches.
 	const passThrough, branches = 1 << 0, 1 << 13
 	if attr.Config&(passThrough|branches) == passThrough {
-		t.warn("the trace was recorded with branch=0, so it does not say which instructions ran")
+		t.warn(profile.Notice{Kind: profile.TraceWithoutBranches})
 	}
 	for _, pieces := range t.index.rings() {
 		if len(pieces) > 0 {
@@ -142,11 +143,11 @@ func (t *Tracer) openCoreSight() {
 	for _, ring := range t.index.rings() {
 		units, strangers := t.index.byUnit(ring)
 		for _, id := range strangers {
-			t.warn(fmt.Sprintf("the trace has data with the ID %#x, which is no CPU's, and that was passed over", id))
+			t.warn(profile.Notice{Kind: profile.TraceOfUnknownSource, Offset: uint64(id)})
 		}
 		for _, u := range units {
 			if u.unit.Kind == perfdata.UnitETMv3 {
-				t.warn("the trace is of 32-bit Arm's ETMv3 or PTM, which hotbee does not decode")
+				t.warn(profile.Notice{Kind: profile.TraceOfArm32})
 				continue
 			}
 			config, id := unitConfig(u.unit), t.index.traceID(u.unit)

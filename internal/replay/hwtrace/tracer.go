@@ -4,12 +4,11 @@
 package hwtrace
 
 import (
-	"fmt"
 	"slices"
 
-	"hotbee/internal/base/wording"
 	"hotbee/internal/format/flow"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 	"hotbee/internal/replay/records"
 	"hotbee/internal/replay/resolve"
 	"hotbee/internal/symbols/binaries"
@@ -46,7 +45,7 @@ type Tracer struct {
 	step     Step
 	skipped  uint64
 	faults   []faultTally
-	warnings []string
+	warnings []profile.Notice
 }
 
 // faultTally counts the faults of one kind, and keeps the first.
@@ -75,38 +74,32 @@ func NewTracer(index *Index, setup Setup) *Tracer {
 	case info.CoreSight != nil:
 		t.openCoreSight()
 	case info.Kind == 0:
-		t.warn("the recording holds a hardware trace, but not the AUXTRACE_INFO record that says how to decode it")
+		t.warn(profile.Notice{Kind: profile.TraceWithoutInfo})
 	default:
-		t.warn(fmt.Sprintf("the recording holds a hardware trace of %v, which hotbee does not decode; "+
-			"it reads Intel PT and CoreSight", info.Kind))
+		t.warn(profile.Notice{Kind: profile.TraceUnsupported, Names: []string{info.Kind.String()}})
 	}
 	if t.options.Ignored != "" {
-		t.warn(fmt.Sprintf("hotbee does not act on the --itrace letters %q", t.options.Ignored))
+		t.warn(profile.Notice{Kind: profile.TraceLettersIgnored, Names: []string{t.options.Ignored}})
 	}
 	return t
 }
 
-func (t *Tracer) warn(warning string) {
-	if !slices.Contains(t.warnings, warning) && len(t.warnings) < records.MaxWarnings {
-		t.warnings = append(t.warnings, warning)
+func (t *Tracer) warn(warning profile.Notice) {
+	if len(t.warnings) < records.MaxWarnings {
+		t.warnings = profile.AddNotice(t.warnings, warning)
 	}
 }
 
 // Finish returns what a reader must know. faultsShown says that each fault was an event already.
-func (t *Tracer) Finish(faultsShown bool) []string {
+func (t *Tracer) Finish(faultsShown bool) []profile.Notice {
 	t.text.close()
 	for _, f := range t.faults {
-		where := ""
-		if f.addr != 0 {
-			where = fmt.Sprintf(" at %#x", f.addr)
-		}
 		if !faultsShown {
-			places := wording.Counted(f.count, "place", "places")
-			t.warn(fmt.Sprintf("the trace could not be followed in %s, first%s: %s", places, where, f.Cause))
+			t.warn(profile.Notice{Kind: profile.TraceFaults, Count: uint64(f.count), Offset: f.addr, Cause: f.Cause})
 		}
 	}
 	if len(t.streams) > 0 && len(t.blocks) == 0 && len(t.faults) == 0 {
-		t.warn("the trace holds no instructions: it has no synchronization point, or the traced code never ran")
+		t.warn(profile.Notice{Kind: profile.TraceEmpty})
 	}
 	return t.warnings
 }

@@ -1,10 +1,6 @@
 package records
 
-import (
-	"fmt"
-
-	"hotbee/internal/base/wording"
-)
+import "hotbee/internal/profile"
 
 // MaxWarnings bounds a list of warnings whose length the file decides.
 const MaxWarnings = 50
@@ -29,11 +25,12 @@ func (f *Faults) Merge(other Faults) {
 	f.Count += other.Count
 }
 
-// Warnings words the faults, if there are any.
-func (f *Faults) Warnings() []string {
+// Warnings describes the faults, if there are any.
+func (f *Faults) Warnings() []profile.Notice {
 	if f.Count == 0 {
 		return nil
 	}
-	damaged := wording.Counted(f.Count, "record was", "records were")
-	return []string{fmt.Sprintf("%s damaged and skipped, the first at offset %d: %v", damaged, f.offset, f.first)}
+	return []profile.Notice{{
+		Kind: profile.MalformedRecords, Count: uint64(f.Count), Offset: uint64(f.offset), Cause: f.first.Error(),
+	}}
 }

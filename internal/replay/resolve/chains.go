@@ -38,7 +38,7 @@ func (v *Resolver) withLinkRegister(s *perfdata.Sample) []uint64 {
 	// Pointer authentication may have signed the address in its top bits.
 	link := s.IntrRegs.Values[bits.OnesCount64(mask&(x30-1))] | 0xffff<<48
 	caller, _ := v.machine.Kernel.At(link-1, v.at)
-	if caller == nil || caller.Program == nil {
+	if caller == nil || caller.Load == nil {
 		return chain
 	}
 	// Once a function has made calls of its own, x30 points into that function.

@@ -34,6 +34,7 @@ type Table struct {
 	mutex     sync.Mutex
 	locations []*located
 	functions []*profile.Function
+	demangled []demangled
 	objects   map[string]*profile.Object // of the kernel, by name
 }
 
@@ -90,7 +91,7 @@ func NewTable(machine *Machine, detail Detail) *Table {
 	return &Table{
 		machine:   machine,
 		detail:    detail,
-		roles:     newRoles(machine.File.Events, machine.Programs),
+		roles:     newRoles(machine.File.Events, machine.Loads),
 		sources:   make([]source, int(firstFile)+len(machine.Names.Files)),
 		firstFile: firstFile,
 		objects:   map[string]*profile.Object{},
@@ -124,7 +125,7 @@ func (t *Table) locate(id sourceID, at place) *located {
 	default:
 		t.unmapped(s, id, at, l)
 	}
-	if f := l.Function; t.detail.WholeFunctions && f.Symbol != "" && f.Program == nil {
+	if f := l.Function; t.detail.WholeFunctions && f.Symbol != "" && f.Load == nil {
 		at = place{addr: f.Start}
 		if whole := s.locations[at]; whole != nil {
 			return whole
@@ -191,6 +192,9 @@ func (t *Table) function(
 	defer t.mutex.Unlock()
 	function.Index = len(t.functions)
 	t.functions = append(t.functions, function)
+	if named && function.Name != symbol.Name {
+		t.demangled = append(t.demangled, demangled{function, symbol.Name})
+	}
 	return function
 }
 
@@ -205,6 +209,7 @@ func (t *Table) kernelObject(name, path string, kind profile.Kind) *profile.Obje
 
 // Fill copies the table into a profile once the pass is over.
 func (t *Table) Fill(p *profile.Profile) {
+	tellOverloadsApart(t.demangled)
 	p.Functions, p.Locations = t.functions, make([]profile.Location, len(t.locations))
 	for i, l := range t.locations {
 		p.Locations[i] = l.Location

@@ -13,11 +13,11 @@ import (
 
 // Machine is what a recording says about the machine that its addresses are from. Resolving changes none of it.
 type Machine struct {
-	File     *perfdata.File
-	Tasks    *timeline.Timeline
-	Kernel   *kernelspace.Space
-	Programs []*profile.Program
-	Names    *names.Sources
+	File   *perfdata.File
+	Tasks  *timeline.Timeline
+	Kernel *kernelspace.Space
+	Loads  []*profile.Load
+	Names  *names.Sources
 	// Deferred has the user halves of callchains, by cookie.
 	Deferred map[uint64][]uint64
 	Copies   *StackCopies

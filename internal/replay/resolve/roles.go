@@ -116,13 +116,13 @@ var hooks = []hook{
 // roles tells what kernel functions mean for attribution in one recording.
 type roles struct{ hooks []hook }
 
-func newRoles(events []perfdata.Event, programs []*profile.Program) roles {
+func newRoles(events []perfdata.Event, loads []*profile.Load) roles {
 	types := map[string]bool{"": true}
 	// A sample of a tracepoint or a probe is always taken inside the hook, which then costs nobody anything.
 	isTracepoint := func(e perfdata.Event) bool { return e.Attr.SampleType&perfdata.SampleRaw != 0 }
 	if !slices.ContainsFunc(events, isTracepoint) {
-		for _, program := range programs {
-			types[program.Type] = true
+		for _, load := range loads {
+			types[load.Type] = true
 		}
 	}
 	return roles{slices.DeleteFunc(slices.Clone(hooks), func(h hook) bool { return !types[h.onlyWith] })}

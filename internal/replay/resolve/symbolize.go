@@ -32,24 +32,25 @@ func (t *Table) inFile(s *source, file *names.File, at place, l *located) {
 func (t *Table) inRegion(s *source, in *kernelspace.Region, at place, l *located) {
 	if s.object == nil {
 		kind := profile.KindKernel
-		if in.Program != nil {
+		if in.Load != nil {
 			kind = profile.KindBPF
 		}
 		s.object = t.kernelObject(cmp.Or(in.Name, in.Symbol), cmp.Or(in.Path, in.Symbol), kind)
 	}
 	symbol, named := t.symbolIn(in, at.addr)
 	l.Function = t.function(s, s.object, at, symbol, named)
-	if in.Program == nil || in.Symbol == "" {
+	if in.Load == nil || in.Symbol == "" {
 		return
 	}
-	if l.Function.Program == nil {
-		l.Function.Program, l.Function.Subprogram = in.Program, in.Subprogram
+	if l.Function.Load == nil {
+		l.Function.Load, l.Function.Subprogram = in.Load, in.Subprogram
 		l.Function.Name = bpfFunctionName(l.Function)
+		l.Function.Signature = in.Load.Distinct(in.Subprogram)
 	}
 	if code := l.Function.Code(); code != nil {
 		if line := code.LineAt(at.addr); line != nil {
 			l.Source = profile.SourceLine{File: line.File, Line: line.Number, Text: line.Text}
-			l.Inlined = in.Program.Source.InlinedAt(line.Insn)
+			l.Inlined = in.Load.Source.InlinedAt(line.Insn)
 		}
 	}
 }
@@ -73,9 +74,9 @@ func bpfFunctionName(f *profile.Function) string {
 		return name
 	}
 	if f.Subprogram > 0 {
-		return f.Program.Name + "#" + strconv.Itoa(f.Subprogram)
+		return f.Load.Name + "#" + strconv.Itoa(f.Subprogram)
 	}
-	return f.Program.Name
+	return f.Load.Name
 }
 
 // classic stands for all classic filters of one kind, since the kernel tells nothing about any of them.
@@ -83,9 +84,11 @@ func (t *Table) classic(s *source, at place, l *located) {
 	kind := classicKinds[at.addr]
 	object := t.kernelObject(kind.name, kind.name, profile.KindBPF)
 	l.Function = t.function(s, object, at, annex.Symbol{Start: at.addr, Name: kind.name}, true)
-	l.Function.Program = &profile.Program{
-		Name: kind.name, Type: "classic", Attachments: []annex.Attachment{{Hook: kind.hook}},
-	}
+	load := profile.NewLoad(0)
+	load.Name = kind.name
+	load.Type = "classic"
+	load.Attachments = []annex.Attachment{{Hook: kind.hook}}
+	l.Function.Load = load
 }
 
 func (t *Table) unmapped(s *source, id sourceID, at place, l *located) {

@@ -2,11 +2,11 @@ package resolve
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"sync/atomic"
 
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/symbols/unwind"
 )
@@ -41,15 +41,14 @@ func NewStackCopies(file *perfdata.File) *StackCopies {
 }
 
 // Warnings describes the pass that has just ended.
-func (c *StackCopies) Warnings() []string {
+func (c *StackCopies) Warnings() []profile.Notice {
 	if c.err != nil {
-		return []string{fmt.Sprintf("stacks end where user code begins: %v", c.err)}
+		return []profile.Notice{{Kind: profile.NoUnwinder, Cause: c.err.Error()}}
 	}
 	unwound := c.unwound.Swap(0)
 	cut := c.cut.Swap(0)
 	if 20*cut > unwound {
-		return []string{fmt.Sprintf("%d%% of the stacks are deeper than the copy that was recorded, "+
-			"and lack their outer callers; --call-graph dwarf,SIZE copies up to 65528 bytes", 100*cut/unwound)}
+		return []profile.Notice{{Kind: profile.CutStacks, Percent: 100 * float64(cut) / float64(unwound)}}
 	}
 	return nil
 }

@@ -25,14 +25,19 @@ type Result struct {
 
 	Tasks    *timeline.Timeline
 	Kernel   *kernelspace.Space
-	Programs *kernelspace.Programs
+	Loads    *kernelspace.Loads
+	Programs []*profile.Program
 	Names    *names.Sources
 	// Cgroups has paths by ID, and Deferred the user halves of callchains by cookie.
 	Cgroups  map[uint64]string
 	Deferred map[uint64][]uint64
 
+	// Counted and TestRuns are as in a profile.
+	Counted  profile.Span
+	TestRuns []*annex.TestRun
+
 	Losses   profile.Losses
-	Warnings []string
+	Warnings []profile.Notice
 
 	file *records.File
 	// annexes keeps the kinds that only some commands decode.
@@ -105,22 +110,22 @@ func (s *scanner) settle() {
 		Files:    s.Tasks.Files,
 		ByHotbee: s.Start != nil,
 	})
-	kernel, programs, problems := s.kernel.Build(kernelspace.Recorded{
+	kernel, loads, problems := s.kernel.Build(kernelspace.Recorded{
 		File:      s.file.File,
 		Timed:     s.file.Timed,
 		ByHotbee:  s.Start != nil,
 		Tasks:     s.Tasks,
 		Transient: s.Names.Transient,
 	})
-	s.Kernel, s.Programs = kernel, programs
+	s.Kernel, s.Loads = kernel, loads
 
-	sources, err := s.programSources()
-	if err != nil {
-		problems = append(problems, err)
+	for _, add := range []func() error{s.addRecordedSources, s.addRunCounts, s.addTestRuns} {
+		if err := add(); err != nil {
+			problems = append(problems, err)
+		}
 	}
-	for _, program := range programs.All {
-		program.Source = sources[program.ID]
-	}
+	// Sources come first: a program takes that of any of its loads.
+	s.Programs = profile.JoinLoads(loads.All)
 	s.countLosses()
 	s.Warnings = s.describe(problems)
 }
@@ -267,7 +272,7 @@ func (s *scanner) countLosses() {
 		}
 	}
 	s.Losses.Samples += lost
-	s.Losses.Programs = s.Programs.Missed()
+	s.Losses.Programs = s.Loads.Missed()
 	s.Losses.Incomplete = s.unfinished() || len(s.file.Damage) > 0 || s.malformed.Count > 0
 }
 

@@ -1,80 +1,56 @@
 package scan
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
-	"hotbee/internal/base/wording"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 	"hotbee/internal/replay/records"
 )
 
-// describe words everything that a reader of the recording must know, worst first.
-func (s *scanner) describe(programProblems []error) []string {
+// describe lists everything that a reader of the recording must know, worst first.
+func (s *scanner) describe(programProblems []error) []profile.Notice {
 	warnings := slices.Concat(s.describeDamage(programProblems), s.describeLosses())
 	for _, note := range s.notes {
-		if !slices.Contains(warnings, note) && len(warnings) < records.MaxWarnings {
-			warnings = append(warnings, note)
+		if len(warnings) < records.MaxWarnings {
+			warnings = profile.AddNotice(warnings, profile.Notice{Kind: profile.RecorderNote, Cause: note})
 		}
 	}
-	if s.newerFormat > 0 {
-		newer := wording.Counted(s.newerFormat, "hotbee record is", "hotbee records are")
-		warnings = append(warnings, newer+" in a newer format and skipped; upgrade hotbee to read the recording whole")
-	}
 	if s.file.SamplesHave(perfdata.SampleAux) {
-		warnings = append(warnings,
-			"the pieces of hardware trace inside samples (--aux-sample) are not decoded; the samples themselves are read")
+		warnings = append(warnings, profile.Notice{Kind: profile.AuxSamples})
 	}
-	if skipped := s.skipped(); skipped != "" {
-		warnings = append(warnings, "skipped what is newer than this hotbee: "+skipped)
-	}
-	return warnings
+	return append(warnings, s.describeSkipped()...)
 }
 
-func (s *scanner) describeDamage(programProblems []error) (warnings []string) {
+func (s *scanner) describeDamage(programProblems []error) (warnings []profile.Notice) {
 	for _, damage := range s.file.Damage {
-		warnings = append(warnings, damage.Error())
+		warnings = append(warnings, profile.Notice{Kind: profile.Damaged, Cause: damage.Error()})
 	}
 	if s.unfinished() && (s.file.Unfinished || len(s.file.Damage) == 0) {
-		warnings = append(warnings,
-			"the recording is unfinished: its recorder was killed or is still running, so its last moments may be missing")
+		warnings = append(warnings, profile.Notice{Kind: profile.Unfinished})
 	}
 	warnings = append(warnings, s.malformed.Warnings()...)
 	if len(programProblems) > 0 {
-		pieces := wording.Counted(len(programProblems), "piece of BPF data is", "pieces of BPF data are")
-		warnings = append(warnings, fmt.Sprintf("%s damaged and not used, first %v", pieces, programProblems[0]))
+		warnings = append(warnings, profile.Notice{
+			Kind: profile.DamagedBPF, Count: uint64(len(programProblems)), Cause: programProblems[0].Error(),
+		})
 	}
 	return warnings
 }
 
-func (s *scanner) describeLosses() (warnings []string) {
+func (s *scanner) describeLosses() []profile.Notice {
 	losses := s.Losses
-	if losses.Samples > 0 {
-		samples := wording.Counted(losses.Samples, "sample was", "samples were")
-		percent := 100 * float64(losses.Samples) / (float64(losses.Samples) + float64(s.samples))
-		warnings = append(warnings, fmt.Sprintf(
-			"%s lost (%.1f%%) because the recorder fell behind; record with a larger -m or a lower -F", samples, percent))
-	}
-	if losses.Throttles > 0 {
-		times := wording.Counted(losses.Throttles, "time", "times")
-		warnings = append(warnings,
-			"the kernel throttled sampling "+times+", so some time went unsampled; record with a lower -F")
-	}
-	if losses.Programs > 0 {
-		programs := wording.Counted(losses.Programs, "BPF program", "BPF programs")
-		warnings = append(warnings,
-			"the code of "+programs+" is not in the recording, so there is a name but no source or instructions")
-	}
-	if losses.ProgramEvents > 0 {
-		events := wording.Counted(losses.ProgramEvents, "load or unload", "loads or unloads")
-		warnings = append(warnings, events+" of BPF programs went unseen, so some programs may be missing altogether")
-	}
-	return warnings
+	percent := 100 * float64(losses.Samples) / (float64(losses.Samples) + float64(s.samples))
+	return withCounts([]profile.Notice{
+		{Kind: profile.LostSamples, Count: losses.Samples, Percent: percent},
+		{Kind: profile.Throttled, Count: losses.Throttles},
+		{Kind: profile.MissedCode, Count: uint64(losses.Programs)},
+		{Kind: profile.MissedLoads, Count: losses.ProgramEvents},
+	})
 }
 
-func (s *scanner) skipped() string {
-	var unknown uint64
+func (s *scanner) describeSkipped() []profile.Notice {
+	unknown := uint64(s.newerAnnexes)
 	for kind, count := range s.Counts {
 		// simpleperf numbers its own records from here, and they hold no samples.
 		const vendorRecords perfdata.RecordType = 1 << 15
@@ -82,14 +58,14 @@ func (s *scanner) skipped() string {
 			unknown += count
 		}
 	}
-	var parts []string
-	add := func(count uint64, one, many string) {
-		if count > 0 {
-			parts = append(parts, wording.Counted(count, one, many))
-		}
-	}
-	add(unknown+uint64(s.newerAnnexes), "record", "records")
-	add(uint64(s.file.NewerFeatures), "header feature", "header features")
-	add(uint64(s.file.NewerAttrs), "event's last attributes", "events' last attributes")
-	return strings.Join(parts, ", ")
+	return withCounts([]profile.Notice{
+		{Kind: profile.NewerFormat, Count: uint64(s.newerFormat)},
+		{Kind: profile.NewerRecords, Count: unknown},
+		{Kind: profile.NewerFeatures, Count: uint64(s.file.NewerFeatures)},
+		{Kind: profile.NewerAttributes, Count: uint64(s.file.NewerAttrs)},
+	})
+}
+
+func withCounts(notices []profile.Notice) []profile.Notice {
+	return slices.DeleteFunc(notices, func(notice profile.Notice) bool { return notice.Count == 0 })
 }

@@ -19,6 +19,7 @@ import (
 
 // Object is a BPF object file, reduced to its line records.
 type Object struct {
+	Name string
 	// HasDWARF is false for an object that was stripped of it.
 	HasDWARF bool
 	// Files are the sources that agree with the object, and Stale the paths of those that were found and do not.
@@ -47,13 +48,27 @@ func New(name string, elf []byte, spec *ebpf.CollectionSpec) (*Object, error) {
 		return nil, err
 	}
 	defer binary.Close()
-	o := &Object{HasDWARF: binary.HasSource(), functions: map[string][]record{}}
+	o := &Object{Name: name, HasDWARF: binary.HasSource(), functions: map[string][]record{}}
 	for _, program := range spec.Programs {
 		o.addProgram(binary, program)
 	}
 	o.spellCallersAsRecords()
 	o.findFiles(name)
 	return o, nil
+}
+
+// Notices says why the object added less than it could. matched says that any program came from it.
+func (o *Object) Notices(matched bool) (notices []profile.Notice) {
+	if !matched {
+		return []profile.Notice{{Kind: profile.ObjectUnused, Names: []string{o.Name}}}
+	}
+	if !o.HasDWARF {
+		notices = append(notices, profile.Notice{Kind: profile.ObjectWithoutDWARF, Names: []string{o.Name}})
+	}
+	for _, path := range o.Stale {
+		notices = append(notices, profile.Notice{Kind: profile.ObjectSourceStale, Names: []string{o.Name, path}})
+	}
+	return notices
 }
 
 func (o *Object) addProgram(binary *binaries.Binary, program *ebpf.ProgramSpec) {

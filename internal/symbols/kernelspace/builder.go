@@ -81,10 +81,10 @@ func (b *Builder) AddEvent(e *perfdata.BPFEvent, position uint64) {
 }
 
 // Build joins all that was added. It also returns what was damaged, and so is not used.
-func (b *Builder) Build(recorded Recorded) (*Space, *Programs, []error) {
-	programs, problems := b.parsePrograms(recorded.File)
-	regions := newJITHistory(recorded, programs).replay(b.changes)
-	programs.finish(b.holders)
+func (b *Builder) Build(recorded Recorded) (*Space, *Loads, []error) {
+	loads, problems := b.parsePrograms(recorded.File)
+	regions := newJITHistory(recorded, loads).replay(b.changes)
+	loads.finish(b.holders)
 
 	for _, m := range b.mmaps {
 		regions = append(regions, m.region(&recorded.File.Header, recorded.Timed))
@@ -92,7 +92,7 @@ func (b *Builder) Build(recorded Recorded) (*Space, *Programs, []error) {
 	for _, symbol := range recorded.Transient {
 		regions = append(regions, transientRegion(symbol))
 	}
-	return newSpace(b.Image, regions), programs, problems
+	return newSpace(b.Image, regions), loads, problems
 }
 
 func (m kernelMmap) region(header *perfdata.Header, timed bool) *Region {

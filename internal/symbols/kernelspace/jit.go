@@ -17,13 +17,13 @@ import (
 // thread. The tags in the two can differ, so they are joined by address and time, never by tag.
 type jitHistory struct {
 	Recorded
-	programs *Programs
-	live     map[uint64]*Region // by address
+	loads *Loads
+	live  map[uint64]*Region // by address
 	// unclaimed has the functions that each thread announced since its last load event.
 	unclaimed map[int32][]*Region
 	regions   []*Region
-	placed    map[*profile.Program][]*Region
-	announced map[*profile.Program]bool
+	placed    map[*profile.Load][]*Region
+	announced map[*profile.Load]bool
 }
 
 // jitChange is a KSYMBOL or a BPF_EVENT record.
@@ -38,14 +38,14 @@ type jitChange struct {
 // The kernel announces it first, and waits for running programs before it frees their memory.
 const unloadGrace = 10_000_000
 
-func newJITHistory(recorded Recorded, programs *Programs) *jitHistory {
+func newJITHistory(recorded Recorded, loads *Loads) *jitHistory {
 	return &jitHistory{
 		Recorded:  recorded,
-		programs:  programs,
+		loads:     loads,
 		live:      map[uint64]*Region{},
 		unclaimed: map[int32][]*Region{},
-		placed:    map[*profile.Program][]*Region{},
-		announced: map[*profile.Program]bool{},
+		placed:    map[*profile.Load][]*Region{},
+		announced: map[*profile.Load]bool{},
 	}
 }
 
@@ -73,7 +73,7 @@ func (h *jitHistory) ksymbol(at timeline.Moment, k *perfdata.Ksymbol) {
 		h.end(current, at)
 		return
 	}
-	if current == nil || current.Symbol != k.Name || current.Program != nil && at > current.since {
+	if current == nil || current.Symbol != k.Name || current.Load != nil && at > current.since {
 		current = h.begin(at, k.Addr, k.Length, k.Name)
 	}
 	if _, _, isProgram := bpfprog.SplitSymbol(k.Name); isProgram && k.Origin.Time != 0 {
@@ -106,76 +106,76 @@ func (h *jitHistory) end(dying *Region, at timeline.Moment) {
 
 func (h *jitHistory) unload(at timeline.Moment, e *perfdata.BPFEvent) {
 	// Classic programs have the ID 0, and one that failed to load was never announced.
-	program := h.programs.byID[e.ID]
-	if program == nil || e.ID == 0 {
+	load := h.loads.byID[e.ID]
+	if load == nil || e.ID == 0 {
 		return
 	}
-	program.Unloaded = e.Origin.Time
-	for _, function := range h.placed[program] {
+	load.Unloaded = e.Origin.Time
+	for _, function := range h.placed[load] {
 		h.end(function, at)
 	}
 }
 
 func (h *jitHistory) load(at timeline.Moment, e *perfdata.BPFEvent) {
-	program := h.programs.program(e.ID)
-	h.announced[program] = true
-	program.Tag = cmp.Or(program.Tag, hex.EncodeToString(e.Tag[:]))
+	load := h.loads.load(e.ID)
+	h.announced[load] = true
+	load.Tag = cmp.Or(load.Tag, hex.EncodeToString(e.Tag[:]))
 	if e.Origin.Time != 0 {
 		loader := h.Tasks.TaskAt(e.Origin.Pid, e.Origin.Tid, at)
-		program.Loaded, program.ByWorkload = e.Origin.Time, h.Tasks.Tracks(e.Origin.Pid)
-		program.Loader = &profile.Thread{Pid: e.Origin.Pid, Tid: e.Origin.Tid, Comm: loader.Comm}
+		load.Loaded, load.ByWorkload = e.Origin.Time, h.Tasks.Tracks(e.Origin.Pid)
+		load.Loader = &profile.Thread{Pid: e.Origin.Pid, Tid: e.Origin.Tid, Comm: loader.Comm}
 	}
 	announced := h.unclaimed[e.Origin.Tid]
 	delete(h.unclaimed, e.Origin.Tid)
-	if program.Code != nil && program.Code.Funcs[0].Addr != 0 {
+	if load.Code != nil && load.Code.Funcs[0].Addr != 0 {
 		if e.Origin.Time != 0 {
-			h.placeCode(program, at)
+			h.placeCode(load, at)
 		}
 		return
 	}
 	for i, function := range announced {
-		if function.Program == nil && function.until == timeline.Forever {
-			h.claim(function, program, i)
+		if function.Load == nil && function.until == timeline.Forever {
+			h.claim(function, load, i)
 		}
 	}
 }
 
 // placeCode gives a program the symbols that now stand at its addresses, or else makes them.
-func (h *jitHistory) placeCode(program *profile.Program, at timeline.Moment) {
-	for i, function := range program.Code.Funcs {
+func (h *jitHistory) placeCode(load *profile.Load, at timeline.Moment) {
+	for i, function := range load.Code.Funcs {
 		if function.Addr == 0 {
 			continue
 		}
 		known := h.live[function.Addr]
-		isFree := known != nil && (known.Program == nil || known.Program == program)
+		isFree := known != nil && (known.Load == nil || known.Load == load)
 		if !isFree || known.End != function.Addr+uint64(function.Size) {
 			known = h.begin(at, function.Addr, function.Size, function.Symbol())
 		}
-		h.claim(known, program, i)
+		h.claim(known, load, i)
 	}
 }
 
-func (h *jitHistory) claim(function *Region, program *profile.Program, index int) {
-	if function.Program == program {
+func (h *jitHistory) claim(function *Region, load *profile.Load, index int) {
+	if function.Load == load {
 		return
 	}
-	if program.Code != nil {
-		index = min(index, len(program.Code.Funcs)-1)
+	if load.Code != nil {
+		index = min(index, len(load.Code.Funcs)-1)
 	}
-	function.Program, function.Subprogram = program, index
-	program.Symbols = append(program.Symbols, function.Symbol)
-	h.placed[program] = append(h.placed[program], function)
-	if index == 0 && program.Code == nil {
+	function.Load, function.Subprogram = load, index
+	load.Symbols = append(load.Symbols, function.Symbol)
+	h.placed[load] = append(h.placed[load], function)
+	if index == 0 && load.Code == nil {
 		tag, name, _ := bpfprog.SplitSymbol(function.Symbol)
-		program.Name = cmp.Or(name, program.Name)
-		program.Tag = cmp.Or(program.Tag, tag)
+		load.Name = cmp.Or(name, load.Name)
+		load.Tag = cmp.Or(load.Tag, tag)
 	}
 }
 
 // isStranger reports whether perf copied a program that some process outside the recording loaded. Nothing
 // says when it lived, and others may have had its addresses before and after, so no sample is taken for its.
-func (h *jitHistory) isStranger(program *profile.Program) bool {
-	return !h.announced[program] && !h.ByHotbee &&
+func (h *jitHistory) isStranger(load *profile.Load) bool {
+	return !h.announced[load] && !h.ByHotbee &&
 		slices.ContainsFunc(h.File.Events, func(e perfdata.Event) bool { return e.Attr.Has(perfdata.FlagBPFEvent) })
 }
 
@@ -183,31 +183,31 @@ func (h *jitHistory) isStranger(program *profile.Program) bool {
 func (h *jitHistory) placeOlderPrograms() {
 	first := map[uint64]*Region{}
 	for _, function := range h.regions {
-		if function.Program == nil && first[function.Start] == nil && (function.since == 0 || !h.Timed) {
+		if function.Load == nil && first[function.Start] == nil && (function.since == 0 || !h.Timed) {
 			first[function.Start] = function
 		}
 	}
 	h.live = first
-	byTag := map[string]*profile.Program{}
-	for _, program := range h.programs.All {
+	byTag := map[string]*profile.Load{}
+	for _, load := range h.loads.All {
 		switch {
-		case program.Loaded != 0, h.isStranger(program):
-		case program.Code != nil && program.Code.Funcs[0].Addr != 0:
-			h.placeCode(program, 0)
-			for _, function := range h.placed[program] {
-				if program.Unloaded != 0 && h.Timed {
-					h.end(function, program.Unloaded)
+		case load.Loaded != 0, h.isStranger(load):
+		case load.Code != nil && load.Code.Funcs[0].Addr != 0:
+			h.placeCode(load, 0)
+			for _, function := range h.placed[load] {
+				if load.Unloaded != 0 && h.Timed {
+					h.end(function, load.Unloaded)
 				}
 			}
 		default:
-			byTag[program.Tag] = program
+			byTag[load.Tag] = load
 		}
 	}
 	for _, function := range h.regions {
 		// With no code to give addresses and no load to give a time, only the tag is left.
-		if tag, _, isProgram := bpfprog.SplitSymbol(function.Symbol); isProgram && function.Program == nil {
+		if tag, _, isProgram := bpfprog.SplitSymbol(function.Symbol); isProgram && function.Load == nil {
 			if byTag[tag] == nil {
-				byTag[tag] = h.programs.program(0)
+				byTag[tag] = h.loads.load(0)
 			}
 			h.claim(function, byTag[tag], 0)
 		}

@@ -42,7 +42,7 @@ type Region struct {
 	Module *perfdata.Mmap
 	// Symbol is set for a region that is one function: JIT code, or part of a module that came or went.
 	Symbol     string
-	Program    *profile.Program
+	Load       *profile.Load
 	Subprogram int
 
 	since, until timeline.Moment

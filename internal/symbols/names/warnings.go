@@ -1,14 +1,12 @@
 package names
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
-	"hotbee/internal/base/wording"
+	"hotbee/internal/profile"
 )
 
-// maxListed is how many binaries a warning names.
+// maxListed is how many faults are given one by one.
 const maxListed = 4
 
 func (s *Sources) note(problem error) {
@@ -17,42 +15,38 @@ func (s *Sources) note(problem error) {
 	s.problems = append(s.problems, problem)
 }
 
-// Warnings words what could not be loaded so far.
-func (s *Sources) Warnings() []string {
+// Warnings says what could not be loaded so far.
+func (s *Sources) Warnings() (warnings []profile.Notice) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	var warnings []string
-	for _, problem := range s.problems {
-		warnings = append(warnings, problem.Error())
-	}
-	for _, binary := range s.opened {
-		for _, problem := range binary.Problems() {
-			warnings = append(warnings, problem.Error())
+	faults := s.faults()
+	for i, fault := range faults {
+		if unlisted := len(faults) - i; i == maxListed && unlisted > 1 {
+			warnings = append(warnings, profile.Notice{Kind: profile.MoreSymbolFaults, Count: uint64(unlisted)})
+			break
 		}
-	}
-	slices.Sort(warnings)
-	warnings = slices.Compact(warnings)
-	if unlisted := len(warnings) - maxListed; unlisted > 1 {
-		warnings = append(warnings[:maxListed], fmt.Sprintf("%d more binaries have such faults", unlisted))
+		warnings = append(warnings, profile.Notice{Kind: profile.SymbolFault, Cause: fault})
 	}
 	if len(s.missing) > 0 {
-		count, list := listBinaries(s.missing)
-		warnings = append(warnings, fmt.Sprintf("addresses are shown without names for %s "+
-			"not found on this machine (%s); --symfs names a folder to look in", count, list))
+		warnings = append(warnings, profile.Notice{Kind: profile.MissingBinaries, Names: distinct(s.missing)})
 	}
 	if len(s.unverified) > 0 {
-		count, list := listBinaries(s.unverified)
-		warnings = append(warnings, fmt.Sprintf("names may be wrong for %s (%s): "+
-			"the recording is from another host and has no build ID to check this machine's copy against", count, list))
+		warnings = append(warnings, profile.Notice{Kind: profile.UncheckedBinaries, Names: distinct(s.unverified)})
 	}
 	return warnings
 }
 
-func listBinaries(names []string) (count, list string) {
-	distinct := slices.Compact(slices.Sorted(slices.Values(names)))
-	count = wording.Counted(len(distinct), "binary", "binaries")
-	if len(distinct) > maxListed {
-		return count, strings.Join(distinct[:maxListed], ", ") + ", …"
+func (s *Sources) faults() []string {
+	var faults []string
+	for _, problem := range s.problems {
+		faults = append(faults, problem.Error())
 	}
-	return count, strings.Join(distinct, ", ")
+	for _, binary := range s.opened {
+		for _, problem := range binary.Problems() {
+			faults = append(faults, problem.Error())
+		}
+	}
+	return distinct(faults)
 }
+
+func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/profile"
 	"hotbee/internal/view/term"
 )
@@ -16,28 +17,29 @@ import (
 // suffixes are what flamegraph.pl colours by: kernel code and JIT code.
 var suffixes = map[profile.Kind]string{profile.KindKernel: "_[k]", profile.KindBPF: "_[j]"}
 
-// Write prints one event's stacks, outermost frame first under the command's name, each with its period.
-func Write(w io.Writer, p *profile.Profile, event int32) error {
+// Write prints an account's stacks, outermost frame first under the command's name, each with its period.
+// Inlined functions are frames like any other.
+func Write(w io.Writer, account *cost.Account) error {
+	account = account.WithInlinedFrames()
+	p := account.Profile
 	names := make([]string, len(p.Functions))
 	for i, f := range p.Functions {
-		names[i] = ";" + escape(f.Name) + suffixes[f.Object.Kind]
+		names[i] = ";" + escape(f.Label()) + suffixes[f.Object.Kind]
 	}
 	periods := map[string]uint64{}
 	var line []byte
-	for i := range p.Samples {
-		s := &p.Samples[i]
-		if s.Event != event {
-			continue
-		}
-		line = append(line[:0], escape(p.Threads[s.Thread].Comm)...)
-		for _, id := range slices.Backward(s.Stack) {
+	for _, entry := range account.Entries {
+		line = append(line[:0], escape(p.Threads[entry.Thread].Comm)...)
+		for _, id := range slices.Backward(entry.Stack) {
 			line = append(line, names[p.Locations[id].Function.Index]...)
 		}
-		periods[string(line)] += s.Period
+		periods[string(line)] += entry.Period
 	}
 	out := bufio.NewWriter(w)
 	for _, stack := range slices.Sorted(maps.Keys(periods)) {
-		line = strconv.AppendUint(append(append(line[:0], stack...), ' '), periods[stack], 10)
+		line = append(line[:0], stack...)
+		line = append(line, ' ')
+		line = strconv.AppendUint(line, periods[stack], 10)
 		if _, err := out.Write(append(line, '\n')); err != nil {
 			return err
 		}

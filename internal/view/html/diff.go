@@ -5,10 +5,11 @@ import (
 	"math"
 	"slices"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/diff"
 	"hotbee/internal/analysis/estimate"
 	"hotbee/internal/analysis/runcost"
-	"hotbee/internal/profile"
+	"hotbee/internal/view/sentence"
 )
 
 type diffDocument struct {
@@ -62,16 +63,22 @@ type diffNode struct {
 
 // Diff writes the page of a comparison.
 func Diff(w io.Writer, result *diff.Result) error {
-	document := &diffDocument{Warnings: result.Warnings, Notes: result.Notes}
+	document := &diffDocument{Warnings: sentence.All(result.Warnings), Notes: sentence.All(result.Notes)}
+	var expanded []*cost.Account
 	for _, version := range result.Versions {
 		document.Versions = append(document.Versions, version.Name)
+		expanded = append(expanded, version.WithInlinedFrames())
 	}
 	for _, from := range result.Programs {
 		program := diffProgram{diffRow: newDiffRow(from.Name, &from.Row), PerRun: from.PerRun, Unit: from.Unit}
 		program.Tree = &diffNode{Name: from.Name, Kind: kindProgram, Costs: make([]float64, len(result.Versions))}
 		for version, measured := range from.Measured {
+			account := result.Versions[version].Account
+			if from.ShowsInlined {
+				account = expanded[version]
+			}
 			if measured != nil {
-				program.Tree.addVersion(version, result.Versions[version].Profile, measured)
+				program.Tree.addVersion(version, account, measured)
 			}
 		}
 		for _, function := range from.Functions {
@@ -101,9 +108,9 @@ func newDiffFunction(from *diff.Function) diffFunction {
 
 func newDiffRow(name string, from *diff.Row) diffRow {
 	row := diffRow{Name: name, Costs: make([]*float64, len(from.Costs)), Changes: make([]*diffChange, len(from.Changes))}
-	for i, cost := range from.Costs {
-		if cost != nil {
-			row.Costs[i] = finite(cost.Value)
+	for i, measured := range from.Costs {
+		if measured != nil {
+			row.Costs[i] = finite(measured.Value)
 		}
 	}
 	for i, change := range from.Changes {
@@ -126,20 +133,17 @@ func finite(value float64) *float64 {
 	return &value
 }
 
-func (n *diffNode) addVersion(version int, p *profile.Profile, measured *runcost.Program) {
+func (n *diffNode) addVersion(version int, account *cost.Account, measured *runcost.Program) {
 	n.Costs[version] = measured.Value
-	event := p.MainEvent()
-	for i := range p.Samples {
-		s := &p.Samples[i]
-		charge := p.Charge(s)
-		if s.Event != event || charge.Program == nil || !slices.Contains(measured.Loads, charge.Program) {
+	for _, entry := range account.EntriesOf(measured.Loads...) {
+		amount := measured.Of(entry.Weight())
+		if !measured.Covers(entry.Sample) || finite(amount) == nil {
 			continue
 		}
-		node, cost := n, measured.Of(profile.Weight{Count: s.Count, Period: s.Period})
-		for frame := outermostFrame(p, s, charge); frame >= 0 && finite(cost) != nil; frame-- {
-			f := p.Locations[s.Stack[frame]].Function
-			node = node.child(f.Name, kindOf(f, true))
-			node.Costs[version] += cost
+		node := n
+		for frame, name := range account.Path(entry) {
+			node = node.child(name, kindOf(account.Profile.FunctionAt(entry.Sample, frame), true))
+			node.Costs[version] += amount
 		}
 	}
 }

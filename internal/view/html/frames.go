@@ -1,6 +1,7 @@
 package html
 
 import (
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/report"
 	"hotbee/internal/profile"
 )
@@ -25,9 +26,14 @@ type frame struct {
 	// Program is an index in the list of programs, or -1.
 	Program  int  `json:"program"`
 	Deferred bool `json:"deferred,omitempty"`
+	// Source is an index in the sources, or -1.
+	Source int `json:"source"`
+
+	// within keeps a function that two programs share apart, since each has its own source.
+	within *profile.Program
 }
 
-// functionRow is a row of 'report --sort dso,sym'.
+// functionRow is a row of 'report --sort dso,sym --inline'.
 type functionRow struct {
 	Name   string `json:"name"`
 	Object string `json:"object"`
@@ -35,14 +41,13 @@ type functionRow struct {
 	// Total is the period with callees, which a folded tree can no longer give.
 	Total uint64 `json:"total"`
 
-	function  *profile.Function
-	self      uint64
-	lastStack int
+	function *profile.Function
+	sum      cost.Sum
 }
 
 // frameTable turns samples into stacks of frames.
 type frameTable struct {
-	p      *profile.Profile
+	*cost.Account
 	frames []frame
 	rows   []functionRow
 
@@ -51,15 +56,19 @@ type frameTable struct {
 	ofCode   [][2]int32 // by Function.Index: its own frame and its frame as a helper, plus one
 	programs map[*profile.Program]int
 	arena    []int32
-	stacks   int
 }
 
-func newFrameTable(p *profile.Profile, overview *report.Overview) *frameTable {
-	t := &frameTable{p: p, ids: map[frame]int32{}, rowIDs: map[[2]string]int{}, ofCode: make([][2]int32, len(p.Functions)), programs: map[*profile.Program]int{}}
-	for i, program := range overview.Programs {
-		for _, load := range program.Loads {
-			t.programs[load] = i
-		}
+// newFrameTable takes an account with inlined frames.
+func newFrameTable(account *cost.Account) *frameTable {
+	t := &frameTable{
+		Account:  account,
+		ids:      map[frame]int32{},
+		rowIDs:   map[[2]string]int{},
+		ofCode:   make([][2]int32, len(account.Profile.Functions)),
+		programs: map[*profile.Program]int{},
+	}
+	for i, program := range account.Programs {
+		t.programs[program.Program] = i
 	}
 	return t
 }
@@ -68,18 +77,19 @@ func (t *frameTable) id(f frame) int32 {
 	id, known := t.ids[f]
 	if !known {
 		id = int32(len(t.frames))
-		t.ids[f], t.frames = id, append(t.frames, f)
+		t.ids[f] = id
+		t.frames = append(t.frames, f)
 	}
 	return id
 }
 
 func (t *frameTable) label(name, kind string) int32 {
-	return t.id(frame{Name: name, Kind: kind, Row: -1, Program: -1})
+	return t.id(frame{Name: name, Kind: kind, Row: -1, Program: -1, Source: -1})
 }
 
 func kindOf(f *profile.Function, calledByProgram bool) string {
 	switch {
-	case f.Program != nil:
+	case f.Load != nil:
 		return kindBPF
 	case calledByProgram:
 		return kindHelper
@@ -97,57 +107,81 @@ func (t *frameTable) code(f *profile.Function, calledByProgram bool) int32 {
 		cached = &t.ofCode[f.Index][1]
 	}
 	if *cached == 0 {
-		key := [2]string{f.Object.Name, f.Name}
-		row, known := t.rowIDs[key]
-		if !known {
-			row = len(t.rows)
-			t.rowIDs[key], t.rows = row, append(t.rows, functionRow{Name: f.Name, Object: f.Object.Name, Source: -1, function: f})
+		made := frame{Name: f.Label(), Kind: kindOf(f, calledByProgram), Row: t.rowOf(f), Program: -1, Source: -1}
+		if f.Load != nil {
+			made.within = f.Load.Program
 		}
-		*cached = 1 + t.id(frame{Name: f.Name, Kind: kindOf(f, calledByProgram), Row: row, Program: -1})
+		*cached = 1 + t.id(made)
 	}
 	return *cached - 1
 }
 
-// add returns a sample's whole stack under its command, and its part that is BPF's cost under its program, if any.
-func (t *frameTable) add(s *profile.Sample) (whole, inBPF []int32) {
-	charge, depth := t.p.Charge(s), len(s.Stack)
+func (t *frameTable) rowOf(f *profile.Function) int {
+	name := report.FrameName(f)
+	key := [2]string{f.Object.Name, name}
+	row, known := t.rowIDs[key]
+	if !known {
+		row = len(t.rows)
+		t.rowIDs[key] = row
+		t.rows = append(t.rows, functionRow{Name: name, Object: f.Object.Name, Source: -1, function: f})
+	}
+	return row
+}
+
+// add returns an entry's whole stack under its command, and its part that is BPF's cost under its program, if any.
+func (t *frameTable) add(entry cost.Entry) (whole, inBPF []int32) {
+	charge := entry.Charge
+	depth := len(entry.Stack)
 	if len(t.arena) <= depth {
 		t.arena = make([]int32, max(1<<16, depth+1))
 	}
-	whole, t.arena = t.arena[:depth+1:depth+1], t.arena[depth+1:]
-	whole[0] = t.label(t.p.Threads[s.Thread].Comm, kindGroup)
-	t.stacks++
-	for i, id := range s.Stack {
-		whole[depth-i] = t.code(t.p.Locations[id].Function, charge.Program != nil && i < charge.Frame)
-		if row := &t.rows[t.frames[whole[depth-i]].Row]; row.lastStack != t.stacks {
-			row.lastStack, row.Total = t.stacks, row.Total+s.Period
-		}
+	whole = t.arena[: depth+1 : depth+1]
+	t.arena = t.arena[depth+1:]
+	whole[0] = t.label(t.Profile.Threads[entry.Thread].Comm, kindGroup)
+	for i, id := range entry.Stack {
+		whole[depth-i] = t.code(t.Profile.Locations[id].Function, charge.Load != nil && i < charge.Frame)
+		t.rows[t.frames[whole[depth-i]].Row].sum.Add(entry.Sample, i == 0)
 	}
-	leaf := t.frames[whole[depth]]
-	if t.rows[leaf.Row].self += s.Period; charge.Deferred {
+	if t.Profile.Deferred(entry.Sample) {
+		leaf := t.frames[whole[depth]]
 		leaf.Deferred = true
 		whole[depth] = t.id(leaf)
 	}
-	switch {
-	case charge.Program != nil:
-		root := t.id(frame{Name: charge.Program.Name, Kind: kindProgram, Row: -1, Program: t.programs[charge.Program]})
-		return whole, append([]int32{root}, whole[depth-outermostFrame(t.p, s, charge):]...)
-	case charge.Hook != "":
+	if charge.Hook != "" {
 		return whole, append([]int32{t.label(report.HookOverhead, kindHook)}, whole[depth-charge.Frame:]...)
 	}
-	return whole, nil
+	if charge.Load == nil {
+		return whole, nil
+	}
+	root := frame{Name: charge.Load.Name, Kind: kindProgram, Row: -1, Program: t.programs[charge.Load.Program], Source: -1}
+	inBPF = []int32{t.id(root)}
+	for i, name := range t.Path(entry) {
+		named := t.frames[whole[depth-i]]
+		if named.Name != name {
+			named.Name = name
+			whole[depth-i] = t.id(named)
+		}
+		inBPF = append(inBPF, whole[depth-i])
+	}
+	return whole, inBPF
 }
 
-// outermostFrame finds where a charged sample entered its program.
-func outermostFrame(p *profile.Profile, s *profile.Sample, charge profile.Charge) int {
-	entry := charge.Frame
-	for i := entry + 1; i < len(s.Stack); i++ {
-		f := p.Locations[s.Stack[i]].Function
-		if f.Program == charge.Program {
-			entry = i
-		} else if f.Program != nil || f.Role.Hook != "" || f.Role.Interrupt {
-			break
+// finish fills in what is known only once all entries and sources are.
+func (t *frameTable) finish(sourceOf func(name string, within *profile.Program) int) {
+	for i := range t.frames {
+		f := &t.frames[i]
+		switch {
+		case f.within != nil:
+			f.Source = sourceOf(f.Name, f.within)
+			if row := &t.rows[f.Row]; row.Source < 0 || 0 <= f.Source && f.Source < row.Source {
+				// A row that programs share leads to the costliest.
+				row.Source = f.Source
+			}
+		case f.Row >= 0:
+			f.Source = t.rows[f.Row].Source
 		}
 	}
-	return entry
+	for i := range t.rows {
+		t.rows[i].Total = t.rows[i].sum.Total.Period
+	}
 }

@@ -6,8 +6,10 @@ import (
 	"strings"
 
 	"hotbee/internal/analysis/annotate"
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/report"
 	"hotbee/internal/profile"
+	"hotbee/internal/view/sentence"
 )
 
 // Buckets is how finely a profile should keep time for the page's timeline.
@@ -16,7 +18,6 @@ const Buckets = 120
 // Options say what a report shows.
 type Options struct {
 	Title string
-	Event int32
 	// Files gives the source of the hottest user functions. If it is nil, only BPF has source.
 	Files annotate.Files
 }
@@ -49,49 +50,72 @@ type programRow struct {
 	Owner  string   `json:"owner"`
 	Missed bool     `json:"missed"`
 	Source int      `json:"source"` // of its hottest function, or -1
+	// Runs and PerRun, in nanoseconds, are null unless runs were counted. Counted says that the
+	// program's cost is the kernel's count, and Unsampled is the period that this adds to its samples'.
+	Runs      *uint64  `json:"runs"`
+	PerRun    *float64 `json:"perRun"`
+	Counted   bool     `json:"counted"`
+	Unsampled uint64   `json:"unsampled"`
 	// Lives are spans of the timeline, from 0 to 1.
 	Lives [][2]float32 `json:"lives"`
 }
 
-// Report writes the page of a profile that has stacks, exact addresses and Buckets.
-func Report(w io.Writer, p *profile.Profile, options Options) error {
-	overview := report.Summarize(p, options.Event, profile.Filter{})
-	frames := newFrameTable(p, overview)
-	var all, inBPF []stack
-	for i := range p.Samples {
-		if s := &p.Samples[i]; s.Event == options.Event {
-			whole, part := frames.add(s)
-			weight := profile.Weight{Count: s.Count, Period: s.Period}
-			if all = append(all, stack{whole, s.Bucket, weight}); part != nil {
-				inBPF = append(inBPF, stack{part, s.Bucket, weight})
-			}
-		}
-	}
+// Report writes the page of an account whose profile has stacks, exact addresses and Buckets.
+func Report(w io.Writer, account *cost.Account, options Options) error {
+	p := account.Profile
 	document := &reportDocument{
-		Title: options.Title, Facts: []string{p.Header.Hostname, p.Header.OSRelease, p.Header.Arch}, Command: strings.Join(p.Header.CommandLine, " "),
-		Event: overview.Event.Name, IsTime: overview.Event.IsTime, Warnings: p.Warnings, Notes: report.Advice(p, overview),
-		Buckets: Buckets, BucketWidth: p.BucketWidth,
+		Title:       options.Title,
+		Facts:       []string{p.Header.Hostname, p.Header.OSRelease, p.Header.Arch},
+		Command:     strings.Join(p.Header.CommandLine, " "),
+		Event:       account.Event.Name,
+		IsTime:      account.Event.IsTime,
+		Warnings:    sentence.All(p.Warnings),
+		Notes:       sentence.All(report.Advice(account)),
+		Buckets:     Buckets,
+		BucketWidth: p.BucketWidth,
+	}
+	frames := newFrameTable(account.WithInlinedFrames())
+	var all, inBPF []stack
+	for _, entry := range frames.Entries {
+		whole, part := frames.add(entry)
+		all = append(all, stack{whole, entry.Bucket, entry.Weight()})
+		if part != nil {
+			inBPF = append(inBPF, stack{part, entry.Bucket, entry.Weight()})
+		}
 	}
 	omitted := frames.label("[rare callers]", kindGroup)
 	var columns []byte
 	columns, document.All = appendTree(nil, all, omitted, maxTreeSize)
 	columns, document.BPF = appendTree(columns, inBPF, omitted, maxTreeSize/4)
 
-	sources := newSourceSet(p, options, frames)
-	for _, program := range overview.Programs {
-		document.Programs = append(document.Programs, describeProgram(p, program, sources.addProgram(program.Loads[0])))
+	sources := newSourceSet(account, options.Files)
+	for i, program := range account.Programs {
+		document.Programs = append(document.Programs, describeProgram(p, program, sources.addProgram(program, i)))
 	}
-	sources.addUserFunctions()
-	document.Frames, document.Rows, document.Sources = frames.frames, frames.rows, sources.functions
+	if options.Files != nil {
+		sources.addUserFunctions(frames.rows)
+	}
+	frames.finish(sources.find)
+	document.Frames = frames.frames
+	document.Rows = frames.rows
+	document.Sources = sources.functions
 	return writePage(w, document, columns, "tree.js", "timeline.js", "source.js", "functions.js", "report.js")
 }
 
-func describeProgram(p *profile.Profile, cost *report.ProgramCost, source int) programRow {
-	first := cost.Loads[0]
-	row := programRow{Name: first.Name, Type: first.Type, Attach: first.Attach(), Owner: first.Owner(), Missed: first.Code == nil, Source: source}
+func describeProgram(p *profile.Profile, program *cost.Program, source int) programRow {
+	first := program.Loads[0]
+	row := programRow{
+		Name: first.Name, Type: first.Type, Attach: first.Attach(), Owner: first.Owner(),
+		Missed: profile.WithCode(program.Loads) == nil, Source: source,
+		Counted: program.Basis == cost.Counted, Unsampled: program.Missed,
+	}
+	if ns, known := program.PerRun(); known {
+		row.Runs = &program.Runs
+		row.PerRun = &ns
+	}
 	length := float64(max(p.BucketWidth*Buckets, 1))
 	position := func(time uint64) float32 { return float32(min(1, float64(max(time, p.Start)-p.Start)/length)) }
-	for _, load := range cost.Loads {
+	for _, load := range program.Loads {
 		life := [2]float32{position(load.Loaded), position(cmp.Or(load.Unloaded, 1<<64-1))}
 		// Lives that no screen could tell apart are one.
 		if last := len(row.Lives) - 1; last >= 0 && life[0] >= row.Lives[last][0] && life[0]-row.Lives[last][1] < 0.001 {

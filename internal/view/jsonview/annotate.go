@@ -5,17 +5,21 @@ import (
 	"io"
 
 	"hotbee/internal/analysis/annotate"
+	"hotbee/internal/format/bpfasm"
+	"hotbee/internal/profile"
 )
 
 type annotation struct {
-	Name      string              `json:"name"`
-	Event     *string             `json:"event"`
-	Samples   uint64              `json:"samples"`
-	Period    uint64              `json:"period"`
-	Position  *annotatedPosition  `json:"position"`
-	Functions []annotatedFunction `json:"functions"`
-	Notes     []string            `json:"notes"`
-	Warnings  []string            `json:"warnings"`
+	Name            string              `json:"name"`
+	Event           *string             `json:"event"`
+	Samples         uint64              `json:"samples"`
+	Period          uint64              `json:"period"`
+	Position        *annotatedPosition  `json:"position"`
+	Functions       []annotatedFunction `json:"functions"`
+	SourceFunctions []annotatedFunction `json:"source_functions"`
+	Notes           []string            `json:"notes"`
+	Warnings        []string            `json:"warnings"`
+	Notices         []notice            `json:"notices"`
 }
 
 type annotatedCost struct {
@@ -26,15 +30,19 @@ type annotatedCost struct {
 }
 
 type annotatedFunction struct {
-	Name    string   `json:"name"`
-	Symbol  string   `json:"symbol"`
-	Prog    *string  `json:"prog"`
-	ProgIDs []uint32 `json:"prog_ids"`
-	DSO     *string  `json:"dso"`
-	Addr    *Address `json:"addr"`
-	Size    *uint64  `json:"size"`
+	Name      string   `json:"name"`
+	Signature *string  `json:"signature"`
+	Inlined   bool     `json:"inlined"`
+	Symbol    string   `json:"symbol"`
+	Prog      *string  `json:"prog"`
+	ProgIDs   []uint32 `json:"prog_ids"`
+	DSO       *string  `json:"dso"`
+	Addr      *Address `json:"addr"`
+	Size      *uint64  `json:"size"`
 	annotatedCost
-	Lines []annotatedLine `json:"lines"`
+	Own       uint64          `json:"own"`
+	OwnPeriod uint64          `json:"own_period"`
+	Lines     []annotatedLine `json:"lines"`
 }
 
 type annotatedSource struct {
@@ -87,20 +95,27 @@ type annotatedPosition struct {
 	Caller *annotatedSource `json:"caller"`
 }
 
-// Annotate prints functions with the cost of each line and instruction. warnings are the profile's.
-func Annotate(w io.Writer, result *annotate.Result, warnings []string) error {
+// Annotate prints functions with the cost of each line and instruction, both as they were compiled and as they
+// were written. For a function that was only inlined, the two are the same. warnings are the profile's.
+func Annotate(w io.Writer, compiled, written *annotate.Result, warnings []profile.Notice) error {
 	document := annotation{
-		Name: result.Name, Event: Known(result.Event.Name), Samples: result.Total.Count, Period: result.Total.Period,
-		Notes: List(result.Notes), Warnings: List(warnings),
+		Name:            compiled.Name,
+		Event:           Known(compiled.Event.Name),
+		Samples:         compiled.Total.Count,
+		Period:          compiled.Total.Period,
+		Functions:       mapList(compiled.Functions, annotateFunction),
+		SourceFunctions: mapList(written.Functions, annotateFunction),
+		Notes:           Sentences(compiled.Notes),
+		Warnings:        Sentences(warnings),
+		Notices:         notices(warnings, compiled.Notes),
 	}
-	if at := result.Position; at != nil {
-		document.Position = &annotatedPosition{Offset: Address(at.Offset), Addr: Address(at.Addr), annotatedSource: annotateSource(at.Line)}
+	if at := compiled.Position; at != nil {
+		document.Position = &annotatedPosition{
+			Offset: Address(at.Offset), Addr: Address(at.Addr), annotatedSource: annotateSource(at.Line),
+		}
 		if at.Caller != nil {
 			document.Position.Caller = new(annotateSource(at.Caller))
 		}
-	}
-	for _, f := range result.Functions {
-		document.Functions = append(document.Functions, annotateFunction(f))
 	}
 	return Write(w, document)
 }
@@ -116,10 +131,13 @@ func annotateSource(line *annotate.Line) annotatedSource {
 func annotateFunction(f *annotate.Function) annotatedFunction {
 	function := annotatedFunction{
 		Name: f.Name, Symbol: f.Symbol, ProgIDs: []uint32{}, Addr: Known(Address(f.Addr)), Size: Known(f.Size),
-		annotatedCost: annotateCost(f.Cost),
+		Inlined: f.Inlined, annotatedCost: annotateCost(f.Cost), Own: f.Own.Count, OwnPeriod: f.Own.Period,
 	}
-	if f.Program != nil {
-		function.Prog = &f.Program.Name
+	if f.Label != f.Name {
+		function.Signature = &f.Label
+	}
+	if f.Load != nil {
+		function.Prog = &f.Load.Name
 	} else {
 		function.DSO = &f.Object.Path
 	}
@@ -132,7 +150,11 @@ func annotateFunction(f *annotate.Function) annotatedFunction {
 	return function
 }
 
-var annotatedLineKinds = [...]string{annotate.Source: "source", annotate.NoSource: "no_source", annotate.InterruptsOff: "interrupts_off"}
+var annotatedLineKinds = [...]string{
+	annotate.Source:        "source",
+	annotate.NoSource:      "no_source",
+	annotate.InterruptsOff: "interrupts_off",
+}
 
 func annotateLine(line *annotate.Line) annotatedLine {
 	out := annotatedLine{
@@ -141,6 +163,9 @@ func annotateLine(line *annotate.Line) annotatedLine {
 		Calls: []annotatedCall{}, BPF: []annotatedInsn{}, Native: []annotatedNative{},
 	}
 	for _, call := range line.Calls {
+		if call.Map == bpfasm.UnknownMap {
+			call.Map = ""
+		}
 		out.Calls = append(out.Calls, annotatedCall{
 			call.Name, call.Kind.String(), Known(call.Helper), Known(call.Map), call.Inlined, call.Expanded,
 			call.Count, call.Period, call.Deferred.Count,
@@ -151,7 +176,9 @@ func annotateLine(line *annotate.Line) annotatedLine {
 			out.BPF = append(out.BPF, annotatedInsn{insn.Index, hex.EncodeToString(insn.Bytes), insn.Text, Known(insn.Note)})
 		}
 		for _, native := range block.Native {
-			out.Native = append(out.Native, annotatedNative{Address(native.Addr), hex.EncodeToString(native.Bytes), native.Text, annotateCost(native.Cost)})
+			out.Native = append(out.Native, annotatedNative{
+				Address(native.Addr), hex.EncodeToString(native.Bytes), native.Text, annotateCost(native.Cost),
+			})
 		}
 	}
 	return out

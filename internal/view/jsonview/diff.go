@@ -1,8 +1,6 @@
 package jsonview
 
 import (
-	"slices"
-
 	"hotbee/internal/analysis/diff"
 	"hotbee/internal/analysis/estimate"
 	"hotbee/internal/analysis/runcost"
@@ -16,9 +14,12 @@ type DiffResult struct {
 	AssumesEqualWork bool           `json:"assumes_equal_work"`
 	Programs         []diffProgram  `json:"programs"`
 	Functions        []diffFunction `json:"functions"`
+	// SourceFunctions has inlined functions too, where every version knows them.
+	SourceFunctions []diffFunction `json:"source_functions"`
 	// Results has each version's own, for 'hotbee run'.
 	Results  []RunResult `json:"results,omitempty"`
 	Warnings []string    `json:"warnings"`
+	Notices  []notice    `json:"notices"`
 }
 
 type diffRow struct {
@@ -59,7 +60,9 @@ type diffFunction struct {
 	Name string `json:"name"`
 	Prog string `json:"prog"`
 	diffRow
-	Lines []diffLine `json:"lines"`
+	Total   diffRow    `json:"total"`
+	Inlined []bool     `json:"inlined"`
+	Lines   []diffLine `json:"lines"`
 }
 
 type diffLine struct {
@@ -71,16 +74,29 @@ type diffLine struct {
 // NewDiffResult has every function and line.
 func NewDiffResult(r *diff.Result) DiffResult {
 	document := DiffResult{
-		Versions: mapList(r.Versions, func(v runcost.Version) string { return v.Name }), Confidence: estimate.Confidence,
-		Interleaved: r.Interleaved, AssumesEqualWork: r.AssumesEqualWork(), Functions: []diffFunction{}, Warnings: List(slices.Concat(r.Warnings, r.Notes)),
+		Versions:         mapList(r.Versions, func(v runcost.Version) string { return v.Name }),
+		Confidence:       estimate.Confidence,
+		Interleaved:      r.Interleaved,
+		AssumesEqualWork: r.AssumesEqualWork(),
+		Functions:        []diffFunction{},
+		SourceFunctions:  []diffFunction{},
+		Warnings:         Sentences(r.Warnings, r.Notes),
+		Notices:          notices(r.Warnings, r.Notes),
 	}
 	for _, p := range r.Programs {
-		document.Programs = append(document.Programs, diffProgram{p.Name, p.Unit, p.PerRun, newDiffRow(&p.Row), mapList(p.Measured, newDiffCounts)})
-		for _, f := range p.Functions {
-			document.Functions = append(document.Functions, diffFunction{f.Name, p.Name, newDiffRow(&f.Row), mapList(f.Lines, newDiffLine)})
-		}
+		program := diffProgram{p.Name, p.Unit, p.PerRun, newDiffRow(&p.Row), mapList(p.Measured, newDiffCounts)}
+		document.Programs = append(document.Programs, program)
+		document.Functions = append(document.Functions, newDiffFunctions(p, p.Compiled)...)
+		document.SourceFunctions = append(document.SourceFunctions, newDiffFunctions(p, p.Functions)...)
 	}
 	return document
+}
+
+func newDiffFunctions(p *diff.Program, functions []*diff.Function) []diffFunction {
+	return mapList(functions, func(f *diff.Function) diffFunction {
+		lines := mapList(f.Lines, newDiffLine)
+		return diffFunction{f.Name, p.Name, newDiffRow(&f.Row), newDiffRow(&f.Total), f.Inlined, lines}
+	})
 }
 
 func newDiffCounts(p *runcost.Program) *diffCounts {

@@ -52,16 +52,16 @@ func Header(w io.Writer, r *replay.Recording) error {
 	h := &r.File.Header
 	return Write(w, headerDocument{
 		Hostname: Known(h.Hostname), OSRelease: Known(h.OSRelease), Version: Known(h.Version), Arch: Known(h.Arch),
-		CPU: Known(h.CPUDesc), CPUs: Known(h.CPUsOnline), CommandLine: h.CommandLine, Warnings: List(r.Warnings()),
+		CPU: Known(h.CPUDesc), CPUs: Known(h.CPUsOnline), CommandLine: h.CommandLine, Warnings: Sentences(r.Warnings()),
 		Events:   mapList(r.File.Events, func(event perfdata.Event) string { return event.Name }),
-		Programs: mapList(r.Programs(), describeHeaderProgram),
+		Programs: mapList(r.Loads(), describeHeaderProgram),
 		BTF: mapList(r.BTF(), func(object replay.BTFObject) headerBTF {
 			return headerBTF{object.ID, len(object.Data), object.TypeCount()}
 		}),
 	})
 }
 
-func describeHeaderProgram(p *profile.Program) headerProgram {
+func describeHeaderProgram(p *profile.Load) headerProgram {
 	program := headerProgram{
 		ID: Known(p.ID), Name: p.Name, Type: Known(p.Type), Tag: Known(p.Tag), Missed: p.Code == nil,
 		Loaded: Known(p.Loaded), Unloaded: Known(p.Unloaded),
@@ -87,6 +87,8 @@ func Stats(w io.Writer, r *replay.Recording, p *profile.Profile) error {
 	for kind, count := range r.Counts {
 		document.Records[r.TypeName(kind)] = count
 	}
-	document.Events = mapList(p.Events, func(e profile.Event) namedCost { return namedCost{e.Name, amount{e.Samples, e.Period}} })
+	document.Events = mapList(p.Events, func(e profile.Event) namedCost {
+		return namedCost{e.Name, amount{e.Samples, e.Period}}
+	})
 	return Write(w, document)
 }

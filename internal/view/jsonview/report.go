@@ -4,6 +4,7 @@ import (
 	"io"
 	"slices"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/report"
 	"hotbee/internal/profile"
 )
@@ -16,51 +17,28 @@ type summary struct {
 	MissedPrograms int      `json:"missed_programs"`
 	Incomplete     bool     `json:"incomplete"`
 	Warnings       []string `json:"warnings"`
+	Notices        []notice `json:"notices"`
 }
 
-func summarize(p *profile.Profile, advice []string) summary {
-	return summary{p.SampleRecords, p.Losses.Samples, p.Losses.Throttles, p.Losses.Programs, p.Losses.Incomplete, List(slices.Concat(p.Warnings, advice))}
+func summarize(p *profile.Profile, advice []profile.Notice) summary {
+	return summary{
+		Samples:        p.SampleRecords,
+		Lost:           p.Losses.Samples,
+		Throttles:      p.Losses.Throttles,
+		MissedPrograms: p.Losses.Programs,
+		Incomplete:     p.Losses.Incomplete,
+		Warnings:       Sentences(p.Warnings, advice),
+		Notices:        notices(p.Warnings, advice),
+	}
 }
 
 type reportDocument struct {
 	summary
-	Events   []reportEvent `json:"events"`
-	Programs []programCost `json:"programs"`
-	Hooks    []namedCost   `json:"hooks"`
-}
-
-type reportEvent struct {
-	Name    string      `json:"name"`
-	Samples uint64      `json:"samples"`
-	Period  uint64      `json:"period"`
-	Rows    []reportRow `json:"rows"`
-}
-
-type reportRow struct {
-	Self        uint64      `json:"self"`
-	Total       uint64      `json:"total"`
-	SelfPeriod  uint64      `json:"self_period"`
-	TotalPeriod uint64      `json:"total_period"`
-	Deferred    uint64      `json:"deferred"`
-	Comm        *string     `json:"comm,omitempty"`
-	Pid         *string     `json:"pid,omitempty"`
-	Tid         *string     `json:"tid,omitempty"`
-	CPU         *string     `json:"cpu,omitempty"`
-	Cgroup      *string     `json:"cgroup,omitempty"`
-	DSO         *string     `json:"dso,omitempty"`
-	Symbol      *string     `json:"sym,omitempty"`
-	SourceLine  *string     `json:"srcline,omitempty"`
-	Program     *string     `json:"prog,omitempty"`
-	Helper      *string     `json:"helper,omitempty"`
-	Map         *string     `json:"map,omitempty"`
-	Owner       *string     `json:"owner,omitempty"`
-	Attach      *string     `json:"attach,omitempty"`
-	Graph       []graphNode `json:"graph,omitempty"`
-}
-
-func (r *reportRow) field(key report.Key) **string {
-	fields := [...]**string{&r.Comm, &r.Pid, &r.Tid, &r.CPU, &r.Cgroup, &r.DSO, &r.Symbol, &r.SourceLine, &r.Program, &r.Helper, &r.Map, &r.Owner, &r.Attach}
-	return fields[slices.Index(report.Keys, key)]
+	// Events are as in the file. JoinedEvents has the sum of each that a hybrid CPU has several copies of.
+	Events       []reportEvent `json:"events"`
+	JoinedEvents []reportEvent `json:"joined_events"`
+	Programs     []programCost `json:"programs"`
+	Hooks        []namedCost   `json:"hooks"`
 }
 
 type amount struct {
@@ -75,70 +53,145 @@ type namedCost struct {
 	amount
 }
 
-type graphNode struct {
-	namedCost
-	Children []graphNode `json:"children"`
+// counted is what the kernel's statistics, or a test run, add to the samples.
+type counted struct {
+	Basis    string   `json:"basis"`
+	Runs     *uint64  `json:"runs"`
+	RunTime  *uint64  `json:"run_time"`
+	NsPerRun *float64 `json:"ns_per_run"`
+	// CostPeriod is what the share in the text is of.
+	CostPeriod uint64 `json:"cost_period"`
+}
+
+func countedOf(usage cost.Usage, weight profile.Weight) counted {
+	out := counted{Basis: usage.Basis.String(), CostPeriod: weight.Period}
+	if usage.Known {
+		out.Runs = &usage.Runs
+		out.RunTime = &usage.Time
+	}
+	if ns, known := usage.PerRun(); known {
+		out.NsPerRun = measured(ns)
+	}
+	return out
 }
 
 type programCost struct {
 	namedCost
-	IDs       []uint32    `json:"ids"`
-	Type      *string     `json:"type"`
-	Tag       *string     `json:"tag"`
-	Functions []namedCost `json:"functions"`
-	Lines     []lineCost  `json:"lines"`
+	IDs  []uint32 `json:"ids"`
+	Type *string  `json:"type"`
+	Tag  *string  `json:"tag"`
+	counted
+	Functions       []namedCost      `json:"functions"`
+	Lines           []lineCost       `json:"lines"`
+	SourceFunctions []sourceFunction `json:"source_functions"`
+}
+
+type sourceFunction struct {
+	namedCost
+	Inlined     bool       `json:"inlined"`
+	Total       uint64     `json:"total"`
+	TotalPeriod uint64     `json:"total_period"`
+	Lines       []lineCost `json:"lines"`
 }
 
 type lineCost struct {
-	Function string  `json:"function"`
-	File     *string `json:"file"`
-	Line     *int    `json:"line"`
-	Text     *string `json:"text"`
+	Function string `json:"function"`
+	sourcePlace
 	amount
-	Deferred uint64      `json:"deferred"`
-	Helpers  []namedCost `json:"helpers"`
+	Deferred uint64 `json:"deferred"`
+	// Helpers are the kernel's functions that ran, and Calls the helpers as the source names them.
+	Helpers []namedCost  `json:"helpers"`
+	Calls   []helperCost `json:"calls"`
 }
 
-// Report prints tables that were made by keys, and the overview of the main event.
-func Report(w io.Writer, p *profile.Profile, keys []report.Key, tables []report.Table, o *report.Overview, advice []string) error {
-	document := reportDocument{summary: summarize(p, advice), Events: []reportEvent{}, Programs: programCosts(o), Hooks: namedCosts(o.Hooks)}
-	for _, table := range tables {
-		event := reportEvent{table.Event.Name, table.Weight.Count, table.Weight.Period, make([]reportRow, len(table.Rows))}
-		for i := range table.Rows {
-			from, row := &table.Rows[i], &event.Rows[i]
-			row.Self, row.SelfPeriod, row.Total, row.TotalPeriod = from.Self.Count, from.Self.Period, from.Total.Count, from.Total.Period
-			row.Deferred, row.Graph = from.Deferred.Count, graphNodes(from.Graph)
-			for j, key := range keys {
-				*row.field(key) = &from.Values[j]
-			}
-		}
-		document.Events = append(document.Events, event)
+type helperCost struct {
+	Helper string  `json:"helper"`
+	Map    *string `json:"map"`
+	amount
+}
+
+// Report prints an account's programs, and a table for each event of its profile.
+func Report(w io.Writer, account *cost.Account, options report.Options) error {
+	p := account.Profile
+	joined := slices.DeleteFunc(p.JoinedEvents(), func(event profile.Event) bool { return len(event.Parts) == 1 })
+	toEvent := func(table report.Table) reportEvent { return newReportEvent(table, options) }
+	document := reportDocument{
+		summary:      summarize(p, report.Advice(account)),
+		Events:       mapList(report.Tables(p, p.RecordedEvents(), options), toEvent),
+		JoinedEvents: []reportEvent{},
+		Programs:     mapList(account.Programs, newProgramCost),
+		Hooks: mapList(account.Hooks, func(hook cost.Hook) namedCost {
+			return namedCost{hook.Name, amountOf(hook.Weight)}
+		}),
+	}
+	if len(joined) > 0 {
+		document.JoinedEvents = mapList(report.Tables(p, joined, options), toEvent)
 	}
 	return Write(w, document)
 }
 
-func graphNodes(nodes []*report.Node) []graphNode {
-	return mapList(nodes, func(node *report.Node) graphNode {
-		return graphNode{namedCost{node.Name, amountOf(node.Weight)}, graphNodes(node.Children)}
-	})
-}
-
-func namedCosts(costs []report.Cost) []namedCost {
-	return mapList(costs, func(cost report.Cost) namedCost { return namedCost{cost.Name, amountOf(cost.Weight)} })
-}
-
-func programCosts(o *report.Overview) []programCost {
-	return mapList(o.Programs, func(program *report.ProgramCost) programCost {
-		first := program.Loads[0]
-		ids := mapList(program.Loads, func(load *profile.Program) uint32 { return load.ID })
-		return programCost{
-			namedCost: namedCost{first.Name, amountOf(program.Weight)},
-			IDs:       slices.DeleteFunc(ids, func(id uint32) bool { return id == 0 }),
-			Type:      Known(first.Type), Tag: Known(first.Tag), Functions: namedCosts(program.Functions),
-			Lines: mapList(program.Lines, func(line *report.LineCost) lineCost {
-				return lineCost{line.Function, Known(line.Source.File), Known(line.Source.Line), Known(line.Source.Text),
-					amountOf(line.Weight), line.InterruptsOff.Count, namedCosts(line.Helpers)}
-			}),
+func newProgramCost(program *cost.Program) programCost {
+	breakdown := program.Breakdown()
+	out := programCost{
+		namedCost:       namedCost{program.Name, amountOf(program.Sampled)},
+		IDs:             []uint32{},
+		Type:            Known(program.Type),
+		Tag:             Known(program.Tag),
+		counted:         countedOf(program.Usage, program.Cost()),
+		Functions:       []namedCost{},
+		Lines:           mapList(breakdown.Compiled.HotLines(), newLineCost),
+		SourceFunctions: mapList(breakdown.Written.Sampled(), newSourceFunction),
+	}
+	for _, load := range program.Loads {
+		if load.ID != 0 {
+			out.IDs = append(out.IDs, load.ID)
 		}
-	})
+	}
+	for _, function := range breakdown.Compiled.Functions {
+		if function.Own.Count > 0 {
+			out.Functions = append(out.Functions, namedCost{compiledName(function), amountOf(function.Own)})
+		}
+	}
+	for i, line := range breakdown.Compiled.HotLines() {
+		out.Lines[i].Function = compiledName(line.Function)
+	}
+	return out
+}
+
+// compiledName marks the functions that only --inline puts among the compiled ones.
+func compiledName(function *cost.Function) string {
+	if function.Inlined {
+		return function.Name + report.InlinedMark
+	}
+	return function.Name
+}
+
+func newSourceFunction(function *cost.Function) sourceFunction {
+	hot := slices.DeleteFunc(slices.Clone(function.Lines), func(line *cost.Line) bool { return line.Own.Count == 0 })
+	return sourceFunction{
+		namedCost:   namedCost{function.Name, amountOf(function.Own)},
+		Inlined:     function.Inlined,
+		Total:       function.Total.Count,
+		TotalPeriod: function.Total.Period,
+		Lines:       mapList(hot, newLineCost),
+	}
+}
+
+func newLineCost(line *cost.Line) lineCost {
+	var ran []cost.Helper
+	for _, call := range line.Calls {
+		if call.Own.Count > 0 && !call.Inlined {
+			ran = cost.AddHelper(ran, cost.Helper{Name: call.Name, Weight: call.Own})
+		}
+	}
+	return lineCost{
+		Function:    line.Function.Name,
+		sourcePlace: newSourcePlace(line.Source),
+		amount:      amountOf(line.Own),
+		Deferred:    line.UnderLock.Count,
+		Helpers:     mapList(ran, func(h cost.Helper) namedCost { return namedCost{h.Name, amountOf(h.Weight)} }),
+		Calls: mapList(line.Helpers(), func(h cost.Helper) helperCost {
+			return helperCost{h.Name, Known(h.Map), amountOf(h.Weight)}
+		}),
+	}
 }

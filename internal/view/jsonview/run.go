@@ -2,8 +2,8 @@ package jsonview
 
 import (
 	"math"
-	"slices"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/estimate"
 	"hotbee/internal/analysis/runcost"
 	"hotbee/internal/profile"
@@ -11,21 +11,23 @@ import (
 
 // RunResult is what 'hotbee run' prints for one version.
 type RunResult struct {
-	File       string        `json:"file"`
-	Prog       string        `json:"prog"`
-	Type       string        `json:"type"`
-	Input      string        `json:"input"`
-	Runs       uint64        `json:"runs"`
-	NsPerRun   *float64      `json:"ns_per_run"`
-	Low        *float64      `json:"ns_per_run_low"`
-	High       *float64      `json:"ns_per_run_high"`
-	Confidence int           `json:"confidence"`
-	Harness    *float64      `json:"harness_ns_per_run"`
-	Samples    uint64        `json:"samples"`
-	Verdicts   []runVerdict  `json:"verdicts"`
-	Functions  []runFunction `json:"functions"`
-	Lines      []runLine     `json:"lines"`
-	Warnings   []string      `json:"warnings"`
+	File            string              `json:"file"`
+	Prog            string              `json:"prog"`
+	Type            string              `json:"type"`
+	Input           string              `json:"input"`
+	Runs            uint64              `json:"runs"`
+	NsPerRun        *float64            `json:"ns_per_run"`
+	Low             *float64            `json:"ns_per_run_low"`
+	High            *float64            `json:"ns_per_run_high"`
+	Confidence      int                 `json:"confidence"`
+	Harness         *float64            `json:"harness_ns_per_run"`
+	Samples         uint64              `json:"samples"`
+	Verdicts        []runVerdict        `json:"verdicts"`
+	Functions       []runFunction       `json:"functions"`
+	Lines           []runLine           `json:"lines"`
+	SourceFunctions []runSourceFunction `json:"source_functions"`
+	Warnings        []string            `json:"warnings"`
+	Notices         []notice            `json:"notices"`
 }
 
 type runVerdict struct {
@@ -43,6 +45,12 @@ type runShare struct {
 type runFunction struct {
 	Name string `json:"name"`
 	runShare
+}
+
+type runSourceFunction struct {
+	runFunction
+	Inlined bool     `json:"inlined"`
+	Total   runShare `json:"total"`
 }
 
 type runLine struct {
@@ -73,33 +81,60 @@ type runCall struct {
 // NewRunResult takes the recording's warnings along with the result's own notes.
 func NewRunResult(r *runcost.TestRun) RunResult {
 	p := r.Program
-	share := func(weight profile.Weight) runShare {
-		if p.Weight.Count == 0 {
-			return runShare{}
-		}
-		return runShare{weight.Count, measured(p.Of(weight))}
-	}
+	shares := runShares{p}
 	return RunResult{
-		File: r.TestRun.Name, Prog: p.Name, Type: p.Loads[0].Type, Input: r.TestRun.Input, Runs: p.Runs,
-		NsPerRun: measured(p.Value), Low: measured(max(p.Value-p.Margin(), 0)), High: measured(p.Value + p.Margin()),
-		Confidence: estimate.Confidence, Harness: measured(r.Harness), Samples: p.Weight.Count,
-		Verdicts: mapList(r.Verdicts, func(v runcost.Verdict) runVerdict {
-			verdict := runVerdict{Name: v.Name, Runs: v.Runs, Percent: measured(v.Percent)}
-			if v.IsTimed {
-				verdict.NsPerRun = measured(v.Time)
-			}
-			return verdict
-		}),
-		Functions: mapList(p.Functions, func(f *runcost.Function) runFunction { return runFunction{f.Name, share(f.Weight)} }),
-		Lines: mapList(p.HotLines(), func(line runcost.HotLine) runLine {
-			return runLine{
-				line.Function, newSourcePlace(line.Source), share(line.Weight),
-				mapList(line.Inlined, func(c profile.InlinedCall) runInlined { return runInlined{c.Name, newSourcePlace(c.Caller)} }),
-				mapList(line.Calls, func(c runcost.Call) runCall { return runCall{c.Helper, Known(c.Map), share(c.Weight)} }),
-			}
-		}),
-		Warnings: List(slices.Concat(r.Warnings(), r.Notes)),
+		File:            r.TestRun.Name,
+		Prog:            p.Name,
+		Type:            p.Loads[0].Type,
+		Input:           r.TestRun.Input,
+		Runs:            p.Runs,
+		NsPerRun:        measured(p.Value),
+		Low:             measured(max(p.Value-p.Margin(), 0)),
+		High:            measured(p.Value + p.Margin()),
+		Confidence:      estimate.Confidence,
+		Harness:         measured(r.Harness),
+		Samples:         p.Weight.Count,
+		Verdicts:        mapList(r.Verdicts, newRunVerdict),
+		Functions:       mapList(p.Breakdown.Compiled.Functions, shares.function),
+		Lines:           mapList(p.Breakdown.Compiled.HotLines(), shares.line),
+		SourceFunctions: mapList(p.Breakdown.Written.Functions, shares.sourceFunction),
+		Warnings:        Sentences(r.Warnings(), r.Notes),
+		Notices:         notices(r.Warnings(), r.Notes),
 	}
+}
+
+func newRunVerdict(v runcost.Verdict) runVerdict {
+	verdict := runVerdict{Name: v.Name, Runs: v.Runs, Percent: measured(v.Percent)}
+	if v.IsTimed {
+		verdict.NsPerRun = measured(v.Time)
+	}
+	return verdict
+}
+
+// runShares turns a program's samples into parts of its time per run.
+type runShares struct{ program *runcost.Program }
+
+func (s runShares) of(weight profile.Weight) runShare {
+	if s.program.Weight.Count == 0 {
+		return runShare{}
+	}
+	return runShare{weight.Count, measured(s.program.Of(weight))}
+}
+
+func (s runShares) function(f *cost.Function) runFunction { return runFunction{f.Name, s.of(f.Own)} }
+
+func (s runShares) sourceFunction(f *cost.Function) runSourceFunction {
+	return runSourceFunction{s.function(f), f.Inlined, s.of(f.Total)}
+}
+
+func (s runShares) line(line *cost.Line) runLine {
+	inlined := mapList(line.Inlined, func(call profile.InlinedCall) runInlined {
+		return runInlined{call.Name, newSourcePlace(call.Caller)}
+	})
+	calls := mapList(line.Helpers(), func(helper cost.Helper) runCall {
+		return runCall{helper.Name, Known(helper.Map), s.of(helper.Weight)}
+	})
+	return runLine{line.Function.Name, newSourcePlace(line.Source), s.of(line.Own), inlined, calls}
 }
 
 func newSourcePlace(source profile.SourceLine) sourcePlace {

@@ -45,16 +45,20 @@ type topOwner struct {
 
 // Top prints an interval as one line.
 func Top(w io.Writer, in *activity.Interval, order activity.Order) error {
-	p := in.Profile
+	p := in.Account.Profile
 	line, err := AppendLine(nil, topInterval{
 		Time: in.Ended.UnixNano(), Duration: in.Duration.Nanoseconds(),
-		Samples: p.SampleRecords, Lost: p.Losses.Samples, MissedPrograms: p.Losses.Programs, Warnings: List(p.Warnings),
+		Samples: p.SampleRecords, Lost: p.Losses.Samples, MissedPrograms: p.Losses.Programs,
+		Warnings: Sentences(p.Warnings),
 		Programs: mapList(activity.Sorted(in.Programs, order), func(row activity.Row) topProgram {
-			program := row.Programs[0]
-			return topProgram{Known(program.ID), row.Name, Known(program.Type), Known(program.Attach()), Known(program.Owner()), row.Gone, newTopUsage(in, row.Usage)}
+			load := row.Loads[0]
+			return topProgram{
+				ID: Known(load.ID), Name: row.Name, Type: Known(load.Type), Attach: Known(load.Attach()),
+				Owner: Known(load.Owner()), Gone: row.Gone, topUsage: newTopUsage(in, row.Usage),
+			}
 		}),
 		Owners: mapList(activity.Sorted(activity.Owners(in.Programs), order), func(row activity.Row) topOwner {
-			return topOwner{Known(row.Programs[0].Owner()), len(row.Programs), newTopUsage(in, row.Usage)}
+			return topOwner{Known(row.Loads[0].Owner()), len(row.Loads), newTopUsage(in, row.Usage)}
 		}),
 	})
 	if err == nil {
@@ -68,8 +72,11 @@ func newTopUsage(in *activity.Interval, usage activity.Usage) topUsage {
 	if usage.Uncounted > 0 {
 		return out
 	}
-	out.CPUPercent, out.Runs, out.RunTime, out.RunsPerSecond = new(in.Percent(usage.Time)), &usage.Runs, &usage.Time, new(in.PerSecond(usage.Runs))
-	if ns, known := usage.NanosecondsPerRun(); known {
+	out.CPUPercent = new(in.Percent(usage.Time))
+	out.Runs = &usage.Runs
+	out.RunTime = &usage.Time
+	out.RunsPerSecond = new(in.PerSecond(usage.Runs))
+	if ns, known := usage.PerRun(); known {
 		out.NsPerRun = &ns
 	}
 	return out

@@ -12,15 +12,22 @@ import (
 
 // Write prints one indented JSON document.
 func Write[T any](w io.Writer, document T) error {
+	text, err := encode(document, "  ")
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(escapeControls(text))
+	return err
+}
+
+// encode leaves < and > as they are, since C++ names are full of them. The text ends in a newline.
+func encode[T any](document T, indent string) ([]byte, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(document); err != nil {
-		return err
-	}
-	_, err := w.Write(escapeControls(out.Bytes()))
-	return err
+	encoder.SetIndent("", indent)
+	err := encoder.Encode(document)
+	return out.Bytes(), err
 }
 
 // AppendLine appends a document as one line, for results that are streamed.

@@ -96,11 +96,13 @@ func (d *dictionary) stack(stack []profile.LocationID) int32 {
 
 func (d *dictionary) location(from *profile.Location) int32 {
 	var lines []int32 // a function and a line number for each, innermost first
-	source := from.Source
-	for _, call := range from.Inlined {
-		lines, source = append(lines, d.function(call.Name, "", source.File), int32(source.Line)), call.Caller
+	for frame := range from.Frames() {
+		symbol := from.Function.Symbol
+		if frame.Inlined {
+			symbol = ""
+		}
+		lines = append(lines, d.function(frame.Name, symbol, frame.Source.File), int32(frame.Source.Line))
 	}
-	lines = append(lines, d.function(from.Function.Name, from.Function.Symbol, source.File), int32(source.Line))
 	object := from.Function.Object
 	mapping := d.mapping(object)
 	key := binary.AppendUvarint(appendIndices(appendIndices(nil, mapping), lines...), from.Addr)

@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/pprofile"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/format/release"
 	"hotbee/internal/profile"
 	"hotbee/internal/view/term"
@@ -16,7 +17,6 @@ import (
 
 // Options choose what is encoded, and add what the profile does not know.
 type Options struct {
-	Event int32
 	// OnlyBPF keeps the samples that are charged to a program or to a hook, and leaves out the names of threads.
 	OnlyBPF bool
 	// Start and End are on the events' clock. If End is 0, they are the times of the first and the last sample.
@@ -28,7 +28,8 @@ type Options struct {
 }
 
 // Encode returns the protobuf, and the number of samples in it.
-func Encode(p *profile.Profile, options Options) (data []byte, samples uint64, err error) {
+func Encode(account *cost.Account, options Options) (data []byte, samples uint64, err error) {
+	p := account.Profile
 	all := pprofile.NewProfiles()
 	d := newDictionary(p, all.Dictionary())
 	resource := all.ResourceProfiles().AppendEmpty()
@@ -37,7 +38,7 @@ func Encode(p *profile.Profile, options Options) (data []byte, samples uint64, e
 	scope.Scope().SetName("hotbee")
 	scope.Scope().SetVersion(release.Current().Version)
 	out := scope.Profiles().AppendEmpty()
-	describeProfile(out, d, options)
+	describeProfile(out, d, account, options)
 
 	// Samples that differ only in what is left out here become one.
 	type identity struct {
@@ -45,18 +46,17 @@ func Encode(p *profile.Profile, options Options) (data []byte, samples uint64, e
 		labels [labelCount]int32
 	}
 	merged := map[identity]pprofile.Sample{}
-	for i := range p.Samples {
-		s := &p.Samples[i]
-		charge := p.Charge(s)
-		if s.Event != options.Event || options.OnlyBPF && charge.Program == nil && charge.Hook == "" {
+	for _, s := range account.Entries {
+		if options.OnlyBPF && s.Charge.Load == nil && s.Charge.Hook == "" {
 			continue
 		}
-		key := identity{d.stack(s.Stack), d.labels(p.Threads[s.Thread], charge, !options.OnlyBPF)}
+		key := identity{d.stack(s.Stack), d.labels(s, !options.OnlyBPF)}
 		sample, ok := merged[key]
 		if !ok {
 			sample = out.Samples().AppendEmpty()
 			sample.SetStackIndex(key.stack)
-			sample.AttributeIndices().FromRaw(slices.DeleteFunc(slices.Clone(key.labels[:]), func(index int32) bool { return index == 0 }))
+			isAbsent := func(index int32) bool { return index == 0 }
+			sample.AttributeIndices().FromRaw(slices.DeleteFunc(slices.Clone(key.labels[:]), isAbsent))
 			sample.Values().Append(0)
 			merged[key] = sample
 		}
@@ -69,7 +69,13 @@ func Encode(p *profile.Profile, options Options) (data []byte, samples uint64, e
 
 func describeHost(to pcommon.Map, p *profile.Profile, more map[string]string) {
 	arch := map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[p.Header.Arch]
-	attributes := map[string]string{"service.name": "hotbee", "host.name": p.Header.Hostname, "host.arch": arch, "os.type": "linux", "os.version": p.Header.OSRelease}
+	attributes := map[string]string{
+		"service.name": "hotbee",
+		"host.name":    p.Header.Hostname,
+		"host.arch":    arch,
+		"os.type":      "linux",
+		"os.version":   p.Header.OSRelease,
+	}
 	maps.Copy(attributes, more)
 	for _, key := range slices.Sorted(maps.Keys(attributes)) {
 		if attributes[key] != "" {
@@ -78,9 +84,9 @@ func describeHost(to pcommon.Map, p *profile.Profile, more map[string]string) {
 	}
 }
 
-func describeProfile(out pprofile.Profile, d *dictionary, options Options) {
+func describeProfile(out pprofile.Profile, d *dictionary, account *cost.Account, options Options) {
 	p := d.p
-	event := p.Events[options.Event]
+	event := account.Event
 	kind, unit := event.Name, "count"
 	if event.IsTime {
 		kind, unit = "cpu", "nanoseconds"
@@ -89,7 +95,7 @@ func describeProfile(out pprofile.Profile, d *dictionary, options Options) {
 		valueType.SetTypeStrindex(d.text(kind))
 		valueType.SetUnitStrindex(d.text(unit))
 	}
-	out.SetPeriod(int64(event.Period / max(event.Samples, 1)))
+	out.SetPeriod(int64(account.Weight.Period / max(account.Weight.Count, 1)))
 
 	if options.End == 0 {
 		options.Start, options.End = p.Start, p.End
@@ -114,12 +120,14 @@ func describeProfile(out pprofile.Profile, d *dictionary, options Options) {
 const labelCount = 6
 
 // labels returns a sample's attributes, with 0 for each that it lacks.
-func (d *dictionary) labels(thread profile.Thread, charge profile.Charge, withThread bool) [labelCount]int32 {
-	labels := [labelCount]int32{d.label("process.linux.cgroup", thread.Cgroup), d.label("bpf.hook", charge.Hook)}
-	if charge.Program != nil {
-		labels[2], labels[3] = d.label("bpf.program.name", charge.Program.Name), d.label("bpf.program.type", charge.Program.Type)
+func (d *dictionary) labels(entry cost.Entry, withThread bool) [labelCount]int32 {
+	thread := d.p.Threads[entry.Thread]
+	labels := [labelCount]int32{d.label("process.linux.cgroup", thread.Cgroup), d.label("bpf.hook", entry.Charge.Hook)}
+	if load := entry.Charge.Load; load != nil {
+		labels[2] = d.label("bpf.program.name", load.Name)
+		labels[3] = d.label("bpf.program.type", load.Type)
 	}
-	if charge.Deferred {
+	if d.p.Deferred(entry.Sample) {
 		labels[4] = d.label("hotbee.deferred", "interrupts were off")
 	}
 	if withThread {

@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pprofile"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/testkit/otlptest"
@@ -32,7 +33,7 @@ func fixture(t *testing.T) *profile.Profile {
 
 func encode(t *testing.T, p *profile.Profile, options Options) pprofile.Profiles {
 	t.Helper()
-	data, _, err := Encode(p, options)
+	data, _, err := Encode(cost.Main(p), options)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -66,7 +66,7 @@ func (p *printer) appendJSONSample(out []byte, e *replay.Event) ([]byte, error) 
 	event.Event = p.recording.File.Events[e.Origin.Event].Name
 	event.Period = &e.Sample.Period
 	event.Text = p.traceText(e, l)
-	if program := e.Charge().Program; program != nil {
+	if program := e.Charge().Load; program != nil {
 		event.Program = program.Name
 	}
 	frames := e.Chain

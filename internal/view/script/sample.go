@@ -90,10 +90,10 @@ func (p *printer) appendSample(out []byte, e *replay.Event) []byte {
 }
 
 func programName(charge profile.Charge) string {
-	if charge.Program == nil {
+	if charge.Load == nil {
 		return "-"
 	}
-	return charge.Program.Name
+	return charge.Load.Name
 }
 
 // weight leaves out the further measures that newer kernels pack above the first.

@@ -24,6 +24,8 @@ type Options struct {
 	Nanoseconds bool
 	// JSON prints one object a line, with all that is known, in place of text.
 	JSON bool
+
+	loads profile.LoadSet
 }
 
 // layout is how one event's samples are printed.
@@ -35,7 +37,7 @@ type layout struct {
 }
 
 // Write prints a recording's events in the order of time, and returns the warnings that a reader must see.
-func Write(w io.Writer, r *replay.Recording, options Options) ([]string, error) {
+func Write(w io.Writer, r *replay.Recording, options Options) ([]profile.Notice, error) {
 	layouts, err := options.prepare(r, r.File.Events)
 	if err != nil {
 		return nil, err
@@ -48,9 +50,10 @@ func (options *Options) prepare(r *replay.Recording, events []perfdata.Event) ([
 	if err := options.Fields.check(events); err != nil {
 		return nil, err
 	}
-	if err := options.Filter.CheckPrograms(r.Programs()); err != nil {
+	if err := options.Filter.CheckPrograms(r.Loads()); err != nil {
 		return nil, err
 	}
+	options.loads = options.Filter.ChooseLoads(r.Loads())
 	width := 0
 	for i := range events {
 		width = max(width, len(term.Clean(events[i].Name)))
@@ -98,7 +101,7 @@ func (p *printer) Append(out []byte, e *replay.Event) ([]byte, error) {
 		return out, nil
 	case e.Sample == nil:
 		return p.appendRecord(out, e)
-	case !filter.KeepsFunction(e.Leaf.Function), len(filter.Programs) > 0 && !filter.KeepsProgram(e.Charge().Program):
+	case !filter.KeepsLocation(e.Leaf.Location), filter.ChoosesPrograms() && !p.options.loads.Keeps(e.Charge().Load):
 		return out, nil
 	case p.options.JSON:
 		return p.appendJSONSample(out, e)

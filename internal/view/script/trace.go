@@ -14,7 +14,7 @@ import (
 )
 
 // WriteTrace is Write for a recording with a hardware trace, whose events the query's Itrace chooses.
-func WriteTrace(w io.Writer, r *replay.Recording, options Options) ([]string, error) {
+func WriteTrace(w io.Writer, r *replay.Recording, options Options) ([]profile.Notice, error) {
 	synthesized, err := r.TraceEvents(&options.Query)
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ type lineStart struct {
 	comm    string
 	period  uint64
 	layout  *layout
-	program *profile.Program
+	program *profile.Load
 	mode    perfdata.Misc
 }
 
@@ -88,8 +88,8 @@ func (p *tracePrinter) begin(v *replay.TraceStep, l *layout, leaf *replay.Frame,
 		now.comm = v.Comm()
 	}
 	if l.fields&Program != 0 || len(filter.Programs) > 0 || p.options.JSON {
-		now.program = v.Charge(*leaf).Program
-		if !filter.KeepsProgram(now.program) {
+		now.program = v.Charge(*leaf).Load
+		if !p.options.loads.Keeps(now.program) {
 			return false
 		}
 	}
@@ -114,7 +114,7 @@ func (p *tracePrinter) begin(v *replay.TraceStep, l *layout, leaf *replay.Frame,
 		p.start = append(p.start, ": "...)
 	}
 	if l.fields&Program != 0 {
-		name := programName(profile.Charge{Program: now.program})
+		name := programName(profile.Charge{Load: now.program})
 		p.start = append(p.start, term.Clean(name)...)
 		p.start = append(p.start, ' ')
 	}

@@ -18,13 +18,13 @@ import (
 // WriteSourceTrace prints the source lines of a hardware trace, run by run. files gives the text of user code.
 func WriteSourceTrace(
 	w io.Writer, r *replay.Recording, options Options, view srctrace.Options, files annotate.Files,
-) ([]string, error) {
-	if err := options.Filter.CheckPrograms(r.Programs()); err != nil {
+) ([]profile.Notice, error) {
+	if err := options.Filter.CheckPrograms(r.Loads()); err != nil {
 		return nil, err
 	}
 	s := &sourceTracer{
-		filter: &options.Filter, view: srctrace.New(view), files: files,
-		threads: map[[2]int32]*threadRuns{}, counts: map[*profile.Program]int{}, sources: map[string][]string{},
+		filter: &options.Filter, loads: options.Filter.ChooseLoads(r.Loads()), view: srctrace.New(view), files: files,
+		threads: map[[2]int32]*threadRuns{}, counts: map[*profile.Load]int{}, sources: map[string][]string{},
 	}
 	query := options.Query
 	query.UserLines, query.Itrace = true, &replay.Itrace{Instructions: true, Branches: true, Errors: true}
@@ -41,11 +41,10 @@ func WriteSourceTrace(
 		_, err = w.Write(s.out)
 	}
 	if s.faults > 0 {
-		warnings = append(warnings, "parts of the trace could not be followed, the first because of this: "+s.firstFault)
+		warnings = append(warnings, profile.Notice{Kind: profile.TracePartlyFollowed, Cause: s.firstFault})
 	}
 	if !s.shown && err == nil {
-		warnings = append(warnings,
-			"no BPF program and no code with source lines ran in the trace; try --insn-trace or --call-trace")
+		warnings = append(warnings, profile.Notice{Kind: profile.TraceWithoutSource})
 	}
 	return warnings, cmp.Or(err, s.err)
 }
@@ -60,7 +59,8 @@ type sourceTracer struct {
 	err     error
 	threads map[[2]int32]*threadRuns
 	current *threadRuns
-	counts  map[*profile.Program]int
+	loads   profile.LoadSet
+	counts  map[*profile.Load]int
 	sources map[string][]string
 
 	shown      bool
@@ -78,7 +78,7 @@ type threadRuns struct {
 
 type openRun struct {
 	srctrace.Run
-	program *profile.Program
+	program *profile.Load
 	// depth is that of the thread's calls in the entry function.
 	depth  int
 	wanted bool
@@ -134,7 +134,7 @@ func (s *sourceTracer) print(run *openRun) {
 	}
 }
 
-func (s *sourceTracer) startRun(v *replay.TraceStep, t *threadRuns, program *profile.Program, fromEntry bool) {
+func (s *sourceTracer) startRun(v *replay.TraceStep, t *threadRuns, program *profile.Load, fromEntry bool) {
 	// A run that is no shallower than this one has ended unseen. Deeper nesting than the kernel allows is the same.
 	const maxNesting = 8
 	for top := t.top(); top != nil; top = t.top() {
@@ -148,7 +148,7 @@ func (s *sourceTracer) startRun(v *replay.TraceStep, t *threadRuns, program *pro
 	run.Thread = &profile.Thread{Pid: v.Pid, Tid: v.Tid, Comm: v.Comm()}
 	run.CPU = v.CPU
 	run.Time = v.Time
-	run.wanted = s.filter.KeepsThread(run.Thread) && s.filter.KeepsProgram(program)
+	run.wanted = s.filter.KeepsThread(run.Thread) && s.loads.Keeps(program)
 	if program != nil {
 		run.Program, run.Continued = program.Name, !fromEntry
 		if fromEntry {
@@ -165,7 +165,7 @@ func (s *sourceTracer) Instructions(v *replay.TraceStep, first, end int, _ uint6
 	for i := first; i < end; i++ {
 		frame, top := &v.Code.Frames[i], t.top()
 		function := frame.Function
-		switch program := function.Program; {
+		switch program := function.Load; {
 		case program != nil && function.Subprogram == 0 && frame.Exact == function.Start &&
 			(top == nil || !t.again || top.program != program):
 			s.startRun(v, t, program, true)
@@ -204,7 +204,7 @@ func (s *sourceTracer) add(v *replay.TraceStep, t *threadRuns, function *profile
 // withText reads the text of a user program's line from its file.
 func (s *sourceTracer) withText(frame *replay.Frame) profile.SourceLine {
 	line := frame.Source
-	if frame.Function.Program != nil {
+	if frame.Function.Load != nil {
 		return line
 	}
 	lines, known := s.sources[line.File]
@@ -235,12 +235,12 @@ func (s *sourceTracer) Branch(v *replay.TraceStep) {
 		t.again = true
 		return
 	}
-	if from.Program == nil || run.program == nil {
+	if from.Load == nil || run.program == nil {
 		return
 	}
 	to := v.Resolve(v.To).Function
 	switch {
-	case to.Program != nil && v.Branch&flow.Return == 0:
+	case to.Load != nil && v.Branch&flow.Return == 0:
 	case v.Branch&flow.Call != 0 && to.Symbol != "":
 		s.add(v, t, to, srctrace.Step{Function: to.Name})
 	case v.Branch&flow.Call != 0, from.Subprogram != 0:

@@ -23,6 +23,8 @@ type AnnotateOptions struct {
 	CodeOrder bool
 	// Counts shows numbers of samples instead of shares.
 	Counts bool
+	// All shows every function and line even of a big program.
+	All bool
 }
 
 type annotationWriter struct {
@@ -30,17 +32,25 @@ type annotationWriter struct {
 	out    *bufio.Writer
 	style  term.Style
 	result *annotate.Result
+	folds  bool
 }
 
 // Annotate prints functions with the cost of each line.
 func Annotate(w io.Writer, style term.Style, result *annotate.Result, options AnnotateOptions) error {
-	a := annotationWriter{options, bufio.NewWriter(w), style, result}
+	a := annotationWriter{options, bufio.NewWriter(w), style, result, !options.All && !options.CodeOrder && isBig(result)}
 	if result.Position != nil {
 		a.position()
 	}
 	a.summary()
-	for _, f := range result.Functions {
+	functions := result.Functions
+	if a.folds {
+		functions = a.hotFunctions()
+	}
+	for _, f := range functions {
 		a.function(f)
+	}
+	if a.folds {
+		fmt.Fprintf(a.out, "\n%s\n", style.Dim("Cold functions and lines are folded; --all shows them."))
 	}
 	if err := Notes(a.out, style, "Note", result.Notes); err != nil {
 		return err
@@ -78,7 +88,7 @@ func (a *annotationWriter) summary() {
 
 func (a *annotationWriter) function(f *annotate.Function) {
 	fmt.Fprintf(a.out, "\n%s\n", a.style.Dim("   Total     Self   Line"))
-	fmt.Fprintf(a.out, "%s%9s%s  %s\n", a.cost(f.Cost), "", a.style.Bold(term.Clean(f.Name)), a.style.Dim(term.Clean(annotatedOrigin(f))))
+	fmt.Fprintf(a.out, "%s%9s%s  %s\n", a.cost(f.Cost), "", a.style.Bold(term.Clean(f.Label)), a.style.Dim(Origin(f)))
 	file := ""
 	heading := func(line *annotate.Line) {
 		if line.Kind != annotate.NoSource && line.File != file {
@@ -90,7 +100,13 @@ func (a *annotationWriter) function(f *annotate.Function) {
 		a.inCodeOrder(f, heading)
 		return
 	}
-	for _, line := range f.Lines {
+	for _, stretch := range a.stretches(f.Lines) {
+		if len(stretch) > 1 {
+			heading(stretch[0])
+			a.fold(stretch)
+			continue
+		}
+		line := stretch[0]
 		if line.Kind == annotate.NoSource && line.Total.Count == 0 && !a.BPF && !a.Native && !a.isPosition(line) {
 			continue
 		}
@@ -120,17 +136,6 @@ func (a *annotationWriter) inCodeOrder(f *annotate.Function, heading func(*annot
 	}
 }
 
-func annotatedOrigin(f *annotate.Function) string {
-	if f.Program == nil {
-		return "in " + f.Object.Path
-	}
-	origin := strings.TrimSpace(f.Program.Type + " program " + strconv.FormatUint(uint64(f.Program.ID), 10))
-	if f.Symbol != f.Program.Code.Funcs[0].Symbol() {
-		return "in " + f.Program.Name + ", " + origin
-	}
-	return origin
-}
-
 func (a *annotationWriter) isPosition(line *annotate.Line) bool {
 	return a.result.Position != nil && a.result.Position.Line == line
 }
@@ -152,7 +157,8 @@ func (a *annotationWriter) line(line *annotate.Line, cost annotate.Cost) {
 	case annotate.InterruptsOff:
 		a.row(cost, "", '|', a.style.Warn, term.Clean(line.Text))
 		a.row(annotate.Cost{}, "", '|', a.style.Dim, "This is the time of the lines marked |, not of the unlock.")
-		a.row(annotate.Cost{}, "", '|', a.style.Dim, term.Clean(a.result.Event.Name)+" cannot tell them apart; cycles can, on x86 with a PMU.")
+		remedy := term.Clean(a.result.Event.Name) + " cannot tell them apart; cycles can, on x86 with a PMU."
+		a.row(annotate.Cost{}, "", '|', a.style.Dim, remedy)
 	}
 }
 
@@ -186,7 +192,7 @@ func (a *annotationWriter) block(f *annotate.Function, block *annotate.Block) {
 		} else if !a.Native && (f.HasSource || a.BPF && len(block.BPF) > 0) {
 			continue
 		}
-		a.row(native.Cost, "", mark, paint, "    "+spellNative(native.Addr-f.Addr, native.Bytes, native.Text, a.Raw))
+		a.row(native.Cost, "", mark, paint, "    "+spellNative(native.Offset, native.Bytes, native.Text, a.Raw))
 	}
 }
 
@@ -214,7 +220,9 @@ func spellNative(offset uint64, code []byte, text string, raw bool) string {
 const annotationGutter = 26
 
 func (a *annotationWriter) row(cost annotate.Cost, number string, mark rune, paint func(string) string, text string) {
-	row := fmt.Sprintf("%s%s %c%s", a.cost(cost), a.style.Dim(fmt.Sprintf("%7s", number)), mark, paint(a.style.Fit(annotationGutter, text)))
+	number = a.style.Dim(fmt.Sprintf("%7s", number))
+	text = paint(a.style.Fit(annotationGutter, text))
+	row := fmt.Sprintf("%s%s %c%s", a.cost(cost), number, mark, text)
 	fmt.Fprintln(a.out, strings.TrimRight(row, " "))
 }
 

@@ -179,10 +179,22 @@ func functionsGrid(r *diff.Result, p *diff.Program, options DiffOptions) *grid {
 	g := newGrid(r, true, "Function")
 	for i, function := range p.Functions {
 		if options.All || i < alwaysShown || function.IsSignificant() || function.Peak() >= notableShare*p.Peak() {
-			g.add(&function.Row, p.Unit, function.Name)
+			g.add(&function.Row, p.Unit, function.Name+inliningChange(function))
 		}
 	}
 	return g
+}
+
+// inliningChange says so if the last version inlines a function and the first does not, or the reverse.
+func inliningChange(f *diff.Function) string {
+	last := len(f.Costs) - 1
+	switch {
+	case f.Costs[0] == nil || f.Costs[last] == nil || f.Inlined[0] == f.Inlined[last]:
+		return ""
+	case f.Inlined[last]:
+		return " (now inlined)"
+	}
+	return " (no longer inlined)"
 }
 
 var markSigns = [...]string{diff.Same: " ", diff.Moved: ">", diff.Edited: "~", diff.Added: "+", diff.Removed: "-"}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"hotbee/internal/analysis/diff"
+	"hotbee/internal/view/sentence"
 	"hotbee/internal/view/term"
 )
 
@@ -12,8 +13,8 @@ import (
 func DiffMarkdown(w io.Writer, r *diff.Result, options DiffOptions) error {
 	var out strings.Builder
 	for _, p := range r.Programs {
-		for _, sentence := range diffHeadlines(r, p) {
-			out.WriteString("**" + markdownText(sentence) + "**\n\n")
+		for _, headline := range diffHeadlines(r, p) {
+			out.WriteString("**" + markdownText(headline) + "**\n\n")
 		}
 		functionsGrid(r, p, options).writeMarkdown(&out, 1)
 		if lines := linesGrid(r, p, options); len(lines.rows) > 0 {
@@ -23,10 +24,10 @@ func DiffMarkdown(w io.Writer, r *diff.Result, options DiffOptions) error {
 		}
 	}
 	out.WriteString(markdownText(diffLegend(r)) + "\n")
-	for _, note := range r.Notes {
+	for _, note := range sentence.All(r.Notes) {
 		out.WriteString("\n> **Note:** " + markdownText(note) + ".\n")
 	}
-	for _, warning := range r.Warnings {
+	for _, warning := range sentence.All(r.Warnings) {
 		out.WriteString("\n> **Warning:** " + markdownText(warning) + ".\n")
 	}
 	_, err := io.WriteString(w, out.String())

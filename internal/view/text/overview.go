@@ -2,14 +2,15 @@ package text
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"io"
-	"strconv"
+	"slices"
 	"strings"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/report"
 	"hotbee/internal/profile"
+	"hotbee/internal/view/sentence"
 	"hotbee/internal/view/term"
 )
 
@@ -17,22 +18,23 @@ import (
 const (
 	overviewPrograms  = 7
 	overviewHooks     = 2
-	overviewFunctions = 4
+	overviewFunctions = 6
 	overviewLines     = 9
 	overviewElsewhere = 12
 )
 
 // Overview prints which programs cost what, and their hottest lines. Where no program has
-// samples, it prints the rows of elsewhere, a table by shared object and symbol.
-func Overview(w io.Writer, style term.Style, p *profile.Profile, o *report.Overview, elsewhere *report.Table) error {
+// samples, it also prints the rows of elsewhere, a table by shared object and symbol.
+func Overview(w io.Writer, style term.Style, a *cost.Account, elsewhere *report.Table) error {
 	// Writing to a buffer cannot fail.
 	var out bytes.Buffer
-	out.WriteString(style.Bold(style.Wrap(headline(p, o), "")) + "\n")
-	if len(o.Programs) > 0 {
+	out.WriteString(style.Bold(style.Wrap(Headline(a), "")) + "\n")
+	if len(a.Programs) > 0 {
 		out.WriteString("\n")
-		_ = programTable(style, o).Write(&out, style)
-		writeHottestLines(&out, style, o)
-	} else if elsewhere != nil && len(elsewhere.Rows) > 0 {
+		_ = programTable(style, a).Write(&out, style)
+		writeHottestLines(&out, style, a)
+	}
+	if elsewhere != nil && len(elsewhere.Rows) > 0 {
 		out.WriteString("\n")
 		_ = elsewhereTable(style, elsewhere).Write(&out, style)
 	}
@@ -40,18 +42,30 @@ func Overview(w io.Writer, style term.Style, p *profile.Profile, o *report.Overv
 	return err
 }
 
-func headline(p *profile.Profile, o *report.Overview) string {
-	line := term.Plural(o.Event.Samples, "sample") + " of " + term.Clean(o.Event.Name)
-	if p.End > p.Start {
+// Headline sums up an account.
+func Headline(a *cost.Account) string {
+	line := term.Plural(a.Event.Samples, "sample") + " of " + term.Clean(a.Event.Name)
+	if p := a.Profile; p.End > p.Start {
 		line += " over " + term.Duration(float64(p.End-p.Start))
 	}
 	switch {
-	case o.Event.Samples == 0:
-		return line
-	case len(o.Programs) == 0:
-		return line + ", none in a BPF program"
+	case a.Event.Samples == 0:
+	case a.InPrograms.Count == 0:
+		line += ", none in a BPF program"
+	default:
+		line += ", " + term.Percent(a.InPrograms.Percent(a.Event.Period)) + " in BPF programs"
 	}
-	return line + ", " + term.Percent(o.InPrograms.Percent(o.Event.Period)) + " in BPF programs"
+	if missed := totalUsage(a.Programs).Missed; missed > 0 {
+		line += "; the kernel counted " + term.Duration(float64(missed)) + " more"
+	}
+	return line
+}
+
+func totalUsage(programs []*cost.Program) (total cost.Usage) {
+	for _, program := range programs {
+		total = total.Plus(program.Usage)
+	}
+	return total
 }
 
 // shareTable is a table whose first column is a share, coloured by its size.
@@ -72,103 +86,132 @@ func newShareTable(style term.Style, whole uint64, columns ...term.Column) *shar
 	return t
 }
 
+// remark adds a row without a share.
+func (t *shareTable) remark(cells ...string) {
+	t.shares = append(t.shares, 0)
+	t.Add(cells...)
+}
+
 func (t *shareTable) add(weight profile.Weight, cells ...string) {
 	share := weight.Percent(t.whole)
 	t.shares = append(t.shares, share)
 	t.Add(append([]string{fmt.Sprintf("%8s", term.Percent(share))}, cells...)...)
 }
 
-func programTable(style term.Style, o *report.Overview) *shareTable {
-	amount := func(w profile.Weight) string { return term.Count(w.Count) }
-	amountTitle := "Samples"
-	if o.Event.IsTime {
-		amountTitle, amount = "CPU time", func(w profile.Weight) string { return term.Duration(float64(w.Period)) }
+// usageTable is the overview's table. It has columns for runs only if any were counted.
+type usageTable struct {
+	*shareTable
+	isTime, hasCounts bool
+}
+
+func programTable(style term.Style, a *cost.Account) usageTable {
+	t := usageTable{isTime: a.Event.IsTime, hasCounts: totalUsage(a.Programs).Known}
+	columns := []term.Column{{Title: "Overhead", Right: true}, {Title: "Samples", Right: true}}
+	if t.isTime {
+		columns[1].Title = "CPU time"
 	}
-	t := newShareTable(style, o.Event.Period, term.Column{Title: "Overhead", Right: true}, term.Column{Title: amountTitle, Right: true},
-		term.Column{Title: "Program"}, term.Column{Title: "ID", Right: true}, term.Column{Title: "Type"})
-	for _, program := range o.Programs[:min(len(o.Programs), overviewPrograms)] {
-		first := program.Loads[0]
-		t.add(program.Weight, amount(program.Weight), first.Name, programIDs(program.Loads), cmp.Or(first.Attach(), first.Type))
-		if len(program.Functions) > 1 && len(o.Programs) <= 2 {
-			for _, function := range program.Functions[:min(len(program.Functions), overviewFunctions)] {
-				t.add(function.Weight, amount(function.Weight), "  "+function.Name)
-			}
+	if t.hasCounts {
+		columns = append(columns, term.Column{Title: "Runs", Right: true}, term.Column{Title: "Per run", Right: true})
+	}
+	columns = append(columns, term.Column{Title: "Program"}, term.Column{Title: "ID", Right: true})
+	t.shareTable = newShareTable(style, a.Event.Period, append(columns, term.Column{Title: "Type"})...)
+
+	shown := min(len(a.Programs), overviewPrograms)
+	for _, program := range a.Programs[:shown] {
+		name := program.Name + CountedMark(program.Usage)
+		t.addUsage(program.Usage, name, ProgramIDs(program.Loads), ProgramKind(program.Loads[0]))
+		if program.Sampled.Count > 0 && isAmongHottest(a, program) {
+			t.addFunctions(program.Breakdown().Written.Sampled())
 		}
 	}
-	if len(o.Programs) > overviewPrograms {
-		var rest profile.Weight
-		for _, program := range o.Programs[overviewPrograms:] {
-			rest = rest.Plus(program.Weight)
-		}
-		t.add(rest, amount(rest), "["+term.Plural(len(o.Programs)-overviewPrograms, "more program")+"]")
+	if rest := a.Programs[shown:]; len(rest) > 0 {
+		t.addUsage(cost.Usage{Sampled: totalUsage(rest).Cost()}, "["+term.Plural(len(rest), "more program")+"]")
 	}
-	if len(o.Hooks) > 0 {
+	if len(a.Hooks) > 0 {
 		var names []string
-		for _, hook := range o.Hooks[:min(len(o.Hooks), overviewHooks)] {
+		for _, hook := range a.Hooks[:min(len(a.Hooks), overviewHooks)] {
 			names = append(names, hook.Name)
 		}
-		t.add(o.InHooks, amount(o.InHooks), report.HookOverhead, "", strings.Join(names, ", "))
+		t.addUsage(cost.Usage{Sampled: a.InHooks}, report.HookOverhead, "", strings.Join(names, ", "))
 	}
 	return t
 }
 
-func programIDs(loads []*profile.Program) string {
-	switch {
-	case len(loads) > 1:
-		return term.Plural(len(loads), "load")
-	case loads[0].ID == 0:
-		return ""
-	}
-	return strconv.FormatUint(uint64(loads[0].ID), 10)
+// isAmongHottest reports whether there is room for a program's functions: with one other program, or
+// with any number that cost little beside it.
+func isAmongHottest(a *cost.Account, program *cost.Program) bool {
+	return len(a.Programs) <= 2 || program == a.Programs[0] && 2*program.Sampled.Period > a.InPrograms.Period
 }
 
-func writeHottestLines(out *bytes.Buffer, style term.Style, o *report.Overview) {
-	programs := o.Programs[:min(len(o.Programs), 3)]
-	for len(programs) > 1 && programs[len(programs)-1].Weight.Period < programs[0].Weight.Period/20 {
-		programs = programs[:len(programs)-1]
+func (t usageTable) addFunctions(functions []*cost.Function) {
+	if len(functions) < 2 {
+		return
+	}
+	for _, function := range functions[:min(len(functions), overviewFunctions)] {
+		if function.Own.Count > 0 {
+			t.addUsage(cost.Usage{Sampled: function.Own}, "  "+function.Name)
+		}
+	}
+}
+
+func (t usageTable) addUsage(usage cost.Usage, labels ...string) {
+	weight := usage.Cost()
+	cells := []string{term.Count(weight.Count)}
+	if t.isTime {
+		cells[0] = term.Duration(float64(weight.Period))
+	}
+	if t.hasCounts {
+		runs, perRun := RunCells(usage.Counts)
+		cells = append(cells, runs, perRun)
+	}
+	t.add(weight, append(cells, labels...)...)
+}
+
+func writeHottestLines(out *bytes.Buffer, style term.Style, a *cost.Account) {
+	const most = 3
+	// A program that costs less than this part of the first has no lines worth the room.
+	const leastPart = 20
+	var programs []*cost.Program
+	for _, program := range a.Programs {
+		isNegligible := len(programs) > 0 && program.Sampled.Period < programs[0].Sampled.Period/leastPart
+		if len(programs) < most && program.Sampled.Count > 0 && !isNegligible {
+			programs = append(programs, program)
+		}
 	}
 	for _, program := range programs {
-		if !hasSource(program) {
+		lines := program.Breakdown().Written.HotLines()
+		if !slices.ContainsFunc(lines, func(line *cost.Line) bool { return line.Source.File != "" }) {
 			continue
 		}
-		t := newShareTable(style, o.Event.Period, term.Column{Right: true}, term.Column{}, term.Column{})
-		for room, i := overviewLines/len(programs), 0; i < len(program.Lines) && len(t.shares) < room; i++ {
-			addLine(t, program.Lines[i])
+		t := newShareTable(style, a.Event.Period, term.Column{Right: true}, term.Column{}, term.Column{})
+		for _, line := range lines {
+			if len(t.shares) < overviewLines/len(programs) {
+				addLine(t, line)
+			}
 		}
-		out.WriteString("\n" + style.Bold("Hottest lines of "+term.Clean(program.Loads[0].Name)) + "\n")
+		out.WriteString("\n" + style.Bold("Hottest lines of "+term.Clean(program.Name)) + "\n")
 		_ = t.Write(out, style)
 	}
 }
 
-func hasSource(program *report.ProgramCost) bool {
-	for _, line := range program.Lines {
-		if line.Source.File != "" {
-			return true
-		}
-	}
-	return false
-}
-
-func addLine(t *shareTable, line *report.LineCost) {
+func addLine(t *shareTable, line *cost.Line) {
 	source := strings.TrimSpace(line.Source.Text)
 	if line.Source.Line == 0 {
-		source = "(code of " + line.Function + " that the compiler gave no line)"
+		source = "(code of " + line.Function.Name + " that the compiler gave no line)"
 	}
-	note := ""
-	if 2*line.InterruptsOff.Period > line.Weight.Period {
+	if line.IsMostlyUnderLock() {
 		// The unlock is not what took the time, so its text does not come first.
-		source = "[deferred] interrupts were off before: " + source
-	} else if len(line.Helpers) > 0 && 10*line.Helpers[0].Weight.Period >= line.Weight.Period {
-		note = fmt.Sprintf("└ %s in %s", term.Percent(line.Helpers[0].Weight.Percent(t.whole)), line.Helpers[0].Name)
+		source = underLockPrefix + source
 	}
-	if t.add(line.Weight, cmp.Or(line.Source.String(), line.Function), source); note != "" {
-		t.shares = append(t.shares, 0)
-		t.Add("", "", note)
+	t.add(line.Own, LinePlace(line), source)
+	if helpers := NotableHelpers(line); len(helpers) > 0 {
+		t.remark("", "", "└ "+term.Percent(helpers[0].Weight.Percent(t.whole))+" in "+HelperOnMap(helpers[0]))
 	}
 }
 
 func elsewhereTable(style term.Style, table *report.Table) *shareTable {
-	t := newShareTable(style, table.Whole, term.Column{Title: "Overhead", Right: true}, term.Column{Title: "Shared Object"}, term.Column{Title: "Symbol"})
+	t := newShareTable(style, table.Whole,
+		term.Column{Title: "Overhead", Right: true}, term.Column{Title: "Shared Object"}, term.Column{Title: "Symbol"})
 	for i := range table.Rows[:min(len(table.Rows), overviewElsewhere)] {
 		row := &table.Rows[i]
 		t.add(row.Self, term.Cut(row.Values[0], 24), row.Values[1]+deferredMark(row))
@@ -176,10 +219,10 @@ func elsewhereTable(style term.Style, table *report.Table) *shareTable {
 	return t
 }
 
-// Notes prints sentences under a result, each after a label such as "Note".
-func Notes(w io.Writer, style term.Style, label string, sentences []string) error {
-	for _, sentence := range sentences {
-		wrapped := style.Wrap(label+": "+term.Clean(sentence)+".", "  ")
+// Notes prints notices under a result, each after a label such as "Note".
+func Notes(w io.Writer, style term.Style, label string, notices []profile.Notice) error {
+	for _, text := range sentence.All(notices) {
+		wrapped := style.Wrap(label+": "+term.Clean(text)+".", "  ")
 		if _, err := fmt.Fprintf(w, "\n%s%s\n", style.Warn(label+":"), wrapped[len(label)+1:]); err != nil {
 			return err
 		}

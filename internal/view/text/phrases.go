@@ -1,49 +1,111 @@
 package text
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 
 	"hotbee/internal/analysis/annotate"
-	"hotbee/internal/analysis/report"
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/format/bpfasm"
 	"hotbee/internal/profile"
 	"hotbee/internal/view/term"
 )
 
-// The interactive views word things as the printed ones do. All of these return clean text.
-
-// Headline sums up an overview.
-func Headline(p *profile.Profile, o *report.Overview) string { return headline(p, o) }
+// The interactive views and the page word things as the printed ones do.
 
 // ProgramIDs is a program's ID, or the number of its loads.
-func ProgramIDs(loads []*profile.Program) string { return programIDs(loads) }
-
-// Origin says which program or binary a function is part of.
-func Origin(f *annotate.Function) string { return term.Clean(annotatedOrigin(f)) }
-
-// BPFInstruction spells a BPF instruction after its index.
-func BPFInstruction(insn bpfasm.Insn) string { return spellInsn(insn, false) }
-
-// NativeInstruction spells a machine instruction after its offset in a function.
-func NativeInstruction(f *annotate.Function, native *annotate.Native) string {
-	return spellNative(native.Addr-f.Addr, native.Bytes, native.Text, false)
+func ProgramIDs(loads []*profile.Load) string {
+	switch {
+	case len(loads) > 1:
+		return term.Plural(len(loads), "load")
+	case loads[0].ID == 0:
+		return ""
+	}
+	return strconv.FormatUint(uint64(loads[0].ID), 10)
 }
 
-// Call names what a line called, both as it ran and as it was written.
+// ProgramKind is what a load is attached to, or else its type.
+func ProgramKind(load *profile.Load) string { return cmp.Or(load.Attach(), load.Type) }
+
+// CountedMark follows the name of what has its cost from the kernel's counts, and not from samples.
+func CountedMark(usage cost.Usage) string {
+	if usage.Basis == cost.Counted {
+		return "  [counted]"
+	}
+	return ""
+}
+
+// RunCells spells runs and the time of one. What is unknown is blank.
+func RunCells(counts cost.Counts) (runs, perRun string) {
+	if counts.Known {
+		runs = term.Count(counts.Runs)
+	}
+	if ns, known := counts.PerRun(); known {
+		perRun = term.Duration(ns)
+	}
+	return runs, perRun
+}
+
+const underLockPrefix = "[deferred] interrupts were off before: "
+
+// LinePlace is file.c:57, or the function for code without a line.
+func LinePlace(line *cost.Line) string { return cmp.Or(line.Source.String(), line.Function.Name) }
+
+// NotableHelpers are those that take a tenth of a line's time or more, the costliest first.
+func NotableHelpers(line *cost.Line) []cost.Helper {
+	return slices.DeleteFunc(line.Helpers(), func(helper cost.Helper) bool {
+		return 10*helper.Weight.Period < line.Own.Period
+	})
+}
+
+// HelperOnMap names a helper, and the map that it worked on.
+func HelperOnMap(helper cost.Helper) string {
+	if helper.Map == "" {
+		return helper.Name
+	}
+	return helper.Name + " on " + helper.Map
+}
+
+// Origin says, in clean text, which program or binary a function is part of.
+func Origin(f *annotate.Function) string {
+	within := "in "
+	if f.Inlined {
+		within = "inlined in "
+	}
+	if f.Load == nil {
+		return term.Clean(within + f.Object.Path)
+	}
+	origin := strings.TrimSpace(f.Load.Type + " program " + strconv.FormatUint(uint64(f.Load.ID), 10))
+	if f.Symbol != f.Load.Code.Funcs[0].Symbol() {
+		origin = within + f.Load.Name + ", " + origin
+	}
+	return term.Clean(origin)
+}
+
+// BPFInstruction spells a BPF instruction after its index, in clean text.
+func BPFInstruction(insn bpfasm.Insn) string { return spellInsn(insn, false) }
+
+// NativeInstruction spells a machine instruction after its offset in a function, in clean text.
+func NativeInstruction(native *annotate.Native) string {
+	return spellNative(native.Offset, native.Bytes, native.Text, false)
+}
+
+// Call names, in clean text, what a line called: first as it was written, then as it ran.
 func Call(call *annotate.Call) string {
-	name, written := call.Name, call.Helper
-	if call.Map != "" {
-		written += "(" + call.Map + ")"
+	name := call.Label()
+	if call.Map != "" && call.Map != bpfasm.UnknownMap {
+		name += "(" + call.Map + ")"
 	}
 	switch {
-	case call.Expanded:
+	case call.Apart:
 		name += ", inlined; counted at its own lines"
-	case call.Inlined:
-		name = written + ", inlined"
-	case call.Helper == call.Name:
-		name = written
-	case written != "":
-		name += ", for " + written
+	case call.Expanded || call.Inlined:
+		name += ", inlined"
+	case call.Name != call.Label():
+		name += ", as " + call.Name
 	}
 	if call.Deferred.Count > 0 {
 		name += fmt.Sprintf(" (%s of it with interrupts off)", term.Percent(call.Deferred.Percent(call.Period)))

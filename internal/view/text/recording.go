@@ -48,12 +48,12 @@ func Header(w io.Writer, r *replay.Recording) error {
 	for _, group := range h.Groups {
 		line("group", fmt.Sprintf("%s, %s from number %d", group.Name, term.Plural(group.Length, "event"), group.Leader))
 	}
-	for _, program := range r.Programs() {
+	for _, program := range r.Loads() {
 		writeProgramHeader(&out, program)
 	}
 	for _, object := range r.BTF() {
 		fmt.Fprintf(&out, "# btf info of id %d: %s, %s, for %s\n", object.ID,
-			term.Bytes(len(object.Data)), term.Plural(object.TypeCount(), "type"), term.Plural(len(object.Programs), "program"))
+			term.Bytes(len(object.Data)), term.Plural(object.TypeCount(), "type"), term.Plural(len(object.Loads), "program"))
 	}
 	_, err := w.Write(out.Bytes())
 	return err
@@ -68,7 +68,7 @@ func describeEvent(event *perfdata.Event) string {
 		event.Name, attr.Type, attr.Config, rate, attr.SamplePeriod, uint64(attr.SampleType))
 }
 
-func writeProgramHeader(out *bytes.Buffer, program *profile.Program) {
+func writeProgramHeader(out *bytes.Buffer, program *profile.Load) {
 	fmt.Fprintf(out, "# bpf_prog_info %d: %s, type %s, tag %s", program.ID, term.Clean(program.Name), cmp.Or(program.Type, "unknown"), program.Tag)
 	if program.Code == nil {
 		out.WriteString(", code missed\n")

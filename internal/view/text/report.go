@@ -32,8 +32,13 @@ func (f Field) IsNumber() bool {
 
 var fieldTitles = map[Field]string{
 	FieldOverhead: "Overhead", FieldChildren: "Children", FieldSamples: "Samples", FieldPeriod: "Period",
-	"comm": "Command", "pid": "Pid", "tid": "Tid", "cpu": "CPU", "cgroup": "Cgroup", "dso": "Shared Object", "sym": "Symbol",
-	"srcline": "Source:Line", "prog": "Program", "helper": "Helper", "map": "Map", "owner": "Owner", "attach": "Attached To",
+}
+
+func (f Field) title() string {
+	if f.IsNumber() {
+		return fieldTitles[f]
+	}
+	return report.Key(f).Title()
 }
 
 // ReportLayout says how to print tables. As in perf, all that is not a row starts with #.
@@ -75,7 +80,8 @@ func (t *tablePrinter) print() {
 	titles, dots := make([]string, len(fields)), make([]string, len(fields))
 	t.widths = make([]int, len(fields))
 	for i, field := range fields {
-		if titles[i] = fieldTitles[field]; field == FieldOverhead && slices.Contains(fields, FieldChildren) {
+		titles[i] = field.title()
+		if field == FieldOverhead && slices.Contains(fields, FieldChildren) {
 			titles[i] = "Self"
 		}
 		t.widths[i] = len(titles[i])
@@ -100,8 +106,18 @@ func (t *tablePrinter) print() {
 		t.printLine("  ", cells, row)
 		t.printGraph(row)
 	}
-	if !t.layout.Quiet && t.layout.Separator == "" && slices.ContainsFunc(rows, func(row report.Row) bool { return deferredMark(&row) != "" }) {
-		fmt.Fprintf(t.out, "#\n# [deferred]: the time was spent earlier, with interrupts off, where %s cannot sample.\n", term.Clean(t.table.Event.Name))
+	if !t.layout.Quiet && t.layout.Separator == "" {
+		t.printLegend()
+	}
+}
+
+func (t *tablePrinter) printLegend() {
+	event := term.Clean(t.table.Event.Name)
+	if slices.ContainsFunc(t.table.Rows, func(row report.Row) bool { return row.IsMostlyDeferred() }) {
+		t.write("#\n# [deferred]: the time was spent earlier, with interrupts off, where " + event + " cannot sample.\n")
+	}
+	if slices.ContainsFunc(t.table.Rows, func(row report.Row) bool { return row.Counted != nil }) {
+		t.write("#\n# [counted]: the time is the kernel's count, since " + event + " has too few samples of it.\n")
 	}
 }
 
@@ -111,7 +127,8 @@ func (t *tablePrinter) printHead(titles, dots []string) {
 	if len(t.table.Rows) == 0 {
 		return
 	}
-	if t.printLine("# ", titles, nil); t.layout.Separator == "" {
+	t.printLine("# ", titles, nil)
+	if t.layout.Separator == "" {
 		t.printLine("# ", dots, nil)
 		t.write("#\n")
 	}
@@ -122,19 +139,19 @@ func (t *tablePrinter) write(text string) { _, _ = t.out.WriteString(text) }
 func (t *tablePrinter) cell(row *report.Row, field Field) string {
 	switch field {
 	case FieldOverhead:
-		return term.Percent(row.Self.Percent(t.table.Whole))
+		return term.Percent(row.Cost(row.Self).Percent(t.table.Whole))
 	case FieldChildren:
-		return term.Percent(row.Total.Percent(t.table.Whole))
+		return term.Percent(row.Cost(row.Total).Percent(t.table.Whole))
 	case FieldSamples:
 		return strconv.FormatUint(row.Self.Count, 10)
 	case FieldPeriod:
-		return strconv.FormatUint(row.Self.Period, 10)
+		return strconv.FormatUint(row.Cost(row.Self).Period, 10)
 	}
 	value := term.Clean(row.Values[slices.Index(t.layout.Keys, report.Key(field))])
 	if report.Key(field) != report.Symbol {
 		return value
 	}
-	if row.Kind == profile.KindKernel || row.Kind == profile.KindBPF {
+	if kind := row.Kind(); kind == profile.KindKernel || kind == profile.KindBPF {
 		return "[k] " + value
 	}
 	return "[.] " + value
@@ -157,16 +174,21 @@ func (t *tablePrinter) printLine(prefix string, cells []string, row *report.Row)
 			padding = 0
 		}
 		if row != nil && field == FieldOverhead {
-			cell = t.style.Heat(row.Self.Percent(t.table.Whole), cell)
+			cell = t.style.Heat(row.Cost(row.Self).Percent(t.table.Whole), cell)
 		} else if row != nil && field == FieldChildren {
-			cell = t.style.Heat(row.Total.Percent(t.table.Whole), cell)
+			cell = t.style.Heat(row.Cost(row.Total).Percent(t.table.Whole), cell)
 		}
-		if t.write(cell); i < len(cells)-1 {
+		t.write(cell)
+		if i < len(cells)-1 {
 			t.write(spaces(padding + 2))
 		}
 	}
 	if row != nil && !t.layout.Quiet {
 		t.write(t.style.Warn(deferredMark(row)))
+	}
+	// Even bare rows need this mark, without which they would pass for samples.
+	if row != nil && row.Counted != nil {
+		t.write(t.style.Warn("  [counted: " + term.Duration(float64(row.Counted.Time)) + "]"))
 	}
 	t.write("\n")
 }
@@ -175,7 +197,7 @@ func spaces(n int) string { return strings.Repeat(" ", n) }
 
 // deferredMark flags a row most of whose own samples belong somewhere else.
 func deferredMark(row *report.Row) string {
-	if 2*row.Deferred.Period > row.Self.Period {
+	if row.IsMostlyDeferred() {
 		return "  [deferred]"
 	}
 	return ""
@@ -194,12 +216,13 @@ func (t *tablePrinter) printGraph(row *report.Row) {
 		parent = parent.Plus(node.Weight)
 	}
 	branches := row.Graph
-	if at := slices.Index(t.layout.Keys, report.Symbol); at >= 0 && len(branches) == 1 && branches[0].Name == row.Values[at] {
+	if len(branches) == 1 && row.Function != nil && branches[0].Name == report.FrameName(row.Function) {
 		// The row itself is the root.
 		branches = branches[0].Children
 	}
 	const margin = "            "
-	if t.printBranches(branches, parent, margin); len(branches) > 0 {
+	t.printBranches(branches, parent, margin)
+	if len(branches) > 0 {
 		t.write("\n")
 	}
 }

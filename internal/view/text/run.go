@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/diff"
 	"hotbee/internal/analysis/estimate"
 	"hotbee/internal/analysis/runcost"
@@ -15,7 +16,7 @@ import (
 
 // These keep a run's result to one screen.
 const (
-	runFunctions = 8
+	runFunctions = 10
 	runLines     = 10
 	// runLeastShare is the percentage below which a line is not worth a row.
 	runLeastShare = 0.5
@@ -31,29 +32,51 @@ func Run(w io.Writer, style term.Style, r *runcost.TestRun) error {
 	fmt.Fprintln(&out, style.Wrap(fmt.Sprintf("%s on %s. The harness takes another %s per run.",
 		term.Plural(p.Runs, "run"), term.Clean(r.TestRun.Input), term.Duration(r.Harness)), ""))
 
-	verdicts := term.Table{Indent: "  ", Columns: []term.Column{{Title: "Verdict"}, {Title: "Runs", Right: true}, {Title: "Per run", Right: true}}}
-	for _, verdict := range r.Verdicts {
-		time := ""
-		if verdict.IsTimed {
-			time = term.Duration(verdict.Time)
-		}
-		verdicts.Add(verdict.Name, verdictShare(verdict.Percent), time)
-	}
-	out.WriteString("\n")
-	_ = verdicts.Write(&out, style)
-
-	if len(p.Functions) > 1 && p.Weight.Count > 0 {
-		t := newCostTable(style, p, term.Column{Title: "Function"})
-		for _, function := range p.Functions[:min(len(p.Functions), runFunctions)] {
-			t.add(function.Weight, term.Duration(function.Value), function.Name)
-		}
-		out.WriteString("\n")
-		_ = t.Write(&out, style)
-	}
+	writeVerdicts(&out, style, r.Verdicts)
+	writeRunFunctions(&out, style, p)
 	writeRunLines(&out, style, p)
 	_ = Notes(&out, style, "Note", r.Notes)
 	_, err := w.Write(out.Bytes())
 	return err
+}
+
+func writeVerdicts(out *bytes.Buffer, style term.Style, verdicts []runcost.Verdict) {
+	columns := []term.Column{{Title: "Verdict"}, {Title: "Runs", Right: true}, {Title: "Per run", Right: true}}
+	table := term.Table{Indent: "  ", Columns: columns}
+	for _, verdict := range verdicts {
+		time := ""
+		if verdict.IsTimed {
+			time = term.Duration(verdict.Time)
+		}
+		table.Add(verdict.Name, verdictShare(verdict.Percent), time)
+	}
+	out.WriteString("\n")
+	_ = table.Write(out, style)
+}
+
+func writeRunFunctions(out *bytes.Buffer, style term.Style, p *runcost.Program) {
+	functions := p.Breakdown.Written.Functions
+	if len(functions) < 2 || p.Weight.Count == 0 {
+		return
+	}
+	t := newCostTable(style, p, term.Column{Title: "Function"}, term.Column{Title: "With callees", Right: true})
+	shown := min(len(functions), runFunctions)
+	for _, function := range functions[:shown] {
+		total := ""
+		if function.Total != function.Own {
+			total = term.Duration(p.Of(function.Total))
+		}
+		t.add(function.Own, term.Duration(p.Of(function.Own)), function.Name, total)
+	}
+	var rest profile.Weight
+	for _, function := range functions[shown:] {
+		rest = rest.Plus(function.Own)
+	}
+	if rest.Count > 0 {
+		t.add(rest, term.Duration(p.Of(rest)), "["+term.Plural(len(functions)-shown, "more function")+"]")
+	}
+	out.WriteString("\n")
+	_ = t.Write(out, style)
 }
 
 // verdictShare never rounds a rare verdict away, nor a common one up to all.
@@ -67,43 +90,43 @@ func verdictShare(percent float64) string {
 	return strings.TrimSuffix(fmt.Sprintf("%.1f", percent), ".0") + "%"
 }
 
-func newCostTable(style term.Style, p *runcost.Program, columns ...term.Column) *shareTable {
-	return newShareTable(style, p.Weight.Period, append([]term.Column{{Title: "Share", Right: true}, {Title: "Per run", Right: true}}, columns...)...)
+func newCostTable(style term.Style, p *runcost.Program, more ...term.Column) *shareTable {
+	columns := []term.Column{{Title: "Share", Right: true}, {Title: "Per run", Right: true}}
+	return newShareTable(style, p.Weight.Period, append(columns, more...)...)
 }
 
 func writeRunLines(out *bytes.Buffer, style term.Style, p *runcost.Program) {
-	lines := p.HotLines()
-	if code := p.Loads[0].Code; len(lines) == 0 || code == nil || len(code.Raw.LineInfo) == 0 {
+	lines := p.Breakdown.Written.HotLines()
+	if len(lines) == 0 || !p.Loads[0].HasLines() {
 		return
 	}
-	t := newCostTable(style, p, term.Column{Title: "Line"}, term.Column{Title: fmt.Sprintf("Source (from %s)", term.Plural(p.Weight.Count, "sample"))})
-	remark := func(text string) {
-		t.shares = append(t.shares, 0)
-		t.Add("", "", "", "└ "+text)
-	}
+	sourceTitle := "Source (from " + term.Plural(p.Weight.Count, "sample") + ")"
+	t := newCostTable(style, p, term.Column{Title: "Line"}, term.Column{Title: sourceTitle})
 	for _, line := range lines[:min(len(lines), runLines)] {
-		if line.Weight.Percent(p.Weight.Period) < runLeastShare {
-			break
-		}
-		source := sourceText(line.Source, line.Function)
-		inlined := line.Inlined
-		if source == "" && len(inlined) > 0 {
-			source, inlined = inlinedPath(inlined), nil
-		}
-		if 2*line.InterruptsOff.Period > line.Weight.Period {
-			source = "[deferred] interrupts were off before: " + source
-		}
-		t.add(line.Weight, term.Duration(line.Value), line.Source.String(), source)
-		if len(line.Calls) > 0 && 10*line.Calls[0].Weight.Period >= line.Weight.Period {
-			call := line.Calls[0]
-			remark(strings.TrimSuffix(fmt.Sprintf("%s in %s on %s", term.Duration(p.Of(call.Weight)), call.Helper, call.Map), " on "))
-		}
-		if len(inlined) > 0 {
-			remark(inlinedPath(inlined))
+		if line.Own.Percent(p.Weight.Period) >= runLeastShare {
+			addRunLine(t, p, line)
 		}
 	}
 	out.WriteString("\n")
 	_ = t.Write(out, style)
+}
+
+func addRunLine(t *shareTable, p *runcost.Program, line *cost.Line) {
+	source := sourceText(line.Source, line.Function.Name)
+	inlined := line.Inlined
+	if source == "" && len(inlined) > 0 {
+		source, inlined = inlinedPath(inlined), nil
+	}
+	if line.IsMostlyUnderLock() {
+		source = underLockPrefix + source
+	}
+	t.add(line.Own, term.Duration(p.Of(line.Own)), line.Source.String(), source)
+	if helpers := NotableHelpers(line); len(helpers) > 0 {
+		t.remark("", "", "", "└ "+term.Duration(p.Of(helpers[0].Weight))+" in "+HelperOnMap(helpers[0]))
+	}
+	if len(inlined) > 0 {
+		t.remark("", "", "", "└ "+inlinedPath(inlined))
+	}
 }
 
 // inlinedPath reads: in hash, from lookup (maps.h:12), from main.c:57.

@@ -15,17 +15,20 @@ var TopColumns = [4]string{"CPU", "Sampled", "Runs/s", "ns/run"}
 
 // TopNumbers spells a row's numbers. A count that could not be read is ?, and a sum that lacks one ends in +.
 func TopNumbers(in *activity.Interval, usage activity.Usage) [4]string {
-	cpu, runs, perRun := "?", "?", "?"
-	if usage.Counted > 0 {
-		cpu, runs, perRun = term.Percent(in.Percent(usage.Time)), rate(in.PerSecond(usage.Runs)), "-"
-		if ns, known := usage.NanosecondsPerRun(); known {
-			perRun = term.Count(uint64(ns + 0.5))
-		}
-		if usage.Uncounted > 0 {
-			cpu, runs = cpu+"+", runs+"+"
-		}
+	sampled := term.Percent(in.Percent(usage.Sampled.Period))
+	if !usage.Known {
+		return [4]string{"?", sampled, "?", "?"}
 	}
-	return [4]string{cpu, term.Percent(in.Percent(usage.Sampled.Period)), runs, perRun}
+	perRun := "-"
+	if ns, known := usage.PerRun(); known {
+		perRun = term.Count(uint64(ns + 0.5))
+	}
+	atLeast := ""
+	if usage.Uncounted > 0 {
+		atLeast = "+"
+	}
+	cpu := term.Percent(in.Percent(usage.Time)) + atLeast
+	return [4]string{cpu, sampled, rate(in.PerSecond(usage.Runs)) + atLeast, perRun}
 }
 
 // rate never rounds a program that ran down to 0.
@@ -70,22 +73,23 @@ func Top(w io.Writer, style term.Style, in *activity.Interval, order activity.Or
 		table.Columns = append(table.Columns, term.Column{Title: title, Right: true})
 	}
 	rows := activity.FoldGone(in.Programs)
+	labels := []term.Column{{Title: "ID", Right: true}, {Title: "Program"}, {Title: "Type"}, {Title: "Owner"}}
 	if byOwner {
 		rows = activity.Owners(in.Programs)
-		table.Columns = append(table.Columns, term.Column{Title: "Programs", Right: true}, term.Column{Title: "Owner"})
-	} else {
-		table.Columns = append(table.Columns, term.Column{Title: "ID", Right: true}, term.Column{Title: "Program"}, term.Column{Title: "Type"}, term.Column{Title: "Owner"})
+		labels = []term.Column{{Title: "Programs", Right: true}, {Title: "Owner"}}
 	}
+	table.Columns = append(table.Columns, labels...)
 	for _, row := range activity.Sorted(rows, order) {
-		numbers, first := TopNumbers(in, row.Usage), row.Programs[0]
+		numbers := TopNumbers(in, row.Usage)
 		if byOwner {
-			table.Add(append(numbers[:], term.Count(len(row.Programs)), row.Name)...)
-		} else {
-			table.Add(append(numbers[:], cmp.Or(programIDs(row.Programs), "-"), TopName(&row), term.Cut(cmp.Or(first.Attach(), first.Type, "-"), 40), row.Owner())...)
+			table.Add(append(numbers[:], term.Count(len(row.Loads)), row.Name)...)
+			continue
 		}
+		kind := term.Cut(cmp.Or(ProgramKind(row.Loads[0]), "-"), 40)
+		table.Add(append(numbers[:], cmp.Or(ProgramIDs(row.Loads), "-"), TopName(&row), kind, row.Owner())...)
 	}
-	heading := fmt.Sprintf("%s, over %s: %s", in.Ended.Format("15:04:05"), term.Duration(float64(in.Duration)), TopHeadline(in))
-	if _, err := fmt.Fprintln(w, style.Bold(heading)); err != nil || len(rows) == 0 {
+	when := in.Ended.Format("15:04:05") + ", over " + term.Duration(float64(in.Duration))
+	if _, err := fmt.Fprintln(w, style.Bold(when+": "+TopHeadline(in))); err != nil || len(rows) == 0 {
 		return err
 	}
 	return table.Write(w, style)

@@ -8,13 +8,14 @@ import (
 
 	"hotbee/internal/analysis/report"
 	"hotbee/internal/profile"
+	"hotbee/internal/view/sentence"
 	"hotbee/internal/view/term"
 )
 
 // functionsPage lists the functions of the kernel, of programs and of processes alike.
 func (b *browser) functionsPage() *page {
 	table := sync.OnceValue(func() []report.Row {
-		return b.table(report.Options{Keys: []report.Key{report.DSO, report.Symbol}, Children: true, Filter: b.Filter}).Rows
+		return b.table(report.Options{Keys: []report.Key{report.DSO, report.Symbol}, Children: true, Filter: b.Filter()}).Rows
 	})
 	byTotal := false
 	// There can be a hundred thousand rows, and a search asks for them at every key.
@@ -41,16 +42,16 @@ func (b *browser) functions(style term.Style, table []report.Row, byTotal bool) 
 	width := widest("Shared Object", table, style.Width/4-2, func(r report.Row) string { return r.Values[0] })
 	c := content{
 		heading: []string{b.headline(style)}, columns: columns + pad("Shared Object", width) + "  Symbol",
-		enter: "source", empty: "No samples.", notes: b.advice,
+		enter: "source", empty: "No samples.", notes: sentence.All(b.advice),
 	}
 	for i := range table {
 		r := &table[i]
 		object, name := r.Values[0], r.Values[1]
 		text := term.Clean(name)
-		if r.Kind == profile.KindBPF {
+		if r.Kind() == profile.KindBPF {
 			text = style.Good(text)
 		}
-		if 2*r.Deferred.Period > r.Self.Period {
+		if r.IsMostlyDeferred() {
 			text += style.Warn("  [deferred]")
 		}
 		graph := b.graphOf(name, object, nil)
@@ -59,10 +60,10 @@ func (b *browser) functions(style term.Style, table []report.Row, byTotal bool) 
 			numbers: share(style, r.Total, b.whole) + share(style, r.Self, b.whole) + " " + bar(style, shown(r).Percent(b.whole), 6) + " ",
 			text:    style.Dim(pad(term.Clean(object), width)) + "  " + text,
 			open: func() (*page, error) {
-				if r.Kind != profile.KindBPF && r.Kind != profile.KindUser {
+				if r.Kind() != profile.KindBPF && r.Kind() != profile.KindUser {
 					return graph(true) // a recording has no kernel code
 				}
-				return b.functionSource(object, name)
+				return b.functionSource(r.Function)
 			},
 		})
 	}
@@ -70,4 +71,4 @@ func (b *browser) functions(style term.Style, table []report.Row, byTotal bool) 
 }
 
 // plainName is a function's name without the mark that tables give an inlined one.
-func plainName(name string) string { return strings.TrimSuffix(name, " (inlined)") }
+func plainName(name string) string { return strings.TrimSuffix(name, report.InlinedMark) }

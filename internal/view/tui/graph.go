@@ -3,6 +3,7 @@ package tui
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"hotbee/internal/analysis/report"
@@ -13,27 +14,33 @@ import (
 // smallestBranch is the part of a function's samples below which its graph is pruned.
 const smallestBranch = 0.005
 
-// graphOf returns what opens a function's call graph. An object or loads of a program, if given, tell it from its namesakes.
-func (b *browser) graphOf(name, object string, loads []*profile.Program) func(callers bool) (*page, error) {
+// graphOf returns what opens a function's call graph.
+// An object or loads of a program, if given, tell it from its namesakes.
+func (b *browser) graphOf(name, object string, loads []*profile.Load) func(callers bool) (*page, error) {
 	return func(callers bool) (*page, error) {
-		if !b.overview.Event.HasStacks {
+		if !b.Event.HasStacks {
 			return nil, errors.New("the recording has no stacks, so callers are unknown; record with -g")
 		}
-		options := report.Options{Keys: []report.Key{report.Symbol}, Children: true, Filter: b.Filter}
-		options.Filter.Symbols, options.Filter.Objects = []string{plainName(name)}, nil
+		options := report.Options{Keys: []report.Key{report.Symbol}, Children: true, Filter: b.Filter()}
+		options.Filter.Symbols = []string{plainName(name)}
+		options.Filter.Objects = nil
 		if object != "" {
 			options.Filter.Objects = []string{object}
 		}
 		if len(loads) > 0 {
-			options.Filter.Programs = programNames(loads)
+			options.Filter.Loads = loads
 		}
-		for i, r := range b.table(options).Rows {
-			if r.Values[0] == name {
-				options.Graph = &report.GraphOptions{FromCallee: callers, MinPercent: smallestBranch * r.Total.Percent(b.overview.Event.Period)}
-				return b.graphPage(&b.table(options).Rows[i], callers), nil
-			}
+		rows := b.table(options).Rows
+		at := slices.IndexFunc(rows, func(r report.Row) bool { return r.Values[0] == name })
+		if at < 0 {
+			at = slices.IndexFunc(rows, func(r report.Row) bool { return plainName(r.Values[0]) == name })
 		}
-		return nil, fmt.Errorf("%s has no samples", name)
+		if at < 0 {
+			return nil, fmt.Errorf("%s has no samples", name)
+		}
+		least := smallestBranch * rows[at].Total.Percent(b.Event.Period)
+		options.Graph = &report.GraphOptions{FromCallee: callers, MinPercent: least}
+		return b.graphPage(&b.table(options).Rows[at], callers), nil
 	}
 }
 

@@ -1,51 +1,63 @@
 package tui
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
-	"hotbee/internal/analysis/report"
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/profile"
+	"hotbee/internal/view/sentence"
 	"hotbee/internal/view/term"
 	"hotbee/internal/view/text"
 )
 
 // programPage shows one program's functions and lines.
-func (b *browser) programPage(cost *report.ProgramCost) *page {
-	return &page{title: term.Clean(cost.Loads[0].Name), fill: func(style term.Style) content {
-		summary := fmt.Sprintf("%s, %s of the recording", term.Plural(cost.Weight.Count, "sample"), term.Percent(cost.Weight.Percent(b.whole)))
-		c := content{heading: describeProgram(style, cost.Loads, summary), enter: "source", notes: b.adviceOn(cost.Loads[0])}
+func (b *browser) programPage(program *cost.Program) *page {
+	return &page{title: term.Clean(program.Name), fill: func(style term.Style) content {
+		tree := &program.Breakdown().Written
+		c := content{
+			heading: describeProgram(style, program.Loads, b.summarize(program.Usage)),
+			enter:   "source",
+			notes:   b.adviceOn(program.Program),
+		}
 		c.rows = append(c.rows, row{text: style.Dim(shareHeading + "Function, with the kernel code that it calls")})
-		for _, function := range cost.Functions {
+		for _, function := range tree.Sampled() {
 			c.rows = append(c.rows, row{
-				key: "function " + function.Name, numbers: shareAndBar(style, function.Weight, b.whole), text: term.Clean(function.Name),
-				open:  func() (*page, error) { return b.programSource(cost.Loads, place{function: function.Name}) },
-				graph: b.graphOf(function.Name, "", cost.Loads),
+				key:     "function " + function.Name,
+				numbers: shareAndBar(style, function.Own, b.whole),
+				text:    term.Clean(function.Name),
+				open:    func() (*page, error) { return b.programSource(program.Loads, place{function: function.Name}) },
+				graph:   b.graphOf(function.Name, "", program.Loads),
 			})
 		}
-		c.rows = slices.Concat(c.rows, []row{{}, {text: style.Dim(shareHeading + "Line")}}, b.lineRows(style, cost, cost.Lines))
+		c.rows = append(c.rows, row{}, row{text: style.Dim(shareHeading + "Line")})
+		c.rows = append(c.rows, b.lineRows(style, program.Loads, tree.HotLines())...)
 		return c
 	}}
 }
 
+func (b *browser) summarize(usage cost.Usage) string {
+	share := term.Percent(usage.Sampled.Percent(b.whole))
+	summary := term.Plural(usage.Sampled.Count, "sample") + ", " + share + " of the recording"
+	if ns, known := usage.PerRun(); known {
+		summary += "; " + term.Plural(usage.Runs, "run") + " of " + term.Duration(ns)
+	}
+	return summary
+}
+
 // adviceOn leaves out the notes that are about other programs.
 func (b *browser) adviceOn(program *profile.Program) []string {
-	return slices.DeleteFunc(slices.Clone(b.advice), func(note string) bool {
-		return !strings.Contains(note, program.Name) && slices.ContainsFunc(b.Profile.Programs, func(other *profile.Program) bool {
-			return strings.Contains(note, other.Name)
-		})
-	})
+	isOfOthers := func(notice profile.Notice) bool { return !notice.AppliesTo(program) }
+	return sentence.All(slices.DeleteFunc(slices.Clone(b.advice), isOfOthers))
 }
 
 // describeProgram is the heading of a program's page.
-func describeProgram(style term.Style, loads []*profile.Program, summary string) []string {
+func describeProgram(style term.Style, loads []*profile.Load, summary string) []string {
 	return []string{style.Bold(term.Clean(loads[0].Name)) + ": " + summary, style.Dim(programFacts(loads))}
 }
 
-func programFacts(loads []*profile.Program) string {
+func programFacts(loads []*profile.Load) string {
 	first := loads[0]
 	facts := strings.TrimSpace(first.Type + " program")
 	if id := text.ProgramIDs(loads); len(loads) > 1 {
@@ -62,47 +74,31 @@ func programFacts(loads []*profile.Program) string {
 	return term.Clean(facts)
 }
 
-// lineRows lists lines of a program, each with the helpers that take a tenth of its time or more.
-func (b *browser) lineRows(style term.Style, cost *report.ProgramCost, lines []*report.LineCost) (rows []row) {
-	where := func(line *report.LineCost) string { return cmp.Or(line.Source.String(), line.Function) }
-	width := widest("", lines, style.Width/3, where)
+// lineRows lists lines of a program, each with its notable helpers.
+func (b *browser) lineRows(style term.Style, loads []*profile.Load, lines []*cost.Line) (rows []row) {
+	width := widest("", lines, style.Width/3, text.LinePlace)
 	for _, line := range lines {
+		function := line.Function.Name
 		source := term.Clean(strings.TrimSpace(line.Source.Text))
 		if line.Source.Line == 0 {
-			source = style.Dim("(code of " + term.Clean(line.Function) + " without a line)")
+			source = style.Dim("(code of " + term.Clean(function) + " without a line)")
 		}
-		deferred := 2*line.InterruptsOff.Period > line.Weight.Period
-		if deferred {
+		if line.IsMostlyUnderLock() {
 			source = style.Warn("[deferred]") + " interrupts were off before: " + source
 		}
+		at := place{function, &line.Source, line.IsMostlyUnderLock()}
 		rows = append(rows, row{
-			key:     line.Function + " " + line.Source.File + ":" + strconv.Itoa(line.Source.Line),
-			numbers: shareAndBar(style, line.Weight, b.whole), text: style.Good(pad(term.Clean(where(line)), width)) + "  " + source, hidden: line.Function,
-			open: func() (*page, error) {
-				return b.programSource(cost.Loads, place{line.Function, &line.Source, deferred})
-			},
-			graph: b.graphOf(line.Function, "", cost.Loads),
+			key:     function + " " + line.Source.File + ":" + strconv.Itoa(line.Source.Line),
+			numbers: shareAndBar(style, line.Own, b.whole),
+			text:    style.Good(pad(term.Clean(text.LinePlace(line)), width)) + "  " + source,
+			hidden:  function,
+			open:    func() (*page, error) { return b.programSource(loads, at) },
+			graph:   b.graphOf(function, "", loads),
 		})
-		for _, helper := range line.Helpers {
-			if 10*helper.Weight.Period >= line.Weight.Period {
-				rows = append(rows, row{
-					numbers: pad("", len(shareHeading)),
-					text:    pad("", width+2) + style.Dim("└ "+term.Percent(helper.Weight.Percent(b.whole))+" in "+term.Clean(helper.Name)),
-				})
-			}
+		for _, helper := range text.NotableHelpers(line) {
+			remark := "└ " + term.Percent(helper.Weight.Percent(b.whole)) + " in " + term.Clean(text.HelperOnMap(helper))
+			rows = append(rows, row{numbers: pad("", len(shareHeading)), text: pad("", width+2) + style.Dim(remark)})
 		}
 	}
 	return rows
-}
-
-// programNames names loads for a filter.
-func programNames(loads []*profile.Program) (names []string) {
-	for _, load := range loads {
-		if load.ID != 0 {
-			names = append(names, strconv.FormatUint(uint64(load.ID), 10))
-		} else {
-			names = append(names, load.Symbols...)
-		}
-	}
-	return names
 }

@@ -1,16 +1,19 @@
 package tui
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
+	"strings"
+	"sync"
 
 	"hotbee/internal/analysis/annotate"
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/report"
 	"hotbee/internal/profile"
+	"hotbee/internal/view/sentence"
 	"hotbee/internal/view/term"
 	"hotbee/internal/view/text"
 )
@@ -41,121 +44,143 @@ func newReport(style term.Style, recording Recording) *screen {
 	s := newScreen(style)
 	s.suspends, s.help = true, []helpSection{reportHelp}
 	s.corner = func() string { return term.Clean(recording.Name) }
-	s.warnings = func() []string { return p.Warnings }
+	s.warnings = func() []string { return sentence.All(p.Warnings) }
 
-	var showEvent func(event int32)
-	showEvent = func(event int32) {
-		b := newBrowser(recording, event, report.Summarize(p, event, recording.Filter))
+	events := p.SampledEvents()
+	var showEvent func(index int)
+	showEvent = func(index int) {
+		b := newBrowser(cost.New(p, events[index], recording.Filter), recording.Files)
 		first := b.functionsPage()
-		if len(b.overview.Programs) > 0 {
+		if len(b.Programs) > 0 {
 			functions := first
 			first = b.programsPage()
 			first.actions = append(first.actions, action{"tab", "functions", func() { s.pages[0] = functions }})
 			functions.actions = append(functions.actions, action{"tab", "programs", func() { s.pages[0] = first }})
 		}
 		s.pages, s.actions = []*page{first}, nil
-		if next := nextEvent(p, event); next != event {
-			s.actions = []action{{"e", "event", func() { showEvent(next) }}}
+		if len(events) > 1 {
+			s.actions = []action{{"e", "event", func() { showEvent((index + 1) % len(events)) }}}
 		}
 	}
-	showEvent(p.MainEvent())
+	showEvent(0)
 	s.refill()
 	return s
 }
 
-// nextEvent returns the next event that has samples, round the end.
-func nextEvent(p *profile.Profile, event int32) int32 {
-	for step := range len(p.Events) {
-		if next := (int(event) + step + 1) % len(p.Events); p.Events[next].Samples > 0 {
-			return int32(next)
-		}
-	}
-	return event
-}
-
-// browser makes the pages of one event of a profile.
+// browser makes the pages of one account.
 type browser struct {
-	Recording
-	event    int32
-	overview *report.Overview
-	advice   []string
+	*cost.Account
+	files  annotate.Files
+	advice []profile.Notice
+	// withInlined gives tables and call graphs a frame for each inlined function.
+	withInlined func() *profile.Profile
 	// whole is the period that shares are of, outside source code, and wholeName says so.
 	whole     uint64
 	wholeName string
 }
 
-func newBrowser(recording Recording, event int32, overview *report.Overview) *browser {
-	return &browser{recording, event, overview, report.Advice(recording.Profile, overview), overview.Event.Period, "of the recording"}
-}
-
-func (b *browser) headline(style term.Style) string {
-	return style.Bold(text.Headline(b.Profile, b.overview))
-}
-
-// table returns the event's table.
-func (b *browser) table(options report.Options) report.Table {
-	tables := report.Tables(b.Profile, options)
-	if at := slices.IndexFunc(tables, func(t report.Table) bool { return t.Event == b.overview.Event }); at >= 0 {
-		return tables[at]
+func newBrowser(account *cost.Account, files annotate.Files) *browser {
+	return &browser{
+		Account:     account,
+		files:       files,
+		advice:      report.Advice(account),
+		withInlined: sync.OnceValue(account.Profile.WithInlinedFrames),
+		whole:       account.Event.Period,
+		wholeName:   "of the recording",
 	}
-	return report.Table{}
+}
+
+func (b *browser) headline(style term.Style) string { return style.Bold(text.Headline(b.Account)) }
+
+func (b *browser) table(options report.Options) report.Table {
+	return report.TableOf(b.withInlined(), b.Event, options)
 }
 
 // amount is a cell of 9 columns: the time of a clock's samples, or the number of any other's.
 func (b *browser) amount(weight profile.Weight) string {
-	if b.overview.Event.IsTime {
+	if b.Event.IsTime {
 		return fmt.Sprintf("%9s  ", term.Duration(float64(weight.Period)))
 	}
 	return fmt.Sprintf("%9s  ", term.Count(weight.Count))
 }
 
 func (b *browser) amountHeading() string {
-	if b.overview.Event.IsTime {
+	if b.Event.IsTime {
 		return " CPU time  "
 	}
 	return "  Samples  "
 }
 
+func runCells(runs, perRun string) string {
+	return fmt.Sprintf("%11s  %8s  ", runs, perRun)
+}
+
+func programLabel(program *cost.Program) string {
+	return program.Name + text.CountedMark(program.Usage)
+}
+
+func programIDs(program *cost.Program) string { return text.ProgramIDs(program.Loads) }
+
 func (b *browser) programsPage() *page {
-	o := b.overview
-	return &page{title: "programs", fill: func(style term.Style) content {
-		nameWidth := widest(report.HookOverhead, o.Programs, style.Width/3, func(cost *report.ProgramCost) string { return cost.Loads[0].Name })
-		idWidth := widest("ID", o.Programs, 12, func(cost *report.ProgramCost) string { return text.ProgramIDs(cost.Loads) })
-		cells := func(name, id, kind string) string {
-			return fmt.Sprintf("%s  %*s  %s", pad(term.Clean(name), nameWidth), idWidth, id, term.Clean(kind))
+	return &page{title: "programs", fill: b.programs}
+}
+
+func (b *browser) programs(style term.Style) content {
+	nameWidth := widest(report.HookOverhead, b.Programs, style.Width/3, programLabel)
+	idWidth := widest("ID", b.Programs, 12, programIDs)
+	cells := func(name, id, kind string) string {
+		return fmt.Sprintf("%s  %*s  %s", pad(term.Clean(name), nameWidth), idWidth, id, term.Clean(kind))
+	}
+	runsHeading := ""
+	if slices.ContainsFunc(b.Programs, func(program *cost.Program) bool { return program.Known }) {
+		runsHeading = runCells("Runs", "Per run")
+	}
+	numbers := func(usage cost.Usage) string {
+		shares := shareAndBar(style, usage.Cost(), b.whole) + b.amount(usage.Cost())
+		if runsHeading == "" {
+			return shares
 		}
-		numbers := func(weight profile.Weight) string { return shareAndBar(style, weight, b.whole) + b.amount(weight) }
-		c := content{heading: []string{b.headline(style)}, columns: shareHeading + b.amountHeading() + cells("Program", "ID", "Type"), enter: "open", notes: b.advice}
-		for i, cost := range o.Programs {
-			first := cost.Loads[0]
-			c.rows = append(c.rows, row{
-				key: strconv.Itoa(i), numbers: numbers(cost.Weight), hidden: searchable(cost),
-				text:   cells(first.Name, text.ProgramIDs(cost.Loads), cmp.Or(first.Attach(), first.Type)),
-				open:   func() (*page, error) { return b.programPage(cost), nil },
-				graph:  b.graphOf(first.Name, "", cost.Loads),
-				detail: func(style term.Style) []string { return b.hottestLines(style, cost) },
-			})
-		}
-		if len(o.Hooks) > 0 {
-			c.rows = append(c.rows, row{key: report.HookOverhead, numbers: numbers(o.InHooks), text: report.HookOverhead, detail: b.hooks})
-		}
-		return c
-	}}
+		return shares + runCells(text.RunCells(usage.Counts))
+	}
+	c := content{
+		heading: []string{b.headline(style)},
+		columns: shareHeading + b.amountHeading() + runsHeading + cells("Program", "ID", "Type"),
+		enter:   "open",
+		notes:   sentence.All(b.advice),
+	}
+	for i, program := range b.Programs {
+		c.rows = append(c.rows, row{
+			key:     strconv.Itoa(i),
+			numbers: numbers(program.Usage),
+			hidden:  searchable(program),
+			text:    cells(programLabel(program), programIDs(program), text.ProgramKind(program.Loads[0])),
+			open:    func() (*page, error) { return b.programPage(program), nil },
+			graph:   b.graphOf(program.Name, "", program.Loads),
+			detail:  func(style term.Style) []string { return b.hottestLines(style, program) },
+		})
+	}
+	if len(b.Hooks) > 0 {
+		c.rows = append(c.rows, row{
+			key:     report.HookOverhead,
+			numbers: numbers(cost.Usage{Sampled: b.InHooks}),
+			text:    report.HookOverhead,
+			detail:  b.hooks,
+		})
+	}
+	return c
 }
 
 // searchable lets a search find a program by its owner and by its functions.
-func searchable(cost *report.ProgramCost) string {
-	words := cost.Loads[0].Name + "\n" + cost.Loads[0].Type + "\n" + cost.Loads[0].Owner()
-	for _, function := range cost.Functions {
-		words += "\n" + function.Name
-	}
-	return words
+func searchable(program *cost.Program) string {
+	words := append(profile.NamesIn(program.Loads[:1]), program.Type, program.Loads[0].Owner())
+	return strings.Join(words, "\n")
 }
 
-func (b *browser) hottestLines(style term.Style, cost *report.ProgramCost) []string {
+func (b *browser) hottestLines(style term.Style, program *cost.Program) []string {
 	const most = 60
-	lines := []string{style.Bold("Hottest lines of " + term.Clean(cost.Loads[0].Name))}
-	for _, r := range b.lineRows(style, cost, cost.Lines[:min(len(cost.Lines), most)]) {
+	hot := program.Breakdown().Written.HotLines()
+	lines := []string{style.Bold("Hottest lines of " + term.Clean(program.Name))}
+	for _, r := range b.lineRows(style, program.Loads, hot[:min(len(hot), most)]) {
 		lines = append(lines, r.numbers+r.text)
 	}
 	return lines
@@ -163,7 +188,7 @@ func (b *browser) hottestLines(style term.Style, cost *report.ProgramCost) []str
 
 func (b *browser) hooks(style term.Style) []string {
 	lines := []string{style.Bold("The cost of reaching programs")}
-	for _, hook := range b.overview.Hooks {
+	for _, hook := range b.Hooks {
 		lines = append(lines, shareAndBar(style, hook.Weight, b.whole)+term.Clean(hook.Name))
 	}
 	return lines

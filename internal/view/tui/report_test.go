@@ -100,11 +100,11 @@ func TestOtherPeoplesRecordings(t *testing.T) {
 		}
 		defer r.Close()
 		p, err := r.Profile(replay.Query{Stacks: true})
-		if err != nil || p.Events[p.MainEvent()].Samples == 0 {
+		if err != nil || p.MainEvent().Samples == 0 {
 			continue
 		}
 		u := user{t, newReport(term.Style{}, Recording{Name: name, Profile: p, Files: annotate.Disk{Open: r.Binary}})}
-		u.sees(term.Count(p.Events[p.MainEvent()].Samples)+" sample", "> %")
+		u.sees(term.Count(p.MainEvent().Samples)+" sample", "> %")
 		for _, key := range strings.Fields("enter enter a tab left left c + end left down C left end enter left tab o enter left e enter w") {
 			u.press(key).sees(name[:min(len(name), 8)])
 		}

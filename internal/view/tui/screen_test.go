@@ -11,7 +11,6 @@ import (
 	"pgregory.net/rapid"
 
 	"hotbee/internal/analysis/activity"
-	"hotbee/internal/format/annex"
 	"hotbee/internal/testkit/story"
 	"hotbee/internal/view/term"
 )
@@ -20,7 +19,7 @@ import (
 func TestAnyKeysAtAnySize(t *testing.T) {
 	p := profileOf(t, hostStory())
 	var history activity.History
-	intervals := []*activity.Interval{intervalOf(t, &history, 40), intervalOf(t, &history, 0), history.Next(profileOf(t, story.New()), &annex.RunStats{})}
+	intervals := []*activity.Interval{intervalOf(t, &history, 40), intervalOf(t, &history, 0), history.Next(profileOf(t, story.New()))}
 	keys := strings.Fields("enter enter enter enter down down down up end home pgup pgdown esc left tab backspace a b c C e n N o p s t u w / ? < > + -")
 	anyStyle, noColour := regexp.MustCompile("\x1b\\[[0-9;]*m"), regexp.MustCompile("\x1b\\[(0|7|1;4)m")
 

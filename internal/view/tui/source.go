@@ -8,6 +8,7 @@ import (
 
 	"hotbee/internal/analysis/annotate"
 	"hotbee/internal/profile"
+	"hotbee/internal/view/sentence"
 	"hotbee/internal/view/term"
 	"hotbee/internal/view/text"
 )
@@ -19,46 +20,39 @@ type place struct {
 	deferred bool
 }
 
-// annotator sees only the samples that pass the filter, and only some loads, which it sums where their code is the same.
-func (b *browser) annotator(loads []*profile.Program) *annotate.Annotator {
-	p := *b.Profile
-	p.Programs = loads
-	if f := &b.Filter; len(f.Comms)+len(f.Pids)+len(f.Tids)+len(f.Objects)+len(f.Symbols) > 0 {
-		p.Samples = slices.DeleteFunc(slices.Clone(p.Samples), func(s profile.Sample) bool {
-			return !f.KeepsThread(&p.Threads[s.Thread]) || !f.KeepsFunction(p.Locations[s.Stack[0]].Function)
-		})
-	}
-	return annotate.New(&p, annotate.Options{Event: b.event, Instructions: true, Files: b.Files})
+func (b *browser) annotator() annotate.Annotator {
+	return annotate.New(b.Account, annotate.Options{Instructions: true, Files: b.files})
 }
 
-func (b *browser) programSource(loads []*profile.Program, at place) (*page, error) {
-	at.function = plainName(at.function)
-	result, err := b.annotator(loads).Name(loads[0].Name)
+func (b *browser) programSource(loads []*profile.Load, at place) (*page, error) {
+	result, err := b.annotator().Program(loads)
 	if err != nil {
 		return nil, err
 	}
 	return b.sourcePage(result, at), nil
 }
 
-func (b *browser) functionSource(object, name string) (*page, error) {
-	var loads []*profile.Program
+// functionSource takes a function of a table, which stands for all of that name in its object.
+func (b *browser) functionSource(of *profile.Function) (*page, error) {
+	at := place{function: of.Label()}
+	var loads []*profile.Load
 	for _, f := range b.Profile.Functions {
 		switch {
-		case f.Name != plainName(name) || f.Object.Name != object:
-		case f.Program == nil:
-			result, err := b.annotator(nil).Function(f)
+		case f.Object.Name != of.Object.Name:
+		case f.Load != nil && !slices.Contains(loads, f.Load):
+			loads = append(loads, f.Load)
+		case f.Load == nil && f.Start == of.Start:
+			result, err := b.annotator().Function(f)
 			if err != nil {
 				return nil, err
 			}
-			return b.sourcePage(result, place{function: f.Name}), nil
-		case !slices.Contains(loads, f.Program):
-			loads = append(loads, f.Program)
+			return b.sourcePage(result, at), nil
 		}
 	}
 	if len(loads) == 0 {
-		return nil, fmt.Errorf("the recording has no code of %s", name)
+		return nil, fmt.Errorf("the recording has no code of %s", of.Label())
 	}
-	return b.programSource(loads, place{function: name})
+	return b.programSource(loads, at)
 }
 
 // listing is the state of a source page.
@@ -100,7 +94,7 @@ func lineKey(function, line int) string { return strconv.Itoa(function) + ":" + 
 func (l *listing) keyOf(at place) (key string) {
 	var hottest uint64
 	for i, f := range l.result.Functions {
-		if f.Name != at.function {
+		if f.Label != at.function {
 			continue
 		}
 		for j, line := range f.Lines {
@@ -124,14 +118,14 @@ func (l *listing) fill(style term.Style) content {
 	if r.Total.Count > 0 && !l.counts {
 		heading += ", " + term.Percent(r.Total.Percent(l.whole)) + " " + l.wholeName + ". Shares below are of these."
 	}
-	c := content{heading: []string{heading}, columns: "   Total    Self     Line", enter: "code", notes: r.Notes}
+	c := content{heading: []string{heading}, columns: "   Total    Self     Line", enter: "code", notes: sentence.All(r.Notes)}
 	for i, f := range r.Functions {
 		if i > 0 {
 			c.rows = append(c.rows, row{})
 		}
 		start := len(c.rows)
 		c.rows = append(c.rows, row{
-			key: strconv.Itoa(i), numbers: l.numbers(style, f.Cost, "", ' '), text: style.Bold(term.Clean(f.Name)) + "  " + style.Dim(text.Origin(f)),
+			key: strconv.Itoa(i), numbers: l.numbers(style, f.Cost, "", ' '), text: style.Bold(term.Clean(f.Label)) + "  " + style.Dim(text.Origin(f)),
 		})
 		file := ""
 		for j, line := range f.Lines {
@@ -141,7 +135,7 @@ func (l *listing) fill(style term.Style) content {
 			}
 			c.rows = l.appendLine(c.rows, style, f, line, lineKey(i, j))
 		}
-		graph := l.graphOf(f.Name, "", f.Loads)
+		graph := l.graphOf(f.Label, "", f.Loads)
 		for k := start; k < len(c.rows); k++ {
 			if c.rows[k].graph == nil {
 				c.rows[k].graph = graph
@@ -214,7 +208,7 @@ func (l *listing) appendLine(rows []row, style term.Style, f *annotate.Function,
 
 func (l *listing) callRow(style term.Style, call *annotate.Call, key, indent string) row {
 	r := row{key: key, numbers: l.numbers(style, annotate.Cost{Total: call.Weight}, "", ' '), text: style.Dim(indent + "  ↳ " + text.Call(call))}
-	if !call.Inlined && !call.Expanded {
+	if !call.Inlined {
 		r.graph = l.graphOf(call.Name, "", nil)
 	}
 	return r
@@ -233,7 +227,7 @@ func (l *listing) appendBlock(rows []row, style term.Style, f *annotate.Function
 	}
 	for i := range block.Native {
 		insn := &block.Native[i]
-		r := row{key: fmt.Sprint(key, " at ", insn.Addr), numbers: l.numbers(style, insn.Cost, "", ' '), text: style.Good("  " + text.NativeInstruction(f, insn))}
+		r := row{key: fmt.Sprint(key, " at ", insn.Addr), numbers: l.numbers(style, insn.Cost, "", ' '), text: style.Good("  " + text.NativeInstruction(insn))}
 		if !f.HasSource {
 			r.heat = insn.Total.Percent(l.result.Total.Period)
 		}

@@ -10,6 +10,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"hotbee/internal/analysis/activity"
+	"hotbee/internal/view/sentence"
 	"hotbee/internal/view/term"
 )
 
@@ -79,7 +80,7 @@ func newTop(style term.Style, options TopOptions) *top {
 		if t.shown == nil {
 			return nil
 		}
-		return t.shown.Profile.Warnings
+		return sentence.All(t.shown.Account.Profile.Warnings)
 	}
 	t.actions = []action{{"s", "save", t.save}, {"p", "pause", func() { t.paused = !t.paused }}}
 	t.show(t.hostPage(), nil)
@@ -101,7 +102,7 @@ func (t *top) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	}
 	if t.shown != t.newest && (t.shown == nil || !t.paused && t.holds == 0) {
 		t.shown = t.newest
-		t.browser = newBrowser(Recording{Profile: t.shown.Profile}, t.shown.Profile.MainEvent(), t.shown.Overview)
+		t.browser = newBrowser(t.shown.Account, nil)
 		t.browser.whole, t.browser.wholeName = uint64(t.shown.Duration), "of a CPU"
 		t.refill()
 	}

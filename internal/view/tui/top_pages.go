@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,8 +8,9 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"hotbee/internal/analysis/activity"
-	"hotbee/internal/analysis/report"
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/profile"
+	"hotbee/internal/view/sentence"
 	"hotbee/internal/view/term"
 	"hotbee/internal/view/text"
 )
@@ -40,7 +40,7 @@ func (t *top) ownerPage(owner string) *page {
 
 // identity stays the same from one interval to the next.
 func identity(r *activity.Row) string {
-	if first := r.Programs[0]; !r.Gone {
+	if first := r.Loads[0]; !r.Gone {
 		return fmt.Sprint(first.ID, " ", first.Tag)
 	}
 	return "gone " + r.Name + " " + r.Owner()
@@ -69,18 +69,16 @@ func (t *top) measure(width int, rows []activity.Row, owners bool) usageColumns 
 	}
 	w.name = widest("Program", rows, room, func(r activity.Row) string { return text.TopName(&r) })
 	if room -= w.name + 2; room >= 6 && !owners {
-		w.kind = widest("Type", rows, min(room, max(room/2, 20)), func(r activity.Row) string { return kindOf(r.Programs[0]) })
+		w.kind = widest("Type", rows, min(room, max(room/2, 20)), func(r activity.Row) string { return text.ProgramKind(r.Loads[0]) })
 	}
 	return w
 }
 
-func kindOf(program *profile.Program) string { return cmp.Or(program.Attach(), program.Type) }
-
 func idCell(r *activity.Row, owners bool) string {
 	if owners {
-		return term.Plural(len(r.Programs), "program")
+		return term.Plural(len(r.Loads), "program")
 	}
-	return text.ProgramIDs(r.Programs)
+	return text.ProgramIDs(r.Loads)
 }
 
 // nameCell cuts a long name, and not the mark after it.
@@ -103,7 +101,7 @@ func (w *usageColumns) names(style term.Style, used int, id, name, kind, owner s
 
 func (t *top) usageTable(style term.Style, rows []activity.Row, owners bool) content {
 	in, w := t.shown, t.measure(style.Width, rows, owners)
-	c := content{heading: []string{style.Bold(text.TopHeadline(in))}, enter: "lines", empty: "No BPF programs are loaded.", notes: t.browser.advice}
+	c := content{heading: []string{style.Bold(text.TopHeadline(in))}, enter: "lines", empty: "No BPF programs are loaded.", notes: sentence.All(t.browser.advice)}
 	sorted := func(order activity.Order) string {
 		if order == t.Order {
 			return "↓"
@@ -122,10 +120,10 @@ func (t *top) usageTable(style term.Style, rows []activity.Row, owners bool) con
 		c.columns += w.names(plain, used, "ID", "Program"+sorted(activity.ByName), "Type", "Owner")
 	}
 	for _, r := range activity.Sorted(rows, t.Order) {
-		first := r.Programs[0]
+		first := r.Loads[0]
 		made := row{
-			key: identity(&r), numbers: t.usageNumbers(style, &w, &r), hidden: r.Name + "\n" + kindOf(first) + "\n" + r.Owner(),
-			text: w.names(style, used, idCell(&r, owners), w.nameCell(&r), kindOf(first), r.Owner()),
+			key: identity(&r), numbers: t.usageNumbers(style, &w, &r), hidden: r.Name + "\n" + text.ProgramKind(first) + "\n" + r.Owner(),
+			text: w.names(style, used, idCell(&r, owners), w.nameCell(&r), text.ProgramKind(first), r.Owner()),
 		}
 		if owners {
 			made.key, made.open = r.Name, func() (*page, error) { return t.ownerPage(r.Name), nil }
@@ -150,32 +148,21 @@ func (t *top) usageNumbers(style term.Style, w *usageColumns, r *activity.Row) (
 	return line + " " + style.Good(sparkline(r.Trend, w.trend)) + "  "
 }
 
-// hotLines returns the rows of some programs' lines, as the report has them.
-func (t *top) hotLines(style term.Style, r *activity.Row) (rows []row) {
-	if r.Sampled.Count == 0 {
-		return nil
-	}
-	var sampled []*profile.Program
-	for _, cost := range t.shown.Overview.Programs {
-		sampled = append(sampled, cost.Loads...)
-	}
-	sampled = slices.DeleteFunc(sampled, func(load *profile.Program) bool { return load.Name != r.Name || !slices.Contains(r.Programs, load) })
-	for i, cost := range report.Summarize(t.shown.Profile, t.browser.event, profile.Filter{Programs: programNames(sampled)}).Programs {
-		for _, line := range t.browser.lineRows(style, cost, cost.Lines) {
-			if line.key != "" {
-				open, graph := line.open, line.graph
-				line.key = fmt.Sprint(i, line.key)
-				line.open = func() (*page, error) { return t.hold(open()) }
-				line.graph = func(callers bool) (*page, error) { return t.hold(graph(callers)) }
-			}
-			rows = append(rows, line)
+// hotLines returns the rows of some loads' lines, as the report has them.
+func (t *top) hotLines(style term.Style, r *activity.Row) []row {
+	lines := t.shown.Account.Breakdown(r.Loads, cost.Detail{}).Written.HotLines()
+	rows := t.browser.lineRows(style, r.Loads, lines)
+	for i, line := range rows {
+		if line.key != "" {
+			rows[i].open = func() (*page, error) { return t.hold(line.open()) }
+			rows[i].graph = func(callers bool) (*page, error) { return t.hold(line.graph(callers)) }
 		}
 	}
 	return rows
 }
 
 func (t *top) preview(style term.Style, r *activity.Row) []string {
-	lines := []string{style.Bold(term.Clean(r.Name)) + ": " + programFacts(r.Programs)}
+	lines := []string{style.Bold(term.Clean(r.Name)) + ": " + programFacts(r.Loads)}
 	for _, line := range t.hotLines(style, r) {
 		lines = append(lines, line.numbers+line.text)
 	}
@@ -194,26 +181,26 @@ func whyNoLines(r *activity.Row) string {
 
 // linesPage follows a program's hot lines.
 func (t *top) linesPage(last activity.Row) *page {
-	key, id := identity(&last), last.Programs[0].ID
+	key, id := identity(&last), last.Loads[0].ID
 	p := &page{title: term.Clean(last.Name)}
 	p.fill = func(style term.Style) content {
 		rows := activity.FoldGone(t.shown.Programs)
 		at := slices.IndexFunc(rows, func(r activity.Row) bool {
-			return identity(&r) == key || id != 0 && slices.ContainsFunc(r.Programs, func(load *profile.Program) bool { return load.ID == id })
+			return identity(&r) == key || id != 0 && slices.ContainsFunc(r.Loads, func(load *profile.Load) bool { return load.ID == id })
 		})
 		if at < 0 {
-			return content{heading: describeProgram(style, last.Programs, "gone"), empty: "It has been unloaded."}
+			return content{heading: describeProgram(style, last.Loads, "gone"), empty: "It has been unloaded."}
 		}
 		last = rows[at]
 		numbers := text.TopNumbers(t.shown, last.Usage)
 		summary := fmt.Sprintf("%s of a CPU, %s runs/s, %s ns/run, %s", numbers[0], numbers[2], numbers[3], term.Plural(last.Sampled.Count, "sample"))
 		return content{
-			heading: describeProgram(style, last.Programs, summary), columns: pad(" Sampled", len(shareHeading)) + "Line",
-			rows: t.hotLines(style, &last), enter: "source", empty: whyNoLines(&last), notes: t.browser.adviceOn(last.Programs[0]),
+			heading: describeProgram(style, last.Loads, summary), columns: pad(" Sampled", len(shareHeading)) + "Line",
+			rows: t.hotLines(style, &last), enter: "source", empty: whyNoLines(&last), notes: t.browser.adviceOn(last.Loads[0].Program),
 		}
 	}
 	p.actions = []action{{"a", "annotate", func() {
-		t.show(t.hold(t.browser.programSource(last.Programs, place{function: last.Name})))
+		t.show(t.hold(t.browser.programSource(last.Loads, place{function: last.Name})))
 	}}}
 	return p
 }

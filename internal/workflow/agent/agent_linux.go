@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/capture/bpfinfo"
 	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/host"
@@ -123,8 +124,8 @@ func (a *agent) encode(window record.Window) (data []byte, samples uint64, err e
 	// The wall clock may have been set since the recording began.
 	p.Header.Clock = &perfdata.ClockReference{WallTime: uint64(time.Now().UnixNano()), RawTime: clock.Now()}
 	counts := a.sender.Counts()
-	return otlp.Encode(p, otlp.Options{
-		Event: p.MainEvent(), OnlyBPF: true, Start: window.Start, End: window.End,
+	return otlp.Encode(cost.Main(p), otlp.Options{
+		OnlyBPF: true, Start: window.Start, End: window.End,
 		Resource: a.options.Endpoint.Resource, DroppedProfiles: counts.Dropped + counts.Refused,
 	})
 }

@@ -34,7 +34,7 @@ func Programs(name string, forCode bool) (*inventory.Programs, error) {
 		return err
 	})
 	if err == nil && name != "" {
-		err = programs.Keep(name)
+		err = programs.Keep(profile.Selector(name))
 	}
 	if err != nil {
 		return nil, err
@@ -94,21 +94,19 @@ func readProgram(fd int, types bpfinfo.TypesCache) (inventory.Program, error) {
 	if err != nil {
 		return inventory.Program{}, err
 	}
-	program := &profile.Program{
-		ID:   raw.ID,
-		Name: code.Funcs[0].Label(),
-		Type: bpfprog.TypeName(raw.Type),
-		Tag:  code.Tag(),
-		Code: code,
-	}
+	load := profile.NewLoad(raw.ID)
+	load.Name = code.Funcs[0].Label()
+	load.Type = bpfprog.TypeName(raw.Type)
+	load.Tag = code.Tag()
+	load.Code = code
 	for _, id := range raw.MapIDs {
 		m, err := bpfinfo.MapByID(id)
 		if err != nil {
 			return inventory.Program{}, err
 		}
 		m.Name = code.BTF.MapName(m.Name)
-		program.Maps = append(program.Maps, *m)
+		load.Maps = append(load.Maps, *m)
 	}
 	loadedAt := time.Now().Add(-clock.Age(raw.LoadTime))
-	return inventory.Program{Program: program, LoadedAt: loadedAt, Runs: info.RunCount, RunTime: info.RunTime}, nil
+	return inventory.Program{Load: load, LoadedAt: loadedAt, Runs: info.RunCount, RunTime: info.RunTime}, nil
 }

@@ -1,19 +1,16 @@
-// Package objects adds to a recording what BPF object files know about its programs:
-// inlined calls and source files.
 package objects
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
 	"hotbee/internal/capture/bpfinfo"
-	"hotbee/internal/compile/clang"
-	"hotbee/internal/compile/object"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 	"hotbee/internal/symbols/bpfobject"
+	"hotbee/internal/view/sentence"
 	"hotbee/internal/workflow/record"
 )
 
@@ -28,30 +25,22 @@ type Set struct {
 
 type member struct {
 	*bpfobject.Object
-	path              string
 	matched, inWindow bool
 }
 
-// Open reads object files.
+// Open reads object files for a recorder.
 func Open(paths []string) (*Set, error) {
+	all, err := Read(paths)
 	set := &Set{}
-	for _, path := range paths {
-		o, err := object.Open(path, clang.Options{})
-		if err != nil {
-			return nil, err
-		}
-		described, err := bpfobject.New(o.Path, o.ELF, o.Spec)
-		if err != nil {
-			return nil, err
-		}
-		set.Add(path, described)
+	for _, described := range all {
+		set.Add(described)
 	}
-	return set, nil
+	return set, err
 }
 
 // Add returns the object's number.
-func (set *Set) Add(path string, described *bpfobject.Object) int {
-	set.members = append(set.members, &member{Object: described, path: path})
+func (set *Set) Add(described *bpfobject.Object) int {
+	set.members = append(set.members, &member{Object: described})
 	return len(set.members) - 1
 }
 
@@ -116,23 +105,14 @@ func (set *Set) write(stream *record.Stream, source annex.Source) {
 	stream.Annex(&source)
 }
 
-func (set *Set) summary() (lines []string) {
+func (set *Set) summary() []string {
+	var notices []profile.Notice
 	for _, m := range set.members {
-		switch {
-		case set.Owners != nil:
-		case !m.matched:
-			const text = "no program of the recording came from %s as it is now, so it added nothing"
-			lines = append(lines, fmt.Sprintf(text, m.path))
-			continue
-		case !m.HasDWARF:
-			const text = "%s has no DWARF, so inlined calls are not known; " +
-				"name the object as it was before 'llvm-strip -g'"
-			lines = append(lines, fmt.Sprintf(text, m.path))
-		}
-		for _, path := range m.Stale {
-			const text = "%s has changed since %s was built, so only its lines with code are kept"
-			lines = append(lines, fmt.Sprintf(text, path, m.path))
-		}
+		notices = append(notices, m.Notices(m.matched)...)
 	}
-	return lines
+	if set.Owners != nil {
+		// Whoever loaded the objects knows that they were used, and how they were built.
+		notices = slices.DeleteFunc(notices, func(n profile.Notice) bool { return n.Kind != profile.ObjectSourceStale })
+	}
+	return sentence.All(notices)
 }

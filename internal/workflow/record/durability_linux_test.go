@@ -88,7 +88,7 @@ func TestFiftyKillsLeaveFiftyRecordingsAndNoProcess(t *testing.T) {
 		_ = v.cmd.Wait()
 		p := profileOf(t, Window{Path: v.data})
 		hasSource := false
-		for _, program := range p.Programs {
+		for _, program := range p.Loads {
 			hasSource = hasSource || program.Name == "split" && program.Code != nil && program.Code.BTF != nil
 		}
 		files := must(os.ReadDir(filepath.Dir(v.data)))(t)

@@ -125,7 +125,7 @@ func spin(t *testing.T, program *ebpf.Program, cpuTime time.Duration) {
 // samplesOf counts the samples that are charged to a program that has its code.
 func samplesOf(p *profile.Profile, name string) (count uint64) {
 	for i := range p.Samples {
-		if program := p.Charge(&p.Samples[i]).Program; program != nil && program.Name == name && program.Code != nil {
+		if program := p.Charge(&p.Samples[i]).Load; program != nil && program.Name == name && program.Code != nil {
 			count += p.Samples[i].Count
 		}
 	}
@@ -143,10 +143,10 @@ func samplesUnder(p *profile.Profile, suffix string) (count uint64) {
 	return count
 }
 
-func programByID(p *profile.Profile, id uint32) *profile.Program {
-	byID := func(program *profile.Program, id uint32) int { return int(program.ID) - int(id) }
-	if i, found := slices.BinarySearchFunc(p.Programs, id, byID); found {
-		return p.Programs[i]
+func programByID(p *profile.Profile, id uint32) *profile.Load {
+	byID := func(program *profile.Load, id uint32) int { return int(program.ID) - int(id) }
+	if i, found := slices.BinarySearchFunc(p.Loads, id, byID); found {
+		return p.Loads[i]
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"hotbee/internal/capture/host"
 	"hotbee/internal/profile"
 	"hotbee/internal/testkit"
+	"hotbee/internal/view/sentence"
 )
 
 // setInGuest changes a file of /proc or /sys until the test ends.
@@ -41,7 +42,7 @@ func pinTo(t *testing.T, cpu int) {
 
 func sampledCPUs(p *profile.Profile, program string) (cpus []int32) {
 	for i, sample := range p.Samples {
-		if charged := p.Charge(&p.Samples[i]).Program; program == "" || charged != nil && charged.Name == program {
+		if charged := p.Charge(&p.Samples[i]).Load; program == "" || charged != nil && charged.Name == program {
 			cpus = append(cpus, sample.CPU)
 		}
 	}
@@ -72,8 +73,8 @@ func TestGuestSettingsThatHideThingsAreNamed(t *testing.T) {
 			}
 			summary := must(s.Stop())(t)
 			p := profileOf(t, summary.Last)
-			if mentions(summary.Notes, setting) == 0 || mentions(p.Warnings, setting) == 0 {
-				t.Errorf("notes %q, warnings %q", summary.Notes, p.Warnings)
+			if mentions(summary.Notes, setting) == 0 || mentions(sentence.All(p.Warnings), setting) == 0 {
+				t.Errorf("notes %q, warnings %v", summary.Notes, p.Warnings)
 			}
 			kept := programByID(p, idOf(t, program))
 			if kept == nil || kept.Name != "hidden" || value != "0" && samplesOf(p, "hidden") == 0 {
@@ -136,7 +137,7 @@ func TestGuestSMPCPUsComeAndGo(t *testing.T) {
 	p := profileOf(t, must(whole.Stop())(t).Last)
 	for _, name := range []string{"new", "back"} {
 		if cpus := sampledCPUs(p, name); !slices.Equal(cpus, []int32{1}) {
-			t.Errorf("%s was sampled on CPUs %v; warnings %q", name, cpus, p.Warnings)
+			t.Errorf("%s was sampled on CPUs %v; warnings %v", name, cpus, p.Warnings)
 		}
 	}
 	if cpus := sampledCPUs(profileOf(t, must(task.Stop())(t).Last), ""); !slices.Contains(cpus, 1) {
@@ -194,8 +195,8 @@ func TestGuestContainerSeesWhatItCan(t *testing.T) {
 		return thread.Comm == "sh" && thread.Pid == p.WorkloadPid
 	})
 	kept := programByID(p, outside)
-	if kept == nil || kept.Code == nil || !inside || mentions(p.Warnings, "PID namespace") != 1 {
-		t.Errorf("a program from outside is %+v; threads %v; warnings %q", kept, p.Threads, p.Warnings)
+	if kept == nil || kept.Code == nil || !inside || mentions(sentence.All(p.Warnings), "PID namespace") != 1 {
+		t.Errorf("a program from outside is %+v; threads %v; warnings %v", kept, p.Threads, p.Warnings)
 	}
 }
 

@@ -191,7 +191,7 @@ func TestGuestFramelessHelpersKeepTheirCaller(t *testing.T) {
 	p := profileOf(t, must(s.Stop())(t).Last)
 	for i, sample := range p.Samples {
 		leaf := p.Locations[sample.Stack[0]].Function.Name
-		if leaf == "bpf_spin_unlock" && p.Charge(&p.Samples[i]).Program == nil {
+		if leaf == "bpf_spin_unlock" && p.Charge(&p.Samples[i]).Load == nil {
 			t.Errorf("%d samples in %s belong to no program", sample.Count, leaf)
 		}
 	}

@@ -39,7 +39,7 @@ func TestGuestSMPEveryShortLivedProgramIsKept(t *testing.T) {
 		}
 		for _, program := range programs {
 			if problem := program.check(p); problem != "" {
-				t.Fatalf("%s: %s; warnings: %q", name, problem, p.Warnings)
+				t.Fatalf("%s: %s; warnings: %v", name, problem, p.Warnings)
 			}
 		}
 	}
@@ -67,9 +67,9 @@ func TestReusedAddressesNameTheProgramOfTheMoment(t *testing.T) {
 		p := profileBetween(t, recording, life.start, life.end)
 		var own *profile.Function
 		for _, sample := range p.Samples {
-			if f := p.Locations[sample.Stack[0]].Function; f.Program != nil && f.Program.ID == life.id {
+			if f := p.Locations[sample.Stack[0]].Function; f.Load != nil && f.Load.ID == life.id {
 				own = f
-			} else if f.Program != nil && slices.ContainsFunc(lives, func(other span) bool { return other.id == f.Program.ID }) {
+			} else if f.Load != nil && slices.ContainsFunc(lives, func(other span) bool { return other.id == f.Load.ID }) {
 				t.Errorf("a sample of program %d went to %s", life.id, f.Name)
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
 	"hotbee/internal/testkit"
+	"hotbee/internal/view/sentence"
 )
 
 func TestProgramsFromBeforeAndDuringAreKept(t *testing.T) {
@@ -48,8 +49,8 @@ func TestOnlyProgramsLeavesOutTheRest(t *testing.T) {
 	s := startOnThisThread(t, Options{OnlyPrograms: []uint32{idOf(t, wanted)}})
 	loadSpinner(t, "later")
 	spin(t, wanted, 20*time.Millisecond)
-	if p := profileOf(t, must(s.Stop())(t).Last); len(p.Programs) != 1 || samplesOf(p, "wanted") == 0 {
-		t.Errorf("%d programs, and %d samples in the wanted one", len(p.Programs), samplesOf(p, "wanted"))
+	if p := profileOf(t, must(s.Stop())(t).Last); len(p.Loads) != 1 || samplesOf(p, "wanted") == 0 {
+		t.Errorf("%d programs, and %d samples in the wanted one", len(p.Loads), samplesOf(p, "wanted"))
 	}
 }
 
@@ -81,7 +82,7 @@ func TestEachWindowStandsAlone(t *testing.T) {
 		total += p.SampleRecords
 		if samplesOf(p, fmt.Sprint("brief", i)) == 0 || samplesOf(p, "lasting") == 0 || samplesUnder(p, "record.spin") == 0 ||
 			samplesUnder(p, "sys_bpf") == 0 || p.Threads[0].Comm != "record.test" || p.Losses.Incomplete {
-			t.Errorf("window %d does not name all its %d samples: %v, %q", i+1, p.SampleRecords, p.Threads, p.Warnings)
+			t.Errorf("window %d does not name all its %d samples: %v, %v", i+1, p.SampleRecords, p.Threads, p.Warnings)
 		}
 	}
 	if len(windows) != 6 || total != summary.Samples {
@@ -154,8 +155,8 @@ func TestKernelsBefore51AreRecordedByPolling(t *testing.T) {
 		t.Errorf("%d samples in %+v", samplesOf(p, "polled"), kept)
 	}
 	for _, feature := range []string{"bpf_event", "build_id"} {
-		if mentions(told, feature) != 1 || mentions(p.Warnings, feature) != 1 || mentions(attempts, "without "+feature) != 1 {
-			t.Errorf("%s must be named once in each of\n%q\n%q\n%q", feature, told, p.Warnings, attempts)
+		if mentions(told, feature) != 1 || mentions(sentence.All(p.Warnings), feature) != 1 || mentions(attempts, "without "+feature) != 1 {
+			t.Errorf("%s must be named once in each of\n%v\n%v\n%v", feature, told, p.Warnings, attempts)
 		}
 	}
 }

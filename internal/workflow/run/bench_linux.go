@@ -147,7 +147,7 @@ func (b *bench) recordOptions(frequency uint64) record.Options {
 	}
 	sources := &objects.Set{Owners: map[uint32]int{}}
 	for _, s := range b.subjects {
-		number := sources.Add(s.object.Path, s.sources)
+		number := sources.Add(s.sources)
 		for _, id := range s.programIDs() {
 			sources.Owners[id] = number
 			options.OnlyPrograms = append(options.OnlyPrograms, id)

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"hotbee/internal/analysis/runcost"
-	"hotbee/internal/format/annex"
 	"hotbee/internal/format/pcap"
 	"hotbee/internal/replay"
 	"hotbee/internal/testkit"
@@ -25,12 +24,8 @@ func summarize(t *testing.T, recording *replay.Recording) []*runcost.TestRun {
 	if err != nil {
 		t.Fatal(err)
 	}
-	testRuns, err := replay.Annexes[annex.TestRun](recording)
-	if err != nil {
-		t.Fatal(err)
-	}
 	var results []*runcost.TestRun
-	for _, version := range runcost.VersionsOf("test", p, testRuns, nil) {
+	for _, version := range runcost.VersionsOf("test", p) {
 		result, err := runcost.Summarize(version)
 		if err != nil {
 			t.Fatal(err)
@@ -164,8 +159,9 @@ func TestPacketsTakeTurnsThroughMapsAndTailCalls(t *testing.T) {
 	if passed.Name != "XDP_PASS" || dropped.Name != "XDP_DROP" || !isQuarter || passed.Time < 2*dropped.Time {
 		t.Errorf("verdicts: %+v, want a quarter dropped, and more cheaply", result.Verdicts)
 	}
-	if result.Program.Name != "firewall" || result.Program.Functions[0].Name != "inspection" {
-		t.Errorf("%s spends most in %s, want its tail call", result.Program.Name, result.Program.Functions[0].Name)
+	costliest := result.Program.Breakdown.Compiled.Functions[0]
+	if result.Program.Name != "firewall" || costliest.Name != "inspection" {
+		t.Errorf("%s spends most in %s, want its tail call", result.Program.Name, costliest.Name)
 	}
 	if _, err := os.Stat("/sys/fs/bpf/hotbee_test_rules"); err == nil {
 		t.Error("the map was pinned")
@@ -174,7 +170,7 @@ func TestPacketsTakeTurnsThroughMapsAndTailCalls(t *testing.T) {
 
 func TestHotLinesKnowWhereTheyWereInlined(t *testing.T) {
 	result := mustRun(t, "firewall.bpf.c", Options{Duration: 300 * time.Millisecond})
-	hottest := result.Program.HotLines()[0]
+	hottest := result.Program.Breakdown.Written.HotLines()[0]
 	if want := testkit.LineOf(t, "testdata/firewall.h", "/* hot */"); hottest.Source.Line != want {
 		t.Fatalf("the hottest line is %v, want firewall.h:%d", hottest.Source, want)
 	}

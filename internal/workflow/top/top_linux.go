@@ -11,7 +11,7 @@ import (
 
 	"hotbee/internal/analysis/activity"
 	"hotbee/internal/capture/clock"
-	"hotbee/internal/format/annex"
+	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/workflow/record"
 )
@@ -92,15 +92,14 @@ func (w *Watch) replay(window record.Window) (*activity.Interval, error) {
 		return nil, err
 	}
 	defer recording.Close()
-	stats, err := replay.Annexes[annex.RunStats](recording)
-	if err != nil || len(stats) != 1 {
-		return nil, cmp.Or(err, errors.New("the last interval lacks its run statistics"))
-	}
 	p, err := recording.Profile(replay.Query{Stacks: true})
 	if err != nil {
 		return nil, err
 	}
-	interval := w.history.Next(p, stats[0])
+	if p.Counted == (profile.Span{}) {
+		return nil, errors.New("the last interval lacks its run statistics")
+	}
+	interval := w.history.Next(p)
 	interval.Ended = ended
 	interval.Recording = window.Data
 	return interval, nil

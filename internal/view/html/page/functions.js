@@ -1,4 +1,4 @@
-// The table of functions, with the rows of 'hotbee report --sort dso,sym'.
+// The table of functions, with the rows of 'hotbee report --sort dso,sym --inline'.
 
 const TABLE_PAGE = 25;
 const TABLE_COLUMNS = [["self", "Self"], ["total", "Total"], ["samples", "Samples"], ["name", "Function"], ["object", "Shared object"]];

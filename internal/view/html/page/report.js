@@ -11,7 +11,7 @@ start((data, bytes) => {
   all.select(0, data.buckets - 1);
   const recorded = all.total[0];
   const amount = (node) => (data.isTime ? duration(node.weight) : count(node.weight));
-  const sourceOf = (node) => (node.program >= 0 ? data.programs[node.program].source : (data.rows?.[node.row]?.source ?? -1));
+  const sourceOf = (node) => (node.program >= 0 ? data.programs[node.program].source : (node.source ?? -1));
   const openSource = (index, more) => {
     view.set({ source: index < 0 ? "none" : index, open: "", ...more });
     if (index >= 0 && !more) document.getElementById("source").scrollIntoView({ block: "nearest" });
@@ -62,7 +62,8 @@ start((data, bytes) => {
       data.isTime && figure("time", duration(inPrograms), "of CPU time in them"),
       figure("samples", count(all.totalCount[0]), "samples of " + data.event),
       figure("losses", data.warnings?.length ? count(data.warnings.length) : "No", data.warnings?.length === 1 ? "warning" : data.warnings?.length ? "warnings" : "loss recorded")));
-    slots.programs.replaceChildren(programsCard(data, costs, whole, amount, (node) => openSource(sourceOf(node), { scope: "", invert: "", zoom: node.id })));
+    slots.programs.replaceChildren(programsCard(data, timeline.isWhole() ? withCounts(data, costs) : costs, whole, amount,
+      (node) => openSource(sourceOf(node), { scope: "", invert: "", zoom: node.id ?? "" })));
     slots.tools.replaceChildren(
       data.programs ? choice("scope", [["bpf", "BPF"], ["all", "Everything"]], scope, (value) => view.set({ scope: value === "all" ? value : "", zoom: "" })) : "",
       h("button", { id: "invert", "aria-pressed": Boolean(view.get("invert")), "data-key": "invert", onclick: invert }, "Invert"));
@@ -92,18 +93,36 @@ function figure(id, value, label) {
   return h("div.figure", { id }, h("strong", null, value), h("span.muted", null, label));
 }
 
+// The kernel's counts are of the whole recording, so a span of the timeline has only its samples.
+function withCounts(data, sampled) {
+  const costs = sampled.map((node) => ({ ...node }));
+  (data.programs ?? []).forEach(({ name, runs, perRun, counted, unsampled }, program) => {
+    if (runs === null) return;
+    let cost = costs.find((node) => node.program === program);
+    if (!cost) costs.push((cost = { name, program, weight: 0 }));
+    Object.assign(cost, { runs, perRun, counted, weight: cost.weight + unsampled });
+  });
+  return costs.sort(heaviestFirst);
+}
+
+const COUNTED = "The time is the kernel's count, since there are too few samples of it.";
+
 function programsCard(data, costs, whole, amount, pick) {
   if (!costs.length) return card("programs", "BPF programs", null, h("p.empty", null, "No sample is in a BPF program."));
   const limit = view.index("programs", 1e6, PROGRAM_ROWS);
+  const hasRuns = costs.some((node) => node.runs);
   const rows = costs.slice(0, limit).map((node) => {
     const program = data.programs?.[node.program];
     const ids = !program ? "" : program.ids.length > 1 ? `${count(program.ids.length)} loads` : program.ids[0] || "";
     return h("tr", null,
-      h("td.name", null, h("button.link", { "data-key": "program" + node.id, onclick: () => pick(node) }, node.name), program?.missed && h("span.tag", null, "no code")),
+      h("td.name", null, h("button.link", { "data-key": "program" + node.program, onclick: () => pick(node) }, node.name),
+        program?.missed && h("span.tag", null, "no code"), node.counted && h("span.tag", { title: COUNTED }, "counted")),
       h("td.number", null, percent(node.weight, whole)), h("td.wide", null, bar(node.weight / costs[0].weight)), h("td.number", null, amount(node)),
+      hasRuns && [h("td.number", null, node.runs ? count(node.runs) : ""), h("td.number", null, node.runs ? duration(node.perRun) : "")],
       h("td.number.muted", null, ids), h("td.name.muted", null, program?.attach || program?.type), h("td.name.muted", null, program?.owner));
   });
-  const titles = [["th", "Program"], ["th.number", "Share"], ["th", ""], ["th.number", data.isTime ? "CPU time" : "Events"], ["th.number", "ID"], ["th", "Hook"], ["th", "Owner"]];
+  const titles = [["th", "Program"], ["th.number", "Share"], ["th", ""], ["th.number", data.isTime ? "CPU time" : "Events"],
+    ...(hasRuns ? [["th.number", "Runs"], ["th.number", "Per run"]] : []), ["th.number", "ID"], ["th", "Hook"], ["th", "Owner"]];
   return card("programs", "BPF programs", null,
     h("table", null, h("thead", null, h("tr", null, titles.map(([spec, title]) => h(spec, null, title)))), h("tbody", null, rows)),
     costs.length > limit && h("button.more", { "data-key": "more-programs", onclick: () => view.set({ programs: limit * 8 }, { transient: true }) }, `Show more of ${count(costs.length)}`));

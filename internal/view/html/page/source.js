@@ -7,9 +7,9 @@ function sourceCard(data, index, whole) {
       ? "The page has no source for that frame. It has that of BPF programs, and of the hottest user functions."
       : "The recording has no code that can be shown."));
   }
-  const siblings = data.sources.map((other, i) => [i, other]).filter(([i, other]) => i === index || (other.program >= 0 && other.program === source.program));
+  const siblings = data.sources.map((other, i) => [i, other]).filter(([, other]) => other.group === source.group);
   const picker = h("select", { "aria-label": "Function", "data-key": "function", onchange: (event) => view.set({ source: event.target.value, open: "" }) },
-    siblings.map(([i, other]) => h("option", { value: i, selected: i === index ? "" : undefined }, `${other.name}  ${percent(other.self, whole)}`)));
+    siblings.map(([i, other]) => h("option", { value: i, selected: i === index ? "" : undefined }, `${other.name}  ${percent(other.own, whole)}`)));
   const open = new Set((view.get("open") || String(hottestLine(source))).split("."));
   const allOpen = open.has("all");
   const toggle = (line) => {
@@ -32,7 +32,7 @@ function sourceCard(data, index, whole) {
     return [
       heading,
       hasCode ? h("button.line", { style, "aria-expanded": isOpen, "data-key": "line" + i, onclick: () => toggle(i) }, cells) : h("div.line", { style }, cells),
-      (line.calls ?? []).map((call) => sourceEntry(".call", call.total, whole, "", `↳ ${call.text}${call.at ? " on " + call.at : ""}`)),
+      (line.calls ?? []).map((call) => sourceEntry(".call", call.total, whole, "", `↳ ${call.text}`)),
       isOpen && h("div.instructions", null, [["BPF", line.bpf], ["Native", line.native]].map(([title, list]) => list && [
         h("div.file", null, title), list.map((insn) => sourceEntry(".insn", insn.total, whole, insn.at, insn.text, heat(insn.total, source.total))),
       ])),

@@ -13,24 +13,24 @@ import (
 	"hotbee/internal/profile"
 )
 
-// Programs is the BPF programs that a recording knows of.
-type Programs struct {
+// Loads are the loads of BPF programs that a recording knows of.
+type Loads struct {
 	// All is sorted by ID.
-	All []*profile.Program
+	All []*profile.Load
 
-	byID map[uint32]*profile.Program
+	byID map[uint32]*profile.Load
 	btf  map[uint32]*bpfprog.BTF
 }
 
 // BTFObject is a BTF object and the programs that it describes.
 type BTFObject struct {
 	*bpfprog.BTF
-	Programs []*profile.Program
+	Loads []*profile.Load
 }
 
 // parsePrograms makes the programs whose code the recording has. It also returns what was damaged.
-func (b *Builder) parsePrograms(file *perfdata.File) (*Programs, []error) {
-	s := &Programs{byID: map[uint32]*profile.Program{}, btf: map[uint32]*bpfprog.BTF{}}
+func (b *Builder) parsePrograms(file *perfdata.File) (*Loads, []error) {
+	s := &Loads{byID: map[uint32]*profile.Load{}, btf: map[uint32]*bpfprog.BTF{}}
 	problems := b.addPerfFeatures(file)
 	for id, object := range b.btf {
 		parsed, err := bpfprog.ParseBTF(id, object.Data)
@@ -42,36 +42,36 @@ func (b *Builder) parsePrograms(file *perfdata.File) (*Programs, []error) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(b.programs)) {
 		raw := b.programs[id]
-		program := s.program(id)
-		program.Name = raw.Name
-		program.Type = bpfprog.TypeName(raw.Type)
-		program.Tag = hex.EncodeToString(raw.Tag)
+		load := s.load(id)
+		load.Name = raw.Name
+		load.Type = bpfprog.TypeName(raw.Type)
+		load.Tag = hex.EncodeToString(raw.Tag)
 		code, err := bpfprog.Parse(raw, s.btf[raw.BTFID], file.BigEndian)
 		if err != nil {
 			problems = append(problems, err)
 			continue
 		}
-		program.Code, program.Name = code, code.Name
-		s.describeMaps(program, b.maps)
+		load.Code, load.Name = code, code.Name
+		s.describeMaps(load, b.maps)
 	}
 	slices.SortFunc(problems, func(a, b error) int { return cmp.Compare(a.Error(), b.Error()) })
 	return s, problems
 }
 
 // finish runs after the JIT history, which adds the programs that only records tell of.
-func (s *Programs) finish(allHolders []*annex.Holders) {
+func (s *Loads) finish(allHolders []*annex.Holders) {
 	for _, holders := range allHolders {
-		if program := s.byID[holders.ProgramID]; program != nil {
-			program.Owners = append(program.Owners, holders.Owners...)
-			program.Attachments = append(program.Attachments, holders.Attachments...)
+		if load := s.byID[holders.ProgramID]; load != nil {
+			load.Owners = append(load.Owners, holders.Owners...)
+			load.Attachments = append(load.Attachments, holders.Attachments...)
 		}
 	}
-	for _, program := range s.All {
-		if program.Name == "" {
-			program.Name = "bpf_prog_" + cmp.Or(program.Tag, strconv.FormatUint(uint64(program.ID), 10))
+	for _, load := range s.All {
+		if load.Name == "" {
+			load.Name = "bpf_prog_" + cmp.Or(load.Tag, strconv.FormatUint(uint64(load.ID), 10))
 		}
 	}
-	slices.SortStableFunc(s.All, func(a, b *profile.Program) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortStableFunc(s.All, func(a, b *profile.Load) int { return cmp.Compare(a.ID, b.ID) })
 }
 
 // addPerfFeatures takes programs from the header of a file that has none in its stream.
@@ -98,31 +98,39 @@ func (b *Builder) addPerfFeatures(file *perfdata.File) (problems []error) {
 	return slices.DeleteFunc(problems, func(err error) bool { return err == nil })
 }
 
-// program returns the program with an ID, making it if need be. Each call with the ID 0 makes a new one.
-func (s *Programs) program(id uint32) *profile.Program {
-	program := s.byID[id]
-	if program == nil || id == 0 {
-		program = &profile.Program{ID: id}
-		s.byID[id] = program
-		s.All = append(s.All, program)
+// Find returns the load with an ID, or nil.
+func (s *Loads) Find(id uint32) *profile.Load {
+	if id == 0 {
+		return nil
 	}
-	return program
+	return s.byID[id]
 }
 
-func (s *Programs) describeMaps(program *profile.Program, described map[uint32]*annex.Map) {
-	for _, id := range program.Code.Raw.MapIDs {
+// load returns the load with an ID, making it if need be. Each call with the ID 0 makes a new one.
+func (s *Loads) load(id uint32) *profile.Load {
+	load := s.byID[id]
+	if load == nil || id == 0 {
+		load = profile.NewLoad(id)
+		s.byID[id] = load
+		s.All = append(s.All, load)
+	}
+	return load
+}
+
+func (s *Loads) describeMaps(load *profile.Load, described map[uint32]*annex.Map) {
+	for _, id := range load.Code.Raw.MapIDs {
 		if known := described[id]; known != nil {
 			m := *known
-			m.Name = cmp.Or(s.btf[m.BTFID], program.Code.BTF).MapName(m.Name)
-			program.Maps = append(program.Maps, m)
+			m.Name = cmp.Or(s.btf[m.BTFID], load.Code.BTF).MapName(m.Name)
+			load.Maps = append(load.Maps, m)
 		}
 	}
 }
 
-// Missed counts the programs whose code is not in the recording.
-func (s *Programs) Missed() (count int) {
-	for _, program := range s.All {
-		if program.Code == nil {
+// Missed counts the loads whose code is not in the recording.
+func (s *Loads) Missed() (count int) {
+	for _, load := range s.All {
+		if load.Code == nil {
 			count++
 		}
 	}
@@ -130,11 +138,11 @@ func (s *Programs) Missed() (count int) {
 }
 
 // BTF lists the BTF objects, by ascending ID.
-func (s *Programs) BTF() []BTFObject {
-	users := map[*bpfprog.BTF][]*profile.Program{}
-	for _, program := range s.All {
-		if program.Code != nil {
-			users[program.Code.BTF] = append(users[program.Code.BTF], program)
+func (s *Loads) BTF() []BTFObject {
+	users := map[*bpfprog.BTF][]*profile.Load{}
+	for _, load := range s.All {
+		if load.Code != nil {
+			users[load.Code.BTF] = append(users[load.Code.BTF], load)
 		}
 	}
 	var objects []BTFObject

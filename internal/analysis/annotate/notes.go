@@ -1,0 +1,60 @@
+package annotate
+
+import (
+	"hotbee/internal/analysis/cost"
+	"hotbee/internal/format/isa"
+	"hotbee/internal/profile"
+)
+
+func (a Annotator) explainCode(result *Result, load *profile.Load) {
+	code := load.Code
+	lines := code.Funcs[0].Lines()
+	switch {
+	case load.HasLines() && code.BTF == nil:
+		result.note(profile.Notice{Kind: profile.NoBTF})
+	case len(lines) > 0 && lines[0].Addr == 0:
+		result.note(profile.Notice{Kind: profile.NoLineAddresses})
+	default:
+		result.note(cost.LinesNotice(load)...)
+		result.note(cost.InliningNotice(load)...)
+	}
+	if !a.options.Instructions && len(lines) > 0 {
+		return
+	}
+	if len(code.Raw.Translated) == 0 {
+		result.note(profile.Notice{Kind: profile.NoBPFInstructions})
+	}
+	arch := a.Profile.Header.Arch
+	switch {
+	case len(code.Funcs[0].JIT) == 0:
+		result.note(profile.Notice{Kind: profile.NoNativeCode})
+	case isa.ParseArch(arch) == isa.Unknown:
+		result.note(profile.Notice{Kind: profile.ForeignNativeCode, Names: []string{arch}})
+	}
+}
+
+func (a Annotator) explainSamples(result *Result) {
+	if result.Total.Count > 0 {
+		if !a.Event.HasStacks {
+			result.note(profile.Notice{Kind: profile.NoStacks})
+		}
+		return
+	}
+	first := result.Functions[0]
+	usage := a.Usage(first.Loads...)
+	why := profile.Notice{Kind: profile.NoSamples, Names: []string{result.Name}}
+	switch {
+	case a.Event.NoKernel:
+		result.note(why, profile.Notice{Kind: profile.UserModeOnly, Event: a.Event.Name})
+		return
+	case usage.Sampled.Count > 0:
+		why.Kind = profile.IdleFunction
+	case !a.Profile.SamplesAllTasks() && a.IsWhole():
+		why.Kind = profile.NoSamplesInTasks
+	}
+	result.note(why)
+	mayBeMasked := first.Load.RunsWithInterruptsOff() || len(first.Load.Attachments) == 0 && usage.Sampled.Count == 0
+	if a.Event.Maskable && mayBeMasked {
+		result.note(profile.Notice{Kind: profile.BlindToMasked, Event: a.Event.Name})
+	}
+}

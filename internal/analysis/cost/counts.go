@@ -1,0 +1,208 @@
+package cost
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"hotbee/internal/analysis/estimate"
+	"hotbee/internal/format/annex"
+	"hotbee/internal/profile"
+)
+
+// Basis says how a cost was found. Where costs are added, the later basis names the sum.
+type Basis uint8
+
+// The bases.
+const (
+	// Total is the sampled amount, with no count of runs beside it.
+	Total Basis = iota
+	// Sampled is the sampled amount, for runs that the kernel counted.
+	Sampled
+	// Counted is the kernel's own time, for a program that the samples mostly miss.
+	Counted
+	// Timed is the time of a test run. Samples only share it out among functions and lines.
+	Timed
+)
+
+func (b Basis) String() string { return [...]string{"total", "sampled", "counted", "timed"}[b] }
+
+// Counts are runs and their time, by the kernel's statistics or by a test run.
+type Counts struct {
+	Runs uint64
+	Time uint64 // nanoseconds
+	// Known says that the runs were counted at all, if only as none.
+	Known bool
+}
+
+// Plus adds counts.
+func (c Counts) Plus(other Counts) Counts {
+	return Counts{Runs: c.Runs + other.Runs, Time: c.Time + other.Time, Known: c.Known || other.Known}
+}
+
+// PerRun is the mean time of a run in nanoseconds. It is not known without a counted run.
+func (c Counts) PerRun() (ns float64, known bool) {
+	if c.Runs == 0 {
+		return 0, false
+	}
+	return float64(c.Time) / float64(c.Runs), true
+}
+
+// IsAtWork leaves out the few runs with which a loader tries the kernel out.
+func (u Usage) IsAtWork() bool {
+	const fewestRuns = 100
+	const leastTime = 1_000_000
+	return u.Sampled.Count > 0 || u.Basis == Timed || u.Runs >= fewestRuns || u.Time >= leastTime
+}
+
+// seesAllRuns reports whether the samples are of all runs in their time. The kernel does not say
+// in which thread, on which CPU or in which function a counted run was.
+func (a *Account) seesAllRuns() bool {
+	return !a.filter.ChoosesThreads() && !a.filter.ChoosesFunctions() && !a.Profile.OnlySomeCPUs
+}
+
+// Concerns reports whether a load belongs to what was recorded. The kernel counts for the whole
+// host, and a recording of some processes also holds the programs of all others.
+func (a *Account) Concerns(load *profile.Load) bool {
+	return a.Keeps(load) && (a.Profile.SamplesAllTasks() || load.ByWorkload || a.Usage(load).Sampled.Count > 0)
+}
+
+func (a *Account) addCounts() {
+	if !a.seesAllRuns() {
+		return
+	}
+	for _, load := range a.Profile.Loads {
+		switch {
+		case load.TestRun != nil && a.Keeps(load) && a.IsWhole():
+			a.load(load).Counts = timedCounts(load.TestRun)
+			a.load(load).Basis = Timed
+		case len(load.Counts) > 0 && a.Concerns(load):
+			a.load(load).Counts = countWithin(load, a.Profile.OnlyTimes)
+		}
+	}
+}
+
+// countWithin takes the runs of an interval to be spread evenly over the part of it in which the load lived.
+func countWithin(load *profile.Load, spans []profile.Span) Counts {
+	var runs, time float64
+	for _, count := range load.Counts {
+		share := 1.0
+		if len(spans) > 0 {
+			share = shareWithin(lifeIn(load, count.Span), spans)
+		}
+		runs += share * float64(count.Runs)
+		time += share * float64(count.Time)
+	}
+	return Counts{Runs: uint64(math.Round(runs)), Time: uint64(math.Round(time)), Known: true}
+}
+
+func lifeIn(load *profile.Load, interval profile.Span) profile.Span {
+	start := max(interval.Start, load.Loaded)
+	end := min(interval.End, cmp.Or(load.Unloaded, math.MaxUint64))
+	return profile.Span{Start: start, End: max(end, start+1)}
+}
+
+// shareWithin is the part of an interval that some spans cover. They may overlap.
+func shareWithin(interval profile.Span, spans []profile.Span) float64 {
+	earlier := func(x, y profile.Span) int { return cmp.Compare(x.Start, y.Start) }
+	var covered uint64
+	reached := interval.Start
+	for _, span := range slices.SortedFunc(slices.Values(spans), earlier) {
+		start := max(span.Start, reached)
+		end := min(span.End, interval.End)
+		if start < end {
+			covered += end - start
+			reached = end
+		}
+	}
+	return float64(covered) / float64(interval.End-interval.Start)
+}
+
+// settleBasis decides for all loads of a program at once, since each alone may be too brief to be sampled.
+func (a *Account) settleBasis(loads []*profile.Load) {
+	basis := a.BasisOf(loads)
+	var missed uint64
+	if usage := a.Usage(loads...); basis == Counted && a.Event.IsTime {
+		missed = usage.Time - min(usage.Time, usage.Sampled.Period)
+	}
+	for _, load := range loads {
+		cost := a.loads[load]
+		if cost.Basis == Timed || cost.Runs == 0 {
+			continue
+		}
+		cost.Basis = basis
+		cost.Missed = min(missed, cost.Time-min(cost.Time, cost.Sampled.Period))
+		missed -= cost.Missed
+	}
+}
+
+// BasisOf returns the best basis that some loads have.
+func (a *Account) BasisOf(loads []*profile.Load) Basis {
+	// Preemption can make the counted time some times too long, but hardly this much.
+	const missedFactor = 20
+	usage := a.Usage(loads...)
+	masked := a.Event.Maskable && slices.ContainsFunc(loads, (*profile.Load).RunsWithInterruptsOff)
+	switch {
+	case usage.Basis == Timed:
+		return Timed
+	case usage.Runs == 0:
+		return Total
+	case usage.Sampled.Count == 0:
+		return Counted
+	case a.Event.IsTime && usage.Sampled.Period < usage.Time/missedFactor:
+		return Counted
+	case a.Event.IsTime && masked && usage.Sampled.Period < usage.Time:
+		return Counted
+	}
+	return Sampled
+}
+
+// Disagree reports whether sampled and counted time are too far apart for both to be right.
+// It allows for the counting itself, part of which the kernel counts as the program's time.
+func (a *Account) Disagree(sampled profile.Weight, counts Counts) bool {
+	const tolerance = 0.2
+	const countingCost = 60
+	if !a.Event.IsTime || counts.Runs == 0 {
+		return false
+	}
+	bySamples, byCounts := float64(sampled.Period), float64(counts.Time)
+	period := float64(a.Event.Period) / float64(max(a.Event.Samples, 1))
+	slack := tolerance*byCounts + 4*math.Sqrt(max(byCounts, bySamples)*period)
+	return bySamples > byCounts+slack || bySamples < byCounts-slack-countingCost*float64(counts.Runs)
+}
+
+// ClockResolution is how much of a run can hide behind reading the clock, in nanoseconds: the two overlap in the CPU.
+const ClockResolution = 0.5
+
+// TimePerRun is what a test run's program takes beyond the empty one that ran beside it.
+func TimePerRun(run *annex.TestRun) estimate.Estimate {
+	var program, empty []annex.Timing
+	for _, round := range run.Rounds {
+		program = append(program, round.Program)
+		empty = append(empty, round.Empty)
+	}
+	perRun := MeanOf(program).Minus(MeanOf(empty))
+	perRun.Value = max(perRun.Value, 0)
+	perRun.Resolution = ClockResolution
+	return perRun
+}
+
+// MeanOf estimates the time of one run from slices of time.
+func MeanOf(timings []annex.Timing) estimate.Estimate {
+	times := make([]float64, len(timings))
+	runs := make([]float64, len(timings))
+	for i, timing := range timings {
+		times[i] = float64(timing.Time)
+		runs[i] = float64(timing.Runs)
+	}
+	return estimate.Ratio(times, runs)
+}
+
+func timedCounts(run *annex.TestRun) Counts {
+	counts := Counts{Known: true}
+	for _, verdict := range run.Verdicts {
+		counts.Runs += verdict.Runs
+	}
+	counts.Time = uint64(math.Round(TimePerRun(run).Value * float64(counts.Runs)))
+	return counts
+}

@@ -1,0 +1,88 @@
+package diff
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"hotbee/internal/analysis/runcost"
+	"hotbee/internal/base/spelling"
+	"hotbee/internal/base/wording"
+	"hotbee/internal/profile"
+)
+
+// matchedSubjects has a program of each version, or nil.
+type matchedSubjects []*runcost.Subject
+
+func (m matchedSubjects) name() string { return cmp.Or(m...).Name }
+
+func (m matchedSubjects) loads() (loads []*profile.Load) {
+	for _, subject := range m {
+		if subject != nil {
+			loads = append(loads, subject.Loads...)
+		}
+	}
+	return loads
+}
+
+func (r *Result) match(subjects [][]*runcost.Subject) []matchedSubjects {
+	var matched []matchedSubjects
+	byName := map[string]matchedSubjects{}
+	for version, list := range subjects {
+		for _, subject := range list {
+			// Programs that were run against each other are meant to be compared, whatever their names.
+			name := subject.Name
+			if r.Interleaved {
+				name = ""
+			}
+			if byName[name] == nil {
+				byName[name] = make(matchedSubjects, len(subjects))
+				matched = append(matched, byName[name])
+			}
+			byName[name][version] = subject
+		}
+	}
+	return matched
+}
+
+func (r *Result) checkCommon(subjects [][]*runcost.Subject, matched []matchedSubjects) error {
+	for version := 1; version < len(subjects); version++ {
+		isInBoth := func(m matchedSubjects) bool { return m[0] != nil && m[version] != nil }
+		if !slices.ContainsFunc(matched, isInBoth) {
+			return fmt.Errorf("the recordings have no BPF program in common: %s, and %s. Programs match by name",
+				describe(r.Versions[0], subjects[0]), describe(r.Versions[version], subjects[version]))
+		}
+	}
+	return nil
+}
+
+func describe(version runcost.Version, subjects []*runcost.Subject) string {
+	const shown = 5
+	if len(subjects) == 0 {
+		return version.Name + " has no samples in any BPF program"
+	}
+	var names []string
+	for _, subject := range subjects {
+		names = append(names, subject.Name)
+	}
+	return version.Name + " has " + wording.List(names, shown)
+}
+
+// choose keeps a program if a selector names it in any version.
+func choose(matched []matchedSubjects, selectors []string) ([]matchedSubjects, error) {
+	var all []*profile.Load
+	for _, m := range matched {
+		all = append(all, m.loads()...)
+	}
+	for _, name := range selectors {
+		if len(profile.Selector(name).Loads(all)) == 0 {
+			hint := spelling.Hint(name, profile.NamesIn(all))
+			return nil, fmt.Errorf("no recording has samples of a BPF program named %q%s", name, hint)
+		}
+	}
+	filter := profile.Filter{Programs: selectors}
+	chosen := filter.ChooseLoads(all)
+	return slices.DeleteFunc(matched, func(m matchedSubjects) bool {
+		return !slices.ContainsFunc(m.loads(), chosen.Keeps)
+	}), nil
+}

@@ -1,0 +1,40 @@
+package scan
+
+import (
+	"cmp"
+
+	"hotbee/internal/format/annex"
+	"hotbee/internal/profile"
+)
+
+// addRunCounts gives each load the kernel's statistics of it.
+func (r *Result) addRunCounts() error {
+	all, err := Annexes[annex.RunStats](r)
+	for _, stats := range all {
+		r.Counted.Start = cmp.Or(r.Counted.Start, stats.Start)
+		r.Counted.End = max(r.Counted.End, stats.End)
+		for _, runs := range stats.Programs {
+			load := r.Loads.Find(runs.ID)
+			if load == nil {
+				continue
+			}
+			load.Counts = append(load.Counts, profile.RunCount{
+				Span:   profile.Span{Start: cmp.Or(runs.Since, stats.Start), End: stats.End},
+				Timing: annex.Timing{Runs: runs.Runs, Time: runs.Time},
+			})
+		}
+	}
+	return err
+}
+
+// addTestRuns marks the loads that 'hotbee run' drove.
+func (r *Result) addTestRuns() error {
+	var err error
+	r.TestRuns, err = Annexes[annex.TestRun](r)
+	for _, run := range r.TestRuns {
+		if load := r.Loads.Find(run.ProgramID); load != nil {
+			load.TestRun = run
+		}
+	}
+	return err
+}
