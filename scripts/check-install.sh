@@ -34,7 +34,8 @@ try() {
 
 (cd "$checkout/dist" && sha256sum --quiet --check SHA256SUMS)
 # Container images tell dpkg to leave manuals out.
-$sudo dpkg --path-include='/usr/share/*' --install "$checkout"/dist/hotbee_*_"$(dpkg --print-architecture)".deb >/dev/null
+$sudo dpkg --path-include='/usr/share/*' \
+	--install "$checkout"/dist/hotbee_*_"$(dpkg --print-architecture)".deb >/dev/null
 try /usr/bin/hotbee
 expect 'not a dynamic executable' sh -c '! ldd /usr/bin/hotbee'
 expect 'sudo hotbee record' man hotbee-record

@@ -61,7 +61,8 @@ for arch in amd64 arm64; do
 	install -Dm755 "dist/hotbee-linux-$arch" "$root/usr/bin/hotbee"
 	(cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 	# To dpkg, only ~ puts 1.0.0-rc1 before 1.0.0.
-	sed -e "s/@VERSION@/${version//-/\~}/" -e "s/@ARCH@/$arch/" -e "s/@SIZE@/$(du -sk --apparent-size "$root/usr" | cut -f1)/" \
+	sed -e "s/@VERSION@/${version//-/\~}/" -e "s/@ARCH@/$arch/" \
+		-e "s/@SIZE@/$(du -sk --apparent-size "$root/usr" | cut -f1)/" \
 		packaging/control >"$root/DEBIAN/control"
 	dpkg-deb --root-owner-group --build "$root" dist >/dev/null
 done

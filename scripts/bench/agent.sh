@@ -14,7 +14,10 @@ megabytes() {
 	for pid in $ours; do cat /proc/$pid/status; done |
 		awk "/^RssAnon/ { kb += \$2 } /^Rss(File|Shmem)/ && seen++ < 2 { kb += \$2 } END { print int(kb / 1000) }"
 }
-nanoseconds() { for pid in $ours; do cat /proc/$pid/task/*/schedstat; done | awk "{ ns += \$1 } END { printf \"%.0f\", ns }"; }
+nanoseconds() {
+	for pid in $ours; do cat /proc/$pid/task/*/schedstat; done |
+		awk "{ ns += \$1 } END { printf \"%.0f\", ns }"
+}
 '
 
 # With --pmu the clock counts instructions: this is a CPU that does one each nanosecond, whatever the host is doing.

@@ -32,15 +32,20 @@ writes=300000
 each() {
 	local file=$1
 	shift
-	LC_ALL=C "$@" dd if=/dev/zero of=/dev/null bs=1 count=$writes 2>&1 | awk "/copied/ { print \$(NF - 3) * 1e9 / $writes }" >>"$file"
+	LC_ALL=C "$@" dd if=/dev/zero of=/dev/null bs=1 count=$writes 2>&1 |
+		awk "/copied/ { print \$(NF - 3) * 1e9 / $writes }" >>"$file"
 }
-with_tracefs() { unshare --mount sh -c '[ -d /sys/kernel/tracing/events ] || mount -t tracefs none /sys/kernel/tracing; exec "$@"' sh "$@"; }
+with_tracefs() {
+	local mount='[ -d /sys/kernel/tracing/events ] || mount -t tracefs none /sys/kernel/tracing'
+	unshare --mount sh -c "$mount"'; exec "$@"' sh "$@"
+}
 for _ in 1 2 3 4 5; do
 	each alone env
 	each hotbee "$HOTBEE" record -q -e syscalls:sys_enter_write --filter 'count > 900' --
 	each perf with_tracefs perf record -q -N -B -e syscalls:sys_enter_write --filter 'count > 900' --
 done
-echo "a read and a dropped write: $(median alone) ns alone, $(median hotbee) under hotbee, $(median perf) under perf record --filter"
+echo "a read and a dropped write: $(median alone) ns alone, $(median hotbee) under hotbee," \
+	"$(median perf) under perf record --filter"
 
 extra=$(($(median source) - $(median object)))
 verdict=ok

@@ -58,7 +58,9 @@ kept() {
 	local label=$1
 	shift
 	# The workload's last act is to read the peak memory of its parent and of the watcher.
-	"$@" "$HOTBEE" record -q -- bash -c '"$@" >truth; for p in $PPID $(pgrep -P $PPID hotbee-watcher); do grep VmHWM /proc/$p/status; done >peak' bash "${churn[@]}"
+	local workload='"$@" >truth
+		for p in $PPID $(pgrep -P $PPID hotbee-watcher); do grep VmHWM /proc/$p/status; done >peak'
+	"$@" "$HOTBEE" record -q -- bash -c "$workload" bash "${churn[@]}"
 	"$HOTBEE" prog list -i perf.data --json >listed
 	digests() { grep -oE '"jit_sha256": ?"[0-9a-f]{64}' "$1" | grep -oE '[0-9a-f]{64}' | sort -u; }
 	check "$label: programs missing of $(digests truth | wc -l)" "$(comm -23 <(digests truth) <(digests listed) | wc -l)" 0

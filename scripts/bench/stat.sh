@@ -49,12 +49,18 @@ timer="$(probes uprobe) { @start[tid] = nsecs }
 $(probes uretprobe) /@start[tid]/ { @ns = hist(nsecs - @start[tid]); delete(@start[tid]) }"
 
 # Prints the lowest cost of each function in three runs.
-best() { for _ in 1 2 3; do "$@" 2>/dev/null; done | awk '$1 == "cost" { for (i = 2; i <= NF; i++) if (!(i in low) || $i < low[i]) low[i] = $i } END { print low[2], low[3], low[4], low[5] }'; }
+best() {
+	for _ in 1 2 3; do "$@" 2>/dev/null; done | awk '
+		$1 == "cost" { for (i = 2; i <= NF; i++) if (!(i in low) || $i < low[i]) low[i] = $i }
+		END { print low[2], low[3], low[4], low[5] }'
+}
 
 # bpftrace needs tracefs, which is mounted for it alone.
-read -ra theirs < <(best unshare --mount sh -c 'mount -t tracefs none /sys/kernel/tracing; mount -t debugfs none /sys/kernel/debug; exec bpftrace -e "$0" -c "$1"' "$timer" "$scratch/probed")
+mounts='mount -t tracefs none /sys/kernel/tracing; mount -t debugfs none /sys/kernel/debug'
+read -ra theirs < <(best unshare --mount sh -c "$mounts"'; exec bpftrace -e "$0" -c "$1"' "$timer" "$scratch/probed")
 read -ra ours < <(best "$HOTBEE" stat -e task-clock "${names[@]/#/--func=}" -- "$scratch/probed")
 printf '%-14s %10s %10s %7s\n' function hotbee bpftrace ratio
 for i in "${!names[@]}"; do
-	echo "${names[i]} ${ours[i]} ${theirs[i]}" | awk '{ printf "%-14s %7d ns %7d ns %6.2fx (target 1.2x)\n", $1, $2, $3, $2 / $3 }'
+	echo "${names[i]} ${ours[i]} ${theirs[i]}" |
+		awk '{ printf "%-14s %7d ns %7d ns %6.2fx (target 1.2x)\n", $1, $2, $3, $2 / $3 }'
 done

@@ -23,9 +23,14 @@ fastest() {
 compare() {
 	local target=$1
 	shift
-	echo "$(fastest 5 "$HOTBEE" "$@" -i "$large") $(fastest 1 perf "$@" -f -i "$large") $(fastest 1 "$HOTBEE" "$@" -i "$traces/pt-bpf.poked.perf.data")" |
-		awk -v name="$*" -v target="$target" \
-			'{ printf "%-42s %5.2f s %3d MB %6.2f s %4d MB %5.0fx (target %dx); %d MB for 1/45 of the trace\n", name, $1, $2, $3, $4, $3 / $1, target, $6 }'
+	local ours perfs small
+	ours=$(fastest 5 "$HOTBEE" "$@" -i "$large")
+	perfs=$(fastest 1 perf "$@" -f -i "$large")
+	small=$(fastest 1 "$HOTBEE" "$@" -i "$traces/pt-bpf.poked.perf.data")
+	echo "$ours $perfs $small" | awk -v name="$*" -v target="$target" '{
+		printf "%-42s %5.2f s %3d MB %6.2f s %4d MB %5.0fx (target %dx); ", name, $1, $2, $3, $4, $3 / $1, target
+		printf "%d MB for 1/45 of the trace\n", $6
+	}'
 }
 
 printf '%-42s %14s %16s %6s\n' command hotbee perf ratio
@@ -39,8 +44,10 @@ code=()
 while read -r addr bytes; do
 	unhex <<<"$bytes" >"$scratch/$addr"
 	code+=("$scratch/$addr" "$addr")
-done < <("$HOTBEE" prog dump jited split -i "$large" --json | jq -r '.[0].functions[] | "\(.addr) \([.insns[].bytes] | add)"')
+done < <("$HOTBEE" prog dump jited split -i "$large" --json |
+	jq -r '.[0].functions[] | "\(.addr) \([.insns[].bytes] | add)"')
 gcc -O2 -o "$scratch/libipt" internal/format/intelpt/testdata/libipt.c -lipt
 count=$("$scratch/libipt" blocks "$scratch/trace" "${code[@]}")
 fastest 5 "$scratch/libipt" blocks "$scratch/trace" "${code[@]}" |
-	awk -v count="$count" '{ printf "%-42s %5.2f s %3d MB; it only counts the %d instructions\n", "libipt, block decoder", $1, $2, count }'
+	awk -v count="$count" '{ printf "%-42s %5.2f s %3d MB; it only counts the %d instructions\n",
+		"libipt, block decoder", $1, $2, count }'

@@ -27,7 +27,8 @@ done
 ns() { "$HOTBEE" run --json "$@" | awk -F '[:,]' '/^  "ns_per_run":/ { printf "%.0f", $2 }'; }
 echo "ns per run of split.o: $(ns "$WORKLOADS/split.o") by hotbee," \
 	"$("$WORKLOADS/run" "$WORKLOADS/split.o" split | awk '{ print $4 }') by the kernel's repeat count"
-echo "ns per run in awkward.o: $(ns "$WORKLOADS/awkward.o" --prog plain) for plain, $(ns "$WORKLOADS/awkward.o" --prog encapsulate) for encapsulate"
+echo "ns per run in awkward.o: $(ns "$WORKLOADS/awkward.o" --prog plain) for plain," \
+	"$(ns "$WORKLOADS/awkward.o" --prog encapsulate) for encapsulate"
 
 # 10,000 Ethernet frames of 1,024 bytes.
 {

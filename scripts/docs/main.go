@@ -16,7 +16,8 @@ func main() {
 		log.Fatal("usage: go run ./scripts/docs reference FILE | man FOLDER")
 	}
 	var err error
-	switch kind, to := os.Args[1], os.Args[2]; kind {
+	kind, to := os.Args[1], os.Args[2]
+	switch kind {
 	case "reference":
 		err = os.WriteFile(to, []byte(reference(cli.Tree())), 0o644)
 	case "man":

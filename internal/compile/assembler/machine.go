@@ -15,7 +15,16 @@ type Registers struct {
 
 // RegistersOf describes a GOARCH, by the calling convention of C or that of Go.
 func RegistersOf(arch string, golang bool) (*Registers, error) {
-	const bx, r9, r8, ax, cx, dx, si, di = 40, 64, 72, 80, 88, 96, 104, 112
+	const (
+		bx = 40
+		r9 = 64
+		r8 = 72
+		ax = 80
+		cx = 88
+		dx = 96
+		si = 104
+		di = 112
+	)
 	switch {
 	case arch == "amd64" && golang:
 		return &Registers{[]int16{ax, bx, cx, di, si, r8}, ax, 128, 168}, nil

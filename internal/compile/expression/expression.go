@@ -44,7 +44,8 @@ type generator struct {
 // Compile makes a function of that name. A mistake in the source is an *Error.
 func Compile(name, source string, scope *Scope) (*Compiled, error) {
 	g := &generator{Function: assembler.New(name, source), mistakes: &mistakes{source: source}, scope: scope, name: name}
-	if root := g.parse(); g.first == nil {
+	root := g.parse()
+	if g.first == nil {
 		g.Emit(asm.Mov.Reg(context, asm.R1))
 		g.truth(root)
 		g.Emit(asm.Return())

@@ -150,7 +150,8 @@ func (p *parser) parenthesised(n *node) *node {
 }
 
 func (p *parser) name(n *node) {
-	switch n.kind = nameNode; {
+	n.kind = nameNode
+	switch {
 	case n.text == "CPUS" && p.accept("{"):
 		n.kind = cpusNode
 		for more := true; more; more = p.accept(",") {

@@ -164,7 +164,13 @@ func (g *generator) matchGlob(source *text, at *node, pattern string, match, mis
 		g.fail(at.offset, err.Error())
 		return
 	}
-	const states, table, stay, cursor, left = asm.R7, asm.R8, asm.R9, asm.R4, asm.R5
+	const (
+		states = asm.R7
+		table  = asm.R8
+		stay   = asm.R9
+		cursor = asm.R4
+		left   = asm.R5
+	)
 	g.Emit(asm.Mov.Imm(states, 1), asm.LoadMapValue(table, 0, uint32(len(g.tables))).WithReference(g.name))
 	g.Constant(stay, int64(automaton.stay))
 	for _, mask := range automaton.advance {

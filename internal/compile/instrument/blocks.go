@@ -13,19 +13,27 @@ import (
 
 // Parts of an opcode, and whole ones (RFC 9669).
 const (
-	classMask, operationMask, modeMask = 0x07, 0xf0, 0xe0
+	classMask     = 0x07
+	operationMask = 0xf0
+	modeMask      = 0xe0
 
-	classLoad, classLoadReg, classStore, classStoreReg = 0, 1, 2, 3
-	classJump, classJump32                             = 5, 6
+	classLoad              = 0
+	classLoadReg           = 1
+	classStore             = 2
+	classStoreReg          = 3
+	classJump, classJump32 = 5, 6
 
-	fromRegister                     = 0x08
-	opNeg, opMove, opSwap, opMayGoto = 0x80, 0xb0, 0xd0, 0xe0
-	modeIndirect, modeAtomic         = 0x40, 0xc0
-	opcodeGoto, opcodeLongGoto       = 0x05, 0x06
-	opcodeGotoReg, opcodeCall        = 0x0d, 0x85
-	opcodeExit, opcodeWide           = 0x95, 0x18
-	opcodeMoveReg, opcodeAddImm      = 0xbf, 0x07
-	opcodeSubImm                     = 0x17
+	fromRegister                = 0x08
+	opNeg                       = 0x80
+	opMove                      = 0xb0
+	opSwap                      = 0xd0
+	opMayGoto                   = 0xe0
+	modeIndirect, modeAtomic    = 0x40, 0xc0
+	opcodeGoto, opcodeLongGoto  = 0x05, 0x06
+	opcodeGotoReg, opcodeCall   = 0x0d, 0x85
+	opcodeExit, opcodeWide      = 0x95, 0x18
+	opcodeMoveReg, opcodeAddImm = 0xbf, 0x07
+	opcodeSubImm                = 0x17
 )
 
 // insn is an instruction with its place in the flow of control.

@@ -73,7 +73,11 @@ func (in *insn) registers() (read, written registerSet) {
 }
 
 func (in *insn) storeRegisters(dst, src registerSet) (read, written registerSet) {
-	const fetch, compareAndExchange, loadAcquire = 0x01, 0xf1, 0x100
+	const (
+		fetch              = 0x01
+		compareAndExchange = 0xf1
+		loadAcquire        = 0x100
+	)
 	switch {
 	case in.opcode&modeMask != modeAtomic:
 	case in.imm == compareAndExchange:

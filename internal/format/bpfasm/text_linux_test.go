@@ -137,7 +137,12 @@ func everyInstruction() (tries [][]byte) {
 
 // framed gives instructions a context, two unknown numbers and a stack slot to work on.
 func framed(body []byte) []byte {
-	const move, load, store, exit = 0xbf, 0x61, 0x7b, 0x95
+	const (
+		move  = 0xbf
+		load  = 0x61
+		store = 0x7b
+		exit  = 0x95
+	)
 	var code []byte
 	for _, part := range [][]byte{
 		slot(move, 6, 1, 0, 0), slot(load, 7, 1, 0, 0), slot(load, 8, 1, 8, 0),

@@ -144,7 +144,12 @@ func (p *Program) subprogramStarts() []int {
 	if p.funcInfoCount() > 0 || len(p.Funcs) == 1 {
 		return starts
 	}
-	const call, loadWide, pseudoCall, pseudoFunc = 0x85, 0x18, 1, 4
+	const (
+		call       = 0x85
+		loadWide   = 0x18
+		pseudoCall = 1
+		pseudoFunc = 4
+	)
 	count := len(p.Raw.Translated) / InsnSize
 	for i := range count {
 		r := wire.NewReader(p.Raw.Translated[i*InsnSize:], p.BigEndian)
@@ -176,7 +181,12 @@ func (p *Program) subprogramStarts() []int {
 
 // endsFunction guards against a call's distance that was cut to 16 bits.
 func endsFunction(opcode uint8) bool {
-	const jump, longJump, indirectJump, exit = 0x05, 0x06, 0x0d, 0x95
+	const (
+		jump         = 0x05
+		longJump     = 0x06
+		indirectJump = 0x0d
+		exit         = 0x95
+	)
 	return opcode == exit || opcode == jump || opcode == longJump || opcode == indirectJump
 }
 

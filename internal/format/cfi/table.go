@@ -213,7 +213,8 @@ func (s *Section) pointer(c *cursor, encoding byte) (value uint64, ok bool) {
 
 func fixedSize(r *wire.Reader, size int, signed bool) uint64 {
 	value := r.Uint(size)
-	if unused := 64 - 8*size; signed {
+	unused := 64 - 8*size
+	if signed {
 		return uint64(int64(value<<unused) >> unused)
 	}
 	return value

@@ -294,7 +294,9 @@ func (r *elementReader) lookForTime() {
 	var p Packet
 	for rest := r.window.Rest; ; {
 		size, err := parser.Parse(rest, &p)
-		switch rest, moved = rest[size:], moved || p.Kind == Atoms || p.Kind == Exception; {
+		rest = rest[size:]
+		moved = moved || p.Kind == Atoms || p.Kind == Exception
+		switch {
 		case err != nil, p.Kind == Async, p.Kind == TraceOn && (moved || r.packet.Kind == TraceOn):
 			return
 		case p.Kind == Timestamp:

@@ -99,7 +99,11 @@ func (e *Encoder) Context(level uint8, tid int32) {
 }
 
 func (e *Encoder) context(level uint8, tid int32) []byte {
-	const is64, nonSecure, hasID = 0x10, 0x20, 0x80
+	const (
+		is64      = 0x10
+		nonSecure = 0x20
+		hasID     = 0x80
+	)
 	fields := binary.LittleEndian.AppendUint32([]byte{level | is64 | nonSecure | hasID}, uint32(tid))
 	return fields[:1+e.parser.Config.contextIDSize()]
 }

@@ -208,7 +208,8 @@ func (u *unit) text(v value, source []byte) string {
 		}
 	case stringIndex:
 		r := d.stringOffsets.from(u.root[stringsBase].number + v.number*uint64(u.offsetSize))
-		if offset := r.Uint(u.offsetSize); r.Err() == nil {
+		offset := r.Uint(u.offsetSize)
+		if r.Err() == nil {
 			return textAt(d.strings.whole(), offset)
 		}
 	default:

@@ -126,7 +126,9 @@ func (u *unit) eachRange(e *entry, add func(low, high uint64)) {
 func (u *unit) readOldRanges(offset uint64, add func(low, high uint64)) {
 	base, r := u.address(u.root[lowPC]), u.data.ranges.from(offset)
 	for u.data.spend(2 * u.addrSize) {
-		switch low, high := r.Uint(u.addrSize), r.Uint(u.addrSize); {
+		low := r.Uint(u.addrSize)
+		high := r.Uint(u.addrSize)
+		switch {
 		case low == 0 && high == 0:
 			return
 		case low == math.MaxUint64>>(64-8*u.addrSize):

@@ -17,7 +17,8 @@ func (f *File) relocations(s *Section) (iter.Seq[relocation], error) {
 	return func(yield func(relocation) bool) {
 		for r := f.reader(data); r.Len() > 0; {
 			entry := relocation{offset: f.word(&r)}
-			if info := f.word(&r); f.Is64 {
+			info := f.word(&r)
+			if f.Is64 {
 				entry.symbol, entry.kind = info>>32, uint32(info)
 			} else {
 				entry.symbol, entry.kind = info>>8, uint32(info&0xff)

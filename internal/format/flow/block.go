@@ -107,7 +107,8 @@ func farKind(arch isa.Arch, code []byte) Branch {
 		}
 		return Interrupt
 	}
-	switch code = x86Opcode(code); {
+	code = x86Opcode(code)
+	switch {
 	case len(code) == 2 && code[0] == 0x0f:
 		return Syscall
 	case bytes.IndexByte([]byte{0x9a, 0xff, 0xca, 0xcb}, code[0]) >= 0:

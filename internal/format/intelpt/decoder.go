@@ -341,7 +341,8 @@ func (d *Decoder) arrive(e *event, block *flow.Block, count int) {
 	} else if !e.hasTo {
 		branch = flow.Taken | flow.Async
 	}
-	switch d.addr = e.to; e.kind {
+	d.addr = e.to
+	switch e.kind {
 	case eventInterrupt:
 		d.path.Run(block, count, branch, e.from, e.to)
 	case eventInterruptDisable:

@@ -20,7 +20,11 @@ type packer struct {
 
 // CompressionFeature is the COMPRESSED feature of a recording that a Writer compresses at a zstd level.
 func CompressionFeature(level int) []byte {
-	const version, zstdType, unknownRatio = 0, 1, 0
+	const (
+		version      = 0
+		zstdType     = 1
+		unknownRatio = 0
+	)
 	return appendU32s(nil, version, zstdType, uint32(level), unknownRatio, 2*packedBatch)
 }
 

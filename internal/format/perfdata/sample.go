@@ -243,7 +243,8 @@ func (s *Sample) appendTail(b []byte, fields SampleType) []byte {
 	if fields&SampleRegsUser != 0 {
 		b = appendU64s(appendU64s(b, s.UserRegs.ABI), s.UserRegs.Values...)
 	}
-	if size := len(s.UserStack); fields&SampleStackUser != 0 {
+	size := len(s.UserStack)
+	if fields&SampleStackUser != 0 {
 		b = append(append(appendU64s(b, uint64(size+-size&7)), s.UserStack...), make([]byte, -size&7)...)
 		b = appendIf(b, uint64(size), uint64(size))
 	}

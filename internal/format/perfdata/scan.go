@@ -76,7 +76,8 @@ func (f *File) absorb(b *Block, record Record) error {
 		}
 	case RecordFeature:
 		// perf ends its features with an empty one, numbered after the last that it knows.
-		if feature := r.U64(); r.Len() > 0 {
+		feature := r.U64()
+		if r.Len() > 0 {
 			f.SetFeature(Feature(min(feature, uint64(firstUnknownFeature))), slices.Clone(r.Rest()))
 		}
 	case RecordTracingData:

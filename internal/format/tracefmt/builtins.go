@@ -87,7 +87,8 @@ func (c *compiler) table() []namedValue {
 		value := c.expression()
 		c.expect(",")
 		if strings.HasPrefix(c.peek(), `"`) {
-			if name := c.stringLiteral(); value.constant {
+			name := c.stringLiteral()
+			if value.constant {
 				entries = append(entries, namedValue{value.number(nil), name})
 			}
 		} else {

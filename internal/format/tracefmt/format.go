@@ -56,7 +56,8 @@ func parseFormat(system, text string, from *origin) (*Format, error) {
 	for line := range strings.Lines(head) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), ":")
 		var err error
-		switch value = strings.TrimSpace(value); key {
+		value = strings.TrimSpace(value)
+		switch key {
 		case "name":
 			f.Name = value
 		case "ID":

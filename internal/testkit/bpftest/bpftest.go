@@ -54,7 +54,11 @@ func Build(order binary.AppendByteOrder, id uint32, addr uint64, funcs ...Func) 
 		}
 		p.FuncAddrs, p.FuncSizes = append(p.FuncAddrs, base), append(p.FuncSizes, uint32(len(p.JIT)-start))
 	}
-	const magic, version, headerSize = 0xeb9f, 1, 24
+	const (
+		magic      = 0xeb9f
+		version    = 1
+		headerSize = 24
+	)
 	header := words(append(order.AppendUint16(nil, magic), version, 0), headerSize, 0, len(types), len(types), len(names))
 	parsed, err := bpfprog.ParseBTF(id, append(append(header, types...), names...))
 	if err != nil {

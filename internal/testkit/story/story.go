@@ -170,7 +170,11 @@ func (s *Story) Keep(p *Program) {
 		raw.LineAddrs = append(raw.LineAddrs, p.Line(i+1))
 		strings += text + "\x00"
 	}
-	const magicAndVersion, headerSize, kindFunc = 0x1eb9f, 24, 12 << 24
+	const (
+		magicAndVersion = 0x1eb9f
+		headerSize      = 24
+		kindFunc        = 12 << 24
+	)
 	btf := words(nil, magicAndVersion, headerSize, 0, 12, 12, len(strings), name, kindFunc, 0)
 	s.Annex(&annex.BTF{ID: p.ID, Data: append(btf, strings...)})
 	s.Annex(raw)

@@ -24,7 +24,11 @@ type CoreSight struct {
 
 // Config has the unit's registers.
 func (c CoreSight) Config() coresight.Config {
-	const contextIDs, timestamps, returnStack = 1 << 6, 1 << 11, 1 << 12
+	const (
+		contextIDs  = 1 << 6
+		timestamps  = 1 << 11
+		returnStack = 1 << 12
+	)
 	config := coresight.Config{ConfigR: contextIDs, IDR0: 0x28000ea1, IDR2: 0x488, ETE: c.ETE}
 	if c.Counter != 0 {
 		config.ConfigR |= timestamps

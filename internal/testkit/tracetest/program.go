@@ -113,7 +113,8 @@ func (p *Program) Run(random *rand.Rand, count int) []Instruction {
 	var returns []uint64
 	for addr := p.Base; len(ran) < count || ran[len(ran)-1].End != p.Funcs[1]; addr = ran[len(ran)-1].Next {
 		inst := p.instructions[addr]
-		switch inst.Taken = inst.Class != isa.Other && (inst.Class != isa.CondJump || random.IntN(2) == 0); {
+		inst.Taken = inst.Class != isa.Other && (inst.Class != isa.CondJump || random.IntN(2) == 0)
+		switch {
 		case !inst.Taken:
 			inst.Next = inst.End
 		case inst.Class.IsCall():
