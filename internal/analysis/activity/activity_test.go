@@ -51,12 +51,15 @@ func expect(t *testing.T, rows []activity.Row, want ...string) {
 
 func TestProgramsComeAndGo(t *testing.T) {
 	var h activity.History
-	steady, late, brief := program(1, "steady", 0), program(2, "late", 0), program(3, "brief", 5)
+	steady := program(1, "steady", 0)
+	late := program(2, "late", 0)
+	brief := program(3, "brief", 5)
 	classic := profile.NewLoad(0)
 	classic.Name = "seccomp"
 	next(&h, []*profile.Load{classic, steady}, annex.ProgramRuns{ID: 1, Runs: 5, Time: 1e8})
 
-	in := next(&h, []*profile.Load{classic, steady, late, brief, program(4, "brief", 6)}, annex.ProgramRuns{ID: 1, Runs: 7, Time: 2e8}, annex.ProgramRuns{ID: 2, Runs: 1, Time: 5e8})
+	loads := []*profile.Load{classic, steady, late, brief, program(4, "brief", 6)}
+	in := next(&h, loads, annex.ProgramRuns{ID: 1, Runs: 7, Time: 2e8}, annex.ProgramRuns{ID: 2, Runs: 1, Time: 5e8})
 	expect(t, activity.FoldGone(in.Programs),
 		"late: 1 runs, 1 counted, 0 not, gone false, [50]",
 		"steady: 7 runs, 1 counted, 0 not, gone false, [10 20]",
@@ -65,7 +68,9 @@ func TestProgramsComeAndGo(t *testing.T) {
 
 	// The next recording repeats brief's unload, and ends before late's has been announced.
 	in = next(&h, []*profile.Load{steady, late, brief}, annex.ProgramRuns{ID: 1})
-	expect(t, in.Programs, "steady: 0 runs, 1 counted, 0 not, gone false, [10 20 0]", "late: 0 runs, 0 counted, 1 not, gone true, [50 0]")
+	expect(t, in.Programs,
+		"steady: 0 runs, 1 counted, 0 not, gone false, [10 20 0]",
+		"late: 0 runs, 0 counted, 1 not, gone true, [50 0]")
 	in = next(&h, []*profile.Load{program(2, "late", 9), brief})
 	expect(t, in.Programs)
 }
@@ -74,7 +79,8 @@ func TestTrendIsBounded(t *testing.T) {
 	var h activity.History
 	var trend []float64
 	for i := range uint64(100) {
-		trend = next(&h, []*profile.Load{program(1, "steady", 0)}, annex.ProgramRuns{ID: 1, Runs: 1, Time: i * 1e7}).Programs[0].Trend
+		in := next(&h, []*profile.Load{program(1, "steady", 0)}, annex.ProgramRuns{ID: 1, Runs: 1, Time: i * 1e7})
+		trend = in.Programs[0].Trend
 	}
 	if len(trend) != activity.TrendLength || trend[0] != 100-activity.TrendLength || trend[len(trend)-1] != 99 {
 		t.Errorf("the trend is %v", trend)

@@ -145,8 +145,10 @@ func outline(f *annotate.Function) []string {
 
 func TestLinesAndTheirCallees(t *testing.T) {
 	w := newWorld()
-	f, other := w.load(t, 1, filter...), w.load(t, 2, bpftest.Func{Name: "probe", Lines: filter[1].Lines})
-	helper, calling := w.inKernel("for_each", profile.Role{}), w.at(f[0], 7)
+	f := w.load(t, 1, filter...)
+	other := w.load(t, 2, bpftest.Func{Name: "probe", Lines: filter[1].Lines})
+	helper := w.inKernel("for_each", profile.Role{})
+	calling := w.at(f[0], 7)
 	w.sample(1, w.at(f[0], 0))
 	w.sample(2, w.at(f[0], 9))
 	w.sample(4, w.at(f[0], 1))
@@ -160,7 +162,8 @@ func TestLinesAndTheirCallees(t *testing.T) {
 
 	result := w.annotate(t, "")
 	want := [][]string{{"z.c:20 3/3", "z.c:21 0/0", "z.c:22 0/48 for_each=48", "a.h:3 4/4", ":0 8/8"}, {"z.c:5 32/32"}}
-	if diff := cmp.Diff(want, [][]string{outline(result.Functions[0]), outline(result.Functions[1])}); diff != "" || result.Total.Count != 63 {
+	got := [][]string{outline(result.Functions[0]), outline(result.Functions[1])}
+	if diff := cmp.Diff(want, got); diff != "" || result.Total.Count != 63 {
 		t.Errorf("%d samples; lines (-want +got):\n%s", result.Total.Count, diff)
 	}
 	if alone := w.annotate(t, "callback"); len(alone.Functions) != 1 || alone.Total.Count != 32 {
@@ -171,14 +174,18 @@ func TestLinesAndTheirCallees(t *testing.T) {
 func TestInlinedCallsAndLinesBetween(t *testing.T) {
 	w := newWorld()
 	f := w.load(t, 1, bpftest.Func{Name: "filter", Lines: []bpftest.Line{
-		{File: "a.h", Number: 2, Native: nop}, {File: "z.c", Number: 1, Native: nop}, {File: "z.c", Number: 5, Native: nop}, {File: "a.h", Number: 5, Native: nop},
+		{File: "a.h", Number: 2, Native: nop},
+		{File: "z.c", Number: 1, Native: nop},
+		{File: "z.c", Number: 5, Native: nop},
+		{File: "a.h", Number: 5, Native: nop},
 	}})[0]
 	from := func(name string) []profile.InlinedCall {
 		return []profile.InlinedCall{{Name: name, Caller: profile.SourceLine{File: "z.c", Line: 3}}}
 	}
 	lines := strings.Fields("one two three four five six")
 	f.Load.Source = &profile.ProgramSource{
-		Files: map[string][]string{"z.c": lines, "a.h": lines}, Inlined: map[int][]profile.InlinedCall{0: from("hash"), 3: from("mix")},
+		Files:   map[string][]string{"z.c": lines, "a.h": lines},
+		Inlined: map[int][]profile.InlinedCall{0: from("hash"), 3: from("mix")},
 	}
 	w.sample(7, w.at(f, 0))
 	compiled, err := w.annotator(annotate.Options{AsCompiled: true}).Name("")
@@ -215,7 +222,8 @@ func TestInlinedCallsAndLinesBetween(t *testing.T) {
 
 func TestTimeWithInterruptsOff(t *testing.T) {
 	w := newWorld()
-	calling, enables := w.at(w.load(t, 1, filter...)[0], 7), profile.Role{EnablesInterrupts: true}
+	calling := w.at(w.load(t, 1, filter...)[0], 7)
+	enables := profile.Role{EnablesInterrupts: true}
 	w.sample(10, w.inKernel("bpf_spin_unlock", enables), calling)
 	w.sample(3, w.inKernel("_raw_spin_unlock_irqrestore", enables), w.inKernel("update", profile.Role{}), calling)
 	f := w.annotate(t, "filter").Functions[0]
@@ -223,7 +231,9 @@ func TestTimeWithInterruptsOff(t *testing.T) {
 	if diff := cmp.Diff(want, outline(f)); diff != "" {
 		t.Fatal(diff)
 	}
-	if row, update := f.Lines[2], f.Lines[3].Calls[0]; row.Kind != annotate.InterruptsOff || row.Deferred.Count != 10 || update.Deferred.Count != 3 {
+	row := f.Lines[2]
+	update := f.Lines[3].Calls[0]
+	if row.Kind != annotate.InterruptsOff || row.Deferred.Count != 10 || update.Deferred.Count != 3 {
 		t.Errorf("got %+v and %+v", row, update)
 	}
 }
@@ -269,14 +279,18 @@ func TestOffsetsFromCrashLogs(t *testing.T) {
 func TestMissedProgramIsExplained(t *testing.T) {
 	w := newWorld()
 	missed := w.addLoad(9, "brief")
-	w.sample(10, w.at(w.add(&profile.Function{Name: "brief", Object: &profile.Object{Kind: profile.KindBPF}, Load: missed}), 0))
+	brief := w.add(&profile.Function{Name: "brief", Object: &profile.Object{Kind: profile.KindBPF}, Load: missed})
+	w.sample(10, w.at(brief, 0))
 	for _, name := range []string{"", "brief", "9"} {
-		if _, err := w.annotator(annotate.Options{}).Name(name); err == nil || !strings.Contains(err.Error(), "lacks the code of brief") {
+		_, err := w.annotator(annotate.Options{}).Name(name)
+		if err == nil || !strings.Contains(err.Error(), "lacks the code of brief") {
 			t.Errorf("%q: got %v", name, err)
 		}
 	}
 	w.sample(1, w.at(w.load(t, 10, filter...)[0], 0))
-	if result := w.annotate(t, ""); result.Name != "filter" || !strings.Contains(strings.Join(sentence.All(result.Notes), ""), "brief is hotter") {
+	result := w.annotate(t, "")
+	notes := strings.Join(sentence.All(result.Notes), "")
+	if result.Name != "filter" || !strings.Contains(notes, "brief is hotter") {
 		t.Errorf("got %s with %v", result.Name, result.Notes)
 	}
 }
@@ -284,10 +298,12 @@ func TestMissedProgramIsExplained(t *testing.T) {
 func TestSourceStaysText(t *testing.T) {
 	w := newWorld()
 	const hostile = "\x1b]0;x\a\r\u202e"
-	f := w.load(t, 1, bpftest.Func{Name: "f" + hostile, Lines: []bpftest.Line{{File: hostile, Number: 1, Text: hostile + "x", Native: "\xeb\xfe"}}})
+	line := bpftest.Line{File: hostile, Number: 1, Text: hostile + "x", Native: "\xeb\xfe"}
+	f := w.load(t, 1, bpftest.Func{Name: "f" + hostile, Lines: []bpftest.Line{line}})
 	w.sample(1, w.inKernel(hostile, profile.Role{}), w.at(f[0], 0))
 	var out strings.Builder
-	if err := text.Annotate(&out, term.Style{}, w.annotate(t, "1+0"), text.AnnotateOptions{BPF: true, Native: true}); err != nil {
+	options := text.AnnotateOptions{BPF: true, Native: true}
+	if err := text.Annotate(&out, term.Style{}, w.annotate(t, "1+0"), options); err != nil {
 		t.Fatal(err)
 	}
 	if strings.ContainsAny(out.String(), "\x1b\a\r\u202e") || !strings.Contains(out.String(), `\x1b]0;x`) {
@@ -295,14 +311,15 @@ func TestSourceStaysText(t *testing.T) {
 	}
 }
 
-// Whatever the stacks, each sample is in exactly one line, block and instruction of each function that it passes through.
+// Whatever the stacks, a sample is in exactly one line, block and instruction of each function that it passes through.
 func TestCostsAddUp(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld()
 		f := w.load(t, 1, filter...)
 		var want uint64
 		for range rapid.IntRange(0, 20).Draw(t, "samples") {
-			stack := []profile.LocationID{w.inKernel("helper", profile.Role{}), w.at(f[1], 4), w.at(f[0], rapid.Uint64Range(0, 9).Draw(t, "offset"))}
+			offset := rapid.Uint64Range(0, 9).Draw(t, "offset")
+			stack := []profile.LocationID{w.inKernel("helper", profile.Role{}), w.at(f[1], 4), w.at(f[0], offset)}
 			count := rapid.Uint64Range(1, 100).Draw(t, "count")
 			w.sample(count, stack[rapid.IntRange(0, 2).Draw(t, "depth"):]...)
 			want += count
@@ -314,13 +331,15 @@ func TestCostsAddUp(t *testing.T) {
 				lines = annotate.Cost{Self: lines.Self.Plus(line.Self), Total: lines.Total.Plus(line.Total)}
 				for _, block := range line.Blocks {
 					for _, native := range block.Native {
-						instructions = annotate.Cost{Self: instructions.Self.Plus(native.Self), Total: instructions.Total.Plus(native.Total)}
+						instructions.Self = instructions.Self.Plus(native.Self)
+						instructions.Total = instructions.Total.Plus(native.Total)
 					}
 				}
 			}
 			whole := annotate.Cost{Self: f.Self, Total: f.Total}
 			if lines != whole || instructions != whole || result.Total.Count != want {
-				t.Fatalf("%s has %v, its lines %v and its instructions %v; all have %d of %d", f.Name, f.Cost, lines, instructions, result.Total.Count, want)
+				t.Fatalf("%s has %v, its lines %v and its instructions %v; all have %d of %d",
+					f.Name, f.Cost, lines, instructions, result.Total.Count, want)
 			}
 		}
 	})

@@ -150,7 +150,8 @@ func (h *host) addBPF(insns []bpfasm.Insn, cuts []bpfasm.Block) {
 func recordSpans(f *bpfprog.Func) []bpfasm.Block {
 	records := f.Lines()
 	spans := make([]bpfasm.Block, len(records))
-	end, endInsn := f.Addr+uint64(f.Size), f.EndInsn
+	end := f.Addr + uint64(f.Size)
+	endInsn := f.EndInsn
 	if records[0].Addr == 0 {
 		end = f.Addr
 	}
@@ -160,7 +161,8 @@ func recordSpans(f *bpfprog.Func) []bpfasm.Block {
 			addr = f.Addr
 		}
 		spans[i] = bpfasm.Block{FirstInsn: record.Insn, EndInsn: endInsn, Addr: addr, End: end}
-		end, endInsn = addr, record.Insn
+		end = addr
+		endInsn = record.Insn
 	}
 	return spans
 }

@@ -30,19 +30,28 @@ func (everywhere) Lookup(addr uint64) (annex.Symbol, bool) {
 	return annex.Symbol{Start: addr, Size: 1, Name: names[addr%uint64(len(names))]}, true
 }
 
-// FuzzBPFInfo takes a program's bytes all the way: perf's feature, BTF, instructions, call sites, annotation and both views.
+// FuzzBPFInfo takes a program's bytes all the way: perf's feature, BTF, instructions, call sites, annotation and both
+// views.
 func FuzzBPFInfo(f *testing.F) {
 	raw, types := bpftest.Build(binary.LittleEndian, 1, 0x10000, filter...)
 	feature := bpfprog.AppendPerfProgram([]byte{1, 0, 0, 0}, raw)
 	f.Add(feature, types.Data, raw.Translated, false)
 	for _, translated := range []string{
-		// a map, a call, the tail of a lookup; a subprogram's call; an array's lookup; a loop
-		"\x18\x11\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x85\x00\x00\x00\x06\x00\x00\x00\x15\x00\x01\x00\x00\x00\x00\x00" +
-			"\x07\x00\x00\x00\x18\x00\x00\x00\x85\x10\x00\x00\x01\x00\x00\x00\x95\x00\x00\x00\x00\x00\x00\x00",
-		"\x07\x01\x00\x00\x30\x01\x00\x00\x61\x20\x00\x00\x00\x00\x00\x00\x35\x00\x03\x00\x08\x00\x00\x00\x67\x00\x00\x00\x03\x00\x00\x00" +
-			"\x0f\x10\x00\x00\x00\x00\x00\x00\x05\x00\x01\x00\x00\x00\x00\x00\xb7\x00\x00\x00\x00\x00\x00\x00\x7b\x0a\xf8\xff\x00\x00\x00\x00",
-		"\xb5\x01\x02\x00\x00\x00\x80\x00\xb7\x00\x00\x00\xf9\xff\xff\xff\x05\x00\x01\x00\x00\x00\x00\x00\x85\x00\x00\x00\x0c\x00\x00\x00" +
-			"\x18\x42\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x85\x00\x00\x00\x01\x00\x00\x00\x55\x00\xfa\xff\x00\x00\x00\x00",
+		// a map, a call, the tail of a lookup; a subprogram's call
+		"\x18\x11\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00" +
+			"\x85\x00\x00\x00\x06\x00\x00\x00\x15\x00\x01\x00\x00\x00\x00\x00" +
+			"\x07\x00\x00\x00\x18\x00\x00\x00\x85\x10\x00\x00\x01\x00\x00\x00" +
+			"\x95\x00\x00\x00\x00\x00\x00\x00",
+		// an array's lookup
+		"\x07\x01\x00\x00\x30\x01\x00\x00\x61\x20\x00\x00\x00\x00\x00\x00" +
+			"\x35\x00\x03\x00\x08\x00\x00\x00\x67\x00\x00\x00\x03\x00\x00\x00" +
+			"\x0f\x10\x00\x00\x00\x00\x00\x00\x05\x00\x01\x00\x00\x00\x00\x00" +
+			"\xb7\x00\x00\x00\x00\x00\x00\x00\x7b\x0a\xf8\xff\x00\x00\x00\x00",
+		// a loop
+		"\xb5\x01\x02\x00\x00\x00\x80\x00\xb7\x00\x00\x00\xf9\xff\xff\xff" +
+			"\x05\x00\x01\x00\x00\x00\x00\x00\x85\x00\x00\x00\x0c\x00\x00\x00" +
+			"\x18\x42\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00" +
+			"\x85\x00\x00\x00\x01\x00\x00\x00\x55\x00\xfa\xff\x00\x00\x00\x00",
 	} {
 		f.Add(feature, types.Data, []byte(translated), false)
 		f.Add(feature, []byte{}, []byte(translated), true)
@@ -54,14 +63,17 @@ func FuzzBPFInfo(f *testing.F) {
 			return
 		}
 		raw := programs[0]
-		raw.Translated, raw.MapIDs = translated[:len(translated)&^7], []uint32{1, 2}
+		raw.Translated = translated[:len(translated)&^7]
+		raw.MapIDs = []uint32{1, 2}
 		w := newWorld()
-		if w.Kernel = (everywhere{}); arm64 {
+		w.Kernel = everywhere{}
+		if arm64 {
 			w.Header.Arch = "aarch64"
 		}
 		bpfasm.KernelTargets(raw, isa.ParseArch(w.Header.Arch), 0x1000)
 		if code, err := bpfprog.Parse(raw, types, false); err == nil {
-			annotateAnything(t, w, w.addProgram(code, []annex.Map{{ID: 1, Name: "outer", Type: 12}, {ID: 2, Type: bpfprog.MapRingbuf}}))
+			maps := []annex.Map{{ID: 1, Name: "outer", Type: 12}, {ID: 2, Type: bpfprog.MapRingbuf}}
+			annotateAnything(t, w, w.addProgram(code, maps))
 		}
 	})
 }
@@ -85,7 +97,8 @@ func annotateAnything(t *testing.T, w *world, functions []*profile.Function) {
 	}
 	for _, result := range results {
 		for _, inCodeOrder := range []bool{false, true} {
-			if err := text.Annotate(io.Discard, term.Style{Width: 80}, result, text.AnnotateOptions{BPF: true, Native: true, CodeOrder: inCodeOrder}); err != nil {
+			options := text.AnnotateOptions{BPF: true, Native: true, CodeOrder: inCodeOrder}
+			if err := text.Annotate(io.Discard, term.Style{Width: 80}, result, options); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -19,7 +19,8 @@ func locate(result *Result, wanted place) error {
 		result.note(profile.Notice{Kind: profile.SeveralFunctions, Count: uint64(len(result.Functions))})
 	}
 	f := result.Functions[i]
-	result.Functions, result.Total = []*Function{f}, f.Total
+	result.Functions = []*Function{f}
+	result.Total = f.Total
 	addr := f.Addr + wanted.offset
 	block := blockAt(f.Blocks, addr)
 	switch {

@@ -53,7 +53,8 @@ func Compare(versions []runcost.Version, options Options) (*Result, error) {
 }
 
 func (r *Result) sharesRounds(version int) bool {
-	first, v := r.Versions[0], r.Versions[version]
+	first := r.Versions[0]
+	v := r.Versions[version]
 	return v.Profile == first.Profile && v.TestRun != nil && first.TestRun != nil
 }
 

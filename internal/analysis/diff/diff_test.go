@@ -23,7 +23,9 @@ func recorded(name string, costs map[string]float64) *profile.Profile {
 	const length = testIntervals * intervalTime
 	load := newLoad(7, name)
 	load.ByWorkload = true
-	event := profile.Event{Name: "cpu-clock", IsTime: true, HasStacks: true, Samples: length / samplePeriod, Period: length}
+	event := profile.Event{
+		Name: "cpu-clock", IsTime: true, HasStacks: true, Samples: length / samplePeriod, Period: length,
+	}
 	p := &profile.Profile{
 		Loads: []*profile.Load{load}, Events: []profile.Event{event},
 		BucketWidth: intervalTime, End: length, Counted: profile.Span{End: length},
@@ -38,7 +40,8 @@ func recorded(name string, costs map[string]float64) *profile.Profile {
 		p.Locations = append(p.Locations, profile.Location{Function: function})
 		for bucket := range int32(testIntervals) {
 			count := uint64(math.Round(intervalTime * perRun / whole / samplePeriod))
-			p.Samples = append(p.Samples, profile.Sample{Stack: stack, Count: count, Period: count * samplePeriod, Bucket: bucket})
+			sample := profile.Sample{Stack: stack, Count: count, Period: count * samplePeriod, Bucket: bucket}
+			p.Samples = append(p.Samples, sample)
 		}
 	}
 	countRuns(load, uint64(intervalTime/whole))
@@ -152,7 +155,8 @@ func TestAFunctionBetraysARegressionThatDriftHides(t *testing.T) {
 		count.Runs = count.Runs * uint64(95+10*(2*i/testIntervals)) / 100
 	}
 	r := compare(t, original(), slower)
-	if p := r.Programs[0]; p.Changes[0].Low > 0 || len(r.Regressions(5)) != 1 || !slices.Equal(p.Causes[0], []string{"light"}) {
+	p := r.Programs[0]
+	if p.Changes[0].Low > 0 || len(r.Regressions(5)) != 1 || !slices.Equal(p.Causes[0], []string{"light"}) {
 		t.Errorf("the program changed by %+v because of %v", p.Changes[0], p.Causes)
 	}
 }

@@ -26,7 +26,8 @@ func matchLines(functions []*cost.Function) []*matchedLines {
 		}
 		lines := function.Lines
 		if last := len(lines) - 1; last >= 0 && lines[last].Source.Line == 0 {
-			lineless.lines[version], lines = lines[last], lines[:last]
+			lineless.lines[version] = lines[last]
+			lines = lines[:last]
 		}
 		rows = merge(rows, lines, version, len(functions))
 	}
@@ -61,12 +62,15 @@ func merge(rows []*matchedLines, lines []*cost.Line, version, versions int) []*m
 	for i, pair := range align(before, after) {
 		if pair.partner < 0 {
 			row := &matchedLines{lines: make([]*cost.Line, versions), marks: make([]Mark, versions), text: after[i]}
-			row.lines[version], waiting = lines[i], append(waiting, row)
+			row.lines[version] = lines[i]
+			waiting = append(waiting, row)
 			continue
 		}
-		rows[pair.partner].lines[version], rows[pair.partner].marks[version] = lines[i], pair.mark
+		rows[pair.partner].lines[version] = lines[i]
+		rows[pair.partner].marks[version] = pair.mark
 		if pair.mark != Moved {
-			added[pair.partner], waiting = waiting, nil
+			added[pair.partner] = waiting
+			waiting = nil
 		}
 	}
 	added[len(rows)] = waiting
@@ -83,9 +87,10 @@ type pairing struct {
 	mark    Mark
 }
 
-// align pairs equal lines that keep their order, then equal lines that moved, then similar lines that are in the same place.
+// align pairs equal lines that keep their order, then equal lines that moved, then similar lines in the same place.
 func align(before, after []string) []pairing {
-	pairs, taken := make([]pairing, len(after)), make([]bool, len(before))
+	pairs := make([]pairing, len(after))
+	taken := make([]bool, len(before))
 	for i := range pairs {
 		pairs[i].partner = -1
 	}
@@ -114,12 +119,14 @@ func align(before, after []string) []pairing {
 	var from [2]int
 	for _, to := range append(anchors, [2]int{len(before), len(after)}) {
 		const similarEnough = 0.5
-		for _, edit := range bestPairs(to[0]-from[0], to[1]-from[1], func(i, j int) float32 {
-			if i, j = from[0]+i, from[1]+j; taken[i] || pairs[j].partner >= 0 {
+		score := func(i, j int) float32 {
+			earlier, later := from[0]+i, from[1]+j
+			if taken[earlier] || pairs[later].partner >= 0 {
 				return 0
 			}
-			return similarity(before[i], after[j]) - similarEnough
-		}) {
+			return similarity(before[earlier], after[later]) - similarEnough
+		}
+		for _, edit := range bestPairs(to[0]-from[0], to[1]-from[1], score) {
 			pair(from[0]+edit[0], from[1]+edit[1], Edited)
 		}
 		from = [2]int{to[0] + 1, to[1] + 1}
@@ -146,7 +153,9 @@ func bestPairs(rows, columns int, score func(i, j int) float32) [][2]int {
 	for i, j := 0, 0; i < rows && j < columns; {
 		switch at, gain := i*width+j, score(i, j); {
 		case gain > 0 && best[at] == best[at+width+1]+gain:
-			pairs, i, j = append(pairs, [2]int{i, j}), i+1, j+1
+			pairs = append(pairs, [2]int{i, j})
+			i++
+			j++
 		case best[at] == best[at+width]:
 			i++
 		default:
@@ -159,7 +168,9 @@ func bestPairs(rows, columns int, score func(i, j int) float32) [][2]int {
 // similarity is the share of their pairs of neighbouring characters that two texts have in common (Dice's coefficient).
 func similarity(a, b string) float32 {
 	const longest = 255
-	if a, b = a[:min(len(a), longest)], b[:min(len(b), longest)]; len(a) < 2 || len(b) < 2 {
+	a = a[:min(len(a), longest)]
+	b = b[:min(len(b), longest)]
+	if len(a) < 2 || len(b) < 2 {
 		return 0
 	}
 	var counts [1024]uint8

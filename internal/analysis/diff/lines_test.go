@@ -22,16 +22,18 @@ func functionOf(texts ...string) *cost.Function {
 
 func TestLinesMatchByTextAndOrder(t *testing.T) {
 	rows := matchLines([]*cost.Function{
-		functionOf("count++;", "if (!ip)", "return XDP_DROP;", "hash = jhash(key, 12, seed);", "log(ip);", "if (!tcp)", "return XDP_DROP;"),
-		functionOf("if ( !ip )", "return XDP_DROP;", "hash = jhash(key, 16, seed);", "if (!tcp)", "notify();", "return XDP_DROP;", "count++;"),
+		functionOf("count++;", "if (!ip)", "return XDP_DROP;", "hash = jhash(key, 12, seed);", "log(ip);",
+			"if (!tcp)", "return XDP_DROP;"),
+		functionOf("if ( !ip )", "return XDP_DROP;", "hash = jhash(key, 16, seed);",
+			"if (!tcp)", "notify();", "return XDP_DROP;", "count++;"),
 		functionOf("count++;", "if (!tcp)", "notify();", "return XDP_DROP;"),
 	})
 	var got []string
 	for _, row := range rows {
-		var numbers []int
-		for _, line := range row.lines {
-			if numbers = append(numbers, 0); line != nil {
-				numbers[len(numbers)-1] = line.Source.Line
+		numbers := make([]int, len(row.lines))
+		for i, line := range row.lines {
+			if line != nil {
+				numbers[i] = line.Source.Line
 			}
 		}
 		got = append(got, fmt.Sprintf("%v [%v %v]", numbers, row.marks[1], row.marks[2]))
@@ -48,14 +50,21 @@ func TestLinesMatchByTextAndOrder(t *testing.T) {
 func TestEveryLineIsInExactlyOneRow(t *testing.T) {
 	texts := rapid.SliceOfN(rapid.SampledFrom([]string{"a = 1;", "a = 12;", "return a;", "return b;", "}", ""}), 0, 10)
 	rapid.Check(t, func(t *rapid.T) {
-		functions := []*cost.Function{functionOf(texts.Draw(t, "first")...), functionOf(texts.Draw(t, "second")...), functionOf(texts.Draw(t, "third")...)}
-		seen, want := map[*cost.Line]int{}, len(functions[0].Lines)+len(functions[1].Lines)+len(functions[2].Lines)
+		var functions []*cost.Function
+		want := 0
+		for _, version := range []string{"first", "second", "third"} {
+			function := functionOf(texts.Draw(t, version)...)
+			functions = append(functions, function)
+			want += len(function.Lines)
+		}
+		seen := map[*cost.Line]int{}
 		for _, row := range matchLines(functions) {
 			for version, line := range row.lines {
 				if line == nil {
 					continue
 				}
-				if seen[line]++; seen[line] > 1 {
+				seen[line]++
+				if seen[line] > 1 {
 					t.Fatalf("%+v is in two rows", line.Source)
 				}
 				if mark := row.marks[version]; (mark == Same || mark == Moved) && line.Source.Text != row.lines[0].Source.Text {

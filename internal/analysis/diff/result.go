@@ -1,4 +1,4 @@
-// Package diff sets versions of programs side by side. Programs and functions match by name, and lines by text and order.
+// Package diff sets versions of programs side by side. Programs and functions match by name, lines by text and order.
 package diff
 
 import (

@@ -39,20 +39,28 @@ func CompareInterleaved(before, after Estimate) Change {
 	ratio := after.Value / before.Value
 	unshared := driftMargin(after.combine(0, 1, before, -ratio).Deviations)
 	// The later cost bears whatever disagreement the two's own errors leave unexplained.
-	unexplained := math.Sqrt(max(square(unshared)-square(normalQuantile*math.Hypot(after.CountingError, ratio*before.CountingError)), 0))
+	counting := normalQuantile * math.Hypot(after.CountingError, ratio*before.CountingError)
+	unexplained := math.Sqrt(max(square(unshared)-square(counting), 0))
 	return changeOf(before.Value, own(before), after.Value, math.Hypot(own(after), unexplained))
 }
 
-// changeOf bounds the ratio by Fieller's theorem, whose interval leaves out 1 exactly when the difference is significant.
+// changeOf bounds the ratio by Fieller's theorem. Its interval leaves out 1 exactly when the difference is significant.
 func changeOf(before, beforeMargin, after, afterMargin float64) Change {
-	c := Change{Delta: after - before, Margin: math.Hypot(beforeMargin, afterMargin), Percent: math.NaN(), Low: math.NaN(), High: math.NaN()}
+	c := Change{
+		Delta:   after - before,
+		Margin:  math.Hypot(beforeMargin, afterMargin),
+		Percent: math.NaN(),
+		Low:     math.NaN(),
+		High:    math.NaN(),
+	}
 	c.Significant = math.Abs(c.Delta) > c.Margin
 	if before > 0 {
 		c.Percent = 100 * c.Delta / before
 	}
 	if clear := square(before) - square(beforeMargin); clear > 0 && !math.IsInf(afterMargin, 0) {
 		spread := math.Sqrt(square(afterMargin)*clear + square(after*beforeMargin))
-		c.Low, c.High = max(100*((before*after-spread)/clear-1), -100), 100*((before*after+spread)/clear-1)
+		c.Low = max(100*((before*after-spread)/clear-1), -100)
+		c.High = 100 * ((before*after+spread)/clear - 1)
 	}
 	return c
 }

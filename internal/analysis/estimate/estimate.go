@@ -74,7 +74,8 @@ func driftMargin(deviations []float64) float64 {
 	}
 	var squares, neighbours float64
 	for i, deviation := range deviations {
-		if squares += deviation * deviation; i > 0 {
+		squares += deviation * deviation
+		if i > 0 {
 			neighbours += deviation * deviations[i-1]
 		}
 	}

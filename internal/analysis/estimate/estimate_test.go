@@ -11,7 +11,8 @@ const testSlices = 20
 
 // wander is a machine's speed over the slices: it keeps a part of its last deviation.
 func wander(random *rand.Rand, memory, spread float64) []float64 {
-	speeds, deviation := make([]float64, testSlices), random.NormFloat64()
+	speeds := make([]float64, testSlices)
+	deviation := random.NormFloat64()
 	for i := range speeds {
 		deviation = memory*deviation + math.Sqrt(1-memory*memory)*random.NormFloat64()
 		speeds[i] = 1 + spread*deviation
@@ -64,7 +65,9 @@ func TestCostsNearZero(t *testing.T) {
 	if c := Compare(Estimate{}, Estimate{Value: 10, CountingError: 1}); !c.Exceeds(5) || !math.IsNaN(c.Percent) {
 		t.Errorf("from nothing: %+v", c)
 	}
-	if c := Compare(Estimate{Value: 1, CountingError: 1}, Estimate{Value: 3, CountingError: 1.7}); c.Significant || !math.IsNaN(c.Low) {
+	one := Estimate{Value: 1, CountingError: 1}
+	three := Estimate{Value: 3, CountingError: 1.7}
+	if c := Compare(one, three); c.Significant || !math.IsNaN(c.Low) {
 		t.Errorf("from one sample to three: %+v", c)
 	}
 }

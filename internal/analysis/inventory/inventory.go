@@ -70,7 +70,8 @@ func (p *Programs) Keep(selector profile.Selector) error {
 	for _, program := range p.List {
 		all = append(all, program.Load)
 	}
-	p.List = slices.DeleteFunc(p.List, func(program Program) bool { return selector.Match(program.Load) == profile.NoMatch })
+	unmatched := func(program Program) bool { return selector.Match(program.Load) == profile.NoMatch }
+	p.List = slices.DeleteFunc(p.List, unmatched)
 	if len(p.List) == 0 {
 		return notFound("program", p.Source, string(selector), profile.NamesIn(all))
 	}

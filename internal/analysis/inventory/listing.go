@@ -61,7 +61,8 @@ func (p *Programs) listing(program Program, native bool) *Listing {
 
 func (f *FunctionListing) indexOf(line bpfprog.Line) (int, bool) {
 	if f.Native != nil {
-		index, ok := slices.BinarySearchFunc(f.Native, line.Addr, func(n isa.Line, addr uint64) int { return cmp.Compare(n.Addr, addr) })
+		byAddress := func(native isa.Line, addr uint64) int { return cmp.Compare(native.Addr, addr) }
+		index, ok := slices.BinarySearchFunc(f.Native, line.Addr, byAddress)
 		return index, ok && line.Addr != 0
 	}
 	return slices.BinarySearchFunc(f.Insns, line.Insn, func(insn bpfasm.Insn, index int) int { return insn.Index - index })
@@ -73,7 +74,8 @@ func (p *Programs) lacks(program Program, native bool) error {
 	case program.Code == nil:
 		return errors.New("its code was gone or hidden when the recorder asked, or it is classic BPF")
 	case !native && len(program.Code.Raw.Translated) == 0 && len(program.Code.Raw.JIT) > 0:
-		return errors.New("perf leaves BPF instructions out of its recordings; 'hotbee record' keeps them, and 'prog dump jited' needs none")
+		return errors.New("perf leaves BPF instructions out of its recordings; " +
+			"'hotbee record' keeps them, and 'prog dump jited' needs none")
 	case !native && len(program.Code.Raw.Translated) == 0:
 		return errors.New("the kernel gave no instructions, which " + hidden)
 	case native && len(program.Code.Raw.JIT) == 0:

@@ -19,7 +19,8 @@ type Map struct {
 	Programs []uint32
 }
 
-// KeepMaps narrows a list to the maps that have an ID or a name. A section such as ".bss" needs no object's name before it.
+// KeepMaps narrows a list to the maps that have an ID or a name. A section such as ".bss" needs no object's name
+// before it.
 func KeepMaps(maps []Map, name string) ([]Map, error) {
 	var names []string
 	for _, m := range maps {

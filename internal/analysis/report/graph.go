@@ -145,7 +145,8 @@ func (c *counter) collectOrigins(rowOf map[rowKey]int, wanted []bool) [][]origin
 			origins[row] = make([]origin, 0, c.sums[own].stacks)
 		}
 	}
-	children, fromCallee := c.options.Children, c.options.Graph.FromCallee
+	children := c.options.Children
+	fromCallee := c.options.Graph.FromCallee
 	for i, s := range c.entries {
 		group, frames := c.classify(s)
 		if !children {
@@ -208,9 +209,11 @@ func (g *grower) appendPaths(paths []path, entries []cost.Entry, origins []origi
 // step takes a path's next frame.
 func (g *grower) step(p *path) (next profile.LocationID) {
 	if last := len(p.stack) - 1; g.outwards {
-		next, p.stack = p.stack[0], p.stack[1:]
+		next = p.stack[0]
+		p.stack = p.stack[1:]
 	} else {
-		next, p.stack = p.stack[last], p.stack[:last]
+		next = p.stack[last]
+		p.stack = p.stack[:last]
 	}
 	return next
 }

@@ -33,7 +33,8 @@ func profileOf(t *testing.T, s *story.Story) *profile.Profile {
 	return p
 }
 
-// agentStory has ten samples: four on a program's line 1, three in a helper that line 2 calls, one in the hook and two outside.
+// agentStory has ten samples: four on a program's line 1, three in a helper that line 2 calls, one in the hook and two
+// outside.
 func agentStory() *story.Story {
 	s := story.New()
 	prog := &story.Program{ID: 1, Name: "filter", Addr: story.JITStart, Lines: []string{"hash();", "update();", "return;"}}
@@ -68,12 +69,20 @@ func TestKeys(t *testing.T) {
 		want     []string
 	}{
 		{keys: "sym", want: []string{"4/7 filter", "4/4 memcpy", "1/8 bpf_trace_run2", "1/10 main"}},
-		{keys: "sym", children: true, want: []string{"1/10 main", "1/8 bpf_trace_run2", "4/7 filter", "4/4 memcpy", "0/3 update"}},
+		{
+			keys: "sym", children: true,
+			want: []string{"1/10 main", "1/8 bpf_trace_run2", "4/7 filter", "4/4 memcpy", "0/3 update"},
+		},
 		{keys: "srcline", want: []string{"4/4 prog.c:1", "3/3 prog.c:2", "1/8 bpf_trace_run2", "1/10 main", "1/1 memcpy"}},
 		{keys: "prog", children: true, want: []string{"7/7 filter", "2/2 [not BPF]", "1/1 [hook overhead]"}},
 		{keys: "comm,pid,cpu", want: []string{"10/10 agent|7|0"}},
-		{keys: "owner,attach", want: []string{"7/7 agent(7)|raw_tracepoint sys_enter", "2/2 [not BPF]|[not BPF]", "1/1 [hook overhead]|raw tracepoint"}},
-		{keys: "sym,srcline", filter: profile.Filter{Programs: []string{"1"}}, want: []string{"4/4 filter|prog.c:1", "3/3 memcpy|prog.c:2"}},
+		{keys: "owner,attach", want: []string{
+			"7/7 agent(7)|raw_tracepoint sys_enter", "2/2 [not BPF]|[not BPF]", "1/1 [hook overhead]|raw tracepoint",
+		}},
+		{
+			keys: "sym,srcline", filter: profile.Filter{Programs: []string{"1"}},
+			want: []string{"4/4 filter|prog.c:1", "3/3 memcpy|prog.c:2"},
+		},
 		{keys: "sym", children: true, filter: profile.Filter{Symbols: []string{"update"}}, want: []string{"0/3 update"}},
 		{keys: "dso", filter: profile.Filter{Pids: []int32{8}}},
 	} {
@@ -98,7 +107,8 @@ func flatten(nodes []*report.Node, path string, into map[string]uint64) {
 	}
 }
 
-// A branch must count exactly the stacks that start with its path, seen from the row, and appear if it is above the threshold.
+// A branch must count exactly the stacks that start with its path, seen from the row, and appear if it is above the
+// threshold.
 func TestGraphsAgreeWithCountingPaths(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		stacks := rapid.SliceOfN(rapid.StringMatching("[abc]{1,6}"), 20, 20).Draw(rt, "stacks") // innermost first
@@ -113,7 +123,8 @@ func TestGraphsAgreeWithCountingPaths(t *testing.T) {
 		}
 		options := report.Options{Keys: []report.Key{report.Symbol}, Children: true, Graph: &graph}
 		for _, row := range tableOf(profileOf(t, s), options).Rows {
-			got, want, total := map[string]uint64{}, map[string]uint64{}, uint64(0)
+			want := map[string]uint64{}
+			var total uint64
 			for _, stack := range stacks {
 				path := []byte(stack)
 				if !graph.FromCallee {
@@ -131,7 +142,9 @@ func TestGraphsAgreeWithCountingPaths(t *testing.T) {
 					delete(want, path)
 				}
 			}
-			if flatten(row.Graph, "", got); !cmp.Equal(got, want) || row.Total.Count != total {
+			got := map[string]uint64{}
+			flatten(row.Graph, "", got)
+			if !cmp.Equal(got, want) || row.Total.Count != total {
 				rt.Fatalf("%s has a total of %d, want %d\n%s", row.Values[0], row.Total.Count, total, cmp.Diff(want, got))
 			}
 		}
@@ -150,14 +163,17 @@ func TestAdvice(t *testing.T) {
 		"never sampled: idle. A program runs in whichever task": func(s *story.Story) {
 			s.Load(&story.Program{ID: 2, Name: "idle", Addr: story.JITStart + 0x100, Lines: lines}, 7, 3)
 		},
-		"100% of locked's time was spent with interrupts off, in the code before bpf_spin_unlock (prog.c:3)": func(s *story.Story) {
+		"100% of locked's time was spent with interrupts off, " +
+			"in the code before bpf_spin_unlock (prog.c:3)": func(s *story.Story) {
 			locked := &story.Program{ID: 2, Name: "locked", Addr: story.JITStart + 0x100, Lines: lines}
 			s.Load(locked, 7, 3)
 			s.Sample(7, 10, s.Kernel("bpf_spin_unlock"), locked.Line(4))
 		},
-		"(on_switch) mostly run with interrupts off, where cpu-clock cannot sample; that time is among the 9.1%": func(s *story.Story) {
+		"(on_switch) mostly run with interrupts off, where cpu-clock cannot sample; " +
+			"that time is among the 9.1%": func(s *story.Story) {
 			s.Load(&story.Program{ID: 2, Name: "on_switch", Addr: story.JITStart + 0x100, Lines: lines}, 7, 3)
-			s.Annex(&annex.Holders{ProgramID: 2, Attachments: []annex.Attachment{{Hook: "tracepoint", Target: "sched:sched_switch"}}})
+			onSwitch := annex.Attachment{Hook: "tracepoint", Target: "sched:sched_switch"}
+			s.Annex(&annex.Holders{ProgramID: 2, Attachments: []annex.Attachment{onSwitch}})
 			s.Sample(7, 10, s.Kernel("finish_task_switch.isra.0"))
 		},
 	} {
@@ -178,7 +194,11 @@ func TestInlinedFramesKeepTheirLines(t *testing.T) {
 			l.Inlined = []profile.InlinedCall{{Name: "hash", Caller: profile.SourceLine{File: "prog.c", Line: 9}}}
 		}
 	}
-	options := report.Options{Keys: []report.Key{report.Symbol, report.SourceLine}, Children: true, Filter: profile.Filter{Symbols: []string{"hash", "filter"}}}
+	options := report.Options{
+		Keys:     []report.Key{report.Symbol, report.SourceLine},
+		Children: true,
+		Filter:   profile.Filter{Symbols: []string{"hash", "filter"}},
+	}
 	want := []string{"4/4 hash (inlined)|prog.c:1", "0/4 filter|prog.c:9", "0/3 filter|prog.c:2"}
 	if diff := cmp.Diff(want, describe(tableOf(p.WithInlinedFrames(), options))); diff != "" {
 		t.Error(diff)

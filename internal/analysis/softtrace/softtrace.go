@@ -34,7 +34,8 @@ type Trace struct {
 type Line struct {
 	Program, Function string
 	Source            profile.SourceLine
-	// Executions is how often the line ran: the count of its most executed instruction, summed over the places where it was inlined.
+	// Executions is how often the line ran: the count of its most executed instruction, summed over the places where
+	// it was inlined.
 	Executions uint64
 	// Instructions is the sum of the counts of all its instructions.
 	Instructions uint64
@@ -84,11 +85,16 @@ func (t *Trace) Add(log []byte, length uint64, verdict string) error {
 			return fmt.Errorf("the trace of run %d names block %d, and there are %d", t.Runs, number, len(t.blocks))
 		}
 	}
-	if t.kept += len(log); t.kept > maxKept {
+	t.kept += len(log)
+	if t.kept > maxKept {
 		log = nil
 	}
-	path := &Path{Runs: 1, First: t.Runs, Verdict: verdict, Length: length, Missing: length - uint64(len(log)/instrument.LogEntrySize), log: slices.Clone(log)}
-	t.byHash[key], t.Paths = path, append(t.Paths, path)
+	logged := uint64(len(log) / instrument.LogEntrySize)
+	path := &Path{
+		Runs: 1, First: t.Runs, Verdict: verdict, Length: length, Missing: length - logged, log: slices.Clone(log),
+	}
+	t.byHash[key] = path
+	t.Paths = append(t.Paths, path)
 	return nil
 }
 
@@ -107,7 +113,8 @@ func (t *Trace) Finish(counts []uint64, inlined func(function string, record int
 		for end < len(t.blocks) && !t.blocks[end].Entry {
 			end++
 		}
-		t.Lines, first = append(t.Lines, countLines(t.blocks[first:end], counts[first:end], inlined)...), end
+		t.Lines = append(t.Lines, countLines(t.blocks[first:end], counts[first:end], inlined)...)
+		first = end
 	}
 }
 
@@ -118,18 +125,23 @@ func countLines(blocks []instrument.Block, counts []uint64, inlined func(string,
 		callers string
 	}
 	var lines []*Line
-	bySource, most, files := map[profile.SourceLine]*Line{}, map[copyOf]uint64{}, map[string]int{"": 1 << 30}
+	bySource := map[profile.SourceLine]*Line{}
+	most := map[copyOf]uint64{}
+	files := map[string]int{"": 1 << 30}
 	for number, block := range blocks {
 		for i := range block.Insns {
-			in, count := &block.Insns[i], counts[number]
+			in := &block.Insns[i]
+			count := counts[number]
 			source := sourceOf(in)
 			line := bySource[source]
 			if line == nil {
 				line = &Line{Program: block.Program, Function: block.Function, Source: source}
-				bySource[source], lines = line, append(lines, line)
+				bySource[source] = line
+				lines = append(lines, line)
 				files[source.File] = cmp.Or(files[source.File], len(files))
 			}
-			line.Insns, line.Instructions = append(line.Insns, Insn{in.Index, in.Text, count}), line.Instructions+count
+			line.Insns = append(line.Insns, Insn{in.Index, in.Text, count})
+			line.Instructions += count
 			place := copyOf{line, fmt.Sprint(inlined(block.Function, in.Record))}
 			most[place] = max(most[place], count)
 		}
@@ -157,10 +169,12 @@ type Step struct {
 // Steps yields the instructions of a path, as far as it was kept.
 func (t *Trace) Steps(path *Path) iter.Seq[Step] {
 	return func(yield func(Step) bool) {
-		depth, previous := 0, -1
+		depth := 0
+		previous := -1
 		for entry := range slices.Chunk(path.log, instrument.LogEntrySize) {
 			number := int(binary.NativeEndian.Uint32(entry))
-			block, again := &t.blocks[number], false
+			block := &t.blocks[number]
+			again := false
 			if previous >= 0 {
 				depth = max(depth+depthChange(t.blocks[previous].End, block.Entry), 0)
 				again = block.Entry || number <= previous && t.blocks[previous].End == instrument.EndOther

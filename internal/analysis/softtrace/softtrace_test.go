@@ -17,8 +17,11 @@ func block(function string, entry bool, end instrument.End) instrument.Block {
 }
 
 var blocks = []instrument.Block{
-	block("first", true, instrument.EndCall), block("first", false, instrument.EndOther), block("first", false, instrument.EndTailCall),
-	block("callback", true, instrument.EndExit), block("last", true, instrument.EndExit),
+	block("first", true, instrument.EndCall),
+	block("first", false, instrument.EndOther),
+	block("first", false, instrument.EndTailCall),
+	block("callback", true, instrument.EndExit),
+	block("last", true, instrument.EndExit),
 }
 
 func logOf(numbers ...uint32) (log []byte) {
@@ -50,7 +53,8 @@ func TestRunsAreGroupedByPathAndVerdict(t *testing.T) {
 	}
 	want := []string{
 		"2 from 2 pass missing 0", "1 from 1 drop missing 0", "1 from 3 pass missing 0", "1 from 5 drop missing 8",
-		"first 0 false", "callback 1 true", "callback 1 true", "first 0 false", "first 0 true", "first 0 false", "last 0 true",
+		"first 0 false", "callback 1 true", "callback 1 true",
+		"first 0 false", "first 0 true", "first 0 false", "last 0 true",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

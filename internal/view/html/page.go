@@ -35,7 +35,9 @@ func asset(names ...string) string {
 }
 
 // writePage packs a document as gzip of: its JSON's length, that JSON, and columns of numbers.
-func writePage[Document reportDocument | diffDocument](w io.Writer, document *Document, columns []byte, scripts ...string) error {
+func writePage[Document reportDocument | diffDocument](
+	w io.Writer, document *Document, columns []byte, scripts ...string,
+) error {
 	text, err := json.Marshal(document)
 	if err != nil {
 		return err
@@ -56,11 +58,13 @@ func writePage[Document reportDocument | diffDocument](w io.Writer, document *Do
 	return err
 }
 
+const policyFormat = `default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-%s'`
+
 const pageFormat = `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-%s'">
+<meta http-equiv="Content-Security-Policy" content="` + policyFormat + `">
 <link rel="icon" href="data:,">
 <title>hotbee</title>
 <style>%s</style>

@@ -48,21 +48,27 @@ func appendTree(out []byte, stacks []stack, omitted int32, maxSize int) ([]byte,
 	var shared, added, entries, frames, buckets, counts, periods []byte
 	var before []int32
 	for rest := stacks; len(rest) > 0; {
-		path, same := rest[0].frames, 1
+		path := rest[0].frames
+		same := 1
 		for same < len(rest) && slices.Equal(rest[same].frames, path) {
 			same++
 		}
 		common := commonPrefix(before, path)
-		shared, added, entries = appendNumber(shared, common), appendNumber(added, len(path)-common), appendNumber(entries, same)
+		shared = appendNumber(shared, common)
+		added = appendNumber(added, len(path)-common)
+		entries = appendNumber(entries, same)
 		for _, frame := range path[common:] {
 			frames = appendNumber(frames, frame)
 		}
 		previous := int32(0)
 		for _, s := range rest[:same] {
-			buckets, counts = appendNumber(buckets, s.bucket-previous), appendNumber(counts, s.weight.Count)
-			periods, previous = binary.AppendVarint(periods, int64(s.weight.Period-s.weight.Count*layout.Unit)), s.bucket
+			buckets = appendNumber(buckets, s.bucket-previous)
+			counts = appendNumber(counts, s.weight.Count)
+			periods = binary.AppendVarint(periods, int64(s.weight.Period-s.weight.Count*layout.Unit))
+			previous = s.bucket
 		}
-		before, rest = path, rest[same:]
+		before = path
+		rest = rest[same:]
 	}
 	return slices.Concat(out, shared, added, entries, frames, buckets, counts, periods), layout
 }
@@ -78,7 +84,8 @@ func mergeStacks(stacks []stack) []stack {
 	})
 	merged := stacks[:0]
 	for _, s := range stacks {
-		if last := len(merged) - 1; last >= 0 && merged[last].bucket == s.bucket && slices.Equal(merged[last].frames, s.frames) {
+		last := len(merged) - 1
+		if last >= 0 && merged[last].bucket == s.bucket && slices.Equal(merged[last].frames, s.frames) {
 			merged[last].weight = merged[last].weight.Plus(s.weight)
 		} else {
 			merged = append(merged, s)
@@ -92,7 +99,8 @@ func measure(sorted []stack) treeLayout {
 	var before []int32
 	for _, s := range sorted {
 		if added := len(s.frames) - commonPrefix(before, s.frames); added > 0 {
-			layout.Paths, layout.Nodes = layout.Paths+1, layout.Nodes+added
+			layout.Paths++
+			layout.Nodes += added
 		}
 		before = s.frames
 	}

@@ -24,7 +24,8 @@ func TestFoldingKeepsEachLeafItsWeightAndItsRoot(t *testing.T) {
 			stacks = append(stacks, stack{frames, int32(i % 2), profile.Weight{Count: 1, Period: uint64(i + 1)}})
 		}
 		stacks = mergeStacks(stacks)
-		before, size := ends(), measure(stacks).Nodes
+		before := ends()
+		size := measure(stacks).Nodes
 		for _, crowd := range []int{1, 4, 16, 64} {
 			stacks = mergeStacks(foldRare(stacks, crowd, omitted))
 		}

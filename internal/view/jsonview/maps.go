@@ -25,7 +25,16 @@ type describedMap struct {
 }
 
 func describeMap(m annex.Map) describedMap {
-	return describedMap{m.ID, Known(m.Name), bpfprog.MapTypeName(m.Type), m.KeySize, m.ValueSize, m.MaxEntries, m.Flags, Known(m.BTFID)}
+	return describedMap{
+		ID:         m.ID,
+		Name:       Known(m.Name),
+		Type:       bpfprog.MapTypeName(m.Type),
+		KeySize:    m.KeySize,
+		ValueSize:  m.ValueSize,
+		MaxEntries: m.MaxEntries,
+		Flags:      m.Flags,
+		BTFID:      Known(m.BTFID),
+	}
 }
 
 type listedMap struct {
@@ -70,7 +79,8 @@ func (d *MapDump) Add(m *inventory.Contents) error {
 		}
 		text = appendEntry(text, m, key, values)
 		_, err := d.out.Write(text)
-		text, first = text[:0], false
+		text = text[:0]
+		first = false
 		return err
 	})
 	if err != nil {

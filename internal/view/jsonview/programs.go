@@ -43,7 +43,14 @@ type listedFunction struct {
 }
 
 func listProgram(p inventory.Program) listedProgram {
-	listed := listedProgram{ID: Known(p.ID), Name: p.Name, Type: Known(p.Type), Tag: p.Tag, JITSize: Known(p.JITSize()), JITSHA256: Known(p.JITHash())}
+	listed := listedProgram{
+		ID:        Known(p.ID),
+		Name:      p.Name,
+		Type:      Known(p.Type),
+		Tag:       p.Tag,
+		JITSize:   Known(p.JITSize()),
+		JITSHA256: Known(p.JITHash()),
+	}
 	// perf leaves out both the instructions and the maps.
 	if p.Code != nil && len(p.Code.Raw.Translated)+len(p.Code.Raw.MapIDs) > 0 {
 		listed.MapIDs = List(p.Code.Raw.MapIDs)
@@ -70,7 +77,11 @@ func ProgramDetails(w io.Writer, programs []inventory.Program) error {
 	for i, p := range programs {
 		details := &list[i]
 		*details = detailedProgram{
-			listedProgram: listProgram(p), Owner: Known(p.Owner()), Attach: Known(p.Attach()), Runs: Known(p.Runs), RunTime: Known(p.RunTime),
+			listedProgram: listProgram(p),
+			Owner:         Known(p.Owner()),
+			Attach:        Known(p.Attach()),
+			Runs:          Known(p.Runs),
+			RunTime:       Known(p.RunTime),
 		}
 		if !p.LoadedAt.IsZero() {
 			details.LoadedAt = new(p.LoadedAt.UnixNano())
@@ -79,8 +90,11 @@ func ProgramDetails(w io.Writer, programs []inventory.Program) error {
 			continue
 		}
 		raw := p.Code.Raw
-		details.UID, details.GPLCompatible, details.BTFID = &raw.UID, &raw.GPLCompatible, Known(raw.BTFID)
-		details.Insns, details.VerifiedInsns = Known(len(raw.Translated)/bpfprog.InsnSize), Known(raw.VerifiedInsns)
+		details.UID = &raw.UID
+		details.GPLCompatible = &raw.GPLCompatible
+		details.BTFID = Known(raw.BTFID)
+		details.Insns = Known(len(raw.Translated) / bpfprog.InsnSize)
+		details.VerifiedInsns = Known(raw.VerifiedInsns)
 		for _, f := range p.Code.Funcs {
 			details.Functions = append(details.Functions, listFunction(f))
 		}
@@ -131,10 +145,14 @@ func Listings(w io.Writer, listings []*inventory.Listing) error {
 func dumpInsns(f inventory.FunctionListing) []dumpedInsn {
 	insns := []dumpedInsn{}
 	for _, insn := range f.Insns {
-		insns = append(insns, dumpedInsn{Index: new(insn.Index), Bytes: hex.EncodeToString(insn.Bytes), Text: insn.Text, Note: Known(insn.Note)})
+		insns = append(insns, dumpedInsn{
+			Index: new(insn.Index), Bytes: hex.EncodeToString(insn.Bytes), Text: insn.Text, Note: Known(insn.Note),
+		})
 	}
 	for _, native := range f.Native {
-		insns = append(insns, dumpedInsn{Addr: new(Address(native.Addr)), Bytes: hex.EncodeToString(native.Bytes), Text: native.Text})
+		insns = append(insns, dumpedInsn{
+			Addr: new(Address(native.Addr)), Bytes: hex.EncodeToString(native.Bytes), Text: native.Text,
+		})
 	}
 	var line bpfprog.Line
 	for i := range insns {
@@ -142,7 +160,9 @@ func dumpInsns(f inventory.FunctionListing) []dumpedInsn {
 			line = next
 		}
 		if line.Number > 0 {
-			insns[i].File, insns[i].Line, insns[i].Source = Known(line.File), Known(line.Number), Known(line.Text)
+			insns[i].File = Known(line.File)
+			insns[i].Line = Known(line.Number)
+			insns[i].Source = Known(line.Text)
 		}
 	}
 	return insns

@@ -34,8 +34,15 @@ func newDictionary(p *profile.Profile, tables pprofile.ProfilesDictionary) *dict
 	tables.StackTable().AppendEmpty()
 	tables.LinkTable().AppendEmpty()
 	return &dictionary{
-		p: p, tables: tables, texts: map[string]int32{}, attributes: map[[2]string]int32{}, mappings: map[[2]string]int32{},
-		functions: map[[3]int32]int32{}, locations: map[string]int32{}, stacks: map[string]int32{}, byID: make([]int32, len(p.Locations)),
+		p:          p,
+		tables:     tables,
+		texts:      map[string]int32{},
+		attributes: map[[2]string]int32{},
+		mappings:   map[[2]string]int32{},
+		functions:  map[[3]int32]int32{},
+		locations:  map[string]int32{},
+		stacks:     map[string]int32{},
+		byID:       make([]int32, len(p.Locations)),
 	}
 }
 
@@ -50,7 +57,8 @@ func intern[Key comparable](known map[Key]int32, key Key, add func()) int32 {
 
 // text cleans what it is given: protobuf strings must be UTF-8, and other tools print them as they are.
 func (d *dictionary) text(text string) int32 {
-	if text = term.Clean(text); text == "" {
+	text = term.Clean(text)
+	if text == "" {
 		return 0
 	}
 	return intern(d.texts, text, func() { d.tables.StringTable().Append(text) })

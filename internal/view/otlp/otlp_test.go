@@ -44,7 +44,10 @@ func TestNumbersAreTheReports(t *testing.T) {
 	p := fixture(t)
 	all := encode(t, p, Options{})
 	samples := otlptest.Samples(all)
-	split := map[string]string{"bpf.program.name": "split", "bpf.program.type": "xdp", "host.name": "guest", "host.arch": "amd64", "thread.name": "run"}
+	split := map[string]string{
+		"bpf.program.name": "split", "bpf.program.type": "xdp",
+		"host.name": "guest", "host.arch": "amd64", "thread.name": "run",
+	}
 	for _, c := range []struct {
 		frame  string
 		labels map[string]string
@@ -60,25 +63,34 @@ func TestNumbersAreTheReports(t *testing.T) {
 			t.Errorf("%q %v: %d ns, want %d samples", c.frame, c.labels, got, c.want)
 		}
 	}
-	out, text := all.ResourceProfiles().At(0).ScopeProfiles().At(0).Profiles().At(0), all.Dictionary().StringTable()
+	out := all.ResourceProfiles().At(0).ScopeProfiles().At(0).Profiles().At(0)
+	text := all.Dictionary().StringTable()
 	kind := text.At(int(out.SampleType().TypeStrindex())) + "/" + text.At(int(out.SampleType().UnitStrindex()))
-	if kind != "cpu/nanoseconds" || out.Period() != tick || out.DurationNano() != p.End-p.Start || out.Time().AsTime().Year() != 2026 || out.ProfileID().IsEmpty() {
+	timed := out.DurationNano() == p.End-p.Start && out.Time().AsTime().Year() == 2026
+	if kind != "cpu/nanoseconds" || out.Period() != tick || !timed || out.ProfileID().IsEmpty() {
 		t.Errorf("%s every %d for %d from %s", kind, out.Period(), out.DurationNano(), out.Time())
 	}
 
-	only := otlptest.Samples(encode(t, p, Options{OnlyBPF: true, Resource: map[string]string{"host.name": "edge"}, DroppedProfiles: 4}))
-	if got := otlptest.Sum(only, "", map[string]string{"host.name": "edge", "thread.name": "", "hotbee.dropped_profiles": "4"}); got != (310+33)*tick {
+	options := Options{OnlyBPF: true, Resource: map[string]string{"host.name": "edge"}, DroppedProfiles: 4}
+	only := otlptest.Samples(encode(t, p, options))
+	attributes := map[string]string{"host.name": "edge", "thread.name": "", "hotbee.dropped_profiles": "4"}
+	if got := otlptest.Sum(only, "", attributes); got != (310+33)*tick {
 		t.Errorf("BPF alone has %d ns", got)
 	}
 }
 
 func TestTablesStartEmptyAndRepeatNothing(t *testing.T) {
 	p := fixture(t)
-	p.Threads[0].Comm, p.Functions[0].Name = "\xff\x1b[2J", "\xfe"
+	p.Threads[0].Comm = "\xff\x1b[2J"
+	p.Functions[0].Name = "\xfe"
 	d := encode(t, p, Options{}).Dictionary()
-	if d.StringTable().At(0) != "" || !d.MappingTable().At(0).Equal(pprofile.NewMapping()) || !d.LocationTable().At(0).Equal(pprofile.NewLocation()) ||
-		!d.FunctionTable().At(0).Equal(pprofile.NewFunction()) || !d.StackTable().At(0).Equal(pprofile.NewStack()) ||
-		!d.AttributeTable().At(0).Equal(pprofile.NewKeyValueAndUnit()) || d.LinkTable().Len() != 1 {
+	startWithZero := d.StringTable().At(0) == "" &&
+		d.MappingTable().At(0).Equal(pprofile.NewMapping()) &&
+		d.LocationTable().At(0).Equal(pprofile.NewLocation()) &&
+		d.FunctionTable().At(0).Equal(pprofile.NewFunction()) &&
+		d.StackTable().At(0).Equal(pprofile.NewStack()) &&
+		d.AttributeTable().At(0).Equal(pprofile.NewKeyValueAndUnit())
+	if !startWithZero || d.LinkTable().Len() != 1 {
 		t.Error("a table does not start with a zero value")
 	}
 	seen := map[string]bool{}

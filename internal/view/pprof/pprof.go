@@ -121,7 +121,8 @@ func (c *converter) mapping(object *profile.Object) *pprof.Mapping {
 			File: term.Clean(object.Path), BuildID: hex.EncodeToString(object.BuildID),
 			HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true,
 		}
-		c.mappings[object], c.out.Mapping = m, append(c.out.Mapping, m)
+		c.mappings[object] = m
+		c.out.Mapping = append(c.out.Mapping, m)
 	}
 	return c.mappings[object]
 }

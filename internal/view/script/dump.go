@@ -69,7 +69,8 @@ func (d *dumper) write(text []byte, err error) {
 }
 
 func (d *dumper) record(block *perfdata.Block, at int, record perfdata.Record) {
-	file, origin := d.recording.File, perfdata.Origin{CPU: -1}
+	file := d.recording.File
+	origin := perfdata.Origin{CPU: -1}
 	details, err := d.describe(record)
 	if err != nil {
 		details = ": " + err.Error()
@@ -77,7 +78,8 @@ func (d *dumper) record(block *perfdata.Block, at int, record perfdata.Record) {
 		// A record whose details could be read has an origin.
 		origin, _ = file.Origin(record)
 	}
-	raw, name := record.Append(nil), d.recording.TypeName(record.Type)
+	raw := record.Append(nil)
+	name := d.recording.TypeName(record.Type)
 	if d.json {
 		dumped := jsonDumped{
 			Type: name, Offset: block.FileOffset(at), Time: jsonview.Known(origin.Time),

@@ -107,9 +107,11 @@ func (s selection) with(list string) (selection, error) {
 			hint := cmp.Or(spelling.Hint(name, fieldNames), "; the fields are "+strings.Join(fieldNames, ", "))
 			return s, fmt.Errorf("unknown field %q%s", name, hint)
 		case strings.HasPrefix(item, "+"):
-			s.add, changes = s.add|1<<at, true
+			s.add |= 1 << at
+			changes = true
 		case strings.HasPrefix(item, "-"):
-			s.without, changes = s.without|1<<at, true
+			s.without |= 1 << at
+			changes = true
 		default:
 			plain |= 1 << at
 		}

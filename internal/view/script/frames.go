@@ -43,7 +43,8 @@ func (p *printer) appendStack(out []byte, e *replay.Event, fields Fields) []byte
 	}
 	for i := range chain {
 		frame := &chain[i]
-		addr, source := frame.Exact, &frame.Source
+		addr := frame.Exact
+		source := &frame.Source
 		// perf prints the return addresses that the kernel found as they are, and those that it unwinds less one.
 		if frame.IsCaller && (!p.unwound || !p.text(frame).user) {
 			addr++

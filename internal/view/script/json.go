@@ -62,7 +62,8 @@ func (p *printer) appendJSONRecord(out []byte, e *replay.Event, details string) 
 }
 
 func (p *printer) appendJSONSample(out []byte, e *replay.Event) ([]byte, error) {
-	event, l := newJSONEvent(e), &p.layouts[e.Origin.Event]
+	event := newJSONEvent(e)
+	l := &p.layouts[e.Origin.Event]
 	event.Event = p.recording.File.Events[e.Origin.Event].Name
 	event.Period = &e.Sample.Period
 	event.Text = p.traceText(e, l)

@@ -13,7 +13,8 @@ import (
 
 // appendStart prints what opens every line: who, where and when.
 func (p *printer) appendStart(out []byte, e *replay.Event, l *layout) []byte {
-	fields, origin := l.fields, &e.Origin
+	fields := l.fields
+	origin := &e.Origin
 	if fields&Comm != 0 {
 		width := 16
 		if l.stacks {
@@ -51,7 +52,8 @@ func (p *printer) appendStart(out []byte, e *replay.Event, l *layout) []byte {
 }
 
 func (p *printer) appendSample(out []byte, e *replay.Event) []byte {
-	s, l := e.Sample, &p.layouts[e.Origin.Event]
+	s := e.Sample
+	l := &p.layouts[e.Origin.Event]
 	fields := l.fields
 	out = p.appendStart(out, e, l)
 	if fields&Period != 0 {
@@ -119,7 +121,8 @@ func (p *printer) kernelSymbol(addr uint64) (name string, offset uint64) {
 }
 
 func (p *printer) appendRare(out []byte, e *replay.Event, fields Fields) []byte {
-	s, attr := e.Sample, &p.recording.File.Events[e.Origin.Event].Attr
+	s := e.Sample
+	attr := &p.recording.File.Events[e.Origin.Event].Attr
 	if fields&IntrRegs != 0 {
 		out = p.appendRegs(out, s.IntrRegs, attr.RegsIntr)
 	}

@@ -37,7 +37,8 @@ func render(t *testing.T, path, fields string, options script.Options) string {
 
 func TestSameTextAsPerf(t *testing.T) {
 	testkit.NeedRoot(t)
-	perf, path := testkit.NeedTool(t, "perf"), filepath.Join(t.TempDir(), "perf.data")
+	path := filepath.Join(t.TempDir(), "perf.data")
+	perf := testkit.NeedTool(t, "perf")
 	testkit.Succeed(t, exec.Command(perf, "record", "-N", "-g", "--sample-cpu", "-o", path, "--",
 		testkit.Workload(t, "run"), "-runs", "10000", testkit.Workload(t, "split.o"), "split"))
 	bpfRecords := []perfdata.RecordType{perfdata.RecordKsymbol, perfdata.RecordBPFEvent}
@@ -60,7 +61,8 @@ func TestSameTextAsPerf(t *testing.T) {
 }
 
 func TestTracepointsAndBranchesAsPerfPrintsThem(t *testing.T) {
-	corpus, perf := testkit.Corpus(t), testkit.NeedTool(t, "perf")
+	corpus := testkit.Corpus(t)
+	perf := testkit.NeedTool(t, "perf")
 	for file, fields := range map[string]string{
 		"awslabs+damo/perf.data":                               "comm,tid,cpu,time,event,trace",
 		"KDAB+perfparser/probe.data.stream":                    "comm,tid,cpu,time,event,trace",

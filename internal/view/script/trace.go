@@ -30,8 +30,10 @@ func WriteTrace(w io.Writer, r *replay.Recording, options Options) ([]profile.No
 	p := &tracePrinter{
 		printer: newPrinter(r, &options, layouts), events: synthesized, callers: options.Query.Itrace.Callers,
 	}
-	p.instructions, p.branches = &layouts[len(layouts)-2], &layouts[len(layouts)-1]
-	forAll, forHardware := options.Fields.byClass[""], options.Fields.byClass["hw"]
+	p.instructions = &layouts[len(layouts)-2]
+	p.branches = &layouts[len(layouts)-1]
+	forAll := options.Fields.byClass[""]
+	forHardware := options.Fields.byClass["hw"]
 	if !forAll.replace && !forHardware.replace && (forAll.without|forHardware.without)&Addr == 0 {
 		p.branches.fields |= Addr
 	}
@@ -105,7 +107,8 @@ func (p *tracePrinter) begin(v *replay.TraceStep, l *layout, leaf *replay.Frame,
 	p.event.Origin = now.origin
 	p.event.Comm = now.comm
 	p.event.Record = perfdata.Record{Type: perfdata.RecordSample, Misc: now.mode}
-	p.started, p.start = now, p.appendStart(p.start[:0], &p.event, l)
+	p.started = now
+	p.start = p.appendStart(p.start[:0], &p.event, l)
 	if l.fields&Period != 0 {
 		p.start = append(appendDecimal(p.start, period, 10), ' ')
 	}
@@ -168,7 +171,8 @@ func (p *tracePrinter) textOf(v *replay.TraceStep) *blockText {
 
 // instruction prints one whose line depends on how control got there or went on.
 func (p *tracePrinter) instruction(v *replay.TraceStep, index int) {
-	l, frame := p.instructions, &v.Code.Frames[index]
+	l := p.instructions
+	frame := &v.Code.Frames[index]
 	if !p.options.Filter.KeepsFunction(frame.Function) {
 		return
 	}
@@ -280,7 +284,8 @@ func (p *tracePrinter) Branch(v *replay.TraceStep) {
 
 // appendCall prints the function that a branch enters or leaves, indented by the depth of calls.
 func (p *tracePrinter) appendCall(v *replay.TraceStep, from, to *replay.Frame) {
-	fields, named := p.branches.fields, from
+	fields := p.branches.fields
+	named := from
 	if fields&(DSO|IP) == DSO {
 		p.out = fmt.Appendf(p.out, "(%-50.50s)\t", term.Clean(from.Function.Object.Path))
 	}
@@ -303,8 +308,10 @@ func (p *tracePrinter) appendCall(v *replay.TraceStep, from, to *replay.Frame) {
 // Note implements replay.TraceSink.
 func (p *tracePrinter) Note(v *replay.TraceStep) {
 	name, text := describeNote(v)
-	at, l := v.Resolve(v.From), *p.branches
-	l.name, l.fields = string(appendRight(nil, name, len(l.name))), l.fields&^(Period|Program)
+	at := v.Resolve(v.From)
+	l := *p.branches
+	l.name = string(appendRight(nil, name, len(l.name)))
+	l.fields = l.fields &^ (Period | Program)
 	if v.Note.Kind == flow.NoteFault {
 		// A gap may hide what a filter would let through, so it always shows.
 		p.fault(v, text)

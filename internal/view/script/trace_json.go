@@ -22,7 +22,8 @@ type jsonTraceEvent struct {
 
 func (p *tracePrinter) sampleJSON(event *perfdata.Event, stack []replay.Frame) jsonTraceEvent {
 	e := jsonTraceEvent{jsonEvent: newJSONEvent(&p.event)}
-	e.Event, e.Period = event.Name, &p.started.period
+	e.Event = event.Name
+	e.Period = &p.started.period
 	if p.started.program != nil {
 		e.Program = p.started.program.Name
 	}
@@ -51,7 +52,8 @@ func (p *tracePrinter) instructionJSON(v *replay.TraceStep, index int) {
 
 func (p *tracePrinter) branchJSON(v *replay.TraceStep, from, to replay.Frame) {
 	e := p.sampleJSON(&p.events[1], []replay.Frame{from})
-	e.Flags, e.Depth = v.Branch.String(), new(v.Depth())
+	e.Flags = v.Branch.String()
+	e.Depth = new(v.Depth())
 	if to.Addr != 0 {
 		e.To = new(newJSONFrame(&to))
 	}
@@ -65,7 +67,8 @@ func (p *tracePrinter) noteJSON(v *replay.TraceStep, name, text string) {
 		event.Record.Type = perfdata.RecordAuxtraceError
 	}
 	e := jsonTraceEvent{jsonEvent: newJSONEvent(&event), Code: uint8(v.Note.Fault)}
-	e.Event, e.Text = name, text
+	e.Event = name
+	e.Text = text
 	if v.From != 0 {
 		e.Stack = []jsonFrame{newJSONFrame(new(v.Resolve(v.From)))}
 	}

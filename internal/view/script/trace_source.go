@@ -27,7 +27,8 @@ func WriteSourceTrace(
 		threads: map[[2]int32]*threadRuns{}, counts: map[*profile.Load]int{}, sources: map[string][]string{},
 	}
 	query := options.Query
-	query.UserLines, query.Itrace = true, &replay.Itrace{Instructions: true, Branches: true, Errors: true}
+	query.UserLines = true
+	query.Itrace = &replay.Itrace{Instructions: true, Branches: true, Errors: true}
 	if options.Query.Itrace != nil {
 		query.Itrace.Timeless = options.Query.Itrace.Timeless
 	}
@@ -130,7 +131,8 @@ func (s *sourceTracer) print(run *openRun) {
 	if len(run.Steps) > 0 {
 		var err error
 		s.out, err = s.view.Append(s.out, &run.Run)
-		s.err, s.shown = cmp.Or(s.err, err), true
+		s.err = cmp.Or(s.err, err)
+		s.shown = true
 	}
 }
 
@@ -150,7 +152,8 @@ func (s *sourceTracer) startRun(v *replay.TraceStep, t *threadRuns, program *pro
 	run.Time = v.Time
 	run.wanted = s.filter.KeepsThread(run.Thread) && s.loads.Keeps(program)
 	if program != nil {
-		run.Program, run.Continued = program.Name, !fromEntry
+		run.Program = program.Name
+		run.Continued = !fromEntry
 		if fromEntry {
 			s.counts[program]++
 			run.Number = s.counts[program]
@@ -163,7 +166,8 @@ func (s *sourceTracer) startRun(v *replay.TraceStep, t *threadRuns, program *pro
 func (s *sourceTracer) Instructions(v *replay.TraceStep, first, end int, _ uint64) {
 	t := s.thread(v)
 	for i := first; i < end; i++ {
-		frame, top := &v.Code.Frames[i], t.top()
+		frame := &v.Code.Frames[i]
+		top := t.top()
 		function := frame.Function
 		switch program := function.Load; {
 		case program != nil && function.Subprogram == 0 && frame.Exact == function.Start &&

@@ -28,7 +28,8 @@ func Software(w io.Writer, trace *softtrace.Trace, options SoftwareOptions) erro
 	if options.JSON {
 		return jsonview.Write(w, newJSONTrace(trace, paths, options.LinesOnly))
 	}
-	style, printer := options.Style, New(options.Options)
+	style := options.Style
+	printer := New(options.Options)
 	heading := fmt.Sprintf("Software trace of %s in %s: %s, on %s. "+
 		"An instrumented copy ran, so there are counts and no times.",
 		trace.Program, trace.File, term.Plural(trace.Runs, "run"), trace.Input)
@@ -62,7 +63,8 @@ func softwareRun(trace *softtrace.Trace, path *softtrace.Path, linesOnly bool) *
 		run.About += ", and the same in " + term.Plural(path.Runs-1, "other run")
 	}
 	if path.Missing > 0 {
-		missing, length := term.Count(path.Missing), term.Plural(path.Length, "block")
+		missing := term.Count(path.Missing)
+		length := term.Plural(path.Length, "block")
 		note := fmt.Sprintf("the first %s of %s were not kept; the counts include them", missing, length)
 		run.Add(Step{Note: note}, true)
 	}
@@ -169,7 +171,8 @@ func newJSONTrace(trace *softtrace.Trace, paths []*softtrace.Path, linesOnly boo
 			Text: jsonview.Known(line.Source.Text),
 		}
 		if line.Source.Line > 0 {
-			described.Executions, described.PerRun = &line.Executions, new(perRun(line.Executions, trace.Runs))
+			described.Executions = &line.Executions
+			described.PerRun = new(perRun(line.Executions, trace.Runs))
 		}
 		for _, in := range line.Insns {
 			described.BPF = append(described.BPF, jsonInsn(in))

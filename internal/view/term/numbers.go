@@ -50,7 +50,8 @@ func scaled(value float64, units ...string) string {
 		return "-" + scaled(-value, units...)
 	}
 	for value >= 999.5 && len(units) > 1 {
-		value, units = value/1000, units[1:]
+		value = value / 1000
+		units = units[1:]
 	}
 	decimals := 2
 	if value >= 99.95 || value == 0 {

@@ -13,7 +13,8 @@ func NewProgress(w io.Writer, label string) func(done, total int64) {
 		return nil
 	}
 	const patience, interval = 500 * time.Millisecond, 100 * time.Millisecond
-	next, shown := time.Now().Add(patience), false
+	next := time.Now().Add(patience)
+	shown := false
 	return func(done, total int64) {
 		switch now := time.Now(); {
 		case done >= total && shown:
@@ -21,7 +22,8 @@ func NewProgress(w io.Writer, label string) func(done, total int64) {
 			shown = false
 		case done < total && now.After(next):
 			fmt.Fprintf(w, "\r%3d%% %s\x1b[K", 100*done/total, StyleOf(w).Fit(6, Clean(label)))
-			next, shown = now.Add(interval), true
+			next = now.Add(interval)
+			shown = true
 		}
 	}
 }

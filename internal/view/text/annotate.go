@@ -59,7 +59,8 @@ func Annotate(w io.Writer, style term.Style, result *annotate.Result, options An
 }
 
 func (a *annotationWriter) position() {
-	position, f := a.result.Position, a.result.Functions[0]
+	position := a.result.Position
+	f := a.result.Functions[0]
 	describe := func(line *annotate.Line) string {
 		if line.Kind != annotate.Source {
 			return "code without a source line"
@@ -231,7 +232,8 @@ func (a *annotationWriter) cost(cost annotate.Cost) string {
 }
 
 func (a *annotationWriter) weight(weight profile.Weight) string {
-	percent, cell := weight.Percent(a.result.Total.Period), ""
+	percent := weight.Percent(a.result.Total.Period)
+	cell := ""
 	switch {
 	case weight.Count == 0:
 	case a.Counts:

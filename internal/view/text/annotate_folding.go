@@ -48,7 +48,8 @@ func (a *annotationWriter) hotFunctions() (hot []*annotate.Function) {
 	if len(a.result.Functions) == 1 {
 		return hot
 	}
-	fmt.Fprintf(a.out, "\n%s\n", a.style.Dim("   Total      Own  Function (Own is with helpers, and without other functions)"))
+	const heading = "   Total      Own  Function (Own is with helpers, and without other functions)"
+	fmt.Fprintf(a.out, "\n%s\n", a.style.Dim(heading))
 	for _, f := range hot {
 		fmt.Fprintf(a.out, "%s %s  %s\n", a.weight(f.Total), a.weight(f.Own), term.Clean(f.Label))
 	}

@@ -39,12 +39,14 @@ func changeCells(row *diff.Row, version int, unit string) (change, interval, ver
 		return "", "", ""
 	}
 	if math.IsNaN(c.Low) || row.Costs[version] == nil {
-		change, interval = amount(c.Delta, unit), "± "+amount(c.Margin, unit)
+		change = amount(c.Delta, unit)
+		interval = "± " + amount(c.Margin, unit)
 		if c.Delta >= 0 {
 			change = "+" + change
 		}
 	} else {
-		change, interval = signedPercent(c.Percent), signedPercent(c.Low)+" to "+signedPercent(c.High)
+		change = signedPercent(c.Percent)
+		interval = signedPercent(c.Low) + " to " + signedPercent(c.High)
 	}
 	return change, interval, verdictOf(c)
 }

@@ -46,7 +46,8 @@ func Diff(w io.Writer, style term.Style, r *diff.Result, options DiffOptions) er
 }
 
 func diffLegend(r *diff.Result) string {
-	legend := fmt.Sprintf("Intervals are at %d%% confidence. Lines: ~ edited, + added, - removed, > moved.", estimate.Confidence)
+	const marks = "Lines: ~ edited, + added, - removed, > moved."
+	legend := fmt.Sprintf("Intervals are at %d%% confidence. %s", estimate.Confidence, marks)
 	if r.Interleaved {
 		legend = "The versions took turns on " + term.Clean(r.Versions[0].TestRun.Input) + ". " + legend
 	}
@@ -66,13 +67,16 @@ func diffHeadlines(r *diff.Result, p *diff.Program) (sentences []string) {
 		name := r.Versions[version].Name
 		change, interval, verdict := changeCells(&p.Row, version, p.Unit)
 		if verdict == "" {
-			change, interval, verdict = "no change", "too small to measure", verdictNoise
+			change = "no change"
+			interval = "too small to measure"
+			verdict = verdictNoise
 		}
 		switch {
 		case p.Costs[version] == nil:
 			sentences = append(sentences, fmt.Sprintf("%s: not seen in %s", p.Name, name))
 		case p.Costs[0] == nil:
-			sentences = append(sentences, fmt.Sprintf("%s: new in %s, at %s %s", p.Name, name, amount(p.Costs[version].Value, p.Unit), per))
+			cost := amount(p.Costs[version].Value, p.Unit)
+			sentences = append(sentences, fmt.Sprintf("%s: new in %s, at %s %s", p.Name, name, cost, per))
 		default:
 			if verdict == verdictNoise {
 				verdict = "within noise"
@@ -105,7 +109,8 @@ type grid struct {
 func newGrid(r *diff.Result, intervals bool, labels ...string) *grid {
 	g := &grid{intervals: intervals}
 	for i, name := range shortNames(r) {
-		if g.columns = append(g.columns, term.Column{Title: name, Right: true}); i > 0 {
+		g.columns = append(g.columns, term.Column{Title: name, Right: true})
+		if i > 0 {
 			g.columns = append(g.columns, term.Column{Title: "Change", Right: true})
 			if intervals {
 				g.columns = append(g.columns, term.Column{Title: "Interval"})
@@ -143,17 +148,23 @@ func (g *grid) add(row *diff.Row, unit string, labels ...string) {
 		if cost != nil {
 			cell = amount(cost.Value, unit)
 		}
-		if cells, verdicts = append(cells, cell), append(verdicts, ""); version == 0 {
+		cells = append(cells, cell)
+		verdicts = append(verdicts, "")
+		if version == 0 {
 			continue
 		}
 		change, interval, verdict := changeCells(row, version, unit)
-		if cells = append(cells, change); g.intervals {
+		cells = append(cells, change)
+		if g.intervals {
 			cells = append(cells, interval)
 		}
 		cells = append(cells, verdict)
 		verdicts = append(verdicts, slices.Repeat([]string{verdict}, len(cells)-len(verdicts))...)
 	}
-	g.rows, g.verdicts = append(g.rows, append(cells, labels...)), append(g.verdicts, append(verdicts, make([]string, len(labels))...))
+	cells = append(cells, labels...)
+	verdicts = append(verdicts, make([]string, len(labels))...)
+	g.rows = append(g.rows, cells)
+	g.verdicts = append(g.verdicts, verdicts)
 }
 
 func (g *grid) table(style term.Style) *term.Table {
@@ -203,7 +214,8 @@ func linesGrid(r *diff.Result, p *diff.Program, options DiffOptions) *grid {
 	g := newGrid(r, false, "Line", "Source")
 	for _, function := range p.Functions {
 		for _, line := range function.Lines {
-			signs, latest := "", line.Latest()
+			signs := ""
+			latest := line.Latest()
 			for _, mark := range line.Marks {
 				signs += markSigns[mark]
 			}

@@ -42,7 +42,8 @@ func (g *grid) writeMarkdown(out *strings.Builder, codeColumns int) {
 		if column.Right {
 			rule = "--:"
 		}
-		titles, rules = append(titles, markdownText(column.Title)), append(rules, rule)
+		titles = append(titles, markdownText(column.Title))
+		rules = append(rules, rule)
 	}
 	writeRow := func(cells []string) { out.WriteString("| " + strings.Join(cells, " | ") + " |\n") }
 	writeRow(titles)
@@ -72,7 +73,8 @@ func markdownText(text string) string {
 		if strings.ContainsRune("\\`*_[]<>|~&#!$", r) {
 			out.WriteByte('\\')
 		}
-		if out.WriteRune(r); r == '@' {
+		out.WriteRune(r)
+		if r == '@' {
 			out.WriteString("&#8203;")
 		}
 	}
@@ -86,7 +88,8 @@ func markdownCode(text string) string {
 	for strings.Contains(text, fence) {
 		fence += "`"
 	}
-	if text = strings.ReplaceAll(text, "|", `\|`); len(fence) > 1 {
+	text = strings.ReplaceAll(text, "|", `\|`)
+	if len(fence) > 1 {
 		text = " " + text + " "
 	}
 	return fence + text + fence

@@ -18,7 +18,8 @@ import (
 // MapList prints a row for each map.
 func MapList(w io.Writer, style term.Style, maps []inventory.Map) error {
 	table := term.Table{Columns: []term.Column{
-		{Title: "ID", Right: true}, {Title: "Type"}, {Title: "Name"}, {Title: "Key", Right: true}, {Title: "Value", Right: true},
+		{Title: "ID", Right: true}, {Title: "Type"}, {Title: "Name"},
+		{Title: "Key", Right: true}, {Title: "Value", Right: true},
 		{Title: "Max entries", Right: true}, {Title: "Memory", Right: true}, {Title: "Programs"},
 	}}
 	for _, m := range maps {
@@ -26,7 +27,8 @@ func MapList(w io.Writer, style term.Style, maps []inventory.Map) error {
 		for _, id := range m.Programs {
 			users = append(users, idCell(id))
 		}
-		table.Add(idCell(m.ID), bpfprog.MapTypeName(m.Type), cmp.Or(m.Name, unknownCell), sizeCell(m.KeySize), sizeCell(m.ValueSize),
+		name := cmp.Or(m.Name, unknownCell)
+		table.Add(idCell(m.ID), bpfprog.MapTypeName(m.Type), name, sizeCell(m.KeySize), sizeCell(m.ValueSize),
 			term.Count(m.MaxEntries), sizeCell(m.Memory), strings.Join(users, ", "))
 	}
 	return table.Write(w, style)
@@ -54,7 +56,8 @@ func (d *MapDump) Add(m *inventory.Contents) error {
 	}
 	var text []byte
 	err := m.Read(func(key []byte, values [][]byte) error {
-		if entries++; entries == 1 {
+		entries++
+		if entries == 1 {
 			heading()
 		}
 		text = append(m.Key.AppendText(text[:0], key), ':')
@@ -82,7 +85,9 @@ func (d *MapDump) Add(m *inventory.Contents) error {
 // appendValue keeps an entry on one line, for grep, unless a terminal would have to wrap it.
 func (d *MapDump) appendValue(text []byte, t *btfvalue.Type, value []byte, indent string) []byte {
 	start := len(text)
-	if text = t.AppendText(text, value); d.style.Width > 0 && len(text)-bytes.LastIndexByte(text[:start], '\n') > d.style.Width {
+	text = t.AppendText(text, value)
+	width := len(text) - bytes.LastIndexByte(text[:start], '\n')
+	if d.style.Width > 0 && width > d.style.Width {
 		return t.AppendLines(text[:start], value, indent)
 	}
 	return text

@@ -34,10 +34,12 @@ func idCell(id uint32) string {
 // ProgramList prints a row for each program.
 func ProgramList(w io.Writer, style term.Style, programs []inventory.Program) error {
 	table := term.Table{Columns: []term.Column{
-		{Title: "ID", Right: true}, {Title: "Type"}, {Title: "Name"}, {Title: "Tag"}, {Title: "JIT size", Right: true}, {Title: "Attached"},
+		{Title: "ID", Right: true}, {Title: "Type"}, {Title: "Name"}, {Title: "Tag"},
+		{Title: "JIT size", Right: true}, {Title: "Attached"},
 	}}
 	for _, program := range programs {
-		table.Add(idCell(program.ID), cmp.Or(program.Type, unknownCell), program.Name, program.Tag, sizeCell(program.JITSize()), program.Attach())
+		kind := cmp.Or(program.Type, unknownCell)
+		table.Add(idCell(program.ID), kind, program.Name, program.Tag, sizeCell(program.JITSize()), program.Attach())
 	}
 	return table.Write(w, style)
 }
@@ -62,7 +64,8 @@ func ProgramDetails(w io.Writer, style term.Style, programs []inventory.Program)
 }
 
 func programHeading(style term.Style, program inventory.Program) string {
-	return style.Bold(term.Clean(program.Name)) + "  " + style.Dim(strings.TrimSpace(program.Type+" program "+idCell(program.ID)))
+	origin := strings.TrimSpace(program.Type + " program " + idCell(program.ID))
+	return style.Bold(term.Clean(program.Name)) + "  " + style.Dim(origin)
 }
 
 func programFacts(program inventory.Program) [][2]string {
@@ -71,7 +74,8 @@ func programFacts(program inventory.Program) [][2]string {
 		facts = append(facts, [2]string{"loaded", program.LoadedAt.Format(time.RFC3339)})
 	}
 	if program.Runs > 0 {
-		facts = append(facts, [2]string{"runs", term.Count(program.Runs) + ", of " + term.Duration(float64(program.RunTime)/float64(program.Runs)) + " each"})
+		perRun := term.Duration(float64(program.RunTime) / float64(program.Runs))
+		facts = append(facts, [2]string{"runs", term.Count(program.Runs) + ", of " + perRun + " each"})
 	}
 	if program.Code == nil {
 		return append(facts, [2]string{"code", "not in the recording"})
@@ -106,7 +110,8 @@ func programFacts(program inventory.Program) [][2]string {
 		facts = append(facts, [2]string{"function", about})
 	}
 	for _, m := range program.Maps {
-		facts = append(facts, [2]string{"map", strings.TrimPrefix(fmt.Sprintf("%s, %s map %d", m.Name, bpfprog.MapTypeName(m.Type), m.ID), ", ")})
+		described := fmt.Sprintf("%s, %s map %d", m.Name, bpfprog.MapTypeName(m.Type), m.ID)
+		facts = append(facts, [2]string{"map", strings.TrimPrefix(described, ", ")})
 	}
 	return facts
 }
@@ -119,7 +124,10 @@ func recordPlace(line bpfprog.Line) string {
 func Listings(w io.Writer, style term.Style, listings []*inventory.Listing, withBytes bool) error {
 	out := bufio.NewWriter(w)
 	for i, listing := range listings {
-		fmt.Fprintf(out, "%s%s\n", "\n"[:min(i, 1)], programHeading(style, listing.Program))
+		if i > 0 {
+			fmt.Fprintln(out)
+		}
+		fmt.Fprintln(out, programHeading(style, listing.Program))
 		for _, f := range listing.Functions {
 			fmt.Fprintf(out, "\n%s:\n", style.Bold(term.Clean(f.Label())))
 			var shown bpfprog.Line
@@ -128,11 +136,14 @@ func Listings(w io.Writer, style term.Style, listings []*inventory.Listing, with
 				if !ok || line.Number == shown.Number && line.File == shown.File {
 					return
 				}
-				if shown = line; line.Number == 0 {
+				shown = line
+				if line.Number == 0 {
 					fmt.Fprintln(out, style.Dim("; [no line]"))
-				} else {
-					fmt.Fprintln(out, style.Good("; "+term.Clean(strings.TrimSpace(line.Text)))+"  "+style.Dim("["+term.Clean(recordPlace(line))+"]"))
+					return
 				}
+				code := style.Good("; " + term.Clean(strings.TrimSpace(line.Text)))
+				place := style.Dim("[" + term.Clean(recordPlace(line)) + "]")
+				fmt.Fprintln(out, code+"  "+place)
 			}
 			for index, insn := range f.Insns {
 				source(index)

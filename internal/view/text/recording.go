@@ -60,7 +60,8 @@ func Header(w io.Writer, r *replay.Recording) error {
 }
 
 func describeEvent(event *perfdata.Event) string {
-	attr, rate := &event.Attr, "sample_period"
+	attr := &event.Attr
+	rate := "sample_period"
 	if attr.Has(perfdata.FlagFreq) {
 		rate = "sample_freq"
 	}
@@ -69,7 +70,8 @@ func describeEvent(event *perfdata.Event) string {
 }
 
 func writeProgramHeader(out *bytes.Buffer, program *profile.Load) {
-	fmt.Fprintf(out, "# bpf_prog_info %d: %s, type %s, tag %s", program.ID, term.Clean(program.Name), cmp.Or(program.Type, "unknown"), program.Tag)
+	kind := cmp.Or(program.Type, "unknown")
+	fmt.Fprintf(out, "# bpf_prog_info %d: %s, type %s, tag %s", program.ID, term.Clean(program.Name), kind, program.Tag)
 	if program.Code == nil {
 		out.WriteString(", code missed\n")
 		return
@@ -79,7 +81,8 @@ func writeProgramHeader(out *bytes.Buffer, program *profile.Load) {
 	}
 	out.WriteString("\n")
 	for i, function := range program.Code.Funcs {
-		fmt.Fprintf(out, "#   sub_prog %d: %s addr %#x size %d\n", i, term.Clean(function.Symbol()), function.Addr, function.Size)
+		symbol := term.Clean(function.Symbol())
+		fmt.Fprintf(out, "#   sub_prog %d: %s addr %#x size %d\n", i, symbol, function.Addr, function.Size)
 	}
 }
 
@@ -92,15 +95,18 @@ func Stats(w io.Writer, r *replay.Recording, p *profile.Profile) error {
 	}
 	fmt.Fprintf(&out, "\nAggregated stats:\n%16s events: %10d\n", "TOTAL", total)
 	for _, kind := range slices.Sorted(maps.Keys(r.Counts)) {
-		fmt.Fprintf(&out, "%16s events: %10d  (%4.1f%%)\n", r.TypeName(kind), r.Counts[kind], 100*float64(r.Counts[kind])/float64(total))
+		percent := 100 * float64(r.Counts[kind]) / float64(total)
+		fmt.Fprintf(&out, "%16s events: %10d  (%4.1f%%)\n", r.TypeName(kind), r.Counts[kind], percent)
 	}
 	for _, event := range p.Events {
 		if event.Samples > 0 {
 			fmt.Fprintf(&out, "%s stats:\n%16s events: %10d\n", term.Clean(event.Name), "SAMPLE", event.Samples)
 		}
 	}
-	fmt.Fprintf(&out, "Losses:\n%23s: %10d\n%23s: %10d\n%23s: %10d of %d\n",
-		"lost samples", p.Losses.Samples, "throttles", p.Losses.Throttles, "missed programs", p.Losses.Programs, len(p.Programs))
+	out.WriteString("Losses:\n")
+	fmt.Fprintf(&out, "%23s: %10d\n", "lost samples", p.Losses.Samples)
+	fmt.Fprintf(&out, "%23s: %10d\n", "throttles", p.Losses.Throttles)
+	fmt.Fprintf(&out, "%23s: %10d of %d\n", "missed programs", p.Losses.Programs, len(p.Programs))
 	_, err := w.Write(out.Bytes())
 	return err
 }

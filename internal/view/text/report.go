@@ -76,8 +76,10 @@ type tablePrinter struct {
 const maxColumnWidth = 60
 
 func (t *tablePrinter) print() {
-	fields, rows := t.layout.Fields, t.table.Rows
-	titles, dots := make([]string, len(fields)), make([]string, len(fields))
+	fields := t.layout.Fields
+	rows := t.table.Rows
+	titles := make([]string, len(fields))
+	dots := make([]string, len(fields))
 	t.widths = make([]int, len(fields))
 	for i, field := range fields {
 		titles[i] = field.title()
@@ -168,7 +170,8 @@ func (t *tablePrinter) printLine(prefix string, cells []string, row *report.Row)
 	}
 	t.write(prefix)
 	for i, cell := range cells {
-		padding, field := max(0, t.widths[i]-utf8.RuneCountInString(cell)), t.layout.Fields[i]
+		padding := max(0, t.widths[i]-utf8.RuneCountInString(cell))
+		field := t.layout.Fields[i]
 		if field.IsNumber() {
 			t.write(spaces(padding))
 			padding = 0

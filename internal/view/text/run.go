@@ -115,7 +115,8 @@ func addRunLine(t *shareTable, p *runcost.Program, line *cost.Line) {
 	source := sourceText(line.Source, line.Function.Name)
 	inlined := line.Inlined
 	if source == "" && len(inlined) > 0 {
-		source, inlined = inlinedPath(inlined), nil
+		source = inlinedPath(inlined)
+		inlined = nil
 	}
 	if line.IsMostlyUnderLock() {
 		source = underLockPrefix + source

@@ -41,7 +41,8 @@ func rate(perSecond float64) string {
 
 // TopHeadline sums up an interval.
 func TopHeadline(in *activity.Interval) string {
-	total, gone := in.Total(), 0
+	total := in.Total()
+	gone := 0
 	for i := range in.Programs {
 		if in.Programs[i].Gone {
 			gone++

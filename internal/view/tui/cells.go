@@ -84,7 +84,8 @@ const shareHeading = "Overhead        "
 // sparkline draws the newest values from 0 up to the largest of them. A value of 0 is a dot.
 func sparkline(values []float64, width int) string {
 	values = values[max(len(values)-width, 0):]
-	levels, line := []rune("▁▂▃▄▅▆▇"), []rune(strings.Repeat(" ", width-len(values)))
+	levels := []rune("▁▂▃▄▅▆▇")
+	line := []rune(strings.Repeat(" ", width-len(values)))
 	for _, value := range values {
 		if value > 0 {
 			line = append(line, levels[int(value/slices.Max(values)*float64(len(levels)-1)+0.5)])

@@ -20,7 +20,8 @@ type layout struct {
 func (s *screen) layout() layout {
 	const leastRows, leastDetail = 5, 4
 	p := s.page()
-	above, notices := []string{s.titleBar()}, s.notices()
+	above := []string{s.titleBar()}
+	notices := s.notices()
 	if s.height >= 12 {
 		for _, line := range p.heading {
 			above = append(above, " "+line)
@@ -41,14 +42,16 @@ func (s *screen) layout() layout {
 			lines[i] = " " + lines[i]
 		}
 		lines[0] = s.rule(lines[0])
-		below, free = append(lines, below...), free-height
+		below = append(lines, below...)
+		free = free - height
 	}
 	return layout{above, below, max(free, 1)}
 }
 
 // View implements tea.Model.
 func (s *screen) View() tea.View {
-	p, l := s.page(), s.layout()
+	p := s.page()
+	l := s.layout()
 	p.scroll(l.rows)
 	body := make([]string, l.rows)
 	for i := range body[:min(l.rows, len(p.rows)-p.first)] {
@@ -90,7 +93,8 @@ func (s *screen) titleBar() string {
 		titles = append(titles, p.title)
 	}
 	corner := ansi.Truncate(s.corner(), s.style.Width/2, "…")
-	way, room := strings.Join(titles, " › "), max(s.style.Width-ansi.StringWidth(corner)-4, 1)
+	way := strings.Join(titles, " › ")
+	room := max(s.style.Width-ansi.StringWidth(corner)-4, 1)
 	if excess := ansi.StringWidth(way) - room; excess > 0 {
 		way = ansi.TruncateLeft(way, excess+1, "…")
 	}
@@ -98,7 +102,8 @@ func (s *screen) titleBar() string {
 }
 
 func (s *screen) rule(title string) string {
-	return s.style.Dim("─") + title + " " + s.style.Dim(strings.Repeat("─", max(s.style.Width-ansi.StringWidth(title)-2, 0)))
+	rest := max(s.style.Width-ansi.StringWidth(title)-2, 0)
+	return s.style.Dim("─") + title + " " + s.style.Dim(strings.Repeat("─", rest))
 }
 
 // notices keeps the first warning and the first note in sight on every page.
@@ -141,7 +146,8 @@ func (s *screen) bottomLines() []string {
 	if s.typing {
 		line := " /" + p.search + reverse(" ")
 		if p.search != "" {
-			line += s.style.Dim("  " + term.Plural(len(slices.DeleteFunc(slices.Clone(p.rows), func(r row) bool { return !r.matches(p.search) })), "row"))
+			found := slices.DeleteFunc(slices.Clone(p.rows), func(r row) bool { return !r.matches(p.search) })
+			line += s.style.Dim("  " + term.Plural(len(found), "row"))
 		}
 		return []string{line}
 	}
@@ -153,7 +159,8 @@ func (s *screen) bottomLines() []string {
 		return lines[:min(len(lines), max(s.height/4, 1))]
 	}
 	hint := func(key, label string) string { return " " + s.style.Bold(key) + " " + s.style.Dim(label) + " " }
-	end, line := hint("?", "help")+hint("q", "quit"), ""
+	end := hint("?", "help") + hint("q", "quit")
+	line := ""
 	for _, action := range s.hints() {
 		if next := line + hint(action.key, action.label); action.label != "" && ansi.StringWidth(next+end) <= s.style.Width {
 			line = next

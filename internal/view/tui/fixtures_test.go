@@ -23,8 +23,14 @@ const hostile = "\x1b]0;owned\a\x1b[2J\u202e\n"
 // all deferred. brief has 2 and is unloaded. One is in a hook, and 3 are in a process. Five more were lost.
 func hostStory() *story.Story {
 	s := story.New()
-	filter := &story.Program{ID: 1, Name: "filter", Addr: story.JITStart, Lines: []string{"hash(); /* 哈希 " + hostile + " */", "update();", "return;"}}
-	locker := &story.Program{ID: 2, Name: "locker", Addr: story.JITStart + 0x1000, Lines: []string{"work();", "unlock();", "return;"}}
+	filter := &story.Program{
+		ID: 1, Name: "filter", Addr: story.JITStart,
+		Lines: []string{"hash(); /* 哈希 " + hostile + " */", "update();", "return;"},
+	}
+	locker := &story.Program{
+		ID: 2, Name: "locker", Addr: story.JITStart + 0x1000,
+		Lines: []string{"work();", "unlock();", "return;"},
+	}
 	brief := &story.Program{ID: 3, Name: "brief", Addr: story.JITStart + 0x2000, Lines: []string{"blink();"}}
 	s.Exec(7, 1, "agent")
 	s.Exec(8, 1, "x"+hostile[:12])
@@ -79,8 +85,9 @@ func intervalOf(t testing.TB, history *activity.History, filterRuns uint64) *act
 }
 
 var namedKeys = map[string]rune{
-	"enter": tea.KeyEnter, "esc": tea.KeyEscape, "tab": tea.KeyTab, "backspace": tea.KeyBackspace, "up": tea.KeyUp, "down": tea.KeyDown,
-	"left": tea.KeyLeft, "right": tea.KeyRight, "pgup": tea.KeyPgUp, "pgdown": tea.KeyPgDown, "home": tea.KeyHome, "end": tea.KeyEnd,
+	"enter": tea.KeyEnter, "esc": tea.KeyEscape, "tab": tea.KeyTab, "backspace": tea.KeyBackspace,
+	"up": tea.KeyUp, "down": tea.KeyDown, "left": tea.KeyLeft, "right": tea.KeyRight,
+	"pgup": tea.KeyPgUp, "pgdown": tea.KeyPgDown, "home": tea.KeyHome, "end": tea.KeyEnd,
 }
 
 // user presses keys and reads the screen.

@@ -23,22 +23,31 @@ func (b *browser) functionsPage() *page {
 	var madeFor term.Style
 	p := &page{title: "functions", fill: func(style term.Style) content {
 		if made.heading == nil || style != madeFor {
-			made, madeFor = b.functions(style, table(), byTotal), style
+			made = b.functions(style, table(), byTotal)
+			madeFor = style
 		}
 		c := made
 		c.rows = slices.Clone(c.rows)
 		return c
 	}}
-	p.actions = []action{{"o", "order", func() { byTotal, made, p.cursor, p.wanted = !byTotal, content{}, 0, "" }}}
+	reorder := func() {
+		byTotal = !byTotal
+		made = content{}
+		p.rewind()
+	}
+	p.actions = []action{{"o", "order", reorder}}
 	return p
 }
 
 func (b *browser) functions(style term.Style, table []report.Row, byTotal bool) content {
-	columns, shown := "   Total    Self↓       ", func(r *report.Row) profile.Weight { return r.Self }
+	columns := "   Total    Self↓       "
+	shown := func(r *report.Row) profile.Weight { return r.Self }
 	if byTotal {
-		columns, shown = "   Total↓   Self        ", func(r *report.Row) profile.Weight { return r.Total }
+		columns = "   Total↓   Self        "
+		shown = func(r *report.Row) profile.Weight { return r.Total }
 	}
-	table = slices.SortedStableFunc(slices.Values(table), func(x, y report.Row) int { return cmp.Compare(shown(&y).Period, shown(&x).Period) })
+	heavierFirst := func(x, y report.Row) int { return cmp.Compare(shown(&y).Period, shown(&x).Period) }
+	table = slices.SortedStableFunc(slices.Values(table), heavierFirst)
 	width := widest("Shared Object", table, style.Width/4-2, func(r report.Row) string { return r.Values[0] })
 	c := content{
 		heading: []string{b.headline(style)}, columns: columns + pad("Shared Object", width) + "  Symbol",
@@ -55,9 +64,10 @@ func (b *browser) functions(style term.Style, table []report.Row, byTotal bool) 
 			text += style.Warn("  [deferred]")
 		}
 		graph := b.graphOf(name, object, nil)
+		shares := share(style, r.Total, b.whole) + share(style, r.Self, b.whole)
 		c.rows = append(c.rows, row{
 			key: object + "\x00" + name, hidden: object, graph: graph,
-			numbers: share(style, r.Total, b.whole) + share(style, r.Self, b.whole) + " " + bar(style, shown(r).Percent(b.whole), 6) + " ",
+			numbers: shares + " " + bar(style, shown(r).Percent(b.whole), 6) + " ",
 			text:    style.Dim(pad(term.Clean(object), width)) + "  " + text,
 			open: func() (*page, error) {
 				if r.Kind() != profile.KindBPF && r.Kind() != profile.KindUser {

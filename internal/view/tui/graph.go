@@ -53,9 +53,11 @@ func (b *browser) graphPage(of *report.Row, callers bool) *page {
 	t := tree{b, map[*report.Node]bool{}}
 	t.unfoldHeavy(of.Graph, of.Total.Period/5, true)
 	name := term.Clean(of.Values[0])
-	title, columns := "callees of "+name, "Each function calls those below it"
+	title := "callees of " + name
+	columns := "Each function calls those below it"
 	if callers {
-		title, columns = "callers of "+name, "Each function is called by those below it"
+		title = "callers of " + name
+		columns = "Each function is called by those below it"
 	}
 	return &page{
 		title: title, inPlace: true,
@@ -64,8 +66,14 @@ func (b *browser) graphPage(of *report.Row, callers bool) *page {
 			{"-", "fold all", func() { clear(t.unfolded) }},
 		},
 		fill: func(style term.Style) content {
-			heading := fmt.Sprintf("%s: %s with its callees, %s without", style.Bold(name), term.Percent(of.Total.Percent(b.whole)), term.Percent(of.Self.Percent(b.whole)))
-			return content{heading: []string{heading}, columns: shareHeading + columns, enter: "fold", rows: t.appendRows(nil, style, of.Graph, "", "")}
+			total := term.Percent(of.Total.Percent(b.whole))
+			self := term.Percent(of.Self.Percent(b.whole))
+			return content{
+				heading: []string{fmt.Sprintf("%s: %s with its callees, %s without", style.Bold(name), total, self)},
+				columns: shareHeading + columns,
+				enter:   "fold",
+				rows:    t.appendRows(nil, style, of.Graph, "", ""),
+			}
 		},
 	}
 }
@@ -95,7 +103,8 @@ func (t tree) appendRows(rows []row, style term.Style, nodes []*report.Node, key
 		}
 		if len(node.Children) > 0 {
 			r.open = func() (*page, error) {
-				if t.unfolded[node] = !t.unfolded[node]; t.unfolded[node] {
+				t.unfolded[node] = !t.unfolded[node]
+				if t.unfolded[node] {
 					t.unfoldHeavy(node.Children, node.Weight.Period, true)
 				}
 				return nil, nil
@@ -104,7 +113,8 @@ func (t tree) appendRows(rows []row, style term.Style, nodes []*report.Node, key
 				r.text += style.Dim(" [+]")
 			}
 		}
-		if rows = append(rows, r); t.unfolded[node] {
+		rows = append(rows, r)
+		if t.unfolded[node] {
 			rows = t.appendRows(rows, style, node.Children, r.key, indent+below)
 		}
 	}

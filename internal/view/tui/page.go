@@ -75,7 +75,8 @@ func (p *page) refill(style term.Style) {
 	}
 	if at := slices.IndexFunc(p.rows, func(r row) bool { return p.wanted != "" && r.key == p.wanted }); at >= 0 {
 		// Where rows came or went above it, the row stays at its place on the screen.
-		p.cursor, p.first = at, p.first+at-p.cursor
+		p.first += at - p.cursor
+		p.cursor = at
 	} else {
 		p.place(p.cursor, 1)
 	}
@@ -121,7 +122,9 @@ func (p *page) findMatch(from, direction int) bool {
 	for i := range p.rows {
 		at := (from + i*direction + len(p.rows)) % len(p.rows)
 		if r := &p.rows[at]; (r.key != "" || p.prose) && r.matches(p.search) {
-			if p.cursor, p.wanted = at, r.key; p.prose {
+			p.cursor = at
+			p.wanted = r.key
+			if p.prose {
 				p.first = at
 			}
 			return true
@@ -159,9 +162,16 @@ func (p *page) scroll(height int) {
 	if !p.prose {
 		margin := min(3, (height-1)/2)
 		if !p.drawn || p.cursor < p.first-height/2 || p.cursor > p.first+height+1 {
-			p.first, p.drawn = p.cursor-height/2, true
+			p.first = p.cursor - height/2
+			p.drawn = true
 		}
 		p.first = max(min(p.first, p.cursor-margin), p.cursor+margin-height+1)
 	}
 	p.first = max(min(p.first, len(p.rows)-height), 0)
+}
+
+// rewind puts the cursor on the first row, and forgets which row it was following.
+func (p *page) rewind() {
+	p.cursor = 0
+	p.wanted = ""
 }

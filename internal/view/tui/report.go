@@ -42,7 +42,8 @@ var reportHelp = helpSection{"In lists", [][2]string{
 func newReport(style term.Style, recording Recording) *screen {
 	p := recording.Profile
 	s := newScreen(style)
-	s.suspends, s.help = true, []helpSection{reportHelp}
+	s.suspends = true
+	s.help = []helpSection{reportHelp}
 	s.corner = func() string { return term.Clean(recording.Name) }
 	s.warnings = func() []string { return sentence.All(p.Warnings) }
 
@@ -57,7 +58,8 @@ func newReport(style term.Style, recording Recording) *screen {
 			first.actions = append(first.actions, action{"tab", "functions", func() { s.pages[0] = functions }})
 			functions.actions = append(functions.actions, action{"tab", "programs", func() { s.pages[0] = first }})
 		}
-		s.pages, s.actions = []*page{first}, nil
+		s.pages = []*page{first}
+		s.actions = nil
 		if len(events) > 1 {
 			s.actions = []action{{"e", "event", func() { showEvent((index + 1) % len(events)) }}}
 		}

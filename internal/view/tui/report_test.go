@@ -21,10 +21,14 @@ func browse(t *testing.T, p *profile.Profile, filter profile.Filter) user {
 func browseHost(t *testing.T) user { return browse(t, profileOf(t, hostStory()), profile.Filter{}) }
 
 func TestReportGoesFromProgramsToInstructions(t *testing.T) {
-	u := browseHost(t).sees("20 samples of cpu-clock, 80.00% in BPF programs", "> 50.00% 10.0 µs filter 1", "20.00% locker", "5.00% [hook overhead]",
+	u := browseHost(t)
+	u.sees("20 samples of cpu-clock, 80.00% in BPF programs",
+		"> 50.00% 10.0 µs filter 1", "20.00% locker", "5.00% [hook overhead]",
 		"Hottest lines of filter", "30.00% prog.c:1 hash();")
-	u.press("enter").sees("programs › filter", "owned by agent(7)", "> 50.00% filter", "20.00% prog.c:2 update();", "20.00% in htab_update")
-	u.press("end", "enter").sees("filter: 10 samples, 50.00% of the recording", "60.00% 60.00% 1 hash();", "> 40.00% 2 update();", "40.00% ↳ htab_update")
+	u.press("enter").sees("programs › filter", "owned by agent(7)",
+		"> 50.00% filter", "20.00% prog.c:2 update();", "20.00% in htab_update")
+	u.press("end", "enter").sees("filter: 10 samples, 50.00% of the recording",
+		"60.00% 60.00% 1 hash();", "> 40.00% 2 update();", "40.00% ↳ htab_update")
 	u.press("tab").sees("> 60.00% hash();").seesNo("+0x0")
 	u.press("enter").sees("60.00% 60.00% +0x0").press("enter").seesNo("+0x0")
 	u.press("a").sees("60.00% +0x0", "> hash();").press("down", "a").seesNo("+0x0").sees("> hash();")
@@ -41,15 +45,20 @@ func TestReportShowsLossesAndDeferredTime(t *testing.T) {
 }
 
 func TestCallersAndCallees(t *testing.T) {
-	u := browseHost(t).press("c").sees("callers of filter", "50.00% with its callees, 30.00% without", "50.00% bpf_trace_run2", "45.00% ├ main", "5.00% └ evil")
+	u := browseHost(t)
+	u.press("c").sees("callers of filter", "50.00% with its callees, 30.00% without",
+		"50.00% bpf_trace_run2", "45.00% ├ main", "5.00% └ evil")
 	u.press("-").seesNo("main").press("enter").sees("bpf_trace_run2")
-	u.press("+", "down", "C").sees("callees of bpf_trace_run2", "85.00% bpf_trace_run2", "20.00% locker", "20.00% htab_update")
+	u.press("+", "down", "C").sees("callees of bpf_trace_run2",
+		"85.00% bpf_trace_run2", "20.00% locker", "20.00% htab_update")
 }
 
 func TestAllFunctions(t *testing.T) {
-	u := browseHost(t).press("tab").sees("> 50.00% 30.00% filter", "20.00% 20.00% bpf_spin_unlock [deferred]", "85.00% 15.00% agent main")
+	u := browseHost(t)
+	u.press("tab").sees("> 50.00% 30.00% filter", "20.00% 20.00% bpf_spin_unlock [deferred]", "85.00% 15.00% agent main")
 	u.press("enter").sees("> 60.00% hash();").press("esc")
-	u.press("/", "HTAB").sees("> htab_update", "1 row").seesNo("agent").press("enter", "enter").sees("callers of htab_update", "20.00% filter")
+	u.press("/", "HTAB").sees("> htab_update", "1 row").seesNo("agent")
+	u.press("enter", "enter").sees("callers of htab_update", "20.00% filter")
 	u.press("esc", "esc").sees("> htab_update", "agent main")
 	u.press("/", "quux").sees("Nothing matches").press("esc", "o").sees("Total↓", "> 85.00%")
 	u.press("tab").sees("Program ID")
@@ -62,7 +71,8 @@ func TestSearchInSourceMovesAmongMatches(t *testing.T) {
 }
 
 func TestFilterHoldsOnEveryPage(t *testing.T) {
-	u := browse(t, profileOf(t, hostStory()), profile.Filter{Pids: []int32{7}}).sees("> 45.00% filter").seesNo("10.00% brief")
+	u := browse(t, profileOf(t, hostStory()), profile.Filter{Pids: []int32{7}})
+	u.sees("> 45.00% filter").seesNo("10.00% brief")
 	u.press("enter", "enter").sees("filter: 9 samples", "55.56% hash();").press("c").sees("45.00% main").seesNo("evil")
 }
 
@@ -71,7 +81,8 @@ func TestRecordingWithoutBPFOpensOnFunctions(t *testing.T) {
 	s.Exec(7, 1, "agent")
 	s.Map(7, 1, 0x1000, "/bin/agent", "main")
 	s.Sample(7, 10, s.Kernel("memcpy"), 0x1010)
-	u := browse(t, profileOf(t, s), profile.Filter{}).sees("none in a BPF program", "> 100.00% 100.00% memcpy").seesNo("Tab")
+	u := browse(t, profileOf(t, s), profile.Filter{})
+	u.sees("none in a BPF program", "> 100.00% 100.00% memcpy").seesNo("Tab")
 	u.press("enter").sees("callers of memcpy", "100.00% main")
 
 	s.Attr.SampleType &^= perfdata.SampleCallchain
@@ -84,9 +95,14 @@ func TestNextEvent(t *testing.T) {
 	p := profileOf(t, hostStory())
 	browse(t, p, profile.Filter{}).press("e").sees("20 samples of cpu-clock").seesNo("e event")
 	fault := p.Samples[0]
-	fault.Event, fault.Count, fault.Period = 2, 3, 3
-	p.Events, p.Samples = append(p.Events, profile.Event{Name: "dummy"}, profile.Event{Name: "faults", Samples: 3, Period: 3}), append(p.Samples, fault)
-	browse(t, p, profile.Filter{}).press("enter", "e").sees("3 samples of faults", "> 100.00%").press("e").sees("20 samples of cpu-clock")
+	fault.Event = 2
+	fault.Count = 3
+	fault.Period = 3
+	p.Events = append(p.Events, profile.Event{Name: "dummy"}, profile.Event{Name: "faults", Samples: 3, Period: 3})
+	p.Samples = append(p.Samples, fault)
+	u := browse(t, p, profile.Filter{})
+	u.press("enter", "e").sees("3 samples of faults", "> 100.00%")
+	u.press("e").sees("20 samples of cpu-clock")
 }
 
 func TestOtherPeoplesRecordings(t *testing.T) {
@@ -105,7 +121,8 @@ func TestOtherPeoplesRecordings(t *testing.T) {
 		}
 		u := user{t, newReport(term.Style{}, Recording{Name: name, Profile: p, Files: annotate.Disk{Open: r.Binary}})}
 		u.sees(term.Count(p.MainEvent().Samples)+" sample", "> %")
-		for _, key := range strings.Fields("enter enter a tab left left c + end left down C left end enter left tab o enter left e enter w") {
+		const tour = "enter enter a tab left left c + end left down C left end enter left tab o enter left e enter w"
+		for _, key := range strings.Fields(tour) {
 			u.press(key).sees(name[:min(len(name), 8)])
 		}
 		browsed++

@@ -103,7 +103,8 @@ func (s *screen) act(key string) bool {
 
 func (s *screen) navigate(key string) bool {
 	const sideways = 16
-	p, screenful := s.page(), max(s.layout().rows-1, 1)
+	p := s.page()
+	screenful := max(s.layout().rows-1, 1)
 	switch key {
 	case "up", "k", "ctrl+p":
 		p.move(-1)
@@ -201,7 +202,8 @@ func (s *screen) edit(key tea.KeyPressMsg) {
 func (s *screen) searchFor(text string) {
 	p := s.page()
 	p.search = text
-	if s.refill(); p.inPlace {
+	s.refill()
+	if p.inPlace {
 		p.findMatch(p.cursor, 1)
 	}
 }

@@ -19,24 +19,32 @@ import (
 func TestAnyKeysAtAnySize(t *testing.T) {
 	p := profileOf(t, hostStory())
 	var history activity.History
-	intervals := []*activity.Interval{intervalOf(t, &history, 40), intervalOf(t, &history, 0), history.Next(profileOf(t, story.New()))}
-	keys := strings.Fields("enter enter enter enter down down down up end home pgup pgdown esc left tab backspace a b c C e n N o p s t u w / ? < > + -")
-	anyStyle, noColour := regexp.MustCompile("\x1b\\[[0-9;]*m"), regexp.MustCompile("\x1b\\[(0|7|1;4)m")
+	intervals := []*activity.Interval{
+		intervalOf(t, &history, 40), intervalOf(t, &history, 0), history.Next(profileOf(t, story.New())),
+	}
+	keys := strings.Fields("enter enter enter enter down down down up end home pgup pgdown esc left tab backspace " +
+		"a b c C e n N o p s t u w / ? < > + -")
+	anyStyle := regexp.MustCompile("\x1b\\[[0-9;]*m")
+	noColour := regexp.MustCompile("\x1b\\[(0|7|1;4)m")
+	isControl := func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
 
 	rapid.Check(t, func(rt *rapid.T) {
-		style, allowed := term.Style{Colour: rapid.Bool().Draw(rt, "colour")}, noColour
+		style := term.Style{Colour: rapid.Bool().Draw(rt, "colour")}
+		allowed := noColour
 		if style.Colour {
 			allowed = anyStyle
 		}
 		u := user{t, newReport(style, Recording{Name: hostile, Profile: p})}
 		if rapid.Bool().Draw(rt, "top") {
-			u.model = newTop(style, TopOptions{Order: activity.ByCPU, Save: func(*activity.Interval) (string, error) { return hostile, nil }})
+			save := func(*activity.Interval) (string, error) { return hostile, nil }
+			u.model = newTop(style, TopOptions{Order: activity.ByCPU, Save: save})
 		}
 		size := tea.WindowSizeMsg{Width: 80, Height: 24}
 		for range 60 {
 			switch rapid.IntRange(0, 7).Draw(rt, "step") {
 			case 6:
-				size = tea.WindowSizeMsg{Width: rapid.IntRange(1, 200).Draw(rt, "width"), Height: rapid.IntRange(1, 60).Draw(rt, "height")}
+				size.Width = rapid.IntRange(1, 200).Draw(rt, "width")
+				size.Height = rapid.IntRange(1, 60).Draw(rt, "height")
 				u.model.Update(size)
 			case 7:
 				u.model.Update(arrival{interval: rapid.SampledFrom(intervals).Draw(rt, "interval")})
@@ -48,7 +56,7 @@ func TestAnyKeysAtAnySize(t *testing.T) {
 				rt.Fatalf("%d lines at %v", len(lines), size)
 			}
 			for _, line := range lines {
-				if ansi.StringWidth(line) > size.Width || strings.ContainsFunc(line, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }) {
+				if ansi.StringWidth(line) > size.Width || strings.ContainsFunc(line, isControl) {
 					rt.Fatalf("at %v, a line is %q", size, line)
 				}
 			}
@@ -66,7 +74,8 @@ func TestQuitKeys(t *testing.T) {
 	if !quits(q) {
 		t.Error("q does not quit")
 	}
-	if u.press("/"); quits(q) {
+	u.press("/")
+	if quits(q) {
 		t.Error("q quits in the middle of a search")
 	}
 	if !quits(tea.KeyPressMsg{Code: 'c', Mod: tea.ModCtrl}) {

@@ -98,14 +98,16 @@ func (l *listing) keyOf(at place) (key string) {
 			continue
 		}
 		for j, line := range f.Lines {
-			if at.line != nil && line.Kind != annotate.InterruptsOff && line.Number == at.line.Line && (line.Number == 0 || line.File == at.line.File) {
+			sought := at.line != nil && line.Number == at.line.Line && (line.Number == 0 || line.File == at.line.File)
+			if sought && line.Kind != annotate.InterruptsOff {
 				if at.deferred && j > 0 && f.Lines[j-1].Kind == annotate.InterruptsOff {
 					j--
 				}
 				return lineKey(i, j)
 			}
 			if key == "" || line.Total.Period > hottest {
-				key, hottest = lineKey(i, j), line.Total.Period
+				key = lineKey(i, j)
+				hottest = line.Total.Period
 			}
 		}
 	}
@@ -118,14 +120,21 @@ func (l *listing) fill(style term.Style) content {
 	if r.Total.Count > 0 && !l.counts {
 		heading += ", " + term.Percent(r.Total.Percent(l.whole)) + " " + l.wholeName + ". Shares below are of these."
 	}
-	c := content{heading: []string{heading}, columns: "   Total    Self     Line", enter: "code", notes: sentence.All(r.Notes)}
+	c := content{
+		heading: []string{heading},
+		columns: "   Total    Self     Line",
+		enter:   "code",
+		notes:   sentence.All(r.Notes),
+	}
 	for i, f := range r.Functions {
 		if i > 0 {
 			c.rows = append(c.rows, row{})
 		}
 		start := len(c.rows)
 		c.rows = append(c.rows, row{
-			key: strconv.Itoa(i), numbers: l.numbers(style, f.Cost, "", ' '), text: style.Bold(term.Clean(f.Label)) + "  " + style.Dim(text.Origin(f)),
+			key:     strconv.Itoa(i),
+			numbers: l.numbers(style, f.Cost, "", ' '),
+			text:    style.Bold(term.Clean(f.Label)) + "  " + style.Dim(text.Origin(f)),
 		})
 		file := ""
 		for j, line := range f.Lines {
@@ -154,14 +163,17 @@ func (l *listing) numbers(style term.Style, cost annotate.Cost, number string, m
 		}
 		return share(style, weight, whole)
 	}
-	return cell(cost.Total) + cell(cost.Self) + " " + bar(style, cost.Total.Percent(whole), 3) + style.Dim(fmt.Sprintf("%5s", number)) + string(mark)
+	shares := cell(cost.Total) + cell(cost.Self) + " " + bar(style, cost.Total.Percent(whole), 3)
+	return shares + style.Dim(fmt.Sprintf("%5s", number)) + string(mark)
 }
 
 func (l *listing) remark(style term.Style, mark rune, text string) row {
 	return row{numbers: l.numbers(style, annotate.Cost{}, "", mark), text: style.Dim(text)}
 }
 
-func (l *listing) appendLine(rows []row, style term.Style, f *annotate.Function, line *annotate.Line, key string) []row {
+func (l *listing) appendLine(
+	rows []row, style term.Style, f *annotate.Function, line *annotate.Line, key string,
+) []row {
 	bpf, native := l.bpf, l.native
 	if l.flipped[line] {
 		bpf = !l.bpf && !l.native
@@ -170,21 +182,29 @@ func (l *listing) appendLine(rows []row, style term.Style, f *annotate.Function,
 	if !f.HasSource {
 		native = !bpf || l.native
 	}
-	source, mark := term.CleanSource(line.Text), ' '
+	source := term.CleanSource(line.Text)
+	mark := ' '
 	if line.Masked {
 		mark = '|'
 	}
 	percent := line.Total.Percent(l.result.Total.Period)
-	r := row{key: key, heat: percent, numbers: l.numbers(style, line.Cost, strconv.Itoa(line.Number), mark), text: style.Heat(percent, source)}
+	r := row{
+		key:     key,
+		heat:    percent,
+		numbers: l.numbers(style, line.Cost, strconv.Itoa(line.Number), mark),
+		text:    style.Heat(percent, source),
+	}
 	switch line.Kind {
 	case annotate.InterruptsOff:
-		r.numbers, r.text = l.numbers(style, line.Cost, "", '|'), style.Warn(source)
+		r.numbers = l.numbers(style, line.Cost, "", '|')
+		r.text = style.Warn(source)
 		return append(rows, r, l.remark(style, '|', "The time of the lines marked |, not of the unlock."))
 	case annotate.NoSource:
 		if line.Total.Count == 0 && !bpf && !native {
 			return rows
 		}
-		r.numbers, r.text = l.numbers(style, line.Cost, "", mark), style.Dim("[code without a line]")
+		r.numbers = l.numbers(style, line.Cost, "", mark)
+		r.text = style.Dim("[code without a line]")
 	case annotate.Source:
 	}
 	if len(line.Blocks) > 0 && f.HasSource {
@@ -207,14 +227,20 @@ func (l *listing) appendLine(rows []row, style term.Style, f *annotate.Function,
 }
 
 func (l *listing) callRow(style term.Style, call *annotate.Call, key, indent string) row {
-	r := row{key: key, numbers: l.numbers(style, annotate.Cost{Total: call.Weight}, "", ' '), text: style.Dim(indent + "  ↳ " + text.Call(call))}
+	r := row{
+		key:     key,
+		numbers: l.numbers(style, annotate.Cost{Total: call.Weight}, "", ' '),
+		text:    style.Dim(indent + "  ↳ " + text.Call(call)),
+	}
 	if !call.Inlined {
 		r.graph = l.graphOf(call.Name, "", nil)
 	}
 	return r
 }
 
-func (l *listing) appendBlock(rows []row, style term.Style, f *annotate.Function, block *annotate.Block, key string, bpf, native bool) []row {
+func (l *listing) appendBlock(
+	rows []row, style term.Style, f *annotate.Function, block *annotate.Block, key string, bpf, native bool,
+) []row {
 	if bpf {
 		for _, insn := range block.BPF {
 			r := l.remark(style, ' ', "  "+text.BPFInstruction(insn))
@@ -227,7 +253,11 @@ func (l *listing) appendBlock(rows []row, style term.Style, f *annotate.Function
 	}
 	for i := range block.Native {
 		insn := &block.Native[i]
-		r := row{key: fmt.Sprint(key, " at ", insn.Addr), numbers: l.numbers(style, insn.Cost, "", ' '), text: style.Good("  " + text.NativeInstruction(insn))}
+		r := row{
+			key:     fmt.Sprint(key, " at ", insn.Addr),
+			numbers: l.numbers(style, insn.Cost, "", ' '),
+			text:    style.Good("  " + text.NativeInstruction(insn)),
+		}
 		if !f.HasSource {
 			r.heat = insn.Total.Percent(l.result.Total.Period)
 		}

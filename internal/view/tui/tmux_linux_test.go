@@ -28,8 +28,10 @@ func startPane(t *testing.T, environment string, command ...string) *pane {
 	if err := os.WriteFile(filepath.Join(p.dir, "perf.data"), hostStory().Bytes(t), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	const script = `echo EARLIER; stty -g >before; sh -c 'echo $$ >pid; exec env "$@"' sh "$@"; status=$?; stty -g >after; echo STATUS=$status; read line`
-	p.tmux(append([]string{"new-session", "-d", "-x", "80", "-y", "24", "-c", p.dir, "sh", "-c", script, "sh", environment}, command...)...)
+	const script = `echo EARLIER; stty -g >before; sh -c 'echo $$ >pid; exec env "$@"' sh "$@"; ` +
+		`status=$?; stty -g >after; echo STATUS=$status; read line`
+	session := []string{"new-session", "-d", "-x", "80", "-y", "24", "-c", p.dir, "sh", "-c", script, "sh", environment}
+	p.tmux(append(session, command...)...)
 	t.Cleanup(func() { p.tmux("kill-server") })
 	return p
 }
@@ -45,10 +47,12 @@ func (p *pane) tmux(args ...string) string {
 func (p *pane) await(lines ...string) {
 	p.t.Helper()
 	for _, line := range lines {
-		for deadline := time.Now().Add(time.Minute); !shows(p.tmux("capture-pane", "-p"), line); time.Sleep(20 * time.Millisecond) {
+		deadline := time.Now().Add(time.Minute)
+		for !shows(p.tmux("capture-pane", "-p"), line) {
 			if time.Now().After(deadline) {
 				p.t.Fatalf("the terminal lacks %q:\n%s", line, p.tmux("capture-pane", "-p"))
 			}
+			time.Sleep(20 * time.Millisecond)
 		}
 	}
 }
@@ -65,16 +69,19 @@ func (p *pane) read(name string) string {
 // end presses a key or sends a signal, and checks that the terminal is left as it was found.
 func (p *pane) end(how string) {
 	p.t.Helper()
-	if signal, isSignal := map[string]syscall.Signal{"SIGTERM": syscall.SIGTERM, "SIGHUP": syscall.SIGHUP}[how]; !isSignal {
+	signals := map[string]syscall.Signal{"SIGTERM": syscall.SIGTERM, "SIGHUP": syscall.SIGHUP}
+	if signal, isSignal := signals[how]; !isSignal {
 		p.tmux("send-keys", how)
 	} else if pid, err := strconv.Atoi(p.read("pid")); err != nil || syscall.Kill(pid, signal) != nil {
 		p.t.Fatalf("cannot signal process %q", p.read("pid"))
 	}
 	p.await("STATUS=0", "EARLIER")
-	if before, after := p.read("before"), p.read("after"); before != after {
+	before, after := p.read("before"), p.read("after")
+	if before != after {
 		p.t.Errorf("the terminal's settings went from %s to %s", before, after)
 	}
-	if state := p.tmux("display-message", "-p", "alternate #{alternate_on}, cursor #{cursor_flag}"); state != "alternate 0, cursor 1\n" {
+	state := p.tmux("display-message", "-p", "alternate #{alternate_on}, cursor #{cursor_flag}")
+	if state != "alternate 0, cursor 1\n" {
 		p.t.Errorf("the terminal is left with %s", state)
 	}
 }
@@ -106,7 +113,8 @@ func TestReportRestoresTheTerminal(t *testing.T) {
 	for _, how := range []string{"C-c", "SIGTERM", "SIGHUP"} {
 		t.Run(how, func(t *testing.T) {
 			p := startPane(t, "NO_COLOR=1", testkit.Hotbee(t), "report")
-			if p.await("> 50.00% filter", "q quit"); p.hasColour() {
+			p.await("> 50.00% filter", "q quit")
+			if p.hasColour() {
 				t.Error("there is colour under NO_COLOR")
 			}
 			p.end(how)
@@ -124,11 +132,11 @@ func TestTopInTmux(t *testing.T) {
 	const variable = "HOTBEE_TEST_TOP"
 	if os.Getenv(variable) != "" {
 		var history activity.History
-		err := Top(t.Context(), os.Stdin, os.Stdout, TopOptions{Order: activity.ByCPU, Next: func(context.Context) (*activity.Interval, error) {
+		next := func(context.Context) (*activity.Interval, error) {
 			time.Sleep(100 * time.Millisecond)
 			return intervalOf(t, &history, 40), nil
-		}})
-		if err != nil {
+		}
+		if err := Top(t.Context(), os.Stdin, os.Stdout, TopOptions{Order: activity.ByCPU, Next: next}); err != nil {
 			t.Fatal(err)
 		}
 		return
@@ -140,9 +148,11 @@ func TestTopInTmux(t *testing.T) {
 	p := startPane(t, variable+"=1", self, "-test.run=^TestTopInTmux$")
 	p.await("> 50.00% 1,000,000 500 ▇▇▇ filter", "? brief (gone)")
 	// QEMU's serial console adds a carriage return to each line feed, whatever the guest's terminal is set to.
-	testkit.Succeed(t, exec.Command("stty", "-F", strings.TrimSpace(p.tmux("display-message", "-p", "#{pane_tty}")), "opost", "onlcr"))
+	tty := strings.TrimSpace(p.tmux("display-message", "-p", "#{pane_tty}"))
+	testkit.Succeed(t, exec.Command("stty", "-F", tty, "opost", "onlcr"))
 	p.tmux("resize-window", "-x", "300", "-y", "30")
-	p.await("Program Type Owner", "> filter agent(7)", "10.00% 10.00% 2,000,000 50 "+strings.Repeat("▇", activity.TrendLength)+" locker")
+	trend := strings.Repeat("▇", activity.TrendLength)
+	p.await("Program Type Owner", "> filter agent(7)", "10.00% 10.00% 2,000,000 50 "+trend+" locker")
 	p.tmux("send-keys", "Enter")
 	p.await("top › filter", "> 15.00% hash();")
 	p.end("SIGTERM")

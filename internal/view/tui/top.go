@@ -66,8 +66,10 @@ var topHelp = []helpSection{
 		{"o", "order by CPU, runs, time of a run or name"},
 	}},
 	{"Columns", [][2]string{
-		{"CPU", "run time by the kernel's statistics; 100% is one busy CPU. A tail call counts for the program that was entered"},
-		{"Sampled", "the same by a timer's samples, which the hot lines come from. It misses code that runs with interrupts off"},
+		{"CPU", "run time by the kernel's statistics; 100% is one busy CPU. " +
+			"A tail call counts for the program that was entered"},
+		{"Sampled", "the same by a timer's samples, which the hot lines come from. " +
+			"It misses code that runs with interrupts off"},
 		{"Trend", "the last intervals' CPU, from 0 to the row's own peak"},
 		{"?  +", "unknown, or at least: counts go with a program when it is unloaded"},
 	}},
@@ -75,7 +77,8 @@ var topHelp = []helpSection{
 
 func newTop(style term.Style, options TopOptions) *top {
 	t := &top{screen: newScreen(style), TopOptions: options}
-	t.help, t.corner = topHelp, t.clock
+	t.help = topHelp
+	t.corner = t.clock
 	t.warnings = func() []string {
 		if t.shown == nil {
 			return nil
@@ -93,17 +96,21 @@ func (t *top) Init() tea.Cmd { return t.wait }
 // Update implements tea.Model.
 func (t *top) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	var next tea.Cmd
-	if arrived, ok := message.(arrival); !ok {
-		_, next = t.screen.Update(message)
-	} else if t.err = arrived.err; t.err != nil {
-		return t, tea.Quit
+	if arrived, ok := message.(arrival); ok {
+		t.err = arrived.err
+		if t.err != nil {
+			return t, tea.Quit
+		}
+		t.newest = arrived.interval
+		next = t.wait
 	} else {
-		t.newest, next = arrived.interval, t.wait
+		_, next = t.screen.Update(message)
 	}
 	if t.shown != t.newest && (t.shown == nil || !t.paused && t.holds == 0) {
 		t.shown = t.newest
 		t.browser = newBrowser(t.shown.Account, nil)
-		t.browser.whole, t.browser.wholeName = uint64(t.shown.Duration), "of a CPU"
+		t.browser.whole = uint64(t.shown.Duration)
+		t.browser.wholeName = "of a CPU"
 		t.refill()
 	}
 	return t, next

@@ -25,17 +25,22 @@ func (t *top) hostPage() *page {
 		}
 		return t.usageTable(style, activity.FoldGone(t.shown.Programs), false)
 	}}
-	p.actions = []action{{"u", "owners", func() { t.ByOwner, p.cursor, p.wanted = !t.ByOwner, 0, "" }}, {"o", "order", t.nextOrder}}
+	regroup := func() {
+		t.ByOwner = !t.ByOwner
+		p.rewind()
+	}
+	p.actions = []action{{"u", "owners", regroup}, {"o", "order", t.nextOrder}}
 	return p
 }
 
 func (t *top) ownerPage(owner string) *page {
-	return &page{title: term.Clean(owner), actions: []action{{"o", "order", t.nextOrder}}, fill: func(style term.Style) content {
+	fill := func(style term.Style) content {
 		owned := slices.DeleteFunc(slices.Clone(t.shown.Programs), func(r activity.Row) bool { return r.Owner() != owner })
 		c := t.usageTable(style, activity.FoldGone(owned), false)
 		c.empty = "It has no programs now."
 		return c
-	}}
+	}
+	return &page{title: term.Clean(owner), actions: []action{{"o", "order", t.nextOrder}}, fill: fill}
 }
 
 // identity stays the same from one interval to the next.
@@ -68,8 +73,10 @@ func (t *top) measure(width int, rows []activity.Row, owners bool) usageColumns 
 		room -= column + 1
 	}
 	w.name = widest("Program", rows, room, func(r activity.Row) string { return text.TopName(&r) })
-	if room -= w.name + 2; room >= 6 && !owners {
-		w.kind = widest("Type", rows, min(room, max(room/2, 20)), func(r activity.Row) string { return text.ProgramKind(r.Loads[0]) })
+	room -= w.name + 2
+	if room >= 6 && !owners {
+		kind := func(r activity.Row) string { return text.ProgramKind(r.Loads[0]) }
+		w.kind = widest("Type", rows, min(room, max(room/2, 20)), kind)
 	}
 	return w
 }
@@ -100,8 +107,14 @@ func (w *usageColumns) names(style term.Style, used int, id, name, kind, owner s
 }
 
 func (t *top) usageTable(style term.Style, rows []activity.Row, owners bool) content {
-	in, w := t.shown, t.measure(style.Width, rows, owners)
-	c := content{heading: []string{style.Bold(text.TopHeadline(in))}, enter: "lines", empty: "No BPF programs are loaded.", notes: sentence.All(t.browser.advice)}
+	in := t.shown
+	w := t.measure(style.Width, rows, owners)
+	c := content{
+		heading: []string{style.Bold(text.TopHeadline(in))},
+		enter:   "lines",
+		empty:   "No BPF programs are loaded.",
+		notes:   sentence.All(t.browser.advice),
+	}
 	sorted := func(order activity.Order) string {
 		if order == t.Order {
 			return "↓"
@@ -112,9 +125,11 @@ func (t *top) usageTable(style term.Style, rows []activity.Row, owners bool) con
 		c.columns += fmt.Sprintf("%*s%s", w.numbers[i], text.TopColumns[i], sorted(order))
 	}
 	c.columns += " " + pad("Trend", w.trend) + "  "
-	used, plain := len([]rune(c.columns)), term.Style{Width: style.Width}
+	used := len([]rune(c.columns))
+	plain := term.Style{Width: style.Width}
 	if owners {
-		c.enter, c.columns = "programs", c.columns+w.names(plain, used, "", "Owner"+sorted(activity.ByName), "", "")
+		c.enter = "programs"
+		c.columns += w.names(plain, used, "", "Owner"+sorted(activity.ByName), "", "")
 	} else {
 		w.name = max(w.name, len("Program "))
 		c.columns += w.names(plain, used, "ID", "Program"+sorted(activity.ByName), "Type", "Owner")
@@ -122,11 +137,14 @@ func (t *top) usageTable(style term.Style, rows []activity.Row, owners bool) con
 	for _, r := range activity.Sorted(rows, t.Order) {
 		first := r.Loads[0]
 		made := row{
-			key: identity(&r), numbers: t.usageNumbers(style, &w, &r), hidden: r.Name + "\n" + text.ProgramKind(first) + "\n" + r.Owner(),
-			text: w.names(style, used, idCell(&r, owners), w.nameCell(&r), text.ProgramKind(first), r.Owner()),
+			key:     identity(&r),
+			numbers: t.usageNumbers(style, &w, &r),
+			hidden:  r.Name + "\n" + text.ProgramKind(first) + "\n" + r.Owner(),
+			text:    w.names(style, used, idCell(&r, owners), w.nameCell(&r), text.ProgramKind(first), r.Owner()),
 		}
 		if owners {
-			made.key, made.open = r.Name, func() (*page, error) { return t.ownerPage(r.Name), nil }
+			made.key = r.Name
+			made.open = func() (*page, error) { return t.ownerPage(r.Name), nil }
 		} else {
 			made.open = func() (*page, error) { return t.linesPage(r), nil }
 			made.detail = func(style term.Style) []string { return t.preview(style, &r) }
@@ -139,7 +157,8 @@ func (t *top) usageTable(style term.Style, rows []activity.Row, owners bool) con
 func (t *top) usageNumbers(style term.Style, w *usageColumns, r *activity.Row) (line string) {
 	heats := [4]float64{t.shown.Percent(r.Time), t.shown.Percent(r.Sampled.Period)}
 	for i, cell := range text.TopNumbers(t.shown, r.Usage) {
-		if cell = fmt.Sprintf("%*s ", w.numbers[i], cell); r.Runs+r.Sampled.Count == 0 {
+		cell = fmt.Sprintf("%*s ", w.numbers[i], cell)
+		if r.Runs+r.Sampled.Count == 0 {
 			line += style.Dim(cell)
 		} else {
 			line += style.Heat(heats[i], cell)
@@ -181,22 +200,29 @@ func whyNoLines(r *activity.Row) string {
 
 // linesPage follows a program's hot lines.
 func (t *top) linesPage(last activity.Row) *page {
-	key, id := identity(&last), last.Loads[0].ID
+	key := identity(&last)
+	id := last.Loads[0].ID
+	isSameLoad := func(load *profile.Load) bool { return id != 0 && load.ID == id }
 	p := &page{title: term.Clean(last.Name)}
 	p.fill = func(style term.Style) content {
 		rows := activity.FoldGone(t.shown.Programs)
 		at := slices.IndexFunc(rows, func(r activity.Row) bool {
-			return identity(&r) == key || id != 0 && slices.ContainsFunc(r.Loads, func(load *profile.Load) bool { return load.ID == id })
+			return identity(&r) == key || slices.ContainsFunc(r.Loads, isSameLoad)
 		})
 		if at < 0 {
 			return content{heading: describeProgram(style, last.Loads, "gone"), empty: "It has been unloaded."}
 		}
 		last = rows[at]
 		numbers := text.TopNumbers(t.shown, last.Usage)
-		summary := fmt.Sprintf("%s of a CPU, %s runs/s, %s ns/run, %s", numbers[0], numbers[2], numbers[3], term.Plural(last.Sampled.Count, "sample"))
+		samples := term.Plural(last.Sampled.Count, "sample")
+		summary := fmt.Sprintf("%s of a CPU, %s runs/s, %s ns/run, %s", numbers[0], numbers[2], numbers[3], samples)
 		return content{
-			heading: describeProgram(style, last.Loads, summary), columns: pad(" Sampled", len(shareHeading)) + "Line",
-			rows: t.hotLines(style, &last), enter: "source", empty: whyNoLines(&last), notes: t.browser.adviceOn(last.Loads[0].Program),
+			heading: describeProgram(style, last.Loads, summary),
+			columns: pad(" Sampled", len(shareHeading)) + "Line",
+			rows:    t.hotLines(style, &last),
+			enter:   "source",
+			empty:   whyNoLines(&last),
+			notes:   t.browser.adviceOn(last.Loads[0].Program),
 		}
 	}
 	p.actions = []action{{"a", "annotate", func() {

@@ -19,10 +19,11 @@ type watcher struct {
 
 func watchHost(t *testing.T) *watcher {
 	w := &watcher{}
-	w.user = user{t, newTop(term.Style{Colour: true}, TopOptions{Order: activity.ByCPU, Save: func(in *activity.Interval) (string, error) {
+	save := func(in *activity.Interval) (string, error) {
 		w.saved = in
 		return "kept.data", nil
-	}})}
+	}
+	w.user = user{t, newTop(term.Style{Colour: true}, TopOptions{Order: activity.ByCPU, Save: save})}
 	return w
 }
 
@@ -36,8 +37,15 @@ func TestTopListsProgramsWithRatesAndTrends(t *testing.T) {
 	w := watchHost(t)
 	w.sees("Sampling…").press("s").sees("nothing to save")
 	w.refresh(40)
-	w.press("home").sees("3 programs and 1 gone: 60.00%+ of a CPU, 40.00% sampled", "> 50.00% 25.00% 1,000,000 500 ▇ 1 filter", "10.00% 10.00% 2,000,000 50 locker",
-		"? 5.00% ? ? 3 brief (gone)", "0.00% 0.00% 0 - · 4 idle", "filter: owned by agent(7)", "15.00% prog.c:1 hash();", "Warning: 5 samples were lost")
+	w.press("home").sees(
+		"3 programs and 1 gone: 60.00%+ of a CPU, 40.00% sampled",
+		"> 50.00% 25.00% 1,000,000 500 ▇ 1 filter",
+		"10.00% 10.00% 2,000,000 50 locker",
+		"? 5.00% ? ? 3 brief (gone)",
+		"0.00% 0.00% 0 - · 4 idle",
+		"filter: owned by agent(7)",
+		"15.00% prog.c:1 hash();",
+		"Warning: 5 samples were lost")
 	w.refresh(80)
 	w.sees("> 100.00% 25.00% 2,000,000 500 ▄▇ filter")
 }
@@ -61,12 +69,14 @@ func TestTopSavesWhatIsOnScreen(t *testing.T) {
 	w := watchHost(t)
 	save := func(want *activity.Interval, when string) {
 		t.Helper()
-		if w.press("s").sees("saved kept.data"); w.saved != want {
+		w.press("s").sees("saved kept.data")
+		if w.saved != want {
 			t.Errorf("%s, another interval was saved than the one on screen", when)
 		}
 	}
 	w.refresh(40)
-	w.press("enter").sees("filter: 50.00% of a CPU, 1,000,000 runs/s, 500 ns/run, 10 samples", "> 15.00% prog.c:1", "10.00% prog.c:2")
+	w.press("enter").sees("filter: 50.00% of a CPU, 1,000,000 runs/s, 500 ns/run, 10 samples",
+		"> 15.00% prog.c:1", "10.00% prog.c:2")
 	second := w.refresh(80)
 	w.sees("filter: 100.00% of a CPU").press("enter").sees("PAUSED", "25.00% of a CPU", "> 60.00% hash();")
 	third := w.refresh(120)
@@ -80,8 +90,10 @@ func TestTopSavesWhatIsOnScreen(t *testing.T) {
 }
 
 func TestTopEndsWhenSamplingFails(t *testing.T) {
-	live, failure := newTop(term.Style{}, TopOptions{}), errors.New("no more")
-	if _, next := live.Update(arrival{err: failure}); next == nil || next() != tea.Quit() || !errors.Is(live.err, failure) {
+	live := newTop(term.Style{}, TopOptions{})
+	failure := errors.New("no more")
+	_, next := live.Update(arrival{err: failure})
+	if next == nil || next() != tea.Quit() || !errors.Is(live.err, failure) {
 		t.Errorf("top goes on, with the error %v", live.err)
 	}
 }

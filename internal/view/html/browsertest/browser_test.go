@@ -26,8 +26,14 @@ type page struct {
 
 func openPage(t testing.TB, path string) *page {
 	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testkit.NeedTool(t, "chromium")), chromedp.DisableGPU,
-		chromedp.WindowSize(1440, 1200), chromedp.WSURLReadTimeout(2*time.Minute), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(testkit.NeedTool(t, "chromium")),
+		chromedp.DisableGPU,
+		chromedp.WindowSize(1440, 1200),
+		chromedp.WSURLReadTimeout(2*time.Minute),
+		chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-component-update", true),
+	)
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
 	}
@@ -110,9 +116,12 @@ func (p *page) drag(selector string, from, to float64) {
 	p.Helper()
 	startX, y := p.point(selector, from)
 	endX, _ := p.point(selector, to)
-	p.do(chromedp.MouseEvent(input.DispatchMouseEventType("mousePressed"), startX, y, chromedp.ButtonLeft, chromedp.ClickCount(1)),
-		chromedp.MouseEvent(input.DispatchMouseEventType("mouseMoved"), endX, y, chromedp.ButtonLeft),
-		chromedp.MouseEvent(input.DispatchMouseEventType("mouseReleased"), endX, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	press := chromedp.MouseEvent(input.DispatchMouseEventType("mousePressed"), startX, y,
+		chromedp.ButtonLeft, chromedp.ClickCount(1))
+	move := chromedp.MouseEvent(input.DispatchMouseEventType("mouseMoved"), endX, y, chromedp.ButtonLeft)
+	release := chromedp.MouseEvent(input.DispatchMouseEventType("mouseReleased"), endX, y,
+		chromedp.ButtonLeft, chromedp.ClickCount(1))
+	p.do(press, move, release)
 }
 
 func (p *page) press(keys ...string) {

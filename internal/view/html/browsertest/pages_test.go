@@ -39,7 +39,8 @@ func export(t testing.TB, recording string) string {
 // first half of the time. The hostile program has 20 in the second half, and the other 40 are a recursive main's.
 func twoPrograms(firstLine string, extra int) *story.Story {
 	s := story.New()
-	early := &story.Program{ID: 1, Name: "early", Addr: story.JITStart, Lines: []string{firstLine, "update(); " + hostile, "return;"}}
+	lines := []string{firstLine, "update(); " + hostile, "return;"}
+	early := &story.Program{ID: 1, Name: "early", Addr: story.JITStart, Lines: lines}
 	late := &story.Program{ID: 2, Name: hostile, Addr: story.JITStart + 0x100, Lines: []string{"late();"}}
 	s.Exec(7, 1, "<b>agent")
 	s.Map(7, 1, 0x1000, "/bin/agent", "main")
@@ -64,7 +65,9 @@ func TestReport(t *testing.T) {
 	p := openPage(t, export(t, save(t, twoPrograms("hash();", 0))))
 
 	p.expect("#share strong, #samples strong", "60.00%", "100")
-	p.expect("#programs tbody tr", "early 40.00% 40.0 µs 1 unspec <b>agent(7)", hostile+" 20.00% 20.0 µs 2 unspec <b>agent(7)")
+	p.expect("#programs tbody tr",
+		"early 40.00% 40.0 µs 1 unspec <b>agent(7)",
+		hostile+" 20.00% 20.0 µs 2 unspec <b>agent(7)")
 	if warnings := p.texts(".warning"); len(warnings) != 1 || !strings.Contains(warnings[0], "3 samples were lost") {
 		t.Errorf("the warnings are %q", warnings)
 	}
@@ -104,7 +107,8 @@ func TestReport(t *testing.T) {
 		return evaluate[string](p, "getComputedStyle(document.querySelector(%q)).backgroundColor", "body")
 	}
 	before := background()
-	if p.click("#theme"); background() == before {
+	p.click("#theme")
+	if background() == before {
 		t.Errorf("the page stays %s in the other theme", before)
 	}
 }
@@ -130,7 +134,9 @@ func TestTheTableHasTheRowsOfReport(t *testing.T) {
 		}](t, "report", "--json", "--sort", "dso,sym", "-i", recording).Events[0]
 		var want []string
 		for _, row := range event.Rows {
-			want = append(want, fmt.Sprintf("%.2f%% %.2f%% %d %s %s", 100*row.SelfPeriod/event.Period, 100*row.TotalPeriod/event.Period, row.Self, row.Symbol, row.DSO))
+			self := 100 * row.SelfPeriod / event.Period
+			total := 100 * row.TotalPeriod / event.Period
+			want = append(want, fmt.Sprintf("%.2f%% %.2f%% %d %s %s", self, total, row.Self, row.Symbol, row.DSO))
 		}
 		p := openPage(t, export(t, recording))
 		evaluate[bool](p, "(view.set({scope: 'all', rows: %s}), true)", "999999")
@@ -153,7 +159,9 @@ func TestAnEmptyRecording(t *testing.T) {
 
 func TestDiff(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "diff.html")
-	testkit.Succeed(t, testkit.Command(t, "diff", "--prog", "early", "-o", path, save(t, twoPrograms("hash();", 0)), save(t, twoPrograms("hash(2);", 300))))
+	before := save(t, twoPrograms("hash();", 0))
+	after := save(t, twoPrograms("hash(2);", 300))
+	testkit.Succeed(t, testkit.Command(t, "diff", "--prog", "early", "-o", path, before, after))
 	p := openPage(t, path)
 	p.expect("#changes tbody tr:first-child > :nth-child(-n+3)", "early", "40.0 µs", "3.04 ms")
 	p.expect(`#flame [data-name="early"].slower:first-child`, "▲ +7500.0%  early")
