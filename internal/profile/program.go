@@ -21,8 +21,9 @@ type Program struct {
 
 // NewLoad returns a load with a program of its own, which JoinLoads may later exchange.
 func NewLoad(id uint32) *Load {
-	load := &Load{ID: id, Program: &Program{}}
-	load.Program.Loads = []*Load{load}
+	program := &Program{}
+	load := &Load{ID: id, Program: program}
+	program.Loads = []*Load{load}
 	return load
 }
 
@@ -44,14 +45,16 @@ func JoinLoads(loads []*Load) []*Program {
 		}
 	}
 	for _, load := range loads {
-		load.Program.Loads = nil
+		program := load.Program
+		program.Loads = nil
 	}
 	var programs []*Program
 	for _, load := range loads {
-		if len(load.Program.Loads) == 0 {
-			programs = append(programs, load.Program)
+		program := load.Program
+		if len(program.Loads) == 0 {
+			programs = append(programs, program)
 		}
-		load.Program.Loads = append(load.Program.Loads, load)
+		program.Loads = append(program.Loads, load)
 	}
 	return programs
 }
@@ -90,7 +93,7 @@ type layout [sha256.Size]byte
 
 func layoutOf(code *bpfprog.Program) layout {
 	digest := sha256.New()
-	fmt.Fprintln(digest, code.Raw.Type, len(code.Raw.Translated), code.Raw.FuncTags)
+	fmt.Fprintf(digest, "%d %d %x\n", code.Raw.Type, len(code.Raw.Translated), code.Raw.FuncTags)
 	for _, function := range code.Funcs {
 		fmt.Fprintln(digest, function.Name, function.Size)
 		for _, line := range function.Lines() {

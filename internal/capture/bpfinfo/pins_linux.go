@@ -31,8 +31,9 @@ func (k Kind) PinnedID(path string) (uint32, error) {
 }
 
 type pinAttr struct {
-	path      unsafe.Pointer
-	fd, flags uint32
+	path unsafe.Pointer
+	_    uint32 // bpf_fd, which only BPF_OBJ_PIN reads
+	_    uint32 // file_flags
 }
 
 // openPinned returns a descriptor for the object that is pinned at a path.

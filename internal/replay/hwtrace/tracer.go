@@ -95,7 +95,7 @@ func (t *Tracer) Finish(faultsShown bool) []profile.Notice {
 	t.text.close()
 	for _, f := range t.faults {
 		if !faultsShown {
-			t.warn(profile.Notice{Kind: profile.TraceFaults, Count: uint64(f.count), Offset: f.addr, Cause: f.Cause})
+			t.warn(profile.Notice{Kind: profile.TraceFaults, Count: f.count, Offset: f.addr, Cause: f.Cause})
 		}
 	}
 	if len(t.streams) > 0 && len(t.blocks) == 0 && len(t.faults) == 0 {
