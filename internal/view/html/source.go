@@ -142,7 +142,7 @@ func newSourceLine(from *annotate.Line) sourceLine {
 	if from.Kind == annotate.NoSource {
 		line.Text = "code without a source line"
 	}
-	for _, call := range from.Calls {
+	for _, call := range text.Calls(from) {
 		line.Calls = append(line.Calls, sourceEntry{Text: text.Call(&call), Total: call.Period})
 	}
 	for _, block := range from.Blocks {

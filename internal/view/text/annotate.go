@@ -164,7 +164,7 @@ func (a *annotationWriter) line(line *annotate.Line, cost annotate.Cost) {
 }
 
 func (a *annotationWriter) calls(line *annotate.Line) {
-	for _, call := range line.Calls {
+	for _, call := range Calls(line) {
 		a.row(annotate.Cost{Total: call.Weight}, "", ' ', a.style.Dim, annotationIndent(line)+"↳ "+Call(&call))
 	}
 }

@@ -93,6 +93,25 @@ func NativeInstruction(native *annotate.Native) string {
 	return spellNative(native.Offset, native.Bytes, native.Text, false)
 }
 
+// Calls returns what a line called, the costliest first. A helper has one entry for each map, however many
+// kernel functions ran for it: the costliest of those stands for all.
+func Calls(line *annotate.Line) []annotate.Call {
+	var calls []annotate.Call
+	for _, call := range line.Calls {
+		at := slices.IndexFunc(calls, func(other annotate.Call) bool {
+			return call.Helper != "" && other.Helper == call.Helper && other.Map == call.Map
+		})
+		if at < 0 {
+			calls = append(calls, call)
+			continue
+		}
+		calls[at].Weight = calls[at].Plus(call.Weight)
+		calls[at].Deferred = calls[at].Deferred.Plus(call.Deferred)
+	}
+	slices.SortStableFunc(calls, func(x, y annotate.Call) int { return cmp.Compare(y.Period, x.Period) })
+	return calls
+}
+
 // Call names, in clean text, what a line called: first as it was written, then as it ran.
 func Call(call *annotate.Call) string {
 	name := call.Label()

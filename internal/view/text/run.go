@@ -55,10 +55,10 @@ func writeVerdicts(out *bytes.Buffer, style term.Style, verdicts []runcost.Verdi
 }
 
 func writeRunFunctions(out *bytes.Buffer, style term.Style, p *runcost.Program) {
-	functions := p.Breakdown.Written.Functions
-	if len(functions) < 2 || p.Weight.Count == 0 {
+	if len(p.Breakdown.Written.Functions) < 2 || p.Weight.Count == 0 {
 		return
 	}
+	functions := p.Breakdown.Written.Sampled()
 	t := newCostTable(style, p, term.Column{Title: "Function"}, term.Column{Title: "With callees", Right: true})
 	shown := min(len(functions), runFunctions)
 	for _, function := range functions[:shown] {

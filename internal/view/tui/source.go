@@ -217,8 +217,8 @@ func (l *listing) appendLine(
 	}
 	rows = append(rows, r)
 	indent := source[:len(source)-len(strings.TrimLeft(source, " "))]
-	for i := range line.Calls {
-		rows = append(rows, l.callRow(style, &line.Calls[i], key+"/call "+strconv.Itoa(i), indent))
+	for i, call := range text.Calls(line) {
+		rows = append(rows, l.callRow(style, &call, key+"/call "+strconv.Itoa(i), indent))
 	}
 	for i, block := range line.Blocks {
 		rows = l.appendBlock(rows, style, f, block, key+"/"+strconv.Itoa(i), bpf, native)
