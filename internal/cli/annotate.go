@@ -8,8 +8,6 @@ import (
 
 	"hotbee/internal/analysis/annotate"
 	"hotbee/internal/analysis/cost"
-	"hotbee/internal/profile"
-	"hotbee/internal/replay"
 	"hotbee/internal/view/jsonview"
 	"hotbee/internal/view/term"
 	"hotbee/internal/view/text"
@@ -17,6 +15,7 @@ import (
 
 type annotateFlags struct {
 	input          inputFlags
+	selection      selectionFlags
 	itrace         itraceFlag
 	view           text.AnnotateOptions
 	symbol, event  string
@@ -47,6 +46,7 @@ BPF code and source come from the recording alone. A user function needs its bin
 		},
 	}
 	f.input.register(cmd)
+	f.selection.registerTasks(cmd)
 	f.itrace.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&f.symbol, "symbol", "s", "", "the `name` to annotate, as perf takes it")
@@ -64,13 +64,22 @@ BPF code and source come from the recording alone. A user function needs its bin
 }
 
 func (f *annotateFlags) run(a *app, name string) error {
+	query, err := f.selection.query()
+	if err != nil {
+		return err
+	}
 	recording, err := f.input.open(a)
 	if err != nil {
 		return err
 	}
 	defer recording.Close()
-	p, err := recording.Profile(replay.Query{Stacks: true, Itrace: f.itrace.given(a, recording).WithCallers()})
+	query.Stacks = true
+	query.Itrace = f.itrace.given(a, recording).WithCallers()
+	p, err := recording.Profile(query)
 	if err != nil {
+		return err
+	}
+	if err := f.selection.filter.Check(p); err != nil {
 		return err
 	}
 	a.warn(p.Warnings)
@@ -78,7 +87,7 @@ func (f *annotateFlags) run(a *app, name string) error {
 	if err != nil {
 		return err
 	}
-	account := cost.New(p, event, profile.Filter{})
+	account := cost.New(p, event, f.selection.filter)
 	f.view.Native = f.view.Native || f.view.Raw && !f.view.BPF
 	options := annotate.Options{
 		Instructions: f.json || f.view.BPF || f.view.Native,

@@ -12,6 +12,7 @@ import (
 
 func newDiffCommand(a *app) *cobra.Command {
 	var input inputFlags
+	var selection selectionFlags
 	var comparison comparisonFlags
 	var options diff.Options
 	cmd := &cobra.Command{
@@ -33,6 +34,10 @@ which 'hotbee run A B -o' kept several versions.`,
 			if len(paths) == 0 {
 				paths = []string{defaultRecording + ".old", defaultRecording}
 			}
+			query, err := selection.query()
+			if err != nil {
+				return err
+			}
 			var versions []runcost.Version
 			for _, path := range paths {
 				recording, err := input.openPath(a, path)
@@ -40,7 +45,7 @@ which 'hotbee run A B -o' kept several versions.`,
 					return err
 				}
 				defer recording.Close()
-				found, err := versionsIn(recording)
+				found, err := versionsIn(recording, query)
 				if err != nil {
 					return err
 				}
@@ -57,6 +62,7 @@ which 'hotbee run A B -o' kept several versions.`,
 		},
 	}
 	input.registerSymbols(cmd)
+	selection.registerTime(cmd)
 	comparison.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&comparison.page, "output", "o", "", "also write the comparison to this HTML `file`")
@@ -65,10 +71,16 @@ which 'hotbee run A B -o' kept several versions.`,
 	return cmd
 }
 
-func versionsIn(recording *replay.Recording) ([]runcost.Version, error) {
-	p, err := recording.Profile(replay.Query{Stacks: true, Buckets: runcost.Buckets})
+func versionsIn(recording *replay.Recording, query replay.Query) ([]runcost.Version, error) {
+	query.Stacks = true
+	query.Buckets = runcost.Buckets
+	p, err := recording.Profile(query)
 	if err != nil {
 		return nil, err
+	}
+	if len(p.TestRuns) > 0 && len(p.OnlyTimes) > 0 {
+		return nil, fmt.Errorf("%s comes from 'hotbee run', which times a program as a whole; leave out --time",
+			recording.Name)
 	}
 	return runcost.VersionsOf(recording.Name, p), nil
 }

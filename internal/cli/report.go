@@ -38,7 +38,7 @@ func newReportCommand(a *app) *cobra.Command {
 		Short: "Show where the time went",
 		Example: `  hotbee report                            which BPF programs cost what, and their hottest lines
   hotbee report --sort prog,helper         the helpers that each program spends its time in
-  hotbee report --sort func                functions with their helpers, inlined ones too
+  hotbee report --no-children --sort func  functions with their helpers, inlined ones too
   hotbee report --sort owner,attach        who holds the costly programs, and where they are attached
   hotbee report --prog split -g            one program's call graph
   hotbee report --no-children --sort sym   functions by their own time, as in perf`,
@@ -162,10 +162,9 @@ func (f *reportFlags) tableQuery(
 	query.WholeFunctions = true
 
 	asInPerf := isTable && options.Children && recording.CopiesStacks()
-	namesInlined := options.Filter.NamesInlined(recording.Loads())
-	inline = f.inline.wanted(asInPerf || namesInlined || needs.Any(report.NeedsInlinedFrames))
+	inline = f.inline.wanted(asInPerf || needs.Any(report.NeedsInlinedFrames))
 	query.UserLines = inline || needs.Any(report.NeedsUserLines)
-	return inline
+	return f.inline.wanted(inline || options.Filter.NamesInlined(recording.Loads()))
 }
 
 func (f *reportFlags) printTables(

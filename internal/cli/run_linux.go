@@ -143,7 +143,7 @@ func (f *runFlags) show(a *app, recording *replay.Recording, failure error) erro
 		return f.explain(a, failure)
 	}
 	defer recording.Close()
-	versions, err := versionsIn(recording)
+	versions, err := versionsIn(recording, replay.Query{})
 	if err != nil {
 		return err
 	}

@@ -23,15 +23,25 @@ func (f *selectionFlags) register(cmd *cobra.Command) {
 		"only these BPF `programs`, with the helpers they call; by name, ID, tag, pin or function")
 	flags.StringSliceVarP(&f.filter.Symbols, "symbols", "S", nil, "only these `functions`")
 	flags.StringSliceVarP(&f.filter.Objects, "dsos", "d", nil, "only these shared `objects`")
+	f.registerTasks(cmd)
+}
+
+// registerTasks is register for a command that names code in its own way.
+func (f *selectionFlags) registerTasks(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	flags.StringSliceVarP(&f.filter.Comms, "comms", "c", nil, "only threads of these `names`")
 	flags.Int32SliceVar(&f.filter.Pids, "pid", nil, "only these `processes`")
 	flags.Int32SliceVar(&f.filter.Tids, "tid", nil, "only these `threads`")
 	flags.StringVarP(&f.cpus, "cpu", "C", "", "only these `CPUs`, as in 0,2-3")
-	flags.StringVar(&f.times, "time", "",
-		"only this `span`: START,STOP in seconds as script prints them, 10%-20%, or 10%/2")
 	for _, name := range []string{"pid", "tid"} {
 		flags.Lookup(name).DefValue = ""
 	}
+	f.registerTime(cmd)
+}
+
+func (f *selectionFlags) registerTime(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.times, "time", "",
+		"only this `span`: START,STOP in seconds as script prints them, 10%-20%, or 10%/2")
 }
 
 // query returns a query for the chosen samples, which keeps what the filter needs.

@@ -100,8 +100,13 @@ func (l *listing) addCosts(function *cost.Function, asCompiled bool) {
 	}
 }
 
-// maxGap bounds the lines that are shown between two with code. More is rarely all of one function.
-const maxGap = 40
+// maxGap bounds the lines that are shown between two with code.
+func (l *listing) maxGap() int {
+	if l.Inlined {
+		return 400 // the debug information says that both are in this function
+	}
+	return 40 // more may span another function, inlined without a record of it
+}
 
 // fillGaps adds the lines without code that lie within one function of the source, inlined or not.
 func (l *listing) fillGaps(source func(file string) []string) {
@@ -110,7 +115,7 @@ func (l *listing) fillGaps(source func(file string) []string) {
 		slices.Sort(known)
 		for i, end := range known[1:] {
 			start := known[i]
-			if start == 0 || end-start > maxGap {
+			if start == 0 || end-start > l.maxGap() {
 				continue
 			}
 			for number := start + 1; number < min(end, len(text)+1); number++ {

@@ -61,26 +61,25 @@ func (a *Account) Helper(entry Entry) Callee {
 // UnderLockName stands in the place of a helper's name for the time before an unlock.
 func UnderLockName(unlock string) string { return "[interrupts off before " + unlock + "]" }
 
-// Path yields the frames of an entry that are its program's cost, from the one by which the program was entered
-// down to the sampled one, each with its name. A helper has the source's name, and thunks are left out.
-func (a *Account) Path(entry Entry) iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
-		for frame := entry.Charge.Outermost; frame >= 0; {
-			f := a.Profile.FunctionAt(entry.Sample, frame)
-			if !yield(frame, f.Label()) {
+// Step is one function on the way from a program's entry to a sample.
+type Step struct {
+	Name string
+	// Frame is its index in the stack. It is -1 for a helper that the kernel runs under another name, or in place.
+	Frame int
+}
+
+// Path yields the steps of an entry that are its program's cost, outermost first. Thunks are left out.
+func (a *Account) Path(entry Entry) iter.Seq[Step] {
+	return func(yield func(Step) bool) {
+		for frame := entry.Charge.Outermost; frame >= 0; frame = a.Profile.Callee(entry.Sample, frame) {
+			if !yield(Step{a.Profile.FunctionAt(entry.Sample, frame).Label(), frame}) {
 				return
 			}
-			next := a.Profile.Callee(entry.Sample, frame)
 			callee := a.calleeAt(entry.Sample, frame)
-			if callee.Helper != "" && callee.Kind == profile.KindKernel {
-				// With no callee, the sample fell in the helper's thunk.
-				next = max(next, 0)
-				if !yield(next, callee.Helper) {
-					return
-				}
-				next = a.Profile.Callee(entry.Sample, next)
+			hasFrame := callee.Name == callee.Helper && a.Profile.Callee(entry.Sample, frame) >= 0
+			if callee.Helper != "" && !hasFrame && !yield(Step{callee.Helper, -1}) {
+				return
 			}
-			frame = next
 		}
 	}
 }

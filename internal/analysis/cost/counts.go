@@ -77,23 +77,34 @@ func (a *Account) addCounts() {
 			a.load(load).Counts = timedCounts(load.TestRun)
 			a.load(load).Basis = Timed
 		case len(load.Counts) > 0 && a.Concerns(load):
-			a.load(load).Counts = countWithin(load, a.Profile.OnlyTimes)
+			counts := Counts{Known: true}
+			for _, count := range a.Intervals(load) {
+				counts.Runs += count.Runs
+				counts.Time += count.Time
+			}
+			a.load(load).Counts = counts
 		}
 	}
 }
 
-// countWithin takes the runs of an interval to be spread evenly over the part of it in which the load lived.
-func countWithin(load *profile.Load, spans []profile.Span) Counts {
-	var runs, time float64
-	for _, count := range load.Counts {
-		share := 1.0
-		if len(spans) > 0 {
-			share = shareWithin(lifeIn(load, count.Span), spans)
-		}
-		runs += share * float64(count.Runs)
-		time += share * float64(count.Time)
+// Intervals returns the kernel's counts of a load, cut to the spans of time that the samples are from.
+// The runs of an interval are taken to be spread evenly over the part of it in which the load lived.
+func (a *Account) Intervals(load *profile.Load) []profile.RunCount {
+	if len(a.Profile.OnlyTimes) == 0 {
+		return load.Counts
 	}
-	return Counts{Runs: uint64(math.Round(runs)), Time: uint64(math.Round(time)), Known: true}
+	var parts []profile.RunCount
+	for _, count := range load.Counts {
+		life := lifeIn(load, count.Span)
+		for _, part := range partsWithin(life, a.Profile.OnlyTimes) {
+			share := float64(part.End-part.Start) / float64(life.End-life.Start)
+			parts = append(parts, profile.RunCount{Span: part, Timing: annex.Timing{
+				Runs: uint64(math.Round(share * float64(count.Runs))),
+				Time: uint64(math.Round(share * float64(count.Time))),
+			}})
+		}
+	}
+	return parts
 }
 
 func lifeIn(load *profile.Load, interval profile.Span) profile.Span {
@@ -102,20 +113,18 @@ func lifeIn(load *profile.Load, interval profile.Span) profile.Span {
 	return profile.Span{Start: start, End: max(end, start+1)}
 }
 
-// shareWithin is the part of an interval that some spans cover. They may overlap.
-func shareWithin(interval profile.Span, spans []profile.Span) float64 {
+// partsWithin returns the disjoint parts of an interval that some spans cover. The spans may overlap.
+func partsWithin(interval profile.Span, spans []profile.Span) (parts []profile.Span) {
 	earlier := func(x, y profile.Span) int { return cmp.Compare(x.Start, y.Start) }
-	var covered uint64
 	reached := interval.Start
 	for _, span := range slices.SortedFunc(slices.Values(spans), earlier) {
-		start := max(span.Start, reached)
-		end := min(span.End, interval.End)
-		if start < end {
-			covered += end - start
-			reached = end
+		part := profile.Span{Start: max(span.Start, reached), End: min(span.End, interval.End)}
+		if part.Start < part.End {
+			parts = append(parts, part)
+			reached = part.End
 		}
 	}
-	return float64(covered) / float64(interval.End-interval.Start)
+	return parts
 }
 
 // settleBasis decides for all loads of a program at once, since each alone may be too brief to be sampled.

@@ -41,7 +41,7 @@ func (s *Subject) scaleFor(basis cost.Basis) *scale {
 	case cost.Total:
 		c.cutEvenly(s.version.EntriesOf(s.Loads...))
 	default:
-		timings := c.cutByRuns(mergeCounts(s.Loads))
+		timings := c.cutByRuns(s.mergeCounts())
 		if basis == cost.Counted {
 			c.perRun = new(cost.MeanOf(timings))
 		}
@@ -62,11 +62,11 @@ func (c *scale) cutByRounds(run *annex.TestRun) {
 	c.perRun = new(cost.TimePerRun(run))
 }
 
-// mergeCounts returns the intervals in which any of some loads ran, sorted and disjoint.
-func mergeCounts(loads []*profile.Load) []profile.RunCount {
+// mergeCounts returns the intervals in which any of the loads ran, sorted and disjoint.
+func (s *Subject) mergeCounts() []profile.RunCount {
 	var counts []profile.RunCount
-	for _, load := range loads {
-		counts = append(counts, load.Counts...)
+	for _, load := range s.Loads {
+		counts = append(counts, s.version.Intervals(load)...)
 	}
 	slices.SortFunc(counts, func(a, b profile.RunCount) int { return cmp.Compare(a.Start, b.Start) })
 	var merged []profile.RunCount

@@ -141,8 +141,12 @@ func (n *diffNode) addVersion(version int, account *cost.Account, measured *runc
 			continue
 		}
 		node := n
-		for frame, name := range account.Path(entry) {
-			node = node.child(name, kindOf(account.Profile.FunctionAt(entry.Sample, frame), true))
+		for step := range account.Path(entry) {
+			kind := kindHelper
+			if step.Frame >= 0 {
+				kind = kindOf(account.Profile.FunctionAt(entry.Sample, step.Frame), true)
+			}
+			node = node.child(step.Name, kind)
 			node.Costs[version] += amount
 		}
 	}

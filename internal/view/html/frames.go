@@ -155,13 +155,12 @@ func (t *frameTable) add(entry cost.Entry) (whole, inBPF []int32) {
 	}
 	root := frame{Name: charge.Load.Name, Kind: kindProgram, Row: -1, Program: t.programs[charge.Load.Program], Source: -1}
 	inBPF = []int32{t.id(root)}
-	for i, name := range t.Path(entry) {
-		named := t.frames[whole[depth-i]]
-		if named.Name != name {
-			named.Name = name
-			whole[depth-i] = t.id(named)
+	for step := range t.Path(entry) {
+		if step.Frame < 0 {
+			inBPF = append(inBPF, t.label(step.Name, kindHelper))
+		} else {
+			inBPF = append(inBPF, whole[depth-step.Frame])
 		}
-		inBPF = append(inBPF, whole[depth-i])
 	}
 	return whole, inBPF
 }

@@ -31,7 +31,7 @@ function sourceCard(data, index, whole) {
     const style = heat(line.total, source.total);
     return [
       heading,
-      hasCode ? h("button.line", { style, "aria-expanded": isOpen, "data-key": "line" + i, onclick: () => toggle(i) }, cells) : h("div.line", { style }, cells),
+      hasCode ? h("button.line", { style, "aria-expanded": isOpen, "data-key": "line" + i, onclick: () => toggle(i) }, cells) : h("div.line", { style, "data-key": "line" + i }, cells),
       (line.calls ?? []).map((call) => sourceEntry(".call", call.total, whole, "", `↳ ${call.text}`)),
       isOpen && h("div.instructions", null, [["BPF", line.bpf], ["Native", line.native]].map(([title, list]) => list && [
         h("div.file", null, title), list.map((insn) => sourceEntry(".insn", insn.total, whole, insn.at, insn.text, heat(insn.total, source.total))),
