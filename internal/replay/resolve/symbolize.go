@@ -23,6 +23,10 @@ func (t *Table) inFile(s *source, file *names.File, at place, l *located) {
 		}
 	}
 	symbol, named := file.Symbol(at.addr)
+	if !named && at.caller {
+		// A signal handler returns to the first instruction of a trampoline, with no call before it.
+		symbol, named = file.Symbol(at.addr + 1)
+	}
 	l.Function = t.function(s, s.object, at, symbol, named)
 	if t.detail.UserLines && file.Contents() != nil {
 		l.Source, l.Inlined = file.Contents().Source(at.addr)
