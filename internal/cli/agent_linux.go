@@ -47,7 +47,8 @@ OTEL_RESOURCE_ATTRIBUTES and OTEL_SERVICE_NAME add labels.`,
 			if err := f.complete(); err != nil {
 				return usageError(err)
 			}
-			f.options.Notify = a.note
+			f.options.Notify = a.notify
+			f.options.Progress = a.note
 			ctx, stop := signals.Context(cmd.Context())
 			defer stop()
 			counts, err := agent.Run(ctx, f.options)

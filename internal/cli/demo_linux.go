@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -43,7 +44,8 @@ attached to nothing, so no real traffic passes through it.`,
 			if f.options.Busy <= 0 {
 				return usageError(errors.New("--duration must be above 0"))
 			}
-			f.options.Notify = a.note
+			f.options.Notify = a.notify
+			f.options.Progress = a.note
 			ctx, stop := signals.Context(cmd.Context())
 			summary, err := demo.Record(ctx, f.options)
 			stop()
@@ -83,6 +85,8 @@ func (f *demoFlags) show(a *app, window record.Window) error {
 		return jsonview.Report(a.stdout, cost.Main(p), options)
 	}
 
+	// The recorder has told these already.
+	p.Warnings = slices.DeleteFunc(p.Warnings, func(n profile.Notice) bool { return n.Kind == profile.RecorderNote })
 	style := term.StyleOf(a.stdout)
 	fmt.Fprintf(a.stdout, "\n%s\n", style.Dim("$ hotbee report"))
 	if err := printOverview(a, p, profile.Filter{}); err != nil {

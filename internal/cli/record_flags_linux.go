@@ -119,7 +119,7 @@ func (f *recordFlags) options(command []string) (record.Options, error) {
 
 // addExtensions adds what is recorded beside the samples. It may compile filters and read object files.
 func (f *recordFlags) addExtensions(options *record.Options) error {
-	f.filters.Notify = options.Notify
+	f.filters.Diagnostics = options.Progress
 	f.filters.Compiler.Verbose = options.Verbose
 	if err := filtering.AddTo(options, *f.filters); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"hotbee/internal/base/signals"
 	"hotbee/internal/view/jsonview"
+	"hotbee/internal/view/sentence"
 	"hotbee/internal/view/term"
 	"hotbee/internal/workflow/record"
 )
@@ -56,7 +57,8 @@ func (f *recordFlags) run(a *app, command []string) error {
 		return usageError(errors.New("-o - would write a recording to the terminal; pipe it into 'hotbee report -i -'"))
 	}
 	if !f.quiet {
-		options.Notify = a.note
+		options.Notify = a.notify
+		options.Progress = a.note
 		options.Windows.Done = func(window record.Window) {
 			if f.switchOutput != "" {
 				a.note(fmt.Sprintf("wrote %s (%s)", window.Path, term.Bytes(window.Size)))
@@ -102,7 +104,8 @@ func runRecord(a *app, flags *recordFlags, options record.Options) error {
 		}
 	}
 	if flags.failOnLoss && summary.HasLoss() {
-		return thresholdError(errors.New("--fail-on-loss: " + strings.Join(recordLosses(summary), "; ")))
+		losses := sentence.All(summary.Losses())
+		return thresholdError(errors.New("--fail-on-loss: " + strings.Join(losses, "; ")))
 	}
 	if interrupted && summary.Status > 128 {
 		return nil // Ctrl-C reaches the command too

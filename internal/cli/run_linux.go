@@ -99,7 +99,8 @@ func (f *runFlags) check() error {
 }
 
 func (f *runFlags) run(a *app, cmd *cobra.Command) error {
-	f.options.Notify = a.note
+	f.options.Notify = a.notifyOfRun
+	f.options.Progress = a.note
 	f.options.Record.CommandLine = os.Args
 	if f.verbose {
 		f.options.Compiler.Verbose = a.note

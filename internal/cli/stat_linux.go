@@ -72,7 +72,8 @@ It ends with the command, the processes, --duration, Ctrl-C or SIGTERM. The exit
 	flags.SetInterspersed(false)
 	flags.StringArrayVar(&o.Funcs, "func", nil,
 		"count per call of this `FUNCTION`: [FILE:]NAME, a glob or an address; repeats")
-	flags.StringSliceVar(&o.Programs, "prog", nil, "count per run of this BPF program or function (`NAME|ID`); repeats")
+	flags.StringSliceVar(&o.Programs, "prog", nil,
+		"count per run of this BPF program or function (`NAME|ID`), or its tag or pin; repeats")
 	flags.StringSliceVarP(&f.perfPrograms, "bpf-prog", "b", nil, "the same as --prog `NAME|ID`")
 	flags.StringArrayVarP(&f.events, "event", "e", nil, "count this `EVENT`, as perf spells it; repeats")
 	flags.StringSliceVarP(&f.raw, "raw", "r", nil, "count the hardware event with this hex `CODE`, as -e rCODE does")
@@ -193,7 +194,7 @@ func (f *statFlags) run(a *app, cmd *cobra.Command) (err error) {
 		return err
 	}
 	if !f.json {
-		a.tell("warning", result.Warnings)
+		a.warn(result.Warnings)
 	}
 	if result.Command == nil || interrupted && result.Command.Status > 128 {
 		return nil // Ctrl-C reaches the command too

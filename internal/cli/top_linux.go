@@ -164,7 +164,9 @@ func tellNews(a *app, interval *activity.Interval, told []profile.Notice) []prof
 			return slices.ContainsFunc(told, notice.Repeats)
 		})
 	}
-	advice := report.Advice(interval.Account)
+	// The remedy for unnamed inlined calls is --object, which top does not have.
+	needsObject := func(notice profile.Notice) bool { return notice.Kind == profile.NoInlinedCalls }
+	advice := slices.DeleteFunc(report.Advice(interval.Account), needsObject)
 	warnings := interval.Account.Profile.Warnings
 	a.advise(news(advice))
 	a.warn(news(warnings))

@@ -20,6 +20,10 @@ type Notice struct {
 
 	Count   uint64
 	Percent float64
+	// Total is what Count is a part of, and Limit a bound that was reached.
+	Total, Limit uint64
+	// Shares are in percent, one for each of Names.
+	Shares []float64
 	// Offset is in a file or a function, or an address.
 	Offset uint64
 	// Amounts are two figures that disagree, and Values two descriptions that do.

@@ -1,8 +1,9 @@
 package counts
 
 import (
-	"fmt"
 	"slices"
+
+	"hotbee/internal/profile"
 )
 
 // isTooShort says whether the error of the probes' bias may be as large as a typical call.
@@ -30,44 +31,59 @@ func (r *Result) isMostlyProbes(t *Target) bool {
 }
 
 // Caveats lists what a reader must know about a target's figures.
-func (r *Result) Caveats(t *Target) []string {
+func (r *Result) Caveats(t *Target) []profile.Notice {
 	if r.Mode == Plain {
 		return nil
 	}
 	caveats := slices.Clone(t.Notes)
-	ofCalls := func(n uint64, text string) {
-		if n > 0 {
-			caveats = append(caveats, fmt.Sprintf("%d of %d %ss %s", n, t.Calls, r.Noun(), text))
-		}
-	}
 	if t.isTooShort() {
-		caveats = append(caveats,
-			"too short to measure: a "+r.Noun()+" takes less time than the probes add, so times and cycles are rough")
+		caveats = append(caveats, profile.Notice{Kind: profile.TooShort})
 	} else if r.isMostlyProbes(t) {
-		caveats = append(caveats,
-			"the probes inside it took longer than its own work; their cost is subtracted, but times and cycles are rough")
+		caveats = append(caveats, profile.Notice{Kind: profile.MostlyProbes})
 	}
-	ofCalls(t.Early, "came before the probes were in place, and are counted but not measured")
-	ofCalls(t.TooDeep, "were too deep to measure, since too many were under way at once")
-	ofCalls(t.Moved, "changed thread or shared it with other goroutines, and have wall time only")
-	ofCalls(t.Gapped, "have wall time only, since the kernel did not tell of one of their context switches")
-	ofCalls(t.Unwatched, "were not seen to return: they left by a jump before their caller had a probe")
-	if !t.HasReturns || r.IsInterval {
-		return caveats
-	}
-	for i, c := range t.Counters {
-		name := r.Events[i].Name
-		ofCalls(c.Scaled, "have an estimate of "+name+", which was multiplexed")
-		if i > 0 && c.RunningPercent() < 100 {
-			uncounted := t.Finished - min(t.Finished, t.Moved+t.Gapped+c.Measured)
-			ofCalls(uncounted, "have no count of "+name+", which was multiplexed")
+	for _, caveat := range slices.Concat(t.unmeasuredCalls(), r.uncountedCalls(t)) {
+		if caveat.Count > 0 {
+			caveat.Total = t.Calls
+			caveats = append(caveats, caveat)
 		}
-		// Calls that end while the tallies are read can make a small difference.
-		if lost := c.Measured - min(c.Measured, c.InBuckets()); lost > c.Measured/1000 {
-			ofCalls(lost, "are missing from the percentiles of "+name+", for want of room")
+	}
+	if t.Load != nil {
+		for i := range caveats {
+			caveats[i].Programs = []*profile.Program{t.Load.Program}
 		}
 	}
 	return caveats
+}
+
+// unmeasuredCalls has a notice for each way in which a call escapes the probes, even if none did.
+func (t *Target) unmeasuredCalls() []profile.Notice {
+	return []profile.Notice{
+		{Kind: profile.CallsEarly, Count: t.Early},
+		{Kind: profile.CallsTooDeep, Count: t.TooDeep},
+		{Kind: profile.CallsChangedThread, Count: t.Moved},
+		{Kind: profile.CallsSwitchUnseen, Count: t.Gapped},
+		{Kind: profile.CallsReturnUnseen, Count: t.Unwatched},
+	}
+}
+
+// uncountedCalls does the same for the calls that escape one counter.
+func (r *Result) uncountedCalls(t *Target) (notices []profile.Notice) {
+	if !t.HasReturns || r.IsInterval {
+		return nil
+	}
+	for i, c := range t.Counters {
+		event := r.Events[i].Name
+		notices = append(notices, profile.Notice{Kind: profile.CallsEstimated, Event: event, Count: c.Scaled})
+		if i > 0 && c.RunningPercent() < 100 {
+			uncounted := t.Finished - min(t.Finished, t.Moved+t.Gapped+c.Measured)
+			notices = append(notices, profile.Notice{Kind: profile.CallsWithoutCount, Event: event, Count: uncounted})
+		}
+		// Calls that end while the tallies are read can make a small difference.
+		if lost := c.Measured - min(c.Measured, c.InBuckets()); lost > c.Measured/1000 {
+			notices = append(notices, profile.Notice{Kind: profile.CallsNotInHistogram, Event: event, Count: lost})
+		}
+	}
+	return notices
 }
 
 // Noun is "call" or "run".

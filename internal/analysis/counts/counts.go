@@ -8,6 +8,7 @@ import (
 
 	"hotbee/internal/format/callcount"
 	"hotbee/internal/format/histogram"
+	"hotbee/internal/profile"
 )
 
 // Mode is what a Result's targets are.
@@ -49,7 +50,7 @@ type Result struct {
 	IsInterval bool
 	// Command is nil unless a command was run to its end.
 	Command  *Command
-	Warnings []string
+	Warnings []profile.Notice
 }
 
 // Command is how the workload ended.
@@ -60,12 +61,11 @@ type Command struct {
 
 // Target is a function, a BPF program or one of its functions, or all that Plain counted.
 type Target struct {
-	Name      string
-	Binary    string
-	Address   uint64
-	Program   string // that the function belongs to
-	ProgramID uint32
-	Tid       int // in Threads only
+	Name    string
+	Binary  string
+	Address uint64
+	Load    *profile.Load // that a BPF function belongs to, or nil
+	Tid     int           // in Threads only
 
 	// HasCalls says whether calls were counted at all, and HasReturns whether each was followed to its end.
 	HasCalls, HasReturns bool
@@ -73,10 +73,11 @@ type Target struct {
 	callcount.Totals
 	Early uint64 // runs of a program between its loading and its probes
 
-	Counters []Counter // one for each event
-	Slowest  []Call    // by wall time
-	Threads  []Target  // on request
-	Notes    []string  // beyond those that Caveats derives
+	Counters []Counter        // one for each event
+	Slowest  []Call           // by wall time
+	Threads  []Target         // on request
+	Notes    []profile.Notice // beyond those that Caveats derives
+	Filtered []string         // what each filter saw and kept, in Plain
 }
 
 // Counter is one event of one target. Only Total and the times are set in Plain, and

@@ -12,27 +12,35 @@ import (
 type Feature struct {
 	Name    string
 	Since   string // the first Linux release that has it
-	Without string // what a recording then lacks; "" if nothing that a user would miss
+	Without Lack
 
 	flags  perfdata.AttrFlags
 	format perfdata.ReadFormat
 }
 
+// Lack is what a recording goes without, where the kernel rejects a feature.
+type Lack int
+
+// The lacks.
+const (
+	LacksNothing Lack = iota // that a user would miss
+	LacksLostCount
+	LacksBuildIDs
+	LacksTextPokes
+	LacksCgroups
+	LacksBPFEvents
+	LacksClockID
+)
+
 // features is newest first, the order in which they are given up.
 var features = []*Feature{
-	{Name: "read_format lost", Since: "6.0", format: perfdata.ReadLost,
-		Without: "samples lost in the last moments go uncounted"},
-	{Name: "build_id", Since: "5.12", flags: perfdata.FlagBuildID,
-		Without: "a binary that is replaced during the recording may be taken for its successor"},
-	{Name: "text_poke", Since: "5.9", flags: perfdata.FlagTextPoke,
-		Without: "changes to the kernel's code are not recorded"},
-	{Name: "cgroup", Since: "5.7", flags: perfdata.FlagCgroup,
-		Without: "cgroups are not named"},
-	{Name: "bpf_event", Since: "5.1", flags: perfdata.FlagBPFEvent,
-		Without: "BPF programs are found by polling, which misses short-lived ones without counting them"},
+	{Name: "read_format lost", Since: "6.0", format: perfdata.ReadLost, Without: LacksLostCount},
+	{Name: "build_id", Since: "5.12", flags: perfdata.FlagBuildID, Without: LacksBuildIDs},
+	{Name: "text_poke", Since: "5.9", flags: perfdata.FlagTextPoke, Without: LacksTextPokes},
+	{Name: "cgroup", Since: "5.7", flags: perfdata.FlagCgroup, Without: LacksCgroups},
+	{Name: "bpf_event", Since: "5.1", flags: perfdata.FlagBPFEvent, Without: LacksBPFEvents},
 	{Name: "ksymbol", Since: "5.1", flags: perfdata.FlagKsymbol},
-	{Name: "use_clockid", Since: "4.1", flags: perfdata.FlagUseClockID,
-		Without: "times are on perf's own clock"},
+	{Name: "use_clockid", Since: "4.1", flags: perfdata.FlagUseClockID, Without: LacksClockID},
 }
 
 func (f *Feature) usedBy(attr *perfdata.Attr) bool {

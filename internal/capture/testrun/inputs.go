@@ -30,14 +30,28 @@ func (k *Kind) TakesPackets(m Material) bool {
 	return k.feed != feedContext && (k.feed != feedFlows || m.Context == nil)
 }
 
-// Inputs turns material into what the kind's hook would see of it. The notes say what had to change.
-func (k *Kind) Inputs(m Material, takesFragments bool) (inputs []Input, notes []string, err error) {
+// Changes counts the frames that a hook would not see as they are.
+type Changes struct {
+	// Unfit are left out, since the hook sees only the protocols in Wanted.
+	Unfit  int
+	Wanted string
+	// Untagged lost a VLAN tag.
+	Untagged int
+	// Cut were longer than Limit bytes.
+	Cut, Limit int
+	// Frames is the number of all, changed or not.
+	Frames int
+}
+
+// Inputs turns material into what the kind's hook would see of it.
+func (k *Kind) Inputs(m Material, takesFragments bool) (inputs []Input, changes Changes, err error) {
 	if k.context.size > 0 && len(m.Context) > k.context.size {
 		const text = "the context has %d bytes, and %s has %d"
-		return nil, nil, fmt.Errorf(text, len(m.Context), k.context.name, k.context.size)
+		return nil, changes, fmt.Errorf(text, len(m.Context), k.context.name, k.context.size)
 	}
 	if !k.TakesPackets(m) {
-		return k.contextOnly(m)
+		inputs, err = k.contextOnly(m)
+		return inputs, changes, err
 	}
 	frames, limit := m.Frames, maxLinear
 	if len(frames) == 0 {
@@ -46,55 +60,49 @@ func (k *Kind) Inputs(m Material, takesFragments bool) (inputs []Input, notes []
 	if takesFragments {
 		limit = maxFragmented
 	}
-	var untagged, unfit, cut int
+	changes.Frames = len(frames)
+	changes.Limit = limit
 	for _, frame := range frames {
 		seen := k.untag(frame)
 		input, ok := k.inputOf(seen[:min(len(seen), limit)], m.Context)
 		if !ok {
-			unfit++
+			changes.Unfit++
 			continue
 		}
 		if len(seen) < len(frame) {
-			untagged++
+			changes.Untagged++
 		}
 		if len(seen) > limit && input.Data != nil {
-			cut++
+			changes.Cut++
 		}
 		input.Context, err = k.context.apply(input.Context, m.Fields)
 		if err != nil {
-			return nil, nil, err
+			return nil, changes, err
 		}
 		if k.context == xdpContext && input.Context != nil {
 			input.Context = withDataEnd(input.Context, len(input.Data))
 		}
 		inputs = append(inputs, input)
 	}
-	wanted := map[feed]string{feedIP: "IP", feedFlows: "TCP or UDP"}[k.feed]
+	changes.Wanted = map[feed]string{feedIP: "IP", feedFlows: "TCP or UDP"}[k.feed]
 	if len(inputs) == 0 {
-		return nil, nil, fmt.Errorf("%s programs see only %s packets, and the input has none", k.Name, wanted)
+		const text = "%s programs see only %s packets, and the input has none"
+		return nil, changes, fmt.Errorf(text, k.Name, changes.Wanted)
 	}
-	note := func(count int, text string) {
-		if count > 0 {
-			notes = append(notes, fmt.Sprintf("%d of %d packets %s", count, len(frames), text))
-		}
-	}
-	note(unfit, fmt.Sprintf("are left out, since %s programs see only %s", k.Name, wanted))
-	note(untagged, fmt.Sprintf("lost a VLAN tag, which the kernel takes off before %s programs run", k.Name))
-	note(cut, fmt.Sprintf("are cut to %d bytes, the most that a test run takes", limit))
-	return inputs, notes, nil
+	return inputs, changes, nil
 }
 
-func (k *Kind) contextOnly(m Material) ([]Input, []string, error) {
+func (k *Kind) contextOnly(m Material) ([]Input, error) {
 	if len(m.Frames) > 0 && k.feed == feedFlows {
 		const text = "an sk_lookup program takes its context from packets or from a file, and not from both"
-		return nil, nil, errors.New(text)
+		return nil, errors.New(text)
 	}
 	if len(m.Frames) > 0 {
-		return nil, nil, fmt.Errorf("%s programs take no packets; give their input with --ctx", k.Name)
+		return nil, fmt.Errorf("%s programs take no packets; give their input with --ctx", k.Name)
 	}
 	context, err := k.context.apply(m.Context, m.Fields)
 	context = padded(context, k.context.size)
-	return []Input{{Context: context}}, nil, err
+	return []Input{{Context: context}}, err
 }
 
 func (k *Kind) untag(frame []byte) []byte {

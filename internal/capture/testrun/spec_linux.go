@@ -1,7 +1,6 @@
 package testrun
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -63,7 +62,7 @@ func TakesFragments(program *ebpf.ProgramSpec) bool {
 }
 
 // Isolate returns a copy of an object with only what one program can reach, and with nothing that pins.
-// The notes say what had to be made up.
+// It also names the maps that got MadeUpSize, since they leave their size to a loader.
 func Isolate(whole *ebpf.CollectionSpec, entry string, alsoReached []string) (*ebpf.CollectionSpec, []string) {
 	spec := whole.Copy()
 	reached := map[string]bool{}
@@ -79,20 +78,20 @@ func Isolate(whole *ebpf.CollectionSpec, entry string, alsoReached []string) (*e
 			program.AttachType = ebpf.AttachXDP
 		}
 	}
-	var notes []string
+	var sized []string
 	for _, name := range slices.Sorted(maps.Keys(spec.Maps)) {
 		m := spec.Maps[name]
 		m.Pinning = ebpf.PinNone
 		if m.MaxEntries == 0 && needsSize(m.Type) {
-			m.MaxEntries = madeUpSize
-			notes = append(notes, fmt.Sprintf("map %s leaves its size to the loader, and gets %d", name, madeUpSize))
+			m.MaxEntries = MadeUpSize
+			sized = append(sized, name)
 		}
 	}
-	return spec, notes
+	return spec, sized
 }
 
-// madeUpSize also suits a ring buffer, whose size is a power of two and a multiple of any page size.
-const madeUpSize = 64 << 10
+// MadeUpSize also suits a ring buffer, whose size is a power of two and a multiple of any page size.
+const MadeUpSize = 64 << 10
 
 func needsSize(kind ebpf.MapType) bool {
 	return !slices.Contains([]ebpf.MapType{

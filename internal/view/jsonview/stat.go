@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"hotbee/internal/analysis/counts"
+	"hotbee/internal/profile"
 )
 
 type statJSON struct {
@@ -13,6 +14,24 @@ type statJSON struct {
 	Interval *statIntervalJSON `json:"interval"`
 	Status   *int              `json:"status"`
 	Warnings []string          `json:"warnings"`
+	Notices  []statNoticeJSON  `json:"notices"`
+}
+
+type statNoticeJSON struct {
+	notice
+	// Target is null for a notice about the whole measurement.
+	Target *string `json:"target"`
+}
+
+// warn adds to the warnings and to their notices alike.
+func (s *statJSON) warn(target *string, list []profile.Notice) {
+	for _, n := range notices(list) {
+		if target != nil {
+			n.Text = *target + ": " + n.Text
+		}
+		s.Warnings = append(s.Warnings, n.Text)
+		s.Notices = append(s.Notices, statNoticeJSON{n, target})
+	}
 }
 
 type statIntervalJSON struct {
@@ -68,7 +87,13 @@ type statCallJSON struct {
 
 // Stat prints counts. Where intervals are streamed, each of them and the sum are one line.
 func Stat(w io.Writer, r *counts.Result, histograms, oneLine bool) error {
-	document := statJSON{Targets: []statTargetJSON{}, Duration: int64(r.End - r.Start), Warnings: List(r.Warnings)}
+	document := statJSON{
+		Targets:  []statTargetJSON{},
+		Duration: int64(r.End - r.Start),
+		Warnings: []string{},
+		Notices:  []statNoticeJSON{},
+	}
+	document.warn(nil, r.Warnings)
 	if r.IsInterval {
 		document.Interval = &statIntervalJSON{int64(r.Start), int64(r.End)}
 	}
@@ -78,9 +103,7 @@ func Stat(w io.Writer, r *counts.Result, histograms, oneLine bool) error {
 	for i := range r.Targets {
 		t := &r.Targets[i]
 		document.Targets = append(document.Targets, statTarget(r, t, histograms))
-		for _, caveat := range r.Caveats(t) {
-			document.Warnings = append(document.Warnings, t.Name+": "+caveat)
-		}
+		document.warn(&t.Name, r.Caveats(t))
 	}
 	if !oneLine {
 		return Write(w, document)
@@ -107,15 +130,17 @@ func statKeys(events []counts.Event) (keys []string) {
 
 func statTarget(r *counts.Result, t *counts.Target, histograms bool) statTargetJSON {
 	target := statTargetJSON{
-		Name:      t.Name,
-		Tid:       t.Tid,
-		Binary:    t.Binary,
-		Address:   Address(t.Address),
-		Program:   t.Program,
-		ProgramID: t.ProgramID,
-		Counters:  map[string]statCounterJSON{},
-		Ratios:    map[string]float64{},
-		Slowest:   []statCallJSON{},
+		Name:     t.Name,
+		Tid:      t.Tid,
+		Binary:   t.Binary,
+		Address:  Address(t.Address),
+		Counters: map[string]statCounterJSON{},
+		Ratios:   map[string]float64{},
+		Slowest:  []statCallJSON{},
+	}
+	if t.Load != nil {
+		target.Program = t.Load.Name
+		target.ProgramID = t.Load.ID
 	}
 	if t.HasCalls {
 		target.Calls = &t.Calls

@@ -13,6 +13,7 @@ type topInterval struct {
 	Lost           uint64       `json:"lost"`
 	MissedPrograms int          `json:"missed_programs"`
 	Warnings       []string     `json:"warnings"`
+	Notices        []notice     `json:"notices"`
 	Programs       []topProgram `json:"programs"`
 	Owners         []topOwner   `json:"owners"`
 }
@@ -50,6 +51,7 @@ func Top(w io.Writer, in *activity.Interval, order activity.Order) error {
 		Time: in.Ended.UnixNano(), Duration: in.Duration.Nanoseconds(),
 		Samples: p.SampleRecords, Lost: p.Losses.Samples, MissedPrograms: p.Losses.Programs,
 		Warnings: Sentences(p.Warnings),
+		Notices:  notices(p.Warnings),
 		Programs: mapList(activity.Sorted(in.Programs, order), func(row activity.Row) topProgram {
 			load := row.Loads[0]
 			return topProgram{

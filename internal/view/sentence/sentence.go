@@ -30,7 +30,8 @@ func All(lists ...[]profile.Notice) []string {
 }
 
 func word(n *profile.Notice) string {
-	for _, topic := range []func(*profile.Notice) string{ofRecording, ofTrace, ofCost, ofAnnotation, ofComparison} {
+	topics := []func(*profile.Notice) string{ofRecording, ofTrace, ofCost, ofAnnotation, ofComparison, ofLive}
+	for _, topic := range topics {
 		if text := topic(n); text != "" {
 			return text
 		}

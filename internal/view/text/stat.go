@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"hotbee/internal/analysis/counts"
+	"hotbee/internal/view/sentence"
 	"hotbee/internal/view/term"
 )
 
@@ -36,8 +37,8 @@ func statPlain(out *strings.Builder, r *counts.Result, style term.Style) {
 	whole := &r.Targets[0]
 	fmt.Fprintf(out, "\n Performance counter stats for '%s':\n\n", style.Bold(term.Clean(whole.Name)))
 	statPlainRows(out, r, "", style)
-	if len(whole.Notes) > 0 {
-		fmt.Fprintf(out, "\n %s\n", style.Dim(term.CleanLines(strings.Join(whole.Notes, "\n "))))
+	if len(whole.Filtered) > 0 {
+		fmt.Fprintf(out, "\n %s\n", style.Dim(term.CleanLines(strings.Join(whole.Filtered, "\n "))))
 	}
 	fmt.Fprintf(out, "\n%18.9f seconds time elapsed\n\n", r.End.Seconds())
 	if r.Command != nil {
@@ -146,10 +147,10 @@ func statHeading(r *counts.Result, t *counts.Target, style term.Style) string {
 // statWhere names the program or binary of a target, with its address if others have its name.
 func statWhere(r *counts.Result, t *counts.Target) string {
 	if r.Mode == counts.Programs {
-		if t.Program != t.Name {
-			return fmt.Sprintf("in %s, program %d", t.Program, t.ProgramID)
+		if t.Load.Name != t.Name {
+			return fmt.Sprintf("in %s, program %d", t.Load.Name, t.Load.ID)
 		}
-		return fmt.Sprintf("program %d", t.ProgramID)
+		return fmt.Sprintf("program %d", t.Load.ID)
 	}
 	namesakes := 0
 	for i := range r.Targets {
@@ -184,7 +185,7 @@ func statTarget(out *strings.Builder, r *counts.Result, t *counts.Target, option
 		}
 		_ = table.Write(out, style) // a Builder takes everything
 	}
-	for _, caveat := range r.Caveats(t) {
+	for _, caveat := range sentence.All(r.Caveats(t)) {
 		fmt.Fprintf(out, "  %s\n", style.Warn(style.Wrap("! "+term.Clean(caveat), "    ")))
 	}
 	statSlowest(out, r, t.Slowest[:min(options.Slowest, len(t.Slowest))], style)

@@ -14,6 +14,7 @@ import (
 	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/view/otlp"
 	"hotbee/internal/workflow/otlphttp"
@@ -31,7 +32,9 @@ type Options struct {
 	Duration time.Duration
 	// BufferBytes bounds the profiles that wait for the endpoint.
 	BufferBytes int
-	Notify      func(message string)
+	// Notify gets warnings, and Progress the start and how the endpoint answers. Both must be set.
+	Notify   func(profile.Notice)
+	Progress func(message string)
 }
 
 const (
@@ -55,7 +58,7 @@ func Run(ctx context.Context, options Options) (otlphttp.Counts, error) {
 		defer debug.SetGCPercent(debug.SetGCPercent(40))
 	}
 
-	a := &agent{options: options, sender: otlphttp.NewSender(options.Endpoint, options.BufferBytes, options.Notify)}
+	a := &agent{options: options, sender: otlphttp.NewSender(options.Endpoint, options.BufferBytes, options.Progress)}
 	_, err := record.Run(ctx, record.Options{
 		Target: record.Target{AllCPUs: true}, Duration: options.Duration,
 		Events: []string{options.Event}, Frequency: options.Frequency, RingPages: ringPages(options.Frequency),
@@ -95,7 +98,7 @@ type agent struct {
 
 func (a *agent) announce(*record.Stream) error {
 	o := &a.options
-	o.Notify(fmt.Sprintf("sampling %s at %d Hz on every CPU, and sending to %s every %s",
+	o.Progress(fmt.Sprintf("sampling %s at %d Hz on every CPU, and sending to %s every %s",
 		o.Event, o.Frequency, o.Endpoint.Endpoint(), o.Interval))
 	return nil
 }
@@ -104,7 +107,7 @@ func (a *agent) push(window record.Window) {
 	data, samples, err := a.encode(window)
 	switch {
 	case err != nil:
-		a.options.Notify(fmt.Sprintf("one profile is lost: %v", err))
+		a.options.Notify(profile.Notice{Kind: profile.ProfileLost, Cause: err.Error()})
 	case samples > 0 || !a.greeted: // the first goes even if empty, so that a wrong setting shows at once
 		a.greeted = true
 		a.sender.Send(data)

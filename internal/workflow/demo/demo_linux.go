@@ -14,6 +14,7 @@ import (
 
 	"hotbee/internal/capture/loader"
 	"hotbee/internal/capture/testrun"
+	"hotbee/internal/profile"
 	"hotbee/internal/workflow/record"
 )
 
@@ -31,8 +32,9 @@ type Options struct {
 	// Busy is how long the program runs in all.
 	Busy time.Duration
 	// Path receives the recording. Without one, it stays in memory.
-	Path   string
-	Notify func(message string)
+	Path     string
+	Notify   func(profile.Notice)
+	Progress func(message string)
 }
 
 // Record loads the example, attaches it nowhere, and records one thread while
@@ -44,7 +46,7 @@ func Record(ctx context.Context, options Options) (*record.Summary, error) {
 	}
 	defer program.Close()
 	const text = "feeding test packets to %s, a built-in XDP load balancer, for %s"
-	options.Notify(fmt.Sprintf(text, Program, options.Busy))
+	options.Progress(fmt.Sprintf(text, Program, options.Busy))
 	var summary *record.Summary
 	err = testrun.OnOwnThread(func(thread testrun.Thread) (err error) {
 		summary, err = recordOn(ctx, thread, program, options)

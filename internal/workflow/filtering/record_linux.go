@@ -8,6 +8,7 @@ import (
 	"hotbee/internal/capture/event"
 	"hotbee/internal/capture/filter"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 	"hotbee/internal/workflow/record"
 )
 
@@ -87,8 +88,7 @@ func (r *recording) plan(p *record.Plan) (err error) {
 		r.filters = append(r.filters, f)
 		e.Prepare = func(d record.Descriptor) error { return f.Prepare(d.FD, d.CPU) }
 		if !f.IsHook() {
-			p.Note("a filtered sampling event misses the time inside kprobe, tracepoint and perf_event programs: " +
-				"the kernel drops those samples without counting them")
+			p.Note(profile.Notice{Kind: profile.FilterBlindToBPF})
 			continue
 		}
 		// BPF's samples have a period of 0. Without the field, readers take the attr's.

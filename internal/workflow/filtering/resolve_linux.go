@@ -23,8 +23,8 @@ type Request struct {
 	Compiler clang.Options
 	// Scope is where the names of libraries and commands are looked up.
 	Scope binaries.Scope
-	// Notify gets the compiler's warnings. It may be nil.
-	Notify func(message string)
+	// Diagnostics gets the compiler's warnings. It may be nil.
+	Diagnostics func(message string)
 }
 
 // Expression is a --filter.
@@ -124,8 +124,8 @@ func (r *resolver) addFile(path string, spec int) error {
 	if err != nil {
 		return err
 	}
-	if o.Warnings != "" && r.Notify != nil {
-		r.Notify(o.Warnings)
+	if o.Warnings != "" && r.Diagnostics != nil {
+		r.Diagnostics(o.Warnings)
 	}
 	r.objects = append(r.objects, o)
 	sections, err := sectionsOf(o, runtime.GOARCH)

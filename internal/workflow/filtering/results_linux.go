@@ -4,11 +4,12 @@ import (
 	"fmt"
 
 	"hotbee/internal/capture/filter"
+	"hotbee/internal/profile"
 	"hotbee/internal/view/term"
 )
 
 // Results says how many events each filter saw and kept, and warns of those that none could see.
-func Results(set *filter.Set, filters []*filter.Filter) (lines, warnings []string, err error) {
+func Results(set *filter.Set, filters []*filter.Filter) (lines []string, warnings []profile.Notice, err error) {
 	hasUserProbe := false
 	for _, f := range filters {
 		counts, err := f.Counts()
@@ -24,16 +25,12 @@ func Results(set *filter.Set, filters []*filter.Filter) (lines, warnings []strin
 			lines = append(lines, fmt.Sprintf("%s: %s saw %s and kept %s", f.Event, name, seen, term.Count(counts.Kept)))
 		}
 		if counts.Missed > 0 {
-			warnings = append(warnings, fmt.Sprintf(
-				"%s: the kernel skipped %s, of any task, because a BPF program was already running on that CPU",
-				f.Event, term.Plural(counts.Missed, "hit")))
+			warnings = append(warnings, profile.Notice{Kind: profile.HitsSkipped, Event: f.Event, Count: counts.Missed})
 		}
 		hasUserProbe = hasUserProbe || f.Probe != nil && f.Probe.User
 	}
 	if started := set.Unprobed(); hasUserProbe && started > 0 {
-		warnings = append(warnings, fmt.Sprintf(
-			"user probes were not in the %s that the target forked meanwhile; -a probes every process",
-			term.Plural(started, "task")))
+		warnings = append(warnings, profile.Notice{Kind: profile.TasksUnprobed, Count: uint64(started)})
 	}
 	return lines, warnings, nil
 }

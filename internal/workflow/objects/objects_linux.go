@@ -10,7 +10,6 @@ import (
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
 	"hotbee/internal/symbols/bpfobject"
-	"hotbee/internal/view/sentence"
 	"hotbee/internal/workflow/record"
 )
 
@@ -48,7 +47,7 @@ func (set *Set) Add(described *bpfobject.Object) int {
 func (set *Set) Extension() *record.Extension {
 	set.loaded = map[uint32]annex.Source{}
 	return &record.Extension{
-		Begin: set.begin, Program: set.program, Summary: set.summary,
+		Begin: set.begin, Program: set.program, Remarks: set.remarks,
 		BPFEvent: func(_ *record.Stream, event perfdata.BPFEvent) error {
 			if event.Kind == perfdata.BPFUnload {
 				delete(set.loaded, event.ID)
@@ -105,7 +104,7 @@ func (set *Set) write(stream *record.Stream, source annex.Source) {
 	stream.Annex(&source)
 }
 
-func (set *Set) summary() []string {
+func (set *Set) remarks() []profile.Notice {
 	var notices []profile.Notice
 	for _, m := range set.members {
 		notices = append(notices, m.Notices(m.matched)...)
@@ -114,5 +113,5 @@ func (set *Set) summary() []string {
 		// Whoever loaded the objects knows that they were used, and how they were built.
 		notices = slices.DeleteFunc(notices, func(n profile.Notice) bool { return n.Kind != profile.ObjectSourceStale })
 	}
-	return sentence.All(notices)
+	return notices
 }

@@ -5,6 +5,7 @@ import (
 	"hotbee/internal/capture/mounts"
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 )
 
 // Cgroups returns an extension that records the cgroup of each sample's task.
@@ -28,7 +29,7 @@ func Cgroups() *Extension {
 		},
 		Begin: func(s *Stream) error {
 			if !supported {
-				s.Note("samples have no cgroup: that needs Linux 5.7 with CONFIG_CGROUP_PERF")
+				s.Note(profile.Notice{Kind: profile.NoCgroupsInSamples})
 				return nil
 			}
 			// A sample names a cgroup of the hierarchy that has the perf_event controller.

@@ -10,6 +10,7 @@ import (
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 )
 
 // largeRingBytes is the default size of a ring for dense samples, where that much memory may be locked.
@@ -63,11 +64,10 @@ func (set *eventSet) open() error {
 		}
 	}
 	if set.LacksRegisters {
-		set.plan.Note("the kernel's lockdown hides its registers, " +
-			"so time in the smallest helpers may not reach the program that called them")
+		set.plan.Note(profile.Notice{Kind: profile.RegistersHidden})
 	}
 	if set.Narrowed != nil {
-		set.plan.Note("only user space is sampled, so no time in BPF programs shows: " + set.Narrowed.Error())
+		set.plan.Note(profile.Notice{Kind: profile.SampledInUserMode, Cause: set.Narrowed.Error()})
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
+	"hotbee/internal/view/sentence"
 )
 
 // Extension adds to a recording. Every hook may be nil, and no two ever run at once. They are listed in the
@@ -37,6 +39,8 @@ type Extension struct {
 	End func(s *Stream, last bool) error
 	// Summary returns lines for the user.
 	Summary func() []string
+	// Remarks returns what the user should know at the end, and the recording need not keep.
+	Remarks func() []profile.Notice
 	// Close is always called, even if the recording never started. The events are still open.
 	Close func()
 }
@@ -107,8 +111,8 @@ func (p *Plan) Add(events ...*Event) error {
 	return p.configure(events)
 }
 
-// Note tells the user, and every reader of the recording, what it lacks. A text is only ever noted once.
-func (p *Plan) Note(text string) { p.session.stream.Note(text) }
+// Note tells the user, and every reader of the recording, what it lacks. A notice is only ever noted once.
+func (p *Plan) Note(notice profile.Notice) { p.session.stream.Note(notice) }
 
 // Stream is where the pump puts records. It may be used only during a hook.
 type Stream struct {
@@ -148,17 +152,20 @@ func (s *Stream) Plain(data []byte) {
 func (s *Stream) KeepKernel(addrs ...uint64) { s.keep = append(s.keep, addrs...) }
 
 // Note is Plan.Note.
-func (s *Stream) Note(text string) {
+func (s *Stream) Note(notice profile.Notice) {
 	summary := &s.session.summary
-	if slices.Contains(summary.Notes, text) {
+	if slices.ContainsFunc(summary.Notes, notice.Equal) {
 		return
 	}
-	summary.Notes = append(summary.Notes, text)
-	s.session.notify(text)
+	summary.Notes = append(summary.Notes, notice)
+	s.session.notify(notice)
 	if s.open {
-		s.Annex(&annex.Note{Text: text})
+		s.writeNote(notice)
 	}
 }
+
+// writeNote stores the sentence, so that a reader of any age can show it.
+func (s *Stream) writeNote(notice profile.Notice) { s.Annex(&annex.Note{Text: sentence.Of(notice)}) }
 
 // Attr is that of the first event, which decides the layout of made-up records.
 func (s *Stream) Attr() *perfdata.Attr { return &s.session.decoder.Events[0].Attr }

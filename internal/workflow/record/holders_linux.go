@@ -6,6 +6,7 @@ import (
 	"hotbee/internal/capture/holders"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 )
 
 // Holders returns an extension that records who holds each program, and what it is attached to.
@@ -43,8 +44,7 @@ func Holders() *Extension {
 				took := time.Since(started)
 				isComplete := watch.Stop(min(took/10, time.Second))
 				if !isComplete && took > time.Second {
-					s.Note("some owners and attachments of BPF programs are missing: " +
-						"the recording ended before every process had been looked at")
+					s.Note(profile.Notice{Kind: profile.HoldersIncomplete})
 				}
 			}
 			return write(s, watch.News())

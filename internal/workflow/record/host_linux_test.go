@@ -73,8 +73,8 @@ func TestGuestSettingsThatHideThingsAreNamed(t *testing.T) {
 			}
 			summary := must(s.Stop())(t)
 			p := profileOf(t, summary.Last)
-			if mentions(summary.Notes, setting) == 0 || mentions(sentence.All(p.Warnings), setting) == 0 {
-				t.Errorf("notes %q, warnings %v", summary.Notes, p.Warnings)
+			if mentions(sentence.All(summary.Notes), setting) == 0 || mentions(sentence.All(p.Warnings), setting) == 0 {
+				t.Errorf("notes %v, warnings %v", summary.Notes, p.Warnings)
 			}
 			kept := programByID(p, idOf(t, program))
 			if kept == nil || kept.Name != "hidden" || value != "0" && samplesOf(p, "hidden") == 0 {
@@ -120,7 +120,7 @@ func TestGuestSMPCPUsComeAndGo(t *testing.T) {
 		Target:     Target{AllCPUs: true},
 		Events:     []string{"page-faults", "cpu-clock"},
 		Frequency:  500,
-		Notify:     func(line string) { t.Log(line) },
+		Notify:     func(notice profile.Notice) { t.Log(sentence.Of(notice)) },
 		Extensions: []*Extension{watchingCPU},
 	}))(t)
 	task := startOnThisThread(t, Options{Events: []string{"cpu-clock:u"}, Frequency: 500, OnlyPrograms: []uint32{}})

@@ -2,10 +2,11 @@ package record
 
 import (
 	"encoding/binary"
-	"fmt"
+	"strconv"
 
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 )
 
 // When a CPU goes offline the kernel stops the events that cover the whole of it, for good.
@@ -23,11 +24,11 @@ func (s *Session) followCPUs() {
 		if err == nil {
 			err = s.reopenEvents(cpu)
 		}
-		arrival := fmt.Sprintf("CPU %d came online during the recording", cpu)
+		names := []string{strconv.Itoa(cpu)}
 		if err != nil {
-			s.stream.Note(fmt.Sprintf("%s and is not covered: %v", arrival, err))
+			s.stream.Note(profile.Notice{Kind: profile.CPUNotCovered, Names: names, Cause: err.Error()})
 		} else if s.plan.SystemWide {
-			s.stream.Note(arrival + ", and up to two seconds of its samples are missing")
+			s.stream.Note(profile.Notice{Kind: profile.CPUCoveredLate, Names: names})
 		}
 	}
 	s.programs.reconcile()

@@ -11,6 +11,7 @@ import (
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 )
 
 // kcoreFolder is where perf looks for the kernel's code, beside the file named data.
@@ -89,7 +90,7 @@ func (c *kernelCopier) ksymbol(s *Stream, symbol perfdata.Ksymbol) error {
 	end := symbol.Addr + uint64(min(symbol.Length, longest))
 	code, err := io.ReadAll(c.memory.Reader(kcore.Range{Start: symbol.Addr, End: end}))
 	if err != nil || len(code) == 0 {
-		s.Note("the code of some BPF trampolines could not be copied")
+		s.Note(profile.Notice{Kind: profile.TrampolinesNotCopied})
 		return nil
 	}
 	poke := perfdata.TextPoke{Origin: symbol.Origin, Addr: symbol.Addr, New: code}

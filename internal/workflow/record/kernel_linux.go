@@ -1,7 +1,6 @@
 package record
 
 import (
-	"fmt"
 	"slices"
 
 	"hotbee/internal/capture/procfs"
@@ -9,6 +8,7 @@ import (
 	"hotbee/internal/format/bpfasm"
 	"hotbee/internal/format/kallsyms"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 )
 
 // kernel is where the kernel's own code is.
@@ -87,8 +87,7 @@ func (s *Session) followModules() {
 		change.departed = slices.DeleteFunc(change.departed, func(old procfs.Module) bool {
 			overlaps := old.Start < module.Start+module.Size && module.Start < old.Start+old.Size
 			if overlaps && old.Name != module.Name {
-				s.stream.Note(fmt.Sprintf("module %s took the addresses of %s at once, "+
-					"so the last samples of the latter may go to the former", module.Name, old.Name))
+				s.stream.Note(profile.Notice{Kind: profile.ModuleReplaced, Names: []string{module.Name, old.Name}})
 			}
 			return overlaps
 		})

@@ -14,6 +14,7 @@ import (
 	"hotbee/internal/capture/event"
 	"hotbee/internal/capture/launch"
 	"hotbee/internal/capture/perfevent"
+	"hotbee/internal/profile"
 )
 
 // Command is a workload.
@@ -47,8 +48,10 @@ type Options struct {
 	CommandLine []string // for the header
 
 	Extensions []*Extension
-	// Notify gets what the user should know at once, and Verbose each attempt to open an event. Both may be nil.
-	Notify, Verbose func(message string)
+	// Notify gets what the user should know at once, each notice once. It may be nil.
+	Notify func(profile.Notice)
+	// Progress hears of a long wait, and Verbose of each attempt to open an event. Both may be nil.
+	Progress, Verbose func(message string)
 	// Kernel and Catalog replace perf_event_open and sysfs in tests.
 	Kernel  perfevent.OpenFunc
 	Catalog *event.Catalog
@@ -105,27 +108,3 @@ type Window struct {
 	Size       int64
 	Start, End uint64 // on the events' clock
 }
-
-// Summary is the outcome of a recording, over all its windows.
-type Summary struct {
-	Last     Window
-	Windows  int
-	Bytes    int64
-	Duration time.Duration
-	Events   []string
-
-	Samples, Lost, Throttled uint64
-	// Programs were kept whole. Of MissedPrograms only the name is known, and LostProgramEvents were not seen at all.
-	Programs, MissedPrograms, LostProgramEvents uint64
-	// TraceGaps counts the times that a hardware trace stopped at a full ring.
-	TraceBytes int64
-	TraceGaps  uint64
-
-	Notes []string // what the recording lacks; Notify has had them
-	Lines []string // from extensions
-	// Status is the command's exit status, or 0 if the recording ended first.
-	Status int
-}
-
-// HasLoss reports whether any sample, program or trace went missing.
-func (s *Summary) HasLoss() bool { return s.Lost+s.MissedPrograms+s.LostProgramEvents+s.TraceGaps > 0 }

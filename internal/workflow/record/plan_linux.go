@@ -13,6 +13,7 @@ import (
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 )
 
 // DefaultStackBytes is how much of the stack a DWARF call graph copies.
@@ -62,7 +63,7 @@ func (p *Plan) resolveCPUs(asked []int) error {
 		return fmt.Errorf("CPU %s is not online; these are: %s", cpulist.Format(asked), cpulist.Format(online))
 	}
 	if len(p.CPUs) < len(asked) {
-		p.session.notify("of the CPUs asked for, only these are online: " + cpulist.Format(p.CPUs))
+		p.session.notify(profile.Notice{Kind: profile.CPUsOffline, Names: []string{cpulist.Format(p.CPUs)}})
 	}
 	return nil
 }
@@ -156,7 +157,7 @@ func (p *Plan) ParseEvents(spec string) ([]*Event, error) {
 func (p *Plan) defaultEvents() ([]*Event, error) {
 	events, err := p.ParseEvents(event.Default)
 	if err != nil || !p.session.opener.MaySample(event.Default, events[0].Attr) {
-		p.session.notify("this machine cannot sample " + event.Default + ", so using " + event.Fallback)
+		p.session.notify(profile.Notice{Kind: profile.EventReplaced, Event: event.Default, Names: []string{event.Fallback}})
 		return p.ParseEvents(event.Fallback)
 	}
 	for _, e := range events {
@@ -232,8 +233,7 @@ func (p *Plan) setRate(e *Event) {
 	}
 	if limit, ok := host.Sysctl("kernel.perf_event_max_sample_rate"); ok && attr.SamplePeriod > uint64(limit) {
 		if attr.SamplePeriod != MaxFrequency {
-			p.session.notify(fmt.Sprintf("sampling %s at %d Hz, the limit that kernel.perf_event_max_sample_rate sets",
-				e.Name, limit))
+			p.session.notify(profile.Notice{Kind: profile.RateLimited, Event: e.Name, Count: uint64(limit)})
 		}
 		attr.SamplePeriod = uint64(limit)
 	}

@@ -119,11 +119,7 @@ func (k *programKeeper) keepUnannounced(ids []uint32, preloaded bool) {
 
 // symbolsOf names a program's functions as the kernel does.
 func symbolsOf(raw *annex.Program) []perfdata.Ksymbol {
-	var types *bpfprog.BTF
-	if object, err := bpfinfo.BTFByID(raw.BTFID); err == nil {
-		types, _ = bpfprog.ParseBTF(object.ID, object.Data)
-	}
-	program, err := bpfprog.Parse(raw, types, false)
+	program, err := parseLoaded(raw)
 	if err != nil {
 		return nil
 	}
@@ -135,4 +131,13 @@ func symbolsOf(raw *annex.Program) []perfdata.Ksymbol {
 		}
 	}
 	return symbols
+}
+
+// parseLoaded reads a program with its BTF, if the kernel still has that.
+func parseLoaded(raw *annex.Program) (*bpfprog.Program, error) {
+	var types *bpfprog.BTF
+	if object, err := bpfinfo.BTFByID(raw.BTFID); err == nil {
+		types, _ = bpfprog.ParseBTF(object.ID, object.Data)
+	}
+	return bpfprog.Parse(raw, types, false)
 }

@@ -2,7 +2,6 @@ package record
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -13,6 +12,7 @@ import (
 	"hotbee/internal/format/bpfasm"
 	"hotbee/internal/format/isa"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 )
 
 // programKeeper copies each BPF program into the stream once, with its BTF and maps.
@@ -62,7 +62,7 @@ func (k *programKeeper) start() {
 	for _, err := range bpfinfo.Programs.IDs(1<<31 - 2) {
 		if err != nil {
 			if k.session.samplesKernel() {
-				k.session.stream.Note("the code of BPF programs is not kept: " + host.Explain(err, host.ReadBPF).Error())
+				k.session.noteFailure(profile.ProgramsDenied, host.Explain(err, host.ReadBPF))
 			}
 			return
 		}
@@ -79,11 +79,11 @@ func (k *programKeeper) restartWatcher() {
 	cpus, _ := host.OnlineCPUs()
 	next, err := watcher.Start(cpus)
 	if err != nil {
-		k.session.stream.Note("short-lived BPF programs may be missed, since their watcher did not start: " + err.Error())
+		k.session.noteFailure(profile.WatcherNotStarted, err)
 		return
 	}
 	if !next.RealTime {
-		k.session.stream.Note("short-lived BPF programs may be missed: " + denial(host.RunRealTime))
+		k.session.noteFailure(profile.WatcherNotRealTime, denial(host.RunRealTime))
 	}
 	k.takeCaught(true)
 	k.close()
@@ -100,14 +100,14 @@ func (k *programKeeper) takeCaught(hasRoom bool) (some bool) {
 		if hasRoom {
 			k.keep(fd, false)
 		} else {
-			k.session.stream.Note("writing fell so far behind that some BPF programs had to be let go")
+			k.session.stream.Note(profile.Notice{Kind: profile.ProgramsLetGo})
 		}
 	}
 	// The bound lets the pump see to its rings under a steady flow of programs.
 	for range 1024 {
 		taken, err := k.watcher.Take(take)
 		if err != nil {
-			k.session.stream.Note(fmt.Sprintf("short-lived BPF programs may be missed: %v", err))
+			k.session.noteFailure(profile.WatcherFailed, err)
 			k.close()
 		}
 		if !taken {
@@ -152,7 +152,7 @@ func (k *programKeeper) keep(fd int, preloaded bool) *annex.Program {
 	s := k.session
 	program, err := bpfinfo.Program(fd)
 	if err != nil {
-		s.stream.Note(fmt.Sprintf("some BPF programs could not be copied: %v", errors.Unwrap(err)))
+		s.noteFailure(profile.ProgramsNotCopied, errors.Unwrap(err))
 		return nil
 	}
 	if k.known[program.ID] != nil {
@@ -190,8 +190,7 @@ func use[A annex.Annex](k *programKeeper, objects map[uint32]*sharedObject, id u
 		if object, err := fetch(id); err == nil {
 			objects[id].saved = k.write(object)
 		} else {
-			cause := errors.Unwrap(err)
-			k.session.stream.Note(fmt.Sprintf("the source or the maps of some BPF programs could not be copied: %v", cause))
+			k.session.noteFailure(profile.BTFOrMapsNotCopied, errors.Unwrap(err))
 		}
 	}
 	objects[id].users++

@@ -14,6 +14,7 @@ import (
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
 	"hotbee/internal/testkit"
+	"hotbee/internal/view/sentence"
 )
 
 func recordChurn(t *testing.T, prefix []string, args ...string) (Window, []churned) {
@@ -144,7 +145,7 @@ func TestUnloadedProgramsAreForgotten(t *testing.T) {
 
 func TestRecordingOutlivesItsWatcher(t *testing.T) {
 	noted := make(chan string, 16)
-	s := startOnThisThread(t, Options{Notify: func(line string) { noted <- line }})
+	s := startOnThisThread(t, Options{Notify: func(notice profile.Notice) { noted <- sentence.Of(notice) }})
 	watchers := watchersOf(os.Getpid())
 	if len(watchers) != 1 {
 		t.Fatalf("watchers: %v", watchers)

@@ -240,8 +240,8 @@ func (s *Session) beginWindow() {
 	stream := s.stream
 	s.sink.begin(&annex.Start{Time: s.now(), SystemWide: s.plan.SystemWide, Pid: int32(s.plan.Pid)})
 	stream.open = true
-	for _, text := range s.summary.Notes {
-		stream.Annex(&annex.Note{Text: text})
+	for _, notice := range s.summary.Notes {
+		stream.writeNote(notice)
 	}
 	stream.batch = s.kernel.appendMappings(stream.batch, stream.Attr())
 	if s.kernel.callBase != 0 {

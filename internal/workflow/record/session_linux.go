@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"hotbee/internal/capture/loadfeed"
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 )
 
 // Session is a running recording. Any goroutine may call its methods.
@@ -36,8 +38,8 @@ type Session struct {
 	companions map[string]*outputFile
 	pump
 
-	// early messages wait for the start, so that a failure is not buried under them.
-	early   []string
+	// notices are all so far. The first wait for the start, so that a failure is not buried under them.
+	notices []profile.Notice
 	started bool
 
 	poller    *perfevent.Poller // where the pump sleeps
@@ -99,8 +101,10 @@ func (s *Session) endWorkload() {
 	select {
 	case <-s.workload.Exited():
 	case <-time.After(patience):
-		name := s.options.Command.Args[0]
-		s.notify(fmt.Sprintf("the recording is complete; waiting for %s (pid %d) to end after SIGTERM", name, s.workload.Pid))
+		if s.options.Progress != nil {
+			const text = "the recording is complete; waiting for %s (pid %d) to end after SIGTERM"
+			s.options.Progress(fmt.Sprintf(text, s.options.Command.Args[0], s.workload.Pid))
+		}
 		<-s.workload.Exited()
 	}
 }
@@ -133,11 +137,19 @@ func (s *Session) fail(err error) {
 	}
 }
 
-func (s *Session) notify(message string) {
-	if !s.started {
-		s.early = append(s.early, message)
-	} else if s.options.Notify != nil {
-		s.options.Notify(message)
+func (s *Session) notify(notice profile.Notice) {
+	if slices.ContainsFunc(s.notices, notice.Equal) {
+		return
+	}
+	s.notices = append(s.notices, notice)
+	if s.started {
+		s.tell(notice)
+	}
+}
+
+func (s *Session) tell(notice profile.Notice) {
+	if s.options.Notify != nil {
+		s.options.Notify(notice)
 	}
 }
 

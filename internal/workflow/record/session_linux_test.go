@@ -136,7 +136,7 @@ func TestKernelsBefore51AreRecordedByPolling(t *testing.T) {
 	seen := make(chan uint32, 1<<16)
 	s := startOnThisThread(t, Options{
 		Kernel:  kernelBefore51,
-		Notify:  func(line string) { told = append(told, line) },
+		Notify:  func(notice profile.Notice) { told = append(told, sentence.Of(notice)) },
 		Verbose: func(line string) { attempts = append(attempts, line) },
 		Extensions: []*Extension{{BPFEvent: func(_ *Stream, event perfdata.BPFEvent) error {
 			seen <- event.ID
@@ -155,7 +155,8 @@ func TestKernelsBefore51AreRecordedByPolling(t *testing.T) {
 		t.Errorf("%d samples in %+v", samplesOf(p, "polled"), kept)
 	}
 	for _, feature := range []string{"bpf_event", "build_id"} {
-		if mentions(told, feature) != 1 || mentions(sentence.All(p.Warnings), feature) != 1 || mentions(attempts, "without "+feature) != 1 {
+		kept := sentence.All(p.Warnings)
+		if mentions(told, feature) != 1 || mentions(kept, feature) != 1 || mentions(attempts, "without "+feature) != 1 {
 			t.Errorf("%s must be named once in each of\n%v\n%v\n%v", feature, told, p.Warnings, attempts)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 )
 
 // Start returns once sampling is on and the command runs. After an error nothing has been written or replaced.
@@ -148,8 +149,8 @@ func (s *Session) begin() error {
 	// The file gets its name last, so that a command that cannot run displaces no earlier recording.
 	s.sink.publish()
 	s.started = true
-	for _, message := range s.early {
-		s.notify(message)
+	for _, notice := range s.notices {
+		s.tell(notice)
 	}
 	s.fail(each(s.options.Extensions, func(e *Extension) func(*Stream) error { return e.Started }, s.stream))
 	return nil
@@ -208,8 +209,7 @@ func (s *Session) describeProcesses() error {
 	for _, pid := range pids {
 		records, err = describer.AppendProcess(records[:0], pid, s.stream.Attr())
 		if err != nil {
-			s.stream.Note("the code of some processes that were already running is not named: " +
-				"reading their mappings needs CAP_SYS_PTRACE")
+			s.stream.Note(profile.Notice{Kind: profile.MappingsDenied})
 		}
 		s.stream.Records(records)
 		s.stream.sendIfLarge()

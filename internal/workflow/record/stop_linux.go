@@ -26,6 +26,9 @@ func (s *Session) finish() {
 		if extension.Summary != nil {
 			s.summary.Lines = append(s.summary.Lines, extension.Summary()...)
 		}
+		if extension.Remarks != nil {
+			s.summary.Remarks = append(s.summary.Remarks, extension.Remarks()...)
+		}
 	}
 	// The kernel's objects go before the wait for the sink, so that a slow disk keeps no program or probe alive.
 	s.releaseKernel()

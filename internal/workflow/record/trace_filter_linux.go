@@ -13,6 +13,7 @@ import (
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/kallsyms"
+	"hotbee/internal/profile"
 	"hotbee/internal/symbols/binaries"
 )
 
@@ -67,7 +68,7 @@ func (f *codeFinder) findAll(name, path string) ([]auxtrace.Span, error) {
 	if path != "" {
 		return findInFile(name, path)
 	}
-	if spans := findLoaded(name); len(spans) > 0 {
+	if spans := findLoaded(profile.Selector(name)); len(spans) > 0 {
 		return spans, nil
 	}
 	return f.findInKernel(name)
@@ -106,28 +107,35 @@ func (f *codeFinder) findInKernel(name string) (_ []auxtrace.Span, err error) {
 	return nil, nil
 }
 
-// findLoaded finds a BPF function in either spelling.
-// A program's name stands for all from its first function to its last.
-func findLoaded(name string) (spans []auxtrace.Span) {
+// findLoaded finds the BPF functions that have native code.
+func findLoaded(selector profile.Selector) (spans []auxtrace.Span) {
 	for _, id := range loadedIDs() {
 		raw, err := bpfinfo.ProgramByID(id)
 		if err != nil {
 			continue
 		}
-		symbols := symbolsOf(raw)
-		for i, symbol := range symbols {
-			if _, short, _ := bpfprog.SplitSymbol(symbol.Name); name != short && name != symbol.Name {
-				continue
+		code, err := parseLoaded(raw)
+		if err != nil {
+			continue
+		}
+		for _, function := range selector.Funcs(profile.LoadOf(code)) {
+			if function.Addr != 0 && function.Size != 0 {
+				spans = append(spans, spanOf(function))
 			}
-			start, end := symbol.Addr, symbol.Addr+uint64(symbol.Length)
-			if i == 0 {
-				for _, function := range symbols {
-					start = min(start, function.Addr)
-					end = max(end, function.Addr+uint64(function.Length))
-				}
-			}
-			spans = append(spans, auxtrace.Span{Start: start, Size: end - start})
 		}
 	}
 	return spans
+}
+
+// spanOf takes an entry function for all from its program's first function to its last.
+func spanOf(function *bpfprog.Func) auxtrace.Span {
+	start := function.Addr
+	end := start + uint64(function.Size)
+	for _, other := range function.Program.Funcs {
+		if function.Index == 0 && other.Addr != 0 {
+			start = min(start, other.Addr)
+			end = max(end, other.Addr+uint64(other.Size))
+		}
+	}
+	return auxtrace.Span{Start: start, Size: end - start}
 }

@@ -14,6 +14,7 @@ import (
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 )
 
 // TraceOptions apply to an event of Intel PT or CoreSight.
@@ -214,8 +215,7 @@ func (t *tracer) opened(p *Plan) error {
 	if t.mode.Clock.HasZero {
 		t.preamble = t.mode.Clock.Append(nil)
 	} else if t.mode.PerCPU && t.hardware.Kind == perfdata.TraceIntelPT {
-		p.Note("the kernel does not trust the time stamp counter, so the trace has no times and may mix up threads; " +
-			"use --per-thread")
+		p.Note(profile.Notice{Kind: profile.UntrustedTSC})
 	}
 	t.preamble = t.hardware.AppendInfo(t.appendIDIndex(t.preamble), &t.event.Event, t.mode)
 	return nil

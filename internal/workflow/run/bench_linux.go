@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/testrun"
 	"hotbee/internal/format/annex"
+	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/workflow/objects"
 	"hotbee/internal/workflow/record"
@@ -95,20 +95,14 @@ func (b *bench) run(ctx context.Context, in *input, versions []*Version) (record
 		err = b.driveTurns(ctx, session.Done())
 	}
 	summary, stopErr := session.Stop()
-	for _, line := range summary.Lines {
-		b.options.Notify(line)
+	for _, remark := range summary.Remarks {
+		b.options.Notify(remark)
 	}
 	return summary.Last, cmp.Or(stopErr, err)
 }
 
 func (b *bench) load(in *input, versions []*Version) error {
-	var said []string
-	notifyOnce := func(message string) {
-		if !slices.Contains(said, message) {
-			said = append(said, message)
-			b.options.Notify(message)
-		}
-	}
+	notifyOnce := once(b.options.Notify)
 	for _, version := range versions {
 		s := &subject{Version: version}
 		b.subjects = append(b.subjects, s)
@@ -117,11 +111,11 @@ func (b *bench) load(in *input, versions []*Version) error {
 		}
 	}
 	if slices.ContainsFunc(b.subjects, (*subject).transmits) {
-		const why = "bpf_clone_redirect really sends packets, so the program "
 		if err := b.thread.LeaveNetwork(); err != nil {
-			return fmt.Errorf(why+"needs a network namespace of its own, which cannot be made: %w", err)
+			return fmt.Errorf("bpf_clone_redirect really sends packets, so the program "+
+				"needs a network namespace of its own, which cannot be made: %w", err)
 		}
-		b.options.Notify(why + "runs in an empty network namespace, where it fails early")
+		b.options.Notify(profile.Notice{Kind: profile.InEmptyNetwork})
 	}
 	return nil
 }
@@ -137,14 +131,9 @@ func (b *bench) recordOptions(frequency uint64) record.Options {
 	}
 	const ringPages = 1024 // half a second at the highest rate, for when the recorder has to wait for a CPU
 	options.RingPages = cmp.Or(options.RingPages, ringPages)
-	options.Notify = func(message string) {
-		// The event and the rate are hotbee's own choice here.
-		aboutEvent := strings.HasPrefix(message, "this machine cannot sample")
-		aboutRate := strings.Contains(message, "perf_event_max_sample_rate")
-		if !aboutEvent && !aboutRate {
-			b.options.Notify(message)
-		}
-	}
+	// What the recording lacks is told with its result. The rest is about the event and the rate, which are
+	// hotbee's own choice here.
+	options.Notify = nil
 	sources := &objects.Set{Owners: map[uint32]int{}}
 	for _, s := range b.subjects {
 		number := sources.Add(s.sources)
@@ -199,7 +188,7 @@ func (b *bench) rounds(ctx context.Context, failed <-chan struct{}, play func(le
 	}
 	for _, s := range b.subjects {
 		if !s.driver.Fed {
-			b.options.Notify(fmt.Sprintf("warning: %s did not get through its input once; raise --duration", s.Name))
+			b.options.Notify(profile.Notice{Kind: profile.InputUnfinished, Names: []string{s.Name}})
 		}
 		s.result.Verdicts = s.driver.Verdicts()
 		b.results <- &s.result

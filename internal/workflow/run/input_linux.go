@@ -12,6 +12,7 @@ import (
 
 	"hotbee/internal/capture/testrun"
 	"hotbee/internal/format/pcap"
+	"hotbee/internal/profile"
 	"hotbee/internal/view/term"
 )
 
@@ -56,7 +57,7 @@ func (in *input) readContext(item string) (err error) {
 	return err
 }
 
-func (in *input) readCapture(path string, notify func(string)) error {
+func (in *input) readCapture(path string, notify func(profile.Notice)) error {
 	data, err := readFile(path, pcap.MaxSize)
 	if err != nil {
 		return err
@@ -66,12 +67,15 @@ func (in *input) readCapture(path string, notify func(string)) error {
 		return cannotRead(path, err)
 	}
 	if capture.Skipped > 0 {
-		skipped := term.Plural(capture.Skipped, "packet")
-		notify(fmt.Sprintf("warning: %s: left out %s: %v", path, skipped, capture.SkippedWhy))
+		notify(profile.Notice{
+			Kind:  profile.PacketsUnreadable,
+			Names: []string{path},
+			Count: uint64(capture.Skipped),
+			Cause: capture.SkippedWhy.Error(),
+		})
 	}
 	if capture.Padded > 0 {
-		padded := term.Plural(capture.Padded, "packet")
-		notify(fmt.Sprintf("warning: %s: the snapshot length cut %s, whose rest is fed as zeros", path, padded))
+		notify(profile.Notice{Kind: profile.PacketsPadded, Names: []string{path}, Count: uint64(capture.Padded)})
 	}
 	in.source = path
 	in.Frames = capture.Frames

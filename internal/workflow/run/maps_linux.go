@@ -16,6 +16,7 @@ import (
 	"hotbee/internal/capture/testrun"
 	"hotbee/internal/compile/object"
 	"hotbee/internal/format/btfvalue"
+	"hotbee/internal/profile"
 )
 
 // fill is what --maps puts in one map.
@@ -35,11 +36,13 @@ var unfillable = []ebpf.MapType{
 // mapFile is one file of --maps, while it is checked against the objects' types.
 type mapFile struct {
 	path   string
-	notify func(string)
+	notify func(profile.Notice)
 }
 
 // readMapFiles returns the fills of each object. Globals are set at once, since constants must be before a load.
-func readMapFiles(paths []string, objects []*object.Object, notify func(string)) (map[*object.Object][]fill, error) {
+func readMapFiles(
+	paths []string, objects []*object.Object, notify func(profile.Notice),
+) (map[*object.Object][]fill, error) {
 	fills := map[*object.Object][]fill{}
 	for _, path := range paths {
 		file := mapFile{path: path, notify: notify}
@@ -84,13 +87,16 @@ func (file mapFile) read(objects []*object.Object, fills map[*object.Object][]fi
 	for _, o := range objects {
 		declared = slices.AppendSeq(declared, maps.Keys(o.Spec.Maps))
 	}
-	hint := spelling.Hint(strangers[0], declared)
 	// A dump of a whole host has other programs' maps too, but a file of which nothing fits is a slip.
 	if len(strangers) == len(dumped) {
+		hint := spelling.Hint(strangers[0], declared)
 		return fmt.Errorf("%s does not fit %s, which has no map %q%s", file.path, objects[0].Path, strangers[0], hint)
 	}
-	names := strings.Join(strangers, ", ")
-	file.notify(fmt.Sprintf("warning: %s has maps that %s lacks: %s%s", file.path, objects[0].Path, names, hint))
+	notice := profile.Notice{Kind: profile.MapsUnknown, Names: append([]string{file.path, objects[0].Path}, strangers...)}
+	if nearest, ok := spelling.Nearest(strangers[0], declared); ok {
+		notice.Values = [2]string{strangers[0], nearest}
+	}
+	file.notify(notice)
 	return nil
 }
 
@@ -110,10 +116,6 @@ func declaredAs(dumped *btfvalue.DumpedMap, spec *ebpf.CollectionSpec) (string, 
 	return "", fmt.Errorf("map %s could be %s; give its full name", dumped.Name, strings.Join(names, " or "))
 }
 
-func (file mapFile) warnLeft(name, how string) {
-	file.notify(fmt.Sprintf("warning: %s: map %s is left %s", file.path, name, how))
-}
-
 func (file mapFile) appendFill(
 	fills []fill, name string, dumped *btfvalue.DumpedMap, spec *ebpf.CollectionSpec,
 ) ([]fill, error) {
@@ -124,7 +126,7 @@ func (file mapFile) appendFill(
 	case m.Type == ebpf.ProgramArray:
 		return file.appendTailCalls(fills, name, dumped, spec)
 	case slices.Contains(unfillable, m.Type):
-		file.warnLeft(name, fmt.Sprintf("as it is, since a file cannot fill one of the type %v", m.Type))
+		file.notify(profile.Notice{Kind: profile.MapUnfillable, Names: []string{file.path, name, m.Type.String()}})
 		return fills, nil
 	}
 	entries, err := encode(dumped, m)
@@ -177,7 +179,7 @@ func (file mapFile) appendTailCalls(
 	for i, entry := range dumped.Entries {
 		var target string
 		if json.Unmarshal(entry.Value, &target) != nil {
-			file.warnLeft(name, `as the object declares it; to wire a tail call, give the program's name as the "value"`)
+			file.notify(profile.Notice{Kind: profile.TailCallsNotByName, Names: []string{file.path, name}})
 			return fills, nil
 		}
 		if spec.Programs[target] == nil {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"hotbee/internal/compile/clang"
+	"hotbee/internal/profile"
 	"hotbee/internal/workflow/record"
 )
 
@@ -27,8 +28,10 @@ type Options struct {
 	// Record is the start of the recording's options.
 	// Its target and programs are filled in, and its rate if it has none.
 	Record record.Options
-	// Notify gets what the user should know at once. It must be set.
-	Notify func(message string)
+	// Notify gets what the user should know at once, and Progress the compiler's own output and news of a watch.
+	// Both must be set.
+	Notify   func(profile.Notice)
+	Progress func(message string)
 }
 
 // DefaultDuration leaves time to compile and report within three seconds.

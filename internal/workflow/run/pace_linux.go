@@ -13,6 +13,7 @@ import (
 	"hotbee/internal/capture/testrun"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 	"hotbee/internal/workflow/record"
 )
 
@@ -186,9 +187,8 @@ func (b *bench) driveLoop(ctx context.Context, failed <-chan struct{}) error {
 	err := b.loop.Run()
 	err = cmp.Or(err, <-ended)
 	if err == nil && unexplained > kept/10 {
-		const text = "warning: rare runs of over 100 µs were left out as interruptions, and would add %.0f%%; " +
-			"either the program has a very slow path, or this virtual machine was often paused"
-		b.options.Notify(fmt.Sprintf(text, 100*float64(unexplained)/float64(kept)))
+		percent := 100 * float64(unexplained) / float64(kept)
+		b.options.Notify(profile.Notice{Kind: profile.SlowRunsLeftOut, Percent: percent})
 	}
 	return err
 }

@@ -13,8 +13,10 @@ import (
 
 	"hotbee/internal/analysis/runcost"
 	"hotbee/internal/format/pcap"
+	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/testkit"
+	"hotbee/internal/view/sentence"
 )
 
 func summarize(t *testing.T, recording *replay.Recording) []*runcost.TestRun {
@@ -42,7 +44,8 @@ func try(t *testing.T, source string, options Options) (result *runcost.TestRun,
 	if source == "firewall.bpf.c" {
 		testkit.Copy(t, "testdata/firewall.h", filepath.Join(filepath.Dir(options.Files[0]), "firewall.h"))
 	}
-	options.Notify = func(message string) { messages += message + "\n" }
+	options.Progress = func(message string) { messages += message + "\n" }
+	options.Notify = func(notice profile.Notice) { options.Progress(sentence.Of(notice)) }
 	if options.Duration == 0 {
 		options.Duration = 40 * time.Millisecond
 	}
@@ -252,7 +255,8 @@ func TestWatchComparesWithTheLastVersionThatWorked(t *testing.T) {
 	defer stop()
 	edits := []string{"#define VERDICT mistake\n", "#define VERDICT (3)\n"}
 	seen := []string{}
-	options := Options{Files: []string{source}, Duration: 40 * time.Millisecond, Notify: func(string) {}}
+	options := Options{Files: []string{source}, Duration: 40 * time.Millisecond, Progress: func(string) {}}
+	options.Notify = func(profile.Notice) {}
 	err := Watch(ctx, options, func(recording *replay.Recording, err error) error {
 		if err != nil {
 			seen = append(seen, "error")

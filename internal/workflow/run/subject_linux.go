@@ -12,7 +12,7 @@ import (
 	"hotbee/internal/capture/loader"
 	"hotbee/internal/capture/testrun"
 	"hotbee/internal/format/annex"
-	"hotbee/internal/view/term"
+	"hotbee/internal/profile"
 )
 
 // subject is a version in the kernel, with maps of its own.
@@ -26,9 +26,9 @@ type subject struct {
 }
 
 // load leaves what it has loaded to close, also after an error.
-func (s *subject) load(in *input, notify func(string)) error {
-	var notes []string
-	s.spec, notes = testrun.Isolate(s.object.Spec, s.program, filledTailCalls(s.fills))
+func (s *subject) load(in *input, notify func(profile.Notice)) error {
+	var sized []string
+	s.spec, sized = testrun.Isolate(s.object.Spec, s.program, filledTailCalls(s.fills))
 	entry := s.spec.Programs[s.program]
 	kind := testrun.KindOf(entry.Type)
 	material := in.Material
@@ -56,9 +56,10 @@ func (s *subject) load(in *input, notify func(string)) error {
 	if err != nil {
 		return s.cannotRun(err)
 	}
+	notices := slices.Concat(inputNotices(kind, changes), sizeNotices(sized))
 	if refused > 0 {
-		packets := term.Plural(refused, "packet")
-		notes = append(notes, fmt.Sprintf("left out %s that the kernel refuses to run %s programs on", packets, kind.Name))
+		notice := profile.Notice{Kind: profile.PacketsRefused, Count: uint64(refused), Names: []string{kind.Name}}
+		notices = append(notices, notice)
 	}
 	inputs = s.empty.Inputs()
 	s.driver = s.loaded.Driver(inputs)
@@ -69,23 +70,21 @@ func (s *subject) load(in *input, notify func(string)) error {
 		Input:       in.describe(kind, inputs),
 		InputDigest: digest(inputs),
 	}
-	for _, note := range slices.Concat(changes, notes, s.unwiredTailCalls()) {
-		notify("warning: " + note)
+	for _, notice := range slices.Concat(notices, s.unwiredTailCalls()) {
+		notify(notice)
 	}
 	return nil
 }
 
-func (s *subject) unwiredTailCalls() (notes []string) {
+func (s *subject) unwiredTailCalls() (notices []profile.Notice) {
 	for _, name := range slices.Sorted(maps.Keys(s.spec.Maps)) {
 		m := s.spec.Maps[name]
 		filled := slices.ContainsFunc(s.fills, func(f fill) bool { return f.Map == name })
 		if m.Type == ebpf.ProgramArray && len(m.Contents) == 0 && !filled {
-			const text = "the program array %s is empty, so its tail calls fall through; " +
-				"give it .values in the source, or fill it with --maps"
-			notes = append(notes, fmt.Sprintf(text, name))
+			notices = append(notices, profile.Notice{Kind: profile.ProgramArrayEmpty, Names: []string{name}})
 		}
 	}
-	return notes
+	return notices
 }
 
 func (s *subject) programIDs() []uint32 {

@@ -9,6 +9,7 @@ import (
 	"hotbee/internal/capture/testrun"
 	"hotbee/internal/compile/instrument"
 	"hotbee/internal/compile/object"
+	"hotbee/internal/profile"
 	"hotbee/internal/symbols/bpfobject"
 )
 
@@ -73,7 +74,7 @@ func instrumented(version *Version, in *input) (*Version, []instrument.Block, er
 	original := &subject{Version: version}
 	defer original.close()
 	// What there is to say is said when the copy is loaded.
-	if err := original.load(in, func(string) {}); err != nil {
+	if err := original.load(in, func(profile.Notice) {}); err != nil {
 		return nil, nil, err
 	}
 	spec, blocks, err := instrument.Collection(original.spec)

@@ -34,13 +34,13 @@ func build(options *Options) (versions []*Version, inputs []string, err error) {
 			return nil, inputs, err
 		}
 		if o.Warnings != "" {
-			options.Notify(o.Warnings)
+			options.Progress(o.Warnings)
 		}
 		testrun.InferTypes(o.Spec)
 		opened = append(opened, o)
 		inputs = append(inputs, o.Inputs...)
 	}
-	fills, err := readMapFiles(options.MapFiles, opened, options.Notify)
+	fills, err := readMapFiles(options.MapFiles, opened, once(options.Notify))
 	if err == nil {
 		err = object.SetGlobals(options.Globals, opened...)
 	}

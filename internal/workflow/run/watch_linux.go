@@ -54,7 +54,7 @@ func Watch(ctx context.Context, options Options, show func(*replay.Recording, er
 		if err := show(recording, err); err != nil {
 			return err
 		}
-		options.Notify(fmt.Sprintf("watching %s; Ctrl-C ends it", options.Files[len(options.Files)-1]))
+		options.Progress(fmt.Sprintf("watching %s; Ctrl-C ends it", options.Files[len(options.Files)-1]))
 		awaitChange(ctx, watched, seen)
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"hotbee/internal/capture/runstats"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 	"hotbee/internal/workflow/record"
 )
 
@@ -39,6 +40,7 @@ func Add(options *record.Options) {
 		Tick:     c.tick,
 		End:      c.end,
 		Summary:  c.summary,
+		Remarks:  c.remarks,
 		Close:    c.close,
 	})
 }
@@ -130,13 +132,15 @@ func (c *counter) poll(stream *record.Stream) error {
 }
 
 func (c *counter) summary() []string {
-	lines := []string{fmt.Sprintf("BPF programs with counted runs: %d", len(c.counted))}
-	if evicted := c.poller.Evicted(); evicted > 0 {
-		const text = "at most %d programs are held, so the last counts of %d others may be missing; " +
-			"their samples are then left out of a diff too"
-		lines = append(lines, fmt.Sprintf(text, runstats.MaxHeld, evicted))
+	return []string{fmt.Sprintf("BPF programs with counted runs: %d", len(c.counted))}
+}
+
+func (c *counter) remarks() []profile.Notice {
+	evicted := c.poller.Evicted()
+	if evicted == 0 {
+		return nil
 	}
-	return lines
+	return []profile.Notice{{Kind: profile.LastCountsMissing, Count: uint64(evicted), Limit: runstats.MaxHeld}}
 }
 
 func (c *counter) close() {

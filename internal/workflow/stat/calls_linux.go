@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"hotbee/internal/analysis/counts"
@@ -12,6 +11,7 @@ import (
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/percall"
 	"hotbee/internal/capture/perfevent"
+	"hotbee/internal/profile"
 	"hotbee/internal/workflow/filtering"
 )
 
@@ -105,8 +105,7 @@ func (c *calls) fill(result *counts.Result) error {
 		return fmt.Errorf("cannot read the counts: %w", err)
 	}
 	if lost > 0 {
-		result.Warnings = append(result.Warnings,
-			fmt.Sprintf("%d calls were not counted, since there were too many threads and functions to keep apart", lost))
+		result.Warnings = append(result.Warnings, profile.Notice{Kind: profile.CallsUncounted, Count: lost})
 	}
 	for _, tally := range tallies {
 		target := &result.Targets[tally.Func]
@@ -140,7 +139,7 @@ func (c *calls) convert(tally *percall.Tally) counts.Target {
 }
 
 func (c *calls) noteMultiplexing(result *counts.Result) error {
-	var shares []string
+	notice := profile.Notice{Kind: profile.Multiplexed}
 	for i, e := range c.sources.list {
 		readings, err := e.Read()
 		if err != nil {
@@ -155,18 +154,17 @@ func (c *calls) noteMultiplexing(result *counts.Result) error {
 			target.Counters[1+i].Enabled, target.Counters[1+i].Running = times.Enabled, times.Running
 		}
 		if share := times.RunningPercent(); share < 100 {
-			shares = append(shares, fmt.Sprintf("%s %.1f%%", e.Name, share))
+			notice.Names = append(notice.Names, e.Name)
+			notice.Shares = append(notice.Shares, share)
 		}
 	}
-	if len(shares) > 0 {
-		effect := "calls that they missed in part are scaled up"
-		if !c.meter.CanScale {
-			effect = "this kernel does not tell BPF when, so their counts are too low"
-		}
-		result.Warnings = append(result.Warnings, fmt.Sprintf(
-			"counters were multiplexed, and ran for part of the time (%s); %s; ask for fewer events",
-			strings.Join(shares, ", "), effect))
+	if len(notice.Shares) == 0 {
+		return nil
 	}
+	if !c.meter.CanScale {
+		notice.Kind = profile.MultiplexedUnscaled
+	}
+	result.Warnings = append(result.Warnings, notice)
 	return nil
 }
 

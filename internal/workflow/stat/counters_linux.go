@@ -11,6 +11,7 @@ import (
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 	"hotbee/internal/workflow/filtering"
 )
 
@@ -55,7 +56,7 @@ func (s *sources) open(session *Session, defaults string, scope perfevent.Scope,
 		return err
 	}
 	if reason := s.perf.Narrowed(); reason != nil {
-		session.warn("only user mode is counted: " + reason.Error())
+		session.warn(profile.Notice{Kind: profile.CountedInUserMode, Cause: reason.Error()})
 	}
 	opened := s.perf.Counters
 	for _, e := range events {
@@ -136,7 +137,7 @@ func (s *sources) switchFilters(on bool) error {
 }
 
 // filterResults says what each filter saw and kept, and what none could see.
-func (s *sources) filterResults() (lines, warnings []string, err error) {
+func (s *sources) filterResults() (lines []string, warnings []profile.Notice, err error) {
 	if s.filters == nil {
 		return nil, nil, nil
 	}

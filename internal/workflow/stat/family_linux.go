@@ -8,6 +8,7 @@ import (
 
 	"hotbee/internal/capture/percall"
 	"hotbee/internal/capture/procfs"
+	"hotbee/internal/profile"
 )
 
 // family is the processes that have probes. A probe is placed for one process, so that no other
@@ -101,7 +102,7 @@ func (f *functions) probeChildren(parent int) {
 		}
 		f.family.probed[child] = true
 		if err := f.probe(child); err != nil && !errors.Is(err, percall.ErrGone) {
-			f.session.warn(fmt.Sprintf("in a child process: %v", err))
+			f.session.warn(profile.Notice{Kind: profile.ChildFailed, Cause: err.Error()})
 		}
 		f.probeChildren(child)
 	}
@@ -127,15 +128,12 @@ func (f *functions) forgetEnded() {
 	}
 }
 
-func (f *family) warnings() (warnings []string) {
+func (f *family) warnings() (warnings []profile.Notice) {
 	if f.forks > 0 {
-		warnings = append(warnings, fmt.Sprintf("the target started other processes (%d), "+
-			"which get their probes some milliseconds late, so their first calls are missing; "+
-			"for exact counts run the program itself, or use -a", f.forks))
+		warnings = append(warnings, profile.Notice{Kind: profile.ChildrenProbedLate, Count: uint64(f.forks)})
 	}
 	if f.crowded > 0 {
-		warnings = append(warnings,
-			fmt.Sprintf("%d child processes had no probes, since too many ran at once; use -a", f.crowded))
+		warnings = append(warnings, profile.Notice{Kind: profile.ChildrenUnprobed, Count: uint64(f.crowded)})
 	}
 	return warnings
 }

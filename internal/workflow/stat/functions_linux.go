@@ -13,6 +13,7 @@ import (
 	"hotbee/internal/capture/percall"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/elffile"
+	"hotbee/internal/profile"
 	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/workflow/stat/probeplan"
 )
@@ -69,7 +70,7 @@ func (f *functions) open() error {
 	err = f.meter.Calibrate(sites)
 	f.calibrated = err == nil
 	if errors.Is(err, percall.ErrUncalibrated) {
-		f.session.warn(err.Error())
+		f.session.warn(profile.Notice{Kind: profile.Uncalibrated, Cause: err.Error()})
 	} else if err != nil {
 		return err
 	}
@@ -133,7 +134,7 @@ func (f *functions) resolve(spec string, scope binaries.Scope) (err error) {
 	if missing, ok := errors.AsType[*probeplan.MissingError](err); ok && fileName == "" {
 		if f.isInLibc(name, scope) {
 			missing.Hint = "; did you mean libc:" + name + "?"
-		} else if !strings.Contains(missing.Hint, "did you mean") {
+		} else if !missing.HasNearName {
 			missing.Hint += "; if it is in another file, say which, as in ./app:" + name
 		}
 	}
@@ -149,7 +150,7 @@ func (f *functions) resolve(spec string, scope binaries.Scope) (err error) {
 		if err := f.add(file, one, name); err != nil && len(found) == 1 {
 			return err
 		} else if err != nil {
-			f.session.warn("left out: " + err.Error())
+			f.session.warn(profile.Notice{Kind: profile.FunctionLeftOut, Cause: err.Error()})
 		}
 	}
 	return nil
@@ -258,7 +259,7 @@ func (f *functions) total() (*counts.Result, error) {
 	for i, measured := range f.measured {
 		if measured.isInlinedToo != nil && measured.isInlinedToo() {
 			target := &result.Targets[i]
-			target.Notes = append(target.Notes, "it is also inlined in places, wholly or in part, and calls there are not seen")
+			target.Notes = append(target.Notes, profile.Notice{Kind: profile.InlinedToo})
 		}
 	}
 	result.Warnings = append(result.Warnings, f.family.warnings()...)

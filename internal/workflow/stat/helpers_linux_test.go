@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +16,11 @@ type result struct {
 	Targets  []target
 	Status   *int
 	Warnings []string
+	Notices  []notice
+}
+
+type notice struct {
+	Kind, Text string
 }
 
 type target struct {
@@ -42,6 +48,9 @@ func decode(t *testing.T, text []byte) (r result) {
 	t.Helper()
 	if err := json.Unmarshal(text, &r); err != nil {
 		t.Fatalf("%v in %s", err, text)
+	}
+	if !slices.EqualFunc(r.Notices, r.Warnings, func(n notice, text string) bool { return n.Text == text }) {
+		t.Errorf("the notices %q are not the warnings %q", r.Notices, r.Warnings)
 	}
 	return r
 }

@@ -137,8 +137,8 @@ func (p *plain) readSource(c source) (map[perfevent.Place]perfevent.Reading, err
 
 func (p *plain) total() (*counts.Result, error) {
 	result := p.result(p.final, nil)
-	notes, warnings, err := p.sources.filterResults()
-	result.Targets[0].Notes = notes
+	lines, warnings, err := p.sources.filterResults()
+	result.Targets[0].Filtered = lines
 	result.Warnings = warnings
 	return result, err
 }

@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"hotbee/internal/analysis/counts"
@@ -18,6 +15,7 @@ import (
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfasm"
 	"hotbee/internal/format/bpfprog"
+	"hotbee/internal/profile"
 )
 
 // roomForLater is the number of functions that may be loaded after the start and still be measured.
@@ -30,8 +28,9 @@ type programs struct {
 	measured []*programFunc
 	room     int
 	lastID   uint32
-	unseen   []string // the names that have matched nothing yet
-	names    []string // of all functions, to suggest one
+	wanted   []profile.Selector
+	unseen   []profile.Selector // those that have matched nothing yet
+	names    []string           // of all functions, to suggest one
 	types    bpfinfo.TypesCache
 	// handles keep the programs that are measured alive after their owners have let go.
 	handles map[uint32]*bpfinfo.Handle
@@ -41,17 +40,22 @@ type programs struct {
 
 type programFunc struct {
 	*bpfprog.Func
+	load   *profile.Load
 	probed bool
 	// polled says that the kernel's statistics stand in for probes, or for what those missed by coming late.
 	polled bool
 	runs   *annex.Timing // nil until they have been read
-	notes  []string
+	notes  []profile.Notice
 }
 
 func (f *programFunc) programID() uint32 { return f.Program.Raw.ID }
 
-func (p *programs) open() error {
-	p.unseen = slices.Clone(p.session.options.Programs)
+func (p *programs) open() (err error) {
+	p.wanted, err = selectorsOf(p.session.options.Programs)
+	if err != nil {
+		return err
+	}
+	p.unseen = slices.Clone(p.wanted)
 	p.types = bpfinfo.TypesCache{}
 	p.handles = map[uint32]*bpfinfo.Handle{}
 	found, err := p.findNew()
@@ -78,8 +82,7 @@ func (p *programs) open() error {
 	}
 	if p.refusal != nil {
 		p.calls.close()
-		p.session.warn("there are only run counts and mean times, from the kernel's statistics, " +
-			"since fentry and fexit do not work here: " + p.refusal.Error())
+		p.session.warn(profile.Notice{Kind: profile.NoFentry, Cause: p.refusal.Error()})
 	}
 	for _, f := range found {
 		if err := p.measure(f); err != nil {
@@ -89,13 +92,8 @@ func (p *programs) open() error {
 	return nil
 }
 
-func isProgramID(name string) bool {
-	_, err := strconv.ParseUint(name, 10, 32)
-	return err == nil
-}
-
 func (p *programs) notFound() error {
-	name := p.unseen[0]
+	name := string(p.unseen[0])
 	if i := slices.IndexFunc(p.unseen, isProgramID); i >= 0 {
 		return fmt.Errorf("no BPF program has the ID %s; 'hotbee prog list' shows them", p.unseen[i])
 	}
@@ -122,14 +120,12 @@ func (p *programs) findNew() (found []*programFunc, err error) {
 			continue
 		}
 		p.handles[id] = handle
-		for _, f := range wanted {
-			found = append(found, &programFunc{Func: f})
-		}
+		found = append(found, wanted...)
 	}
 	return found, nil
 }
 
-func (p *programs) wantedIn(handle *bpfinfo.Handle) (wanted []*bpfprog.Func) {
+func (p *programs) wantedIn(handle *bpfinfo.Handle) (wanted []*programFunc) {
 	raw, err := handle.Program()
 	if err != nil {
 		return nil
@@ -141,40 +137,40 @@ func (p *programs) wantedIn(handle *bpfinfo.Handle) (wanted []*bpfprog.Func) {
 	if err != nil {
 		return nil
 	}
-	for _, f := range program.Funcs {
-		if !p.started {
-			p.names = append(p.names, f.Label())
+	load := profile.LoadOf(program)
+	if !p.started {
+		p.names = append(p.names, profile.NamesIn([]*profile.Load{load})...)
+	}
+	var chosen []*bpfprog.Func
+	for _, selector := range p.wanted {
+		funcs := funcsOf(selector, load)
+		if len(funcs) > 0 {
+			chosen = append(chosen, funcs...)
+			p.unseen = slices.DeleteFunc(p.unseen, func(unseen profile.Selector) bool { return unseen == selector })
 		}
-		namesIt := func(name string) bool { return namesFunc(name, f) }
-		if slices.ContainsFunc(p.session.options.Programs, namesIt) {
-			wanted = append(wanted, f)
-			p.unseen = slices.DeleteFunc(p.unseen, namesIt)
+	}
+	for _, f := range program.Funcs {
+		if slices.Contains(chosen, f) {
+			wanted = append(wanted, &programFunc{Func: f, load: load})
 		}
 	}
 	return wanted
 }
 
-func namesFunc(name string, f *bpfprog.Func) bool {
-	raw := f.Program.Raw
-	if f.Index == 0 && (name == raw.Name || name == fmt.Sprint(raw.ID)) || name == f.Name || name == f.Symbol() {
-		return true
-	}
-	matches, _ := path.Match(name, f.Label()) // a bad pattern matches nothing
-	return matches && !strings.HasPrefix(raw.Name, "hotbee_")
-}
-
-// obstacle says why a function cannot have probes of its own, or is "".
-func (p *programs) obstacle(f *programFunc) string {
+// probe gives a function probes of its own, or else notes why it cannot have them.
+func (p *programs) probe(f *programFunc) {
 	switch {
 	case f.Program.BTF == nil || f.Name == "":
-		return "it has no BTF, without which fentry and fexit cannot attach"
+		f.notes = append(f.notes, profile.Notice{Kind: profile.FentryNeedsBTF})
 	case f.Index > 0 && bpfasm.MayTailCall(f.Func):
-		return "it makes tail calls, and fentry on such a subprogram makes some kernels loop"
+		f.notes = append(f.notes, profile.Notice{Kind: profile.MakesTailCalls})
+	default:
+		err := p.meter.ProbeProgram(f.programID(), f.Name, len(p.measured))
+		f.probed = err == nil
+		if err != nil {
+			f.notes = append(f.notes, profile.Notice{Kind: profile.FentryRefused, Cause: err.Error()})
+		}
 	}
-	if err := p.meter.ProbeProgram(f.programID(), f.Name, len(p.measured)); err != nil {
-		return "fentry and fexit cannot attach to it: " + err.Error()
-	}
-	return ""
 }
 
 func (p *programs) measure(f *programFunc) error {
@@ -182,27 +178,23 @@ func (p *programs) measure(f *programFunc) error {
 		return nil
 	}
 	if len(p.measured) >= p.room {
-		p.session.warn(fmt.Sprintf("only the first %d programs and functions were measured", p.room))
+		p.session.warn(profile.Notice{Kind: profile.TooManyPrograms, Limit: uint64(p.room)})
 		p.releaseUnlessMeasured(f.programID())
 		return nil
 	}
 	if p.meter != nil {
-		obstacle := p.obstacle(f)
-		f.probed = obstacle == ""
-		if !f.probed {
-			f.notes = append(f.notes, obstacle)
-		}
+		p.probe(f)
 	}
 	p.measured = append(p.measured, f)
 	switch {
 	case f.probed && p.started && f.Index == 0 && p.poller != nil:
 		return p.poll(f)
 	case f.probed && p.started:
-		f.notes = append(f.notes, "it was loaded after the start, and runs before its probes were in place are missing")
+		f.notes = append(f.notes, profile.Notice{Kind: profile.LoadedLate})
 	case f.probed:
 	case f.Index > 0:
-		f.notes = append(f.notes, "only its whole program can be measured: see "+f.Program.Funcs[0].Label())
-		return p.measure(&programFunc{Func: f.Program.Funcs[0]})
+		f.notes = append(f.notes, profile.Notice{Kind: profile.OnlyWholeProgram})
+		return p.measure(&programFunc{Func: f.Program.Funcs[0], load: f.load})
 	default:
 		return p.poll(f)
 	}
@@ -242,7 +234,7 @@ func (p *programs) start() error {
 }
 
 func (p *programs) work(ctx context.Context) <-chan func() {
-	if !slices.ContainsFunc(p.session.options.Programs, func(name string) bool { return !isProgramID(name) }) {
+	if !slices.ContainsFunc(p.wanted, func(selector profile.Selector) bool { return !isProgramID(selector) }) {
 		return nil
 	}
 	period := 50 * time.Millisecond
@@ -260,7 +252,7 @@ func (p *programs) measureNew() {
 		err = errors.Join(err, p.measure(f))
 	}
 	if err != nil {
-		p.session.warn(err.Error())
+		p.session.warn(profile.Notice{Kind: profile.LaterProgramsFailed, Cause: err.Error()})
 	}
 }
 
@@ -301,8 +293,9 @@ func (p *programs) total() (*counts.Result, error) {
 			target.Calls = f.runs.Runs
 		}
 	}
-	for _, name := range p.unseen {
-		result.Warnings = append(result.Warnings, "no BPF program or function named "+name+" was loaded")
+	for _, selector := range p.unseen {
+		notice := profile.Notice{Kind: profile.NeverLoaded, Names: []string{string(selector)}}
+		result.Warnings = append(result.Warnings, notice)
 	}
 	return result, err
 }
@@ -310,12 +303,7 @@ func (p *programs) total() (*counts.Result, error) {
 func (p *programs) read() (*counts.Result, error) {
 	result := &counts.Result{Mode: counts.Programs, Events: p.events()}
 	for _, f := range p.measured {
-		target := counts.Target{
-			Name:      f.Label(),
-			Program:   f.Program.Funcs[0].Label(),
-			ProgramID: f.programID(),
-			Notes:     f.notes,
-		}
+		target := counts.Target{Name: f.Label(), Load: f.load, Notes: f.notes}
 		if f.probed {
 			target.HasCalls = true
 			target.HasReturns = true

@@ -3,10 +3,12 @@ package stat_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
+	"golang.org/x/sys/unix"
 
 	"hotbee/internal/testkit"
 )
@@ -103,4 +105,38 @@ func TestGuestPMUInstructionsOfPrograms(t *testing.T) {
 	part.wantMedian(t, "instructions", 5*2000, 20*2000)
 	each := part.median(t, "instructions")
 	r.want(t, "stages_with_a_long_name", 100, 0).wantMedian(t, "instructions", 2*each*97/100, 2*each*103/100)
+}
+
+// Each of these could match another test's program, were it not alone in a guest.
+func TestGuestStatTakesAnySelector(t *testing.T) {
+	testkit.NeedGuest(t)
+	const name = "stages_with_a_long_name"
+	program := loadStages(t).Programs[name]
+	info, err := program.Info()
+	if err != nil {
+		t.Fatal(err)
+	}
+	pin := filepath.Join(mountBPF(t), "stages")
+	if err := program.Pin(pin); err != nil {
+		t.Fatal(err)
+	}
+	symbol := "bpf_prog_" + info.Tag + "_" + name
+	selectors := []string{info.Tag, pin, "stages_with_a_l", symbol, "stages_w*", pin + "," + name}
+	for _, selector := range selectors {
+		r := runUnder(t, "--prog "+selector, program)
+		if len(r.Targets) != 1 {
+			t.Fatalf("%s names %+v", selector, r.Targets)
+		}
+		r.want(t, name, 100, 0)
+	}
+}
+
+func mountBPF(t *testing.T) string {
+	t.Helper()
+	folder := t.TempDir()
+	if err := unix.Mount("bpf", folder, "bpf", 0, ""); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = unix.Unmount(folder, 0) })
+	return folder
 }

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"time"
 
 	"hotbee/internal/analysis/counts"
 	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/launch"
 	"hotbee/internal/capture/procfs"
+	"hotbee/internal/profile"
 	"hotbee/internal/workflow/filtering"
 )
 
@@ -57,7 +59,7 @@ type Session struct {
 	options    Options
 	workload   *launch.Workload
 	instrument instrument
-	warnings   []string
+	warnings   []profile.Notice
 	began      uint64        // by clock.Now
 	heldFor    time.Duration // the CPU time that the workload's process took before its exec
 	// What other children took, such as the compiler of a filter.
@@ -166,7 +168,10 @@ func (s *Session) finish(reported time.Duration, timedOut bool) (*counts.Result,
 		result.Command = s.endCommand(timedOut)
 	}
 	result.End = end
-	result.Warnings = append(s.warnings, result.Warnings...)
+	for _, warning := range result.Warnings {
+		s.warn(warning)
+	}
+	result.Warnings = s.warnings
 	return result, nil
 }
 
@@ -193,7 +198,8 @@ func (s *Session) endCommand(timedOut bool) *counts.Command {
 	select {
 	case <-s.workload.Exited():
 	case <-time.After(patience):
-		s.warn(fmt.Sprintf("%s is still running, as process %d", s.options.Command[0], s.workload.Pid))
+		names := []string{s.options.Command[0], strconv.Itoa(s.workload.Pid)}
+		s.warn(profile.Notice{Kind: profile.StillRunning, Names: names})
 		return nil
 	}
 	command := &counts.Command{Status: s.workload.Wait()}
@@ -234,11 +240,7 @@ func (s *Session) threads() ([]int, error) {
 	return slices.Compact(slices.Sorted(slices.Values(tids))), nil
 }
 
-func (s *Session) warn(text string) {
-	if !slices.Contains(s.warnings, text) {
-		s.warnings = append(s.warnings, text)
-	}
-}
+func (s *Session) warn(notice profile.Notice) { s.warnings = profile.AddNotice(s.warnings, notice) }
 
 func (s *Session) elapsed() time.Duration { return clock.Since(s.began) }
 

@@ -66,7 +66,11 @@ func list(b *binaries.Binary, functions []binaries.Function) string {
 }
 
 // MissingError is a name that a binary has no trace of.
-type MissingError struct{ Name, Hint string }
+type MissingError struct {
+	Name, Hint string
+	// HasNearName says that the hint suggests another of the binary's functions.
+	HasNearName bool
+}
 
 func (e *MissingError) Error() string { return "there is no function " + e.Name + e.Hint }
 
@@ -80,14 +84,15 @@ func whyMissing(b *binaries.Binary, name string) error {
 			"measure a caller, or rebuild with it marked noinline", name)
 	}
 	hint := spelling.Hint(name, b.FunctionNames())
+	hasNearName := hint != ""
 	switch {
-	case hint != "":
+	case hasNearName:
 	case b.File().Section(".symtab") == nil && !b.IsGo():
 		hint = "; the file is stripped, so install its debug symbols or give the function's address"
 	case b.IsGo() && b.File().Section(".debug_info") == nil, !b.HasSource():
 		hint = "; it may have been inlined, which only debug information would show"
 	}
-	return &MissingError{name, hint}
+	return &MissingError{Name: name, Hint: hint, HasNearName: hasNearName}
 }
 
 // findAddress insists on a known start, since a probe in the middle of an instruction would corrupt it.
