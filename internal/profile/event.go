@@ -121,7 +121,12 @@ func (p *Profile) FindEvent(name string) (Event, error) {
 	events := slices.Concat(p.JoinedEvents(), p.RecordedEvents())
 	at := slices.IndexFunc(events, func(e Event) bool { return e.Name == name })
 	if at < 0 {
-		at = slices.IndexFunc(events, func(e Event) bool { return strings.HasPrefix(e.Name, name+":") })
+		// Modifiers follow a colon, or the slash that ends a PMU's event.
+		bare := name
+		if !strings.HasSuffix(name, "/") || strings.Count(name, "/") < 2 {
+			bare += ":"
+		}
+		at = slices.IndexFunc(events, func(e Event) bool { return strings.HasPrefix(e.Name, bare) })
 	}
 	if at >= 0 {
 		return events[at], nil
