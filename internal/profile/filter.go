@@ -112,9 +112,20 @@ func (f *Filter) Check(p *Profile) error {
 	symbols := Filter{Symbols: f.Symbols}
 	isKept := func(location Location) bool { return symbols.KeepsLocation(&location) }
 	if len(f.Symbols) > 0 && !slices.ContainsFunc(p.Locations, isKept) {
-		return noSuch("sampled function", f.Symbols[0], namesOf(p.Functions, (*Function).Label))
+		return noSuch("sampled function", f.Symbols[0], sampledFunctions(p))
 	}
 	return nil
+}
+
+// sampledFunctions names all that KeepsLocation could match, and so the inlined functions too.
+func sampledFunctions(p *Profile) []string {
+	names := namesOf(p.Functions, (*Function).Label)
+	for i := range p.Locations {
+		for _, call := range p.Locations[i].Inlined {
+			names = append(names, call.Name)
+		}
+	}
+	return names
 }
 
 func (f *Filter) checkComms(threads []Thread) error {
