@@ -5,7 +5,6 @@ import (
 	"io"
 
 	"hotbee/internal/analysis/annotate"
-	"hotbee/internal/format/bpfasm"
 	"hotbee/internal/profile"
 )
 
@@ -163,11 +162,8 @@ func annotateLine(line *annotate.Line) annotatedLine {
 		Calls: []annotatedCall{}, BPF: []annotatedInsn{}, Native: []annotatedNative{},
 	}
 	for _, call := range line.Calls {
-		if call.Map == bpfasm.UnknownMap {
-			call.Map = ""
-		}
 		out.Calls = append(out.Calls, annotatedCall{
-			call.Name, call.Kind.String(), Known(call.Helper), Known(call.Map), call.Inlined, call.Expanded,
+			call.Name, call.Kind.String(), Known(call.Helper), knownMap(call.Map), call.Inlined, call.Expanded,
 			call.Count, call.Period, call.Deferred.Count,
 		})
 	}

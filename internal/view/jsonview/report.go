@@ -6,6 +6,7 @@ import (
 
 	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/report"
+	"hotbee/internal/format/bpfasm"
 	"hotbee/internal/profile"
 )
 
@@ -191,7 +192,15 @@ func newLineCost(line *cost.Line) lineCost {
 		Deferred:    line.UnderLock.Count,
 		Helpers:     mapList(ran, func(h cost.Helper) namedCost { return namedCost{h.Name, amountOf(h.Weight)} }),
 		Calls: mapList(line.Helpers(), func(h cost.Helper) helperCost {
-			return helperCost{h.Name, Known(h.Map), amountOf(h.Weight)}
+			return helperCost{h.Name, knownMap(h.Map), amountOf(h.Weight)}
 		}),
 	}
+}
+
+// knownMap is nil for a helper that takes no map, and for a map that cannot be named.
+func knownMap(name string) *string {
+	if name == bpfasm.UnknownMap {
+		return nil
+	}
+	return Known(name)
 }
