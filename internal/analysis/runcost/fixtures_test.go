@@ -44,6 +44,7 @@ type scene struct {
 func newScene(codes ...*story.Code) *scene {
 	s := &scene{Story: story.New(), start: interval}
 	s.Exec(pid, 1, "agent")
+	s.Map(pid, 1, 0x1000, "/bin/agent", "main")
 	for _, code := range codes {
 		s.LoadCode(code, pid, 2)
 	}
