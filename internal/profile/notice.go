@@ -123,6 +123,8 @@ const (
 
 // Where a test run or a comparison would mislead.
 const (
+	LostInTestRun      NoticeKind = "lost_in_test_run" // Count, Percent
+	KernelNotSampled   NoticeKind = "kernel_not_sampled"
 	FewSamples         NoticeKind = "few_samples" // Count
 	UnsteadyTiming     NoticeKind = "unsteady_timing"
 	NoRunCounts        NoticeKind = "no_run_counts"        // Names: the versions

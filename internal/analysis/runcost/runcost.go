@@ -46,12 +46,16 @@ func VersionsOf(name string, p *profile.Profile) []Version {
 func (v Version) Warnings() []profile.Notice {
 	const tolerated = 20 // one in this many
 	p := v.Profile
-	if v.TestRun == nil || p.Losses.Samples > p.SampleRecords/tolerated {
+	at := slices.IndexFunc(p.Warnings, func(warning profile.Notice) bool { return warning.Kind == profile.LostSamples })
+	if v.TestRun == nil || at < 0 {
 		return p.Warnings
 	}
-	return slices.DeleteFunc(slices.Clone(p.Warnings), func(warning profile.Notice) bool {
-		return warning.Kind == profile.LostSamples
-	})
+	warnings := slices.Clone(p.Warnings)
+	if p.Losses.Samples <= p.SampleRecords/tolerated {
+		return slices.Delete(warnings, at, at+1)
+	}
+	warnings[at].Kind = profile.LostInTestRun
+	return warnings
 }
 
 // HasCounts reports whether the version knows how often its programs ran.

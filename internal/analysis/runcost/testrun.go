@@ -73,7 +73,7 @@ func (r *TestRun) notes() []profile.Notice {
 	noLines := cost.LinesNotice(p.Loads[0])
 	switch {
 	case r.Event.NoKernel:
-		notes = append(notes, profile.Notice{Kind: profile.UserModeOnly, Event: r.Event.Name})
+		notes = append(notes, profile.Notice{Kind: profile.KernelNotSampled})
 	case len(noLines) > 0:
 		notes = append(notes, noLines...)
 	case p.Weight.Count < fewSamples:

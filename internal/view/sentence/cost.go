@@ -113,6 +113,11 @@ func firstFile(files []string) string { return wording.List(slices.Sorted(slices
 func ofComparison(n *profile.Notice) string {
 	const versionsShown = 5
 	switch n.Kind {
+	case profile.LostInTestRun:
+		return fmt.Sprintf("%s lost (%.1f%%) because the recorder fell behind. The time per run does not depend on "+
+			"them; a lower -F loses fewer", wording.Counted(n.Count, "sample was", "samples were"), n.Percent)
+	case profile.KernelNotSampled:
+		return "no lines are shown, since this user may not sample the kernel; run with sudo"
 	case profile.FewSamples:
 		if n.Count == 0 {
 			return "no sample fell in the program, so no lines are shown; raise --duration"
