@@ -75,11 +75,8 @@ func (f *annotateFlags) run(a *app, name string) error {
 	defer recording.Close()
 	query.Stacks = true
 	query.Itrace = f.itrace.given(a, recording).WithCallers()
-	p, err := recording.Profile(query)
+	p, _, err := f.selection.profile(recording, query, inlineFlags{})
 	if err != nil {
-		return err
-	}
-	if err := f.selection.filter.Check(p); err != nil {
 		return err
 	}
 	a.warn(p.Warnings)

@@ -162,18 +162,15 @@ func (f *exportFlags) export(a *app, recording *replay.Recording, format exportF
 	query.Stacks = true
 	query.UserLines = f.inline.wanted(recording.CopiesStacks())
 	format.refine(&query)
-	p, err := recording.Profile(query)
+	p, _, err := f.selection.profile(recording, query, f.inline)
 	if err != nil {
-		return err
-	}
-	if err := f.selection.filter.Check(p); err != nil {
 		return err
 	}
 	event, err := p.FindEvent(f.event)
 	if err != nil {
 		return err
 	}
-	account := cost.New(f.inline.apply(p), event, f.selection.filter)
+	account := cost.New(p, event, f.selection.filter)
 	job := &exportJob{recording: recording, account: account, symFS: f.input.symbols.SymFS}
 	if err := a.writeOutput(f.output, func(w io.Writer) error { return format.write(w, job) }); err != nil {
 		return err

@@ -101,23 +101,13 @@ func (f *reportFlags) run(a *app, cmd *cobra.Command, args []string) error {
 	return f.showOverview(a, recording, query)
 }
 
-// read makes the pass over the samples, and refuses a filter that names nothing in them.
-func (f *reportFlags) read(recording *replay.Recording, query replay.Query) (*profile.Profile, error) {
-	p, err := recording.Profile(query)
-	if err != nil {
-		return nil, err
-	}
-	p = f.inline.apply(p)
-	return p, f.selection.filter.Check(p)
-}
-
 func (f *reportFlags) showOverview(a *app, recording *replay.Recording, query replay.Query) error {
 	interactive := !f.stdio && !f.header && tui.Possible(a.stdin, a.stdout)
 	query.Stacks = true
 	query.Itrace = f.itrace.forReport(a, recording, true)
 	query.UserLines = f.inline.wanted(false)
 	query.WholeFunctions = !interactive
-	p, err := f.read(recording, query)
+	p, _, err := f.selection.profile(recording, query, f.inline)
 	if err != nil {
 		return err
 	}
@@ -164,7 +154,7 @@ func (f *reportFlags) tableQuery(
 	asInPerf := isTable && options.Children && recording.CopiesStacks()
 	inline = f.inline.wanted(asInPerf || needs.Any(report.NeedsInlinedFrames))
 	query.UserLines = inline || needs.Any(report.NeedsUserLines)
-	return f.inline.wanted(inline || options.Filter.NamesInlined(recording.Loads()))
+	return inline
 }
 
 func (f *reportFlags) printTables(
@@ -172,11 +162,11 @@ func (f *reportFlags) printTables(
 	query replay.Query, options report.Options, layout text.ReportLayout,
 ) error {
 	inline := f.tableQuery(a, cmd, recording, &query, options)
-	p, err := f.read(recording, query)
+	p, namesInlined, err := f.selection.profile(recording, query, f.inline)
 	if err != nil {
 		return err
 	}
-	if inline {
+	if f.inline.wanted(inline || namesInlined) {
 		p = p.WithInlinedFrames()
 	}
 	if f.json {

@@ -59,6 +59,29 @@ func (f *selectionFlags) query() (replay.Query, error) {
 	return q, nil
 }
 
+// profile makes the pass over the samples, and refuses a filter that names nothing in them. The functions that
+// were inlined into user code take long to find, so they are sought only if -S names no other, and inline allows.
+// inlined says that -S names such a function, of user code or of a program.
+func (f *selectionFlags) profile(
+	recording *replay.Recording, query replay.Query, inline inlineFlags,
+) (p *profile.Profile, inlined bool, err error) {
+	p, err = recording.Profile(query)
+	if err != nil {
+		return nil, false, err
+	}
+	inlined = f.filter.NamesInlined(p.Loads)
+	if !f.filter.NamesAnyFunction(p) && !query.UserLines && !inline.never {
+		query.UserLines = true
+		inlined = true
+		p, err = recording.Profile(query)
+		if err != nil {
+			return nil, false, err
+		}
+	}
+	p = inline.apply(p)
+	return p, inlined, f.filter.Check(p)
+}
+
 func parseCPUs(list string) ([]int32, error) {
 	// A stray comma is forgiven here.
 	items := strings.FieldsFunc(list, func(r rune) bool { return r == ',' })

@@ -109,9 +109,7 @@ func (f *Filter) Check(p *Profile) error {
 		names := namesOf(p.Functions, func(f *Function) string { return f.Object.Name })
 		return noSuch("sampled shared object", f.Objects[0], names)
 	}
-	symbols := Filter{Symbols: f.Symbols}
-	isKept := func(location Location) bool { return symbols.KeepsLocation(&location) }
-	if len(f.Symbols) > 0 && !slices.ContainsFunc(p.Locations, isKept) {
+	if !f.NamesAnyFunction(p) {
 		return noSuch("sampled function", f.Symbols[0], sampledFunctions(p))
 	}
 	return nil
@@ -126,6 +124,13 @@ func sampledFunctions(p *Profile) []string {
 		}
 	}
 	return names
+}
+
+// NamesAnyFunction reports whether the Symbols, if there are any, name some sampled function, inlined or not.
+func (f *Filter) NamesAnyFunction(p *Profile) bool {
+	symbols := Filter{Symbols: f.Symbols}
+	isKept := func(location Location) bool { return symbols.KeepsLocation(&location) }
+	return len(f.Symbols) == 0 || slices.ContainsFunc(p.Locations, isKept)
 }
 
 func (f *Filter) checkComms(threads []Thread) error {

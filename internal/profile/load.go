@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"hotbee/internal/base/wording"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfprog"
 )
@@ -53,6 +54,19 @@ func (l *Load) Owner() string {
 		return fmt.Sprintf("%s(%d)", l.Loader.Comm, l.Loader.Pid)
 	}
 	return joinDistinct(names)
+}
+
+// OwnersOf names the first few owners of some loads. It is "" if none is known.
+func OwnersOf(loads []*Load) string {
+	const shown = 3
+	var names []string
+	for _, load := range loads {
+		if owner := load.Owner(); owner != "" {
+			names = append(names, owner)
+		}
+	}
+	slices.Sort(names)
+	return wording.List(slices.Compact(names), shown)
 }
 
 // Attach names what the load was attached to. It is "" if nothing is known.

@@ -114,6 +114,7 @@ const (
 	ForeignNativeCode   NoticeKind = "foreign_native_code"  // Names: the architecture
 	NoSamples           NoticeKind = "no_samples"           // Names: the code
 	NoSamplesInTasks    NoticeKind = "no_samples_in_tasks"  // Names: the code
+	OnlyCounted         NoticeKind = "only_counted"         // Names: the code, Count: runs, Amounts: ns per run
 	IdleFunction        NoticeKind = "idle_function"        // Names: the function
 	BlindToMasked       NoticeKind = "blind_to_masked"      // Event
 	BinaryWithoutLines  NoticeKind = "binary_without_lines" // Names: the binary

@@ -100,11 +100,14 @@ func (a Annotator) hottest() (*Result, error) {
 	return nil, errors.New("the recording has no BPF program, and no samples in a named user function")
 }
 
-// isCandidate takes the programs with samples. Without any, the workload's own programs
-// are of interest, but not its loader's probes of the kernel.
+// isCandidate takes the programs with samples, or else those with counted runs. Without any, the workload's own
+// programs are of interest, but not its loader's probes of the kernel.
 func (a Annotator) isCandidate(program *profile.Program) bool {
 	if a.InPrograms.Count > 0 {
 		return a.Usage(program.Loads...).Sampled.Count > 0
+	}
+	if len(a.Programs) > 0 {
+		return program == a.Programs[0].Program
 	}
 	return slices.ContainsFunc(program.Loads, func(load *profile.Load) bool { return load.ByWorkload && load.HasLines() })
 }

@@ -1,6 +1,8 @@
 package annotate
 
 import (
+	"slices"
+
 	"hotbee/internal/analysis/cost"
 	"hotbee/internal/format/isa"
 	"hotbee/internal/profile"
@@ -49,12 +51,22 @@ func (a Annotator) explainSamples(result *Result) {
 		return
 	case usage.Sampled.Count > 0:
 		why.Kind = profile.IdleFunction
+	case usage.Runs > 0:
+		perRun, _ := usage.PerRun()
+		why.Kind = profile.OnlyCounted
+		why.Count = usage.Runs
+		why.Amounts[0] = perRun
 	case !a.Profile.SamplesAllTasks() && a.IsWhole():
 		why.Kind = profile.NoSamplesInTasks
 	}
 	result.note(why)
-	mayBeMasked := first.Load.RunsWithInterruptsOff() || len(first.Load.Attachments) == 0 && usage.Sampled.Count == 0
-	if a.Event.Maskable && mayBeMasked {
+	if a.Event.Maskable && mayBeMasked(first.Load) && usage.Sampled.Count == 0 {
 		result.note(profile.Notice{Kind: profile.BlindToMasked, Event: a.Event.Name})
 	}
+}
+
+// mayBeMasked goes by the load's hook, or by its type where the hook is not known.
+func mayBeMasked(load *profile.Load) bool {
+	tracers := []string{"kprobe", "tracepoint", "raw_tracepoint", "tracing", "struct_ops"}
+	return load.RunsWithInterruptsOff() || len(load.Attachments) == 0 && slices.Contains(tracers, load.Type)
 }

@@ -57,6 +57,8 @@ type Usage struct {
 	// Missed is the counted time that the samples lack, in nanoseconds. It is 0 unless the basis is Counted.
 	Missed uint64
 	Basis  Basis
+	// Apart says that counted time is no part of what the event sampled, and so has no share of it.
+	Apart bool
 }
 
 // Plus is the usage of two sets of loads.
@@ -66,6 +68,7 @@ func (u Usage) Plus(other Usage) Usage {
 		Counts:  u.Counts.Plus(other.Counts),
 		Missed:  u.Missed + other.Missed,
 		Basis:   max(u.Basis, other.Basis),
+		Apart:   u.Apart || other.Apart,
 	}
 }
 
@@ -78,6 +81,8 @@ func (u Usage) Cost() profile.Weight {
 type loadCost struct {
 	Usage
 	entries []Entry
+	// certain are the Counts without the intervals that a span of time cuts through.
+	certain Counts
 }
 
 // Program is the cost of all loads of the same code.

@@ -77,14 +77,39 @@ func (a *Account) addCounts() {
 			a.load(load).Counts = timedCounts(load.TestRun)
 			a.load(load).Basis = Timed
 		case len(load.Counts) > 0 && a.Concerns(load):
-			counts := Counts{Known: true}
-			for _, count := range a.Intervals(load) {
-				counts.Runs += count.Runs
-				counts.Time += count.Time
-			}
-			a.load(load).Counts = counts
+			a.addIntervals(load)
 		}
 	}
+}
+
+func (a *Account) addIntervals(load *profile.Load) {
+	all := Counts{Known: true}
+	for _, count := range a.Intervals(load) {
+		all.Runs += count.Runs
+		all.Time += count.Time
+	}
+	certain := all
+	if spans := a.Profile.OnlyTimes; len(spans) > 0 {
+		certain = Counts{Known: true}
+		for _, count := range load.Counts {
+			life := lifeIn(load, count.Span)
+			if slices.Equal(partsWithin(life, spans), []profile.Span{life}) {
+				certain.Runs += count.Runs
+				certain.Time += count.Time
+			}
+		}
+	}
+	cost := a.load(load)
+	// The runs of a cut interval may all lie outside the span. Without a sample, nothing says that any lie inside.
+	if all.Runs > 0 && certain.Runs == 0 && cost.Sampled.Count == 0 && !a.isBlindTo(load) {
+		return
+	}
+	cost.Counts = all
+	cost.certain = certain
+}
+
+func (a *Account) isBlindTo(load *profile.Load) bool {
+	return a.Event.NoKernel || a.Event.Maskable && load.RunsWithInterruptsOff()
 }
 
 // Intervals returns the kernel's counts of a load, cut to the spans of time that the samples are from.
@@ -131,15 +156,18 @@ func partsWithin(interval profile.Span, spans []profile.Span) (parts []profile.S
 func (a *Account) settleBasis(loads []*profile.Load) {
 	basis := a.BasisOf(loads)
 	var missed uint64
-	if usage := a.Usage(loads...); basis == Counted && a.Event.IsTime {
+	usage := a.Usage(loads...)
+	if basis == Counted && a.Event.IsTime {
 		missed = usage.Time - min(usage.Time, usage.Sampled.Period)
 	}
+	isWithinEvent := a.Event.IsTime && !a.Event.NoKernel && usage.Time <= a.Event.Period
 	for _, load := range loads {
 		cost := a.loads[load]
 		if cost.Basis == Timed || cost.Runs == 0 {
 			continue
 		}
 		cost.Basis = basis
+		cost.Apart = basis == Counted && !isWithinEvent
 		cost.Missed = min(missed, cost.Time-min(cost.Time, cost.Sampled.Period))
 		missed -= cost.Missed
 	}
@@ -150,7 +178,13 @@ func (a *Account) BasisOf(loads []*profile.Load) Basis {
 	// Preemption can make the counted time some times too long, but hardly this much.
 	const missedFactor = 20
 	usage := a.Usage(loads...)
-	masked := a.Event.Maskable && slices.ContainsFunc(loads, (*profile.Load).RunsWithInterruptsOff)
+	masked := slices.ContainsFunc(loads, a.isBlindTo)
+	var certain Counts
+	for _, load := range loads {
+		if known := a.loads[load]; known != nil {
+			certain = certain.Plus(known.certain)
+		}
+	}
 	switch {
 	case usage.Basis == Timed:
 		return Timed
@@ -158,7 +192,7 @@ func (a *Account) BasisOf(loads []*profile.Load) Basis {
 		return Total
 	case usage.Sampled.Count == 0:
 		return Counted
-	case a.Event.IsTime && usage.Sampled.Period < usage.Time/missedFactor:
+	case a.Event.IsTime && usage.Sampled.Period < certain.Time/missedFactor:
 		return Counted
 	case a.Event.IsTime && masked && usage.Sampled.Period < usage.Time:
 		return Counted

@@ -84,6 +84,8 @@ type Line struct {
 	Part
 	Function *Function
 	Source   profile.SourceLine // zero for code without a line
+	// File is that of the Source. For code without a line, it is the one that most of its samples are in, if any.
+	File string
 	// HasCode is false for a line that only calls a function which was inlined.
 	HasCode bool
 	// Inlined is the costliest way by which the line was reached, if its function was inlined.
@@ -248,7 +250,12 @@ func (f *Function) sortLines() {
 		slices.SortFunc(line.Calls, func(x, y *Call) int {
 			return cmp.Or(cmp.Compare(y.Total.Period, x.Total.Period), cmp.Compare(x.Name, y.Name), cmp.Compare(x.Map, y.Map))
 		})
-		if line.costliest != nil && line.Source.Line != 0 {
+		line.File = line.Source.File
+		switch {
+		case line.costliest == nil:
+		case line.Source.Line == 0:
+			line.File = line.costliest.Source.File
+		default:
 			line.Inlined = line.costliest.Inlined
 		}
 	}

@@ -22,12 +22,13 @@ type Options struct {
 func Compare(versions []runcost.Version, options Options) (*Result, error) {
 	r := &Result{Versions: versions, Interleaved: true}
 	subjects := make([][]*runcost.Subject, len(versions))
+	allCounted := !slices.ContainsFunc(versions, func(v runcost.Version) bool { return !v.HasCounts() })
 	for i, v := range versions {
 		if err := checkEvent(versions[0], v); err != nil {
 			return nil, err
 		}
 		r.Interleaved = r.Interleaved && r.sharesRounds(i)
-		subjects[i] = v.Subjects()
+		subjects[i] = v.Subjects(allCounted)
 	}
 	matched := r.match(subjects)
 	if err := r.checkCommon(subjects, matched); err != nil {

@@ -44,7 +44,19 @@ func (r *Result) explain() {
 	}
 }
 
-func (r *Result) note(notice profile.Notice) { r.Notes = profile.AddNotice(r.Notes, notice) }
+// note says once what holds for several programs.
+func (r *Result) note(notice profile.Notice) {
+	for i := range r.Notes {
+		earlier := &r.Notes[i]
+		alike := notice
+		alike.Programs = earlier.Programs
+		if alike.Equal(*earlier) {
+			earlier.Programs = append(earlier.Programs, notice.Programs...)
+			return
+		}
+	}
+	r.Notes = append(r.Notes, notice)
+}
 
 // concerned is the program of the first version that has it.
 func (p *Program) concerned() []*profile.Program {

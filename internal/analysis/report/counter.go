@@ -81,7 +81,9 @@ func (c *counter) addCounted() (missed uint64) {
 			key := keyOf(c.groupID(&group{load: load}), c.frameID(frame{}, nil))
 			c.rowOf(key)
 			usage := c.account.Usage(load)
-			missed += usage.Missed
+			if !usage.Apart {
+				missed += usage.Missed
+			}
 			if before := c.counted[key]; before != nil {
 				usage = usage.Plus(*before)
 			}
@@ -137,6 +139,10 @@ func (c *counter) classify(entry cost.Entry) (uint32, []uint32) {
 }
 
 func (c *counter) moveToCaller(frame uint32, caller profile.LocationID) uint32 {
+	if frame == excluded && !c.hasFunctionKey {
+		// No key shows the frame's own name, so it passes the filter wherever its caller does.
+		return c.frameOf[caller]
+	}
 	key := [2]uint32{frame, uint32(caller)}
 	moved, known := c.moved[key]
 	if !known {

@@ -60,6 +60,9 @@ func (r *Row) Cost(sampled profile.Weight) profile.Weight {
 	return sampled
 }
 
+// HasShare is false for a row whose counted time is no part of what the event sampled.
+func (r *Row) HasShare() bool { return r.Counted == nil || !r.Counted.Apart }
+
 // Kind says whose code the row's symbol is.
 func (r *Row) Kind() profile.Kind {
 	if r.Function == nil {
@@ -99,6 +102,8 @@ type tabulator struct {
 	options *Options
 	keys    []*definition
 	needs   Needs
+	// hasFunctionKey says that a key describes each frame by its own function.
+	hasFunctionKey bool
 	// frameOf gives each location's frame, or excluded.
 	frameOf []uint32
 
@@ -124,6 +129,7 @@ func newTabulator(p *profile.Profile, options *Options) *tabulator {
 	t := &tabulator{p: p, options: options, needs: NeedsOf(options.Keys), frameOf: make([]uint32, len(p.Locations))}
 	for _, key := range options.Keys {
 		t.keys = append(t.keys, key.definition())
+		t.hasFunctionKey = t.hasFunctionKey || key.definition().ofFunction != nil
 	}
 	hasSymbol := slices.Contains(options.Keys, Symbol)
 	ofFunction := make([]uint32, len(p.Functions))

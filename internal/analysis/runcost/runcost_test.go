@@ -167,7 +167,7 @@ func TestTailCallsAreTheCallersCost(t *testing.T) {
 			loads[1].Type = "kprobe"
 		}
 		var got []string
-		for _, subject := range version.Subjects() {
+		for _, subject := range version.Subjects(true) {
 			got = append(got, fmt.Sprintf("%s %.0f", subject.Name, subject.Measure(subject.Basis()).Value))
 		}
 		if !slices.Equal(got, c.want) {

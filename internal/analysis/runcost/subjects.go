@@ -19,12 +19,17 @@ type Subject struct {
 	version Version
 }
 
-// Subjects lists the programs that the recording saw at work, by name.
-func (v Version) Subjects() []*Subject {
+// Subjects lists the programs that the recording saw at work, by name. Costs per run include the targets of
+// tail calls, and totals do not. So perRun must be the same for all versions that are compared.
+func (v Version) Subjects(perRun bool) []*Subject {
 	if v.TestRun != nil {
 		return v.testedSubject()
 	}
-	return slices.DeleteFunc(foldTailCalls(v.namedSubjects()), func(s *Subject) bool { return !s.usage().IsAtWork() })
+	subjects := v.namedSubjects()
+	if perRun {
+		subjects = foldTailCalls(subjects)
+	}
+	return slices.DeleteFunc(subjects, func(s *Subject) bool { return !s.usage().IsAtWork() })
 }
 
 func (v Version) testedSubject() []*Subject {
@@ -73,13 +78,20 @@ func foldTailCalls(subjects []*Subject) []*Subject {
 	var kept []*Subject
 	for _, s := range subjects {
 		candidates := callers[s.Loads[0].Type]
-		if s.usage().Runs > 0 || len(candidates) != 1 || candidates[0].Loads[0].ByWorkload != s.Loads[0].ByWorkload {
+		if !s.mayBeTailCalled() || len(candidates) != 1 || candidates[0].Loads[0].ByWorkload != s.Loads[0].ByWorkload {
 			kept = append(kept, s)
 			continue
 		}
 		candidates[0].Loads = append(candidates[0].Loads, s.Loads...)
 	}
 	return kept
+}
+
+// mayBeTailCalled takes a program without counts that ran all the same, or that was seen in a program array.
+func (s *Subject) mayBeTailCalled() bool {
+	isInArray := func(attachment annex.Attachment) bool { return attachment.Hook == "tail_call" }
+	usage := s.usage()
+	return usage.Runs == 0 && (usage.Sampled.Count > 0 || slices.ContainsFunc(s.Loads[0].Attachments, isInArray))
 }
 
 func (s *Subject) usage() cost.Usage { return s.version.Usage(s.Loads...) }

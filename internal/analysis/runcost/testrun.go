@@ -32,7 +32,7 @@ type Verdict struct {
 
 // Summarize takes a version that has a TestRun.
 func Summarize(v Version) (*TestRun, error) {
-	subjects := v.Subjects()
+	subjects := v.testedSubject()
 	if len(subjects) == 0 {
 		return nil, errors.New("the recording lacks the program that was run; " +
 			"copying a program out of the kernel needs CAP_SYS_ADMIN, so run with sudo")

@@ -56,6 +56,8 @@ type programRow struct {
 	PerRun    *float64 `json:"perRun"`
 	Counted   bool     `json:"counted"`
 	Unsampled uint64   `json:"unsampled"`
+	// Apart says that its cost has no share of the recording.
+	Apart bool `json:"apart"`
 	// Lives are spans of the timeline, from 0 to 1.
 	Lives [][2]float32 `json:"lives"`
 }
@@ -105,9 +107,9 @@ func Report(w io.Writer, account *cost.Account, options Options) error {
 func describeProgram(p *profile.Profile, program *cost.Program, source int) programRow {
 	first := program.Loads[0]
 	row := programRow{
-		Name: first.Name, Type: first.Type, Attach: first.Attach(), Owner: first.Owner(),
+		Name: first.Name, Type: first.Type, Attach: first.Attach(), Owner: profile.OwnersOf(program.Loads),
 		Missed: profile.WithCode(program.Loads) == nil, Source: source,
-		Counted: program.Basis == cost.Counted, Unsampled: program.Missed,
+		Counted: program.Basis == cost.Counted, Unsampled: program.Missed, Apart: program.Apart,
 	}
 	if ns, known := program.PerRun(); known {
 		row.Runs = &program.Runs

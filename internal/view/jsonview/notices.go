@@ -17,7 +17,7 @@ type notice struct {
 func notices(lists ...[]profile.Notice) []notice {
 	return mapList(slices.Concat(lists...), func(n profile.Notice) notice {
 		names := mapList(n.Programs, func(program *profile.Program) string { return program.Name })
-		return notice{n.Kind, names, sentence.Of(n)}
+		return notice{n.Kind, slices.Compact(names), sentence.Of(n)}
 	})
 }
 

@@ -185,9 +185,11 @@ func newLineCost(line *cost.Line) lineCost {
 			ran = cost.AddHelper(ran, cost.Helper{Name: call.Name, Weight: call.Own})
 		}
 	}
+	source := line.Source
+	source.File = line.File
 	return lineCost{
 		Function:    line.Function.Name,
-		sourcePlace: newSourcePlace(line.Source),
+		sourcePlace: newSourcePlace(source),
 		amount:      amountOf(line.Own),
 		Deferred:    line.UnderLock.Count,
 		Helpers:     mapList(ran, func(h cost.Helper) namedCost { return namedCost{h.Name, amountOf(h.Weight)} }),

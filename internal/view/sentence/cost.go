@@ -74,6 +74,9 @@ func ofAnnotation(n *profile.Notice) string {
 	case profile.NoSamplesInTasks:
 		return name(n, 0) + " has no samples. It may run in the context of other tasks, " +
 			"which 'hotbee record -a' samples too"
+	case profile.OnlyCounted:
+		return fmt.Sprintf("%s has no samples, so no line has a cost. The kernel counted %s of its program, "+
+			"at %.0f ns each", name(n, 0), wording.Counted(n.Count, "run", "runs"), n.Amounts[0])
 	case profile.IdleFunction:
 		return name(n, 0) + " has no samples, though its program has"
 	case profile.BlindToMasked:

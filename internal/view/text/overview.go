@@ -125,7 +125,9 @@ func programTable(style term.Style, a *cost.Account) usageTable {
 		}
 	}
 	if rest := a.Programs[shown:]; len(rest) > 0 {
-		t.addUsage(cost.Usage{Sampled: totalUsage(rest).Cost()}, "["+term.Plural(len(rest), "more program")+"]")
+		usage := totalUsage(rest)
+		usage.Counts = cost.Counts{}
+		t.addUsage(usage, "["+term.Plural(len(rest), "more program")+"]")
 	}
 	if len(a.Hooks) > 0 {
 		var names []string
@@ -164,7 +166,12 @@ func (t usageTable) addUsage(usage cost.Usage, labels ...string) {
 		runs, perRun := RunCells(usage.Counts)
 		cells = append(cells, runs, perRun)
 	}
-	t.add(weight, append(cells, labels...)...)
+	cells = append(cells, labels...)
+	if usage.Apart {
+		t.remark(append([]string{noShare}, cells...)...)
+	} else {
+		t.add(weight, cells...)
+	}
 }
 
 func writeHottestLines(out *bytes.Buffer, style term.Style, a *cost.Account) {

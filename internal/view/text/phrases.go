@@ -49,6 +49,9 @@ func RunCells(counts cost.Counts) (runs, perRun string) {
 	return runs, perRun
 }
 
+// noShare stands where counted time is no part of what was sampled.
+const noShare = "-"
+
 const underLockPrefix = "[deferred] interrupts were off before: "
 
 // LinePlace is file.c:57, or the function for code without a line.
@@ -99,7 +102,7 @@ func Calls(line *annotate.Line) []annotate.Call {
 	var calls []annotate.Call
 	for _, call := range line.Calls {
 		at := slices.IndexFunc(calls, func(other annotate.Call) bool {
-			return call.Helper != "" && other.Helper == call.Helper && other.Map == call.Map
+			return isHelper(&call) && isHelper(&other) && other.Helper == call.Helper && other.Map == call.Map
 		})
 		if at < 0 {
 			calls = append(calls, call)
@@ -110,6 +113,11 @@ func Calls(line *annotate.Line) []annotate.Call {
 	}
 	slices.SortStableFunc(calls, func(x, y annotate.Call) int { return cmp.Compare(y.Period, x.Period) })
 	return calls
+}
+
+// isHelper is false for a callback, which a helper that was written out in place calls directly.
+func isHelper(call *annotate.Call) bool {
+	return call.Helper != "" && (call.Kind != profile.KindBPF || call.Inlined)
 }
 
 // Call names, in clean text, what a line called: first as it was written, then as it ran.
@@ -123,8 +131,10 @@ func Call(call *annotate.Call) string {
 		name += ", inlined; counted at its own lines"
 	case call.Expanded || call.Inlined:
 		name += ", inlined"
-	case call.Name != call.Label():
+	case call.Name != call.Label() && isHelper(call):
 		name += ", as " + call.Name
+	case call.Name != call.Label():
+		name = call.Name + ", through " + name
 	}
 	if call.Deferred.Count > 0 {
 		name += fmt.Sprintf(" (%s of it with interrupts off)", term.Percent(call.Deferred.Percent(call.Period)))

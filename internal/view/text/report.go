@@ -139,6 +139,9 @@ func (t *tablePrinter) printHead(titles, dots []string) {
 func (t *tablePrinter) write(text string) { _, _ = t.out.WriteString(text) }
 
 func (t *tablePrinter) cell(row *report.Row, field Field) string {
+	if !row.HasShare() && (field == FieldOverhead || field == FieldChildren) {
+		return noShare
+	}
 	switch field {
 	case FieldOverhead:
 		return term.Percent(row.Cost(row.Self).Percent(t.table.Whole))
@@ -161,6 +164,9 @@ func (t *tablePrinter) cell(row *report.Row, field Field) string {
 
 func (t *tablePrinter) printLine(prefix string, cells []string, row *report.Row) {
 	if separator := t.layout.Separator; separator != "" {
+		if row != nil && row.Counted != nil {
+			cells[len(cells)-1] += " [counted]"
+		}
 		for i := range cells {
 			// As in perf, a separator inside a value becomes a dot.
 			cells[i] = strings.ReplaceAll(cells[i], separator, ".")

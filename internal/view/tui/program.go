@@ -68,7 +68,7 @@ func programFacts(loads []*profile.Load) string {
 	if attach := first.Attach(); attach != "" {
 		facts += ", on " + attach
 	}
-	if owner := first.Owner(); owner != "" {
+	if owner := profile.OwnersOf(loads); owner != "" {
 		facts += ", owned by " + owner
 	}
 	return term.Clean(facts)

@@ -138,7 +138,11 @@ func (b *browser) programs(style term.Style) content {
 		runsHeading = runCells("Runs", "Per run")
 	}
 	numbers := func(usage cost.Usage) string {
-		shares := shareAndBar(style, usage.Cost(), b.whole) + b.amount(usage.Cost())
+		shares := shareAndBar(style, usage.Cost(), b.whole)
+		if usage.Apart {
+			shares = pad("", len(shareHeading))
+		}
+		shares += b.amount(usage.Cost())
 		if runsHeading == "" {
 			return shares
 		}

@@ -94,11 +94,7 @@ func readProgram(fd int, types bpfinfo.TypesCache) (inventory.Program, error) {
 	if err != nil {
 		return inventory.Program{}, err
 	}
-	load := profile.NewLoad(raw.ID)
-	load.Name = code.Funcs[0].Label()
-	load.Type = bpfprog.TypeName(raw.Type)
-	load.Tag = code.Tag()
-	load.Code = code
+	load := profile.LoadOf(code)
 	for _, id := range raw.MapIDs {
 		m, err := bpfinfo.MapByID(id)
 		if err != nil {

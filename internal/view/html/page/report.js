@@ -96,11 +96,11 @@ function figure(id, value, label) {
 // The kernel's counts are of the whole recording, so a span of the timeline has only its samples.
 function withCounts(data, sampled) {
   const costs = sampled.map((node) => ({ ...node }));
-  (data.programs ?? []).forEach(({ name, runs, perRun, counted, unsampled }, program) => {
+  (data.programs ?? []).forEach(({ name, runs, perRun, counted, unsampled, apart }, program) => {
     if (runs === null) return;
     let cost = costs.find((node) => node.program === program);
     if (!cost) costs.push((cost = { name, program, weight: 0 }));
-    Object.assign(cost, { runs, perRun, counted, weight: cost.weight + unsampled });
+    Object.assign(cost, { runs, perRun, counted, apart, weight: cost.weight + unsampled });
   });
   return costs.sort(heaviestFirst);
 }
@@ -117,7 +117,7 @@ function programsCard(data, costs, whole, amount, pick) {
     return h("tr", null,
       h("td.name", null, h("button.link", { "data-key": "program" + node.program, onclick: () => pick(node) }, node.name),
         program?.missed && h("span.tag", null, "no code"), node.counted && h("span.tag", { title: COUNTED }, "counted")),
-      h("td.number", null, percent(node.weight, whole)), h("td.wide", null, bar(node.weight / costs[0].weight)), h("td.number", null, amount(node)),
+      h("td.number", null, node.apart ? "–" : percent(node.weight, whole)), h("td.wide", null, bar(node.weight / (costs[0].weight || 1))), h("td.number", null, amount(node)),
       hasRuns && [h("td.number", null, node.runs ? count(node.runs) : ""), h("td.number", null, node.runs ? duration(node.perRun) : "")],
       h("td.number.muted", null, ids), h("td.name.muted", null, program?.attach || program?.type), h("td.name.muted", null, program?.owner));
   });
