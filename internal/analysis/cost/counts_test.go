@@ -71,6 +71,8 @@ func TestRunsAreSpreadOverTheLifeOfALoad(t *testing.T) {
 	brief := oneLiner(1, "brief")
 	s := newScene()
 	s.LoadCode(brief, agent, 1.2*second)
+	s.now = 1.55 * second
+	s.sample(1, brief.Addr)
 	s.UnloadCode(brief, agent, 1.6*second)
 	s.count(1*second, 2*second, annex.ProgramRuns{ID: 1, Runs: 400, Time: 4000})
 	p := s.profile(t)
@@ -126,7 +128,36 @@ func TestCountedTimeIsNeverAddedToCycles(t *testing.T) {
 	s.count(1, second, annex.ProgramRuns{ID: 1, Runs: 100, Time: 50_000})
 	p := s.profile(t)
 	p.Events[0].IsTime = false
-	expect(t, "usage", cost.Main(p).Programs[0].Usage, cost.Usage{Counts: counts(100, 50_000), Basis: cost.Counted})
+	want := cost.Usage{Counts: counts(100, 50_000), Basis: cost.Counted, Apart: true}
+	expect(t, "usage", cost.Main(p).Programs[0].Usage, want)
+}
+
+func TestCountedTimeHasAShareOnlyOfWhatCouldHaveSampledIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		samples         int
+		noKernel, apart bool
+	}{
+		"within the samples":  {samples: 60},
+		"beyond the samples":  {samples: 40, apart: true},
+		"user mode was alone": {samples: 60, noKernel: true, apart: true},
+	} {
+		s := newScene(oneLiner(1, "probe"))
+		s.sample(c.samples)
+		s.count(1, second, annex.ProgramRuns{ID: 1, Runs: 100, Time: 50_000})
+		p := s.profile(t)
+		p.Events[0].NoKernel = c.noKernel
+		expect(t, name, cost.Main(p).Programs[0].Apart, c.apart)
+	}
+}
+
+func TestASpanInventsNoCostForAProgramThatHadFinished(t *testing.T) {
+	times, err := replay.ParseTimes("2.7,3")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Its last samples are at 2.5 s, and its last interval ends at 3 s.
+	a := cost.Main(twoSeconds().query(t, replay.Query{OnlyTimes: times}))
+	expect(t, "programs", len(a.Programs), 0)
 }
 
 func TestTheLoadsOfAProgramShareABasis(t *testing.T) {

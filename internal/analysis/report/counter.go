@@ -19,8 +19,10 @@ type counter struct {
 	recent []recentRow
 
 	groupIDs map[group]uint32
-	moved    map[[2]uint32]uint32
-	stack    []uint32
+	// groupOfThread has groups plus one.
+	groupOfThread []uint32
+	moved         map[[2]uint32]uint32
+	stack         []uint32
 }
 
 type rowSum struct {
@@ -45,6 +47,8 @@ func newCounter(t *tabulator, account *cost.Account, entries []cost.Entry) *coun
 		counted:   map[rowKey]*cost.Usage{},
 		groupIDs:  map[group]uint32{},
 		moved:     map[[2]uint32]uint32{},
+
+		groupOfThread: make([]uint32, len(t.p.Threads)),
 	}
 }
 
@@ -153,6 +157,18 @@ func (c *counter) moveToCaller(frame uint32, caller profile.LocationID) uint32 {
 }
 
 func (c *counter) groupOf(entry cost.Entry) uint32 {
+	if c.needs&^NeedsThread != 0 {
+		return c.lookUpGroup(entry)
+	}
+	// perf's usual keys go by the thread at most, which spares hashing a whole group.
+	known := &c.groupOfThread[entry.Thread]
+	if *known == 0 {
+		*known = 1 + c.lookUpGroup(entry)
+	}
+	return *known - 1
+}
+
+func (c *counter) lookUpGroup(entry cost.Entry) uint32 {
 	var g group
 	if c.needs.Any(NeedsThread) {
 		g.thread = &c.p.Threads[entry.Thread]

@@ -84,6 +84,7 @@ func TestKeys(t *testing.T) {
 			want: []string{"4/4 filter|prog.c:1", "3/3 memcpy|prog.c:2"},
 		},
 		{keys: "sym", children: true, filter: profile.Filter{Symbols: []string{"update"}}, want: []string{"0/3 update"}},
+		{keys: "func", filter: profile.Filter{Symbols: []string{"filter"}}, want: []string{"7/7 filter"}},
 		{keys: "dso", filter: profile.Filter{Pids: []int32{8}}},
 	} {
 		options := report.Options{Children: c.children, Filter: c.filter}

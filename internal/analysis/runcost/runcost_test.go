@@ -173,6 +173,9 @@ func TestTailCallsAreTheCallersCost(t *testing.T) {
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+		if apart := version.Subjects(false); len(apart) != len(loads) {
+			t.Errorf("%s: %d subjects beside a version without counts, want one for each program", name, len(apart))
+		}
 	}
 }
 

@@ -129,7 +129,7 @@ func TestATestRunMentionsOnlyALargeLoss(t *testing.T) {
 		s := newScene(filter)
 		s.drive(&annex.TestRun{}, filter, 10, 80)
 		s.Annex(&annex.Loss{Samples: lost})
-		if got := kindsOf(s.versions(t)[0].Warnings()); slices.Contains(got, profile.LostSamples) != want {
+		if got := kindsOf(s.versions(t)[0].Warnings()); slices.Contains(got, profile.LostInTestRun) != want {
 			t.Errorf("with %d lost beside 100, got %v", lost, got)
 		}
 	}

@@ -51,7 +51,7 @@ func TestWhatAReportDoesNotKnowIsNull(t *testing.T) {
 	reportOf(t, p, report.Symbol).at("programs.0").expect(map[string]string{
 		"type": "null", "tag": "null",
 		"basis": `"total"`, "runs": "null", "run_time": "null", "ns_per_run": "null",
-		"lines.2.samples": "1", "lines.2.file": "null", "lines.2.line": "null", "lines.2.text": "null",
+		"lines.2.samples": "1", "lines.2.file": `"prog.c"`, "lines.2.line": "null", "lines.2.text": "null",
 	})
 }
 

@@ -32,6 +32,9 @@ func Overview(w io.Writer, style term.Style, a *cost.Account, elsewhere *report.
 	if len(a.Programs) > 0 {
 		out.WriteString("\n")
 		_ = programTable(style, a).Write(&out, style)
+		if totalUsage(a.Programs[:min(len(a.Programs), overviewPrograms)]).Basis == cost.Counted {
+			out.WriteString(style.Dim("[counted]: by the kernel's statistics, for lack of samples.") + "\n")
+		}
 		writeHottestLines(&out, style, a)
 	}
 	if elsewhere != nil && len(elsewhere.Rows) > 0 {

@@ -120,6 +120,7 @@ func (t *tablePrinter) printLegend() {
 	}
 	if slices.ContainsFunc(t.table.Rows, func(row report.Row) bool { return row.Counted != nil }) {
 		t.write("#\n# [counted]: the time is the kernel's count, since " + event + " has too few samples of it.\n")
+		t.write("# It may be among the samples of other rows too.\n")
 	}
 }
 

@@ -30,7 +30,7 @@ func Results(set *filter.Set, filters []*filter.Filter) (lines []string, warning
 		hasUserProbe = hasUserProbe || f.Probe != nil && f.Probe.User
 	}
 	if started := set.Unprobed(); hasUserProbe && started > 0 {
-		warnings = append(warnings, profile.Notice{Kind: profile.TasksUnprobed, Count: uint64(started)})
+		warnings = append(warnings, profile.Notice{Kind: profile.TasksUnprobed, Count: started})
 	}
 	return lines, warnings, nil
 }
