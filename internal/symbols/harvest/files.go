@@ -82,7 +82,12 @@ func (h *Harvester) keep(mapped *timeline.File, offset uint64) {
 		}
 		f.jitAddrs[offset] = struct{}{}
 	} else if h.openBinary(f) {
-		f.add(f.binary.Symbol(offset))
+		symbol, found := f.binary.Symbol(offset)
+		if !found {
+			// Readers look there too, since a signal handler returns to the very start of a trampoline.
+			symbol, found = f.binary.Symbol(offset + 1)
+		}
+		f.add(symbol, found)
 	}
 }
 
