@@ -1,6 +1,8 @@
 package record
 
 import (
+	"slices"
+
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/mounts"
 	"hotbee/internal/capture/perfevent"
@@ -11,6 +13,7 @@ import (
 // Cgroups returns an extension that records the cgroup of each sample's task.
 func Cgroups() *Extension {
 	supported := perfevent.CanSampleCgroups()
+	var earlier []perfdata.Cgroup // as of the last window's start
 	return &Extension{
 		Plan: func(p *Plan) error {
 			if !supported {
@@ -32,18 +35,42 @@ func Cgroups() *Extension {
 				s.Note(profile.Notice{Kind: profile.NoCgroupsInSamples})
 				return nil
 			}
-			// A sample names a cgroup of the hierarchy that has the perf_event controller.
-			hierarchy := mounts.Of("cgroup", "perf_event")
-			if hierarchy == nil {
-				hierarchy = mounts.Of("cgroup2", "")
+			present := presentCgroups()
+			for _, cgroup := range withRemoved(present, earlier) {
+				s.Records(cgroup.Append(nil, s.Attr()))
 			}
-			for _, mount := range hierarchy {
-				for folder := range mount.Folders() {
-					cgroup := perfdata.Cgroup{ID: folder.Inode, Path: folder.Inside}
-					s.Records(cgroup.Append(nil, s.Attr()))
-				}
-			}
+			earlier = present
 			return nil
 		},
 	}
+}
+
+func presentCgroups() []perfdata.Cgroup {
+	// A sample names a cgroup of the hierarchy that has the perf_event controller.
+	hierarchy := mounts.Of("cgroup", "perf_event")
+	if hierarchy == nil {
+		hierarchy = mounts.Of("cgroup2", "")
+	}
+	var cgroups []perfdata.Cgroup
+	for _, mount := range hierarchy {
+		for folder := range mount.Folders() {
+			cgroups = append(cgroups, perfdata.Cgroup{ID: folder.Inode, Path: folder.Inside})
+		}
+	}
+	return cgroups
+}
+
+// withRemoved adds the cgroups that were removed during the last window, whose final samples may fall into the next.
+func withRemoved(present, earlier []perfdata.Cgroup) []perfdata.Cgroup {
+	isPresent := map[uint64]bool{}
+	for _, cgroup := range present {
+		isPresent[cgroup.ID] = true
+	}
+	cgroups := slices.Clone(present)
+	for _, cgroup := range earlier {
+		if !isPresent[cgroup.ID] {
+			cgroups = append(cgroups, cgroup)
+		}
+	}
+	return cgroups
 }
