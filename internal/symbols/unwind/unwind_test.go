@@ -116,7 +116,9 @@ samples:
 				continue samples
 			}
 		}
-		if hot.MatchString(functions) {
+		// A static libc calls strlen before main, too.
+		isStartUp := end == unwind.Whole && strings.Contains(functions, " __libc_init_first ")
+		if hot.MatchString(functions) && !isStartUp {
 			t.Fatalf("the stack %x, with end %d, passes through %q", stack, end, functions)
 		}
 	}
