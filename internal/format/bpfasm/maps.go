@@ -1,6 +1,7 @@
 package bpfasm
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -8,13 +9,42 @@ import (
 )
 
 // Which map a call works on is found by following pointers forward through registers, spills and
-// the arguments of subprograms, until nothing changes. Where two paths disagree, nothing is claimed.
+// the arguments of subprograms, until nothing changes. Where paths bring two maps, both are named.
+// Where they disagree any further, nothing is claimed.
 
 // fact is what a register or a stack slot is known to hold.
 type fact struct {
-	kind  factKind
+	kind factKind
+	target
+	// otherwise is a second map that it may be instead, or else zero.
+	otherwise target
+}
+
+type target struct {
 	inner bool   // of a map that was looked up in the map of maps id
 	id    uint32 // of a map, or the index of a subprogram
+}
+
+// compare puts an inner map first, since a plain one beside it is its fallback.
+func (t target) compare(other target) int {
+	switch {
+	case t.inner == other.inner:
+		return cmp.Compare(t.id, other.id)
+	case t.inner:
+		return -1
+	}
+	return 1
+}
+
+func factOf(kind factKind, id uint32) fact { return fact{kind: kind, target: target{id: id}} }
+
+func (f fact) isOfMap() bool { return f.kind == holdsMap || f.kind == holdsValue }
+
+func (f fact) targets() []target {
+	if f.otherwise == (target{}) {
+		return []target{f.target}
+	}
+	return []target{f.target, f.otherwise}
 }
 
 type factKind uint8
@@ -34,8 +64,17 @@ func (f fact) join(other fact) fact {
 		return f
 	case f.kind == holdsZero:
 		return other
+	case f.kind != other.kind || !f.isOfMap():
+		return fact{}
 	}
-	return fact{}
+	both := append(f.targets(), other.targets()...)
+	slices.SortFunc(both, target.compare)
+	both = slices.Compact(both)
+	// A second target of zero would pass for none.
+	if len(both) != 2 || both[1] == (target{}) {
+		return fact{}
+	}
+	return fact{kind: f.kind, target: both[0], otherwise: both[1]}
 }
 
 // stackSlots covers the 512 bytes of a BPF stack frame.
@@ -203,12 +242,12 @@ func (f *facts) store(in insn) {
 func (t *mapTracer) constant(index int) fact {
 	switch in := t.insns[index]; in.src {
 	case wideMap:
-		return fact{kind: holdsMap, id: uint32(in.imm)}
+		return factOf(holdsMap, uint32(in.imm))
 	case wideMapValue:
-		return fact{kind: holdsValue, id: uint32(in.imm)}
+		return factOf(holdsValue, uint32(in.imm))
 	}
 	if f := t.callee(index); f != nil {
-		return fact{kind: holdsFunc, id: uint32(f.Index)}
+		return factOf(holdsFunc, uint32(f.Index))
 	}
 	return fact{}
 }
@@ -234,24 +273,49 @@ func (t *mapTracer) call(site *Site, state *facts) {
 	case argument.kind == holdsZero:
 		state.registers[0] = argument
 	case argument.kind != holdsMap:
-	case !argument.inner && bpfprog.IsMapOfMaps(t.maps[argument.id].Type):
-		state.registers[0] = fact{kind: holdsMap, inner: true, id: argument.id}
 	default:
-		state.registers[0] = fact{kind: holdsValue, inner: argument.inner, id: argument.id}
+		state.registers[0] = t.lookedUpIn(argument)
 	}
 }
 
+// lookedUpIn is what a lookup in a map returns: a pointer into it, or from a map of maps an inner map.
+func (t *mapTracer) lookedUpIn(argument fact) fact {
+	found := fact{kind: holdsZero}
+	for _, each := range argument.targets() {
+		result := fact{kind: holdsValue, target: each}
+		if !each.inner && bpfprog.IsMapOfMaps(t.maps[each.id].Type) {
+			result.kind = holdsMap
+			result.inner = true
+		}
+		found = found.join(result)
+	}
+	return found
+}
+
 func (c *Code) nameMap(site *Site, argument fact) {
-	if argument.kind != holdsMap && argument.kind != holdsValue {
+	if !argument.isOfMap() {
 		argument = c.onlyRing(site)
 		if argument.kind != holdsMap {
 			site.Map, site.MapID = UnknownMap, 0
 			return
 		}
 	}
-	site.Map, site.MapID = c.mapName(argument.id), argument.id
-	if argument.inner {
-		site.Map += "[]"
+	var names []string
+	for _, each := range argument.targets() {
+		name := c.mapName(each.id)
+		if each.inner {
+			name += "[]"
+		}
+		names = append(names, name)
+	}
+	if argument.inner == argument.otherwise.inner {
+		// IDs follow the order in which a loader happened to make the maps.
+		slices.Sort(names)
+	}
+	site.Map = strings.Join(names, " or ")
+	site.MapID = 0
+	if len(names) == 1 {
+		site.MapID = argument.id
 	}
 }
 
@@ -268,5 +332,5 @@ func (c *Code) onlyRing(site *Site) fact {
 	if len(rings) != 1 || c.maps[rings[0]].Type != bpfprog.MapRingbuf {
 		return fact{}
 	}
-	return fact{kind: holdsMap, id: rings[0]}
+	return factOf(holdsMap, rings[0])
 }

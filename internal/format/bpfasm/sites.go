@@ -17,7 +17,8 @@ type Site struct {
 	// Inlined says that the verifier or the JIT wrote the helper out in place, wholly or around a call to Callee.
 	Inlined bool
 	// Map names the map that the call works on. It is "" for a helper that takes none, "outer[]"
-	// for a map that was looked up in the map of maps "outer", and otherwise may be UnknownMap.
+	// for a map that was looked up in the map of maps "outer", "a or b" where the program chooses
+	// between two, and otherwise may be UnknownMap.
 	Map string
 	// MapID is that map's ID, or the outer map's, or 0.
 	MapID uint32

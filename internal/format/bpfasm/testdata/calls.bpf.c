@@ -133,6 +133,24 @@ static __noinline long store(void *map, __u32 key)
 	return bpf_map_update_elem(map, &key, &value, BPF_ANY); /* site: bpf_map_update_elem [unknown map] */
 }
 
+static __noinline long drop(void *map, __u32 key)
+{
+	return bpf_map_delete_elem(map, &key); /* site: bpf_map_delete_elem cpu_hash or other */
+}
+
+SEC("xdp")
+int fallback(struct xdp_md *ctx)
+{
+	__u32 key = choice;
+	void *map;
+
+	map = bpf_map_lookup_elem(&outer, &key); /* site: bpf_map_lookup_elem outer */
+	if (!map)
+		map = &other;
+	bpf_map_delete_elem(map, &key); /* site: bpf_map_delete_elem outer[] or other */
+	return XDP_PASS;
+}
+
 SEC("xdp")
 int indirect(struct xdp_md *ctx)
 {
@@ -142,6 +160,9 @@ int indirect(struct xdp_md *ctx)
 	bpf_for_each_map_elem(&other, expire, 0, 0); /* site: bpf_for_each_map_elem other */
 	store(&other, key);
 	store(&cpu_hash, key);
+	store(&recent, key);
+	drop(&other, key);
+	drop(&cpu_hash, key);
 	bpf_map_delete_elem(spilled, &key); /* site: bpf_map_delete_elem recent */
 	return XDP_PASS;
 }
