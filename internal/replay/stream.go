@@ -36,7 +36,8 @@ func (e *Event) Resolve(addr uint64) Frame {
 
 // Charge attributes a sample. It finds programs among the callers only if the query asked for stacks.
 func (e *Event) Charge() profile.Charge {
-	if len(e.Chain) == 0 {
+	// A precise event's chain is from a moment later, when the program may have returned.
+	if len(e.Chain) == 0 || e.Leaf.Function.Load != nil {
 		return profile.ChargeStack(1, func(int) *profile.Function { return e.Leaf.Function })
 	}
 	return profile.ChargeStack(len(e.Chain), func(i int) *profile.Function { return e.Chain[i].Function })

@@ -213,7 +213,9 @@ func (v *Resolver) Stack(s *perfdata.Sample, withCallers bool) []profile.Locatio
 		return v.frames
 	}
 	leaf, _ := v.locate(mode, s.IP, false)
-	// A precise event's chain starts where the interrupt arrived, a little after the sampled instruction.
+	if startsAtLeaf && s.Misc&perfdata.MiscExactIP != 0 {
+		return v.reconcile(leaf)
+	}
 	if !startsAtLeaf {
 		v.frames = append(v.frames, 0)
 		copy(v.frames[1:], v.frames)
