@@ -12,10 +12,15 @@ import (
 	"hotbee/internal/view/term"
 )
 
+const clangUsage = "compile with this `PROGRAM` (default clang, or else the newest clang-N)"
+
 // addCompilerFlags is for every command that takes C.
 func addCompilerFlags(cmd *cobra.Command, options *clang.Options) {
 	flags := cmd.Flags()
-	flags.StringVar(&options.Clang, "clang", "", "compile with this `PROGRAM` (default clang, or else the newest clang-N)")
+	if cmd.Name() != "run" { // which takes one for each version
+		flags.StringVar(&options.Clang, "clang", "", clangUsage)
+	}
+	flags.StringArrayVar(&options.Flags, "cflags", nil, "give the compiler these `FLAGS`, as in '-O1 -mcpu=v2'; repeats")
 	// In record and stat, perf has other uses for -I and -D.
 	include, define := "", ""
 	if cmd.Name() == "compile" || cmd.Name() == "run" {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +23,7 @@ import (
 type runFlags struct {
 	options        run.Options
 	comparison     comparisonFlags
+	vary           []string
 	watch, verbose bool
 	trace          softwareTraceFlags
 }
@@ -34,6 +37,8 @@ func newRunCommand(a *app) *cobra.Command {
   sudo hotbee run prog.bpf.c --pcap traffic.pcap  on real packets
   sudo hotbee run prog.bpf.c --watch              again on each save, with the change
   sudo hotbee run old.bpf.c new.bpf.c             two versions, taking turns, and their diff
+  sudo hotbee run prog.bpf.c --against main       the work tree against a git revision
+  sudo hotbee run prog.bpf.c --vary RULES=1,100   a version for each value of a macro or global
   sudo hotbee run prog.o --prog ingress --maps maps.json --set limit=100 -o v1.data
   sudo hotbee run prog.bpf.c --trace              the lines that ran, in order, with exact counts`,
 		Long: `The kernel runs the program on test input (BPF_PROG_TEST_RUN). Nothing is attached or pinned, and
@@ -41,7 +46,8 @@ its maps are its own. It takes XDP, tc, socket filter, cgroup skb, flow dissecto
 raw tracepoint and syscall programs. The packets take turns, and each run gets an unchanged one.
 Without input, the packet is a TCP segment from 192.0.2.1:49152 to 198.51.100.1:80.
 
-Several files, or several --prog of one file, are versions to compare with the first.`,
+Several files, or several --prog of one file, are versions to compare with the first. -I, -D, --cflags
+and --clang are for all versions, or for one if its number comes first, as in -I 1:old -I 2:new.`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, files []string) error {
 			f.options.Files = files
@@ -58,6 +64,9 @@ Several files, or several --prog of one file, are versions to compare with the f
 	flags := cmd.Flags()
 	o := &f.options
 	flags.StringSliceVar(&o.Programs, "prog", nil, "run the program of this `name`")
+	flags.StringArrayVar(&o.Against, "against", nil, "compare with the file and its headers as of this git `REVISION`")
+	flags.StringArrayVar(&f.vary, "vary", nil, "make a version for each value of a macro or global, as in `NAME=1,10,100`")
+	flags.StringArrayVar(&o.Compilers, "clang", nil, clangUsage)
 	flags.StringVar(&o.Capture, "pcap", "", "feed the packets of this pcap or pcapng `file`, or - for standard input")
 	flags.StringVar(&o.Data, "data", "", "feed the bytes of this `file` as one packet, from its Ethernet header on")
 	flags.StringArrayVar(&o.Context, "ctx", nil, "the context: a `file` with its bytes, or fields as in mark=7,priority=1")
@@ -68,7 +77,8 @@ Several files, or several --prog of one file, are versions to compare with the f
 	flags.StringVarP(&o.Record.Path, "output", "o", "", "keep the recording in this `file`")
 	flags.BoolVarP(&f.watch, "watch", "w", false,
 		"run again whenever a source file changes, and compare with the version before")
-	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show the compiler's command line, and the verifier's whole log")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false,
+		"show the compiler's command line and warnings, and the verifier's whole log")
 	flags.StringVar(&f.comparison.page, htmlFlag, "", "also write the result to this HTML `file`")
 	addCompilerFlags(cmd, &o.Compiler)
 	f.comparison.register(cmd)
@@ -81,7 +91,14 @@ func (f *runFlags) check() error {
 	var slip string
 	output, err := os.Stat(o.Record.Path)
 	files, programs := len(o.Files), len(o.Programs)
+	o.Vary = strings.Join(f.vary, "")
 	switch {
+	case len(f.vary) > 1 || len(f.vary) > 0 && len(o.Against) > 0:
+		slip = "give one --vary, and no --against with it"
+	case len(f.vary)+len(o.Against) > 0 && max(files, programs) > 1:
+		slip = "--against and --vary take one file and one program"
+	case slices.Contains(o.Against, "") || slices.Contains(f.vary, ""):
+		slip = "--against and --vary cannot be empty"
 	case o.Capture != "" && o.Data != "":
 		slip = "choose one of --pcap and --data"
 	case o.Duration <= 0:
@@ -90,7 +107,7 @@ func (f *runFlags) check() error {
 		slip = "-o needs a regular file"
 	case files > 1 && programs > 1 && files != programs:
 		slip = fmt.Sprintf("there are %d files and %d --prog; give one for all files, or one for each", files, programs)
-	case max(files, programs) == 1 && !f.watch && (f.comparison.failAbove.isSet || f.comparison.markdown):
+	case o.Versions() == 1 && o.Vary == "" && !f.watch && (f.comparison.failAbove.isSet || f.comparison.markdown):
 		slip = "--fail-above and --markdown need two versions to compare, as in 'hotbee run old.c new.c'"
 	default:
 		return f.comparison.check()

@@ -40,7 +40,7 @@ func (f *softwareTraceFlags) check(cmd *cobra.Command, options *run.Options) err
 		}
 	}
 	switch {
-	case f.wanted && max(len(options.Files), len(options.Programs)) > 1:
+	case f.wanted && options.Versions() > 1:
 		return usageError(errors.New("--trace takes one file and one program"))
 	case f.view.Paths < 0:
 		return usageError(errors.New("--paths cannot be negative"))

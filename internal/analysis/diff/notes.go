@@ -24,6 +24,7 @@ func (r *Result) explain() {
 		}
 		if i > 0 {
 			r.explainConditions(r.Versions[0], v)
+			r.explainIdentical(i)
 		}
 	}
 	if len(uncounted) > 0 {
@@ -40,6 +41,20 @@ func (r *Result) explain() {
 			if measured != nil {
 				r.explainMeasured(r.Versions[i], measured)
 			}
+		}
+	}
+}
+
+// explainIdentical names the earliest version with the same code. Separate recordings may differ in other ways.
+func (r *Result) explainIdentical(version int) {
+	v := r.Versions[version]
+	if !r.Interleaved || len(v.TestRun.CodeDigest) == 0 {
+		return
+	}
+	for _, earlier := range r.Versions[:version] {
+		if bytes.Equal(earlier.TestRun.CodeDigest, v.TestRun.CodeDigest) {
+			r.note(profile.Notice{Kind: profile.IdenticalCode, Names: []string{earlier.Name, v.Name}})
+			return
 		}
 	}
 }

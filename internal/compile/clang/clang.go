@@ -28,8 +28,11 @@ type Options struct {
 	Clang    string   // the compiler's name or path
 	Includes []string // as -I
 	Defines  []string // as -D
+	Flags    []string // lines of further flags, which win over hotbee's own
 	Arch     string   // x86_64 or arm64
 	BTF      string   // the file that vmlinux.h is made from: raw BTF, or a kernel's ELF
+	// Uncached is for a source in a temporary folder, whose result would never be asked for again.
+	Uncached bool
 	// Verbose gets the compiler's command line. It may be nil.
 	Verbose func(message string)
 }
@@ -57,15 +60,23 @@ func Compile(source string, options Options) (*Result, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
 	}
+	flags, err := SplitFlags(strings.Join(options.Flags, " "))
+	if err != nil {
+		return nil, err
+	}
 	store, err := openCache()
 	if err != nil {
 		return nil, err
 	}
 	defer store.close()
-	job := &job{Options: options, source: source, compiler: compiler, machine: machine, cache: store}
+	job := &job{Options: options, source: source, compiler: compiler, flags: flags, machine: machine, cache: store}
 	job.headerFolder, err = store.kernelHeader(options.BTF)
 	if err != nil {
 		return nil, err
+	}
+	// The key does not cover what a file of flags holds.
+	if options.Uncached || slices.ContainsFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, "@") }) {
+		return job.run()
 	}
 	key := job.key()
 	if result := store.load(key); result != nil {
@@ -123,6 +134,7 @@ func (c *cache) kernelHeader(named string) (string, error) {
 type job struct {
 	Options
 	source, compiler, headerFolder string
+	flags                          []string
 	machine                        target
 	cache                          *cache
 }
@@ -136,13 +148,17 @@ func (j *job) tell(message string) {
 func (j *job) arguments() []string {
 	arguments := []string{"-target", "bpfel", "-mcpu=v3", "-O2", "-g", "-fno-stack-protector"}
 	arguments = append(arguments, j.machine.flags()...)
-	for _, folder := range append(slices.Clip(j.Includes), j.headerFolder) {
+	for _, folder := range j.Includes {
 		if folder != "" {
 			arguments = append(arguments, "-I"+folder)
 		}
 	}
 	for _, define := range j.Defines {
 		arguments = append(arguments, "-D"+define)
+	}
+	arguments = append(arguments, j.flags...)
+	if j.headerFolder != "" {
+		arguments = append(arguments, "-I"+j.headerFolder)
 	}
 	source := j.source
 	if strings.HasPrefix(source, "-") || strings.HasPrefix(source, "@") {
@@ -187,13 +203,18 @@ func (j *job) run() (*Result, error) {
 
 // inputs adds to the files that were read the places where a new file would hide one of them.
 func (j *job) inputs(read []string) []string {
-	own := append([]string{filepath.Dir(j.source)}, j.Includes...)
+	includes := slices.Clone(j.Includes)
+	MapPaths(j.flags, func(path string) string {
+		includes = append(includes, path)
+		return path
+	})
+	own := append([]string{filepath.Dir(j.source)}, includes...)
 	var inputs []string
 	for _, path := range read {
 		if filepath.Dir(path) != j.headerFolder {
 			inputs = append(inputs, path) // the generated header's path already names its contents
 		}
-		for _, searched := range slices.Concat(j.Includes, []string{j.headerFolder}, systemIncludes) {
+		for _, searched := range slices.Concat(includes, []string{j.headerFolder}, systemIncludes) {
 			if name, err := filepath.Rel(searched, path); err == nil && filepath.IsLocal(name) {
 				for _, folder := range own {
 					inputs = append(inputs, filepath.Join(folder, name))

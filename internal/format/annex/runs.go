@@ -21,6 +21,8 @@ type ProgramRuns struct {
 type TestRun struct {
 	Name      string `annex:"1"` // the file, as the user typed it
 	ProgramID uint32 `annex:"2"`
+	// CodeDigest is equal for versions with the same instructions, maps and globals.
+	CodeDigest []byte `annex:"20"`
 	// TailCallIDs are the programs that it may reach, whose cost is part of its own.
 	TailCallIDs []uint32 `annex:"3"`
 	// Input says in words what the program was fed, and InputDigest is the SHA-256 of that.

@@ -2,6 +2,7 @@
 package run
 
 import (
+	"strings"
 	"time"
 
 	"hotbee/internal/compile/clang"
@@ -14,9 +15,16 @@ type Options struct {
 	// Files are C sources or objects.
 	// Programs has no name, one for all files, one for each file, or several for one file.
 	Files, Programs []string
-	Compiler        clang.Options
-	Globals         []string // NAME=VALUE
-	MapFiles        []string
+	// Against has git revisions, and Vary is NAME=A,B,C. Either makes versions of one program of one file.
+	Against []string
+	Vary    string
+	// Compilers, and the lists in Compiler, are for all versions, except for values such as "2:include".
+	// The compiler's warnings are told in full only if Compiler is verbose.
+	Compilers []string
+	Compiler  clang.Options
+
+	Globals  []string // NAME=VALUE
+	MapFiles []string
 
 	// Capture is a pcap or pcapng file, and Data a file with one packet. Either may be "-" for standard input.
 	Capture, Data string
@@ -32,6 +40,11 @@ type Options struct {
 	// Both must be set.
 	Notify   func(profile.Notice)
 	Progress func(message string)
+}
+
+// Versions is how many versions the options ask for.
+func (o *Options) Versions() int {
+	return max(len(o.Files), len(o.Programs)) + len(o.Against) + strings.Count(o.Vary, ",")
 }
 
 // DefaultDuration leaves time to compile and report within three seconds.

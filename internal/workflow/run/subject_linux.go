@@ -65,6 +65,7 @@ func (s *subject) load(in *input, notify func(profile.Notice)) error {
 	s.driver = s.loaded.Driver(inputs)
 	s.result = annex.TestRun{
 		Name:        s.Name,
+		CodeDigest:  codeDigest(s.spec, s.program, s.fills),
 		ProgramID:   s.loaded.ID,
 		TailCallIDs: s.loaded.TailCallIDs,
 		Input:       in.describe(kind, inputs),

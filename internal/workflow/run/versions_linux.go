@@ -1,6 +1,7 @@
 package run
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,7 +11,9 @@ import (
 
 	"hotbee/internal/base/spelling"
 	"hotbee/internal/capture/testrun"
+	"hotbee/internal/compile/clang"
 	"hotbee/internal/compile/object"
+	"hotbee/internal/profile"
 	"hotbee/internal/symbols/bpfobject"
 )
 
@@ -27,47 +30,87 @@ type Version struct {
 // build compiles the files and picks their programs. Even after an error, it returns the files that it depends on.
 func build(options *Options) (versions []*Version, inputs []string, err error) {
 	inputs = slices.Concat(options.Files, options.MapFiles)
-	var opened []*object.Object
-	for _, path := range options.Files {
-		o, err := object.Open(path, options.Compiler)
-		if err != nil {
-			return nil, inputs, err
-		}
-		if o.Warnings != "" {
-			options.Progress(o.Warnings)
-		}
-		testrun.InferTypes(o.Spec)
-		opened = append(opened, o)
-		inputs = append(inputs, o.Inputs...)
+	recipes, err := recipesOf(options)
+	if err != nil {
+		return nil, inputs, err
 	}
-	fills, err := readMapFiles(options.MapFiles, opened, once(options.Notify))
+	notify := once(options.Notify)
+	versions = make([]*Version, len(recipes))
+	opened := make([]*object.Object, len(recipes))
+	// A revision comes before the work tree's version, and needs to know what that read.
+	for _, fromGit := range []bool{false, true} {
+		for i, r := range recipes {
+			if fromGit != (r.revision != "") {
+				continue
+			}
+			versions[i], err = r.open(inputs, notify)
+			if err != nil {
+				return nil, inputs, err
+			}
+			opened[i] = versions[i].object
+			inputs = append(inputs, opened[i].Inputs...)
+			tellWarnings(options, opened[i], notify)
+		}
+	}
+	fills, err := readMapFiles(options.MapFiles, opened, notify)
 	if err == nil {
 		err = object.SetGlobals(options.Globals, opened...)
 	}
 	if err != nil {
 		return nil, inputs, err
 	}
-	for i := range max(len(opened), len(options.Programs)) {
-		o := opened[min(i, len(opened)-1)]
-		wanted := ""
-		if len(options.Programs) > 0 {
-			wanted = options.Programs[min(i, len(options.Programs)-1)]
-		}
-		v := &Version{Name: o.Path, object: o, fills: fills[o]}
-		v.program, err = choose(o, wanted, v.fills)
-		if err != nil {
+	for i, v := range versions {
+		v.fills = fills[v.object]
+		if err := recipes[i].finish(v); err != nil {
 			return nil, inputs, err
 		}
-		v.sources, err = bpfobject.New(o.Path, o.ELF, o.Spec)
-		if err != nil {
-			return nil, inputs, err
-		}
-		if len(options.Programs) > len(opened) {
-			v.Name = v.program
-		}
-		versions = append(versions, v)
 	}
 	return versions, inputs, nil
+}
+
+// open builds the version's object. current are the files that the work tree's versions read.
+func (r recipe) open(current []string, notify func(profile.Notice)) (*Version, error) {
+	if r.revision == "" {
+		return openFile(r.path, r.compiler)
+	}
+	v, err := openRevision(r, current, notify)
+	if err != nil {
+		return nil, fmt.Errorf("--against %s: %w", r.revision, err)
+	}
+	return v, nil
+}
+
+func openFile(path string, compiler clang.Options) (*Version, error) {
+	o, err := object.Open(path, compiler)
+	if err != nil {
+		return nil, err
+	}
+	testrun.InferTypes(o.Spec)
+	sources, err := bpfobject.New(o.Path, o.ELF, o.Spec)
+	return &Version{object: o, sources: sources}, err
+}
+
+// finish comes after --maps and --set, so that a varied global wins over both.
+func (r recipe) finish(v *Version) (err error) {
+	if r.global != "" {
+		if err := object.SetGlobals([]string{r.global}, v.object); err != nil {
+			return errors.New("--vary" + strings.TrimPrefix(err.Error(), "--set"))
+		}
+	}
+	v.Name = r.name
+	v.program, err = choose(v.object, r.program, v.fills)
+	return err
+}
+
+func tellWarnings(options *Options, o *object.Object, notify func(profile.Notice)) {
+	switch {
+	case o.Warnings == "":
+	case options.Compiler.Verbose != nil:
+		options.Progress(o.Warnings)
+	default:
+		count, first := clang.SummarizeWarnings(o.Warnings)
+		notify(profile.Notice{Kind: profile.CompilerWarnings, Count: uint64(count), Cause: first})
+	}
 }
 
 // choose takes the program that was named, or else the only one that can run and is not another's tail call.
@@ -130,7 +173,7 @@ func objectFlag(path string) string {
 	return " --object " + path
 }
 
-// ChoiceError says that the command line must name a program.
+// ChoiceError says that the command line does not make clear which programs to run.
 type ChoiceError struct{ message string }
 
 func (e *ChoiceError) Error() string { return e.message }
