@@ -169,8 +169,7 @@ func (t *tablePrinter) printLine(prefix string, cells []string, row *report.Row)
 			cells[len(cells)-1] += " [counted]"
 		}
 		for i := range cells {
-			// As in perf, a separator inside a value becomes a dot.
-			cells[i] = strings.ReplaceAll(cells[i], separator, ".")
+			cells[i] = quoted(cells[i], separator)
 		}
 		t.write(strings.TrimLeft(prefix, " ") + strings.Join(cells, separator) + "\n")
 		return
@@ -201,6 +200,14 @@ func (t *tablePrinter) printLine(prefix string, cells []string, row *report.Row)
 		t.write(t.style.Warn("  [counted: " + term.Duration(float64(row.Counted.Time)) + "]"))
 	}
 	t.write("\n")
+}
+
+// quoted writes a cell as CSV does, so that a name with the separator in it stays whole.
+func quoted(cell, separator string) string {
+	if !strings.Contains(cell, separator) && !strings.Contains(cell, `"`) {
+		return cell
+	}
+	return `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
 }
 
 func spaces(n int) string { return strings.Repeat(" ", n) }
