@@ -24,6 +24,9 @@ type Symbols struct {
 	Path    string   `annex:"1"`
 	BuildID []byte   `annex:"2"`
 	Symbols []Symbol `annex:"3"`
+	// Inode and Generation are as in the MMAP records of a file without a build ID, or 0 for any of its path.
+	Inode      uint64 `annex:"4"`
+	Generation uint64 `annex:"5"`
 }
 
 // KernelPath is the Path of the symbols of the kernel and its modules.

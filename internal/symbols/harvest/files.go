@@ -10,7 +10,10 @@ import (
 	"hotbee/internal/symbols/timeline"
 )
 
-type fileKey struct{ path, buildID string }
+type fileKey struct {
+	path, buildID string
+	inode         timeline.Inode
+}
 
 // file is a user binary, or a JIT compiler's code.
 type file struct {
@@ -39,8 +42,8 @@ const (
 	maxHeld = 128
 )
 
-func (h *Harvester) file(path string, buildID []byte, pid int32, addr uint64) *file {
-	key := fileKey{path, string(buildID)}
+func (h *Harvester) file(path string, buildID []byte, inode timeline.Inode, pid int32, addr uint64) *file {
+	key := fileKey{path, string(buildID), inode}
 	f := h.files[key]
 	if f == nil {
 		f = &file{ref: binaries.Ref{Path: path, BuildID: buildID}}
@@ -55,7 +58,7 @@ func (h *Harvester) file(path string, buildID []byte, pid int32, addr uint64) *f
 // hold opens a binary as soon as it is mapped, since a test may delete it before its samples are resolved.
 func (h *Harvester) hold(m *perfdata.Mmap) {
 	if m.Misc&perfdata.MiscMmapData == 0 && !binaries.IsAnonymous(m.Path) && h.open < maxHeld {
-		h.openBinary(h.file(m.Path, m.BuildID, m.Pid, m.Start))
+		h.openBinary(h.file(m.Path, m.BuildID, timeline.InodeOf(m), m.Pid, m.Start))
 	}
 }
 
@@ -74,7 +77,7 @@ func (h *Harvester) openBinary(f *file) bool {
 }
 
 func (h *Harvester) keep(mapped *timeline.File, offset uint64) {
-	f := h.file(mapped.Path, mapped.BuildID, mapped.Pid, mapped.Addr)
+	f := h.file(mapped.Path, mapped.BuildID, mapped.Inode, mapped.Pid, mapped.Addr)
 	f.jit = mapped.JIT
 	if f.jit {
 		if f.jitAddrs == nil {
@@ -116,7 +119,10 @@ func (h *Harvester) collect(final bool) []*annex.Symbols {
 		}
 		// An empty annex tells readers that the binary had nothing more to give.
 		if len(f.found) > 0 || f.wanted && !f.announced {
-			all = append(all, &annex.Symbols{Path: f.ref.Path, BuildID: f.ref.BuildID, Symbols: f.found})
+			all = append(all, &annex.Symbols{
+				Path: f.ref.Path, BuildID: f.ref.BuildID, Symbols: f.found,
+				Inode: key.inode.Number, Generation: key.inode.Generation,
+			})
 			f.found, f.announced = nil, true
 			h.noteBuildID(f)
 		}

@@ -31,11 +31,21 @@ type File struct {
 
 func (s *Sources) newFile(mapped *timeline.File, buildID []byte) *File {
 	f := &File{File: mapped, BuildID: buildID}
-	f.embedded, f.recorded = s.embedded[embeddedKey{mapped.Path, string(mapped.BuildID)}]
+	f.embedded, f.recorded = s.embeddedFor(mapped)
 	f.perfMap = sync.OnceValues(func() (*binaries.PerfMap, error) { return s.finder.PerfMap(f.Pid) })
 	f.Binary = sync.OnceValues(func() (*binaries.Binary, error) { return s.open(f) })
 	f.Contents = sync.OnceValue(func() *binaries.Binary { return s.contents(f) })
 	return f
+}
+
+// embeddedFor takes the names that say most about which file they are of.
+func (s *Sources) embeddedFor(mapped *timeline.File) (table symbolTable, recorded bool) {
+	for _, inode := range []timeline.Inode{mapped.Inode, {Number: mapped.Inode.Number}, {}} {
+		if table, known := s.embedded[embeddedKey{mapped.Path, string(mapped.BuildID), inode}]; known {
+			return table, true
+		}
+	}
+	return nil, false
 }
 
 func (s *Sources) open(f *File) (*binaries.Binary, error) {

@@ -45,7 +45,10 @@ type Sources struct {
 	opened     []*binaries.Binary
 }
 
-type embeddedKey struct{ path, buildID string }
+type embeddedKey struct {
+	path, buildID string
+	inode         timeline.Inode
+}
 
 // symbolTable is sorted by start.
 type symbolTable []annex.Symbol
@@ -73,7 +76,8 @@ func New(options binaries.Options) *Sources {
 // AddEmbedded takes names that the recording holds.
 func (s *Sources) AddEmbedded(symbols *annex.Symbols) {
 	isKernel := symbols.Path == annex.KernelPath
-	key := embeddedKey{symbols.Path, string(symbols.BuildID)}
+	inode := timeline.Inode{Number: symbols.Inode, Generation: symbols.Generation}
+	key := embeddedKey{symbols.Path, string(symbols.BuildID), inode}
 	if isKernel {
 		key.buildID = ""
 	}

@@ -32,11 +32,31 @@ type File struct {
 	Index   int
 	Path    string
 	BuildID []byte
+	Inode   Inode
 	// Pid and Addr say where it was last mapped.
 	Pid  int32
 	Addr uint64
 	// JIT marks a process's anonymous code. Its offsets are runtime addresses, and its path is that of perf's symbol map.
 	JIT bool
+}
+
+// Inode tells apart the files without a build ID that had one path in turn. It is zero for those that have one.
+type Inode struct {
+	Number uint64
+	// Generation changes when the number is used again. It is 0 if unknown, as for a mapping from /proc.
+	Generation uint64
+}
+
+// InodeOf returns the Inode of what a record maps.
+func InodeOf(m *perfdata.Mmap) Inode {
+	if len(m.BuildID) > 0 {
+		return Inode{}
+	}
+	return Inode{m.Inode, m.Generation}
+}
+
+func (f *File) isReplacedBy(m *perfdata.Mmap) bool {
+	return f.Inode.Generation != 0 && m.Generation != 0 && f.Inode.Generation != m.Generation
 }
 
 type fileIdentity struct {
@@ -80,8 +100,11 @@ func (t *Timeline) applyMmap(at Moment, m *perfdata.Mmap) {
 		bias = -m.Start
 	}
 	file := t.files[identity]
-	if file == nil {
+	if file == nil || file.isReplacedBy(m) {
 		file = &File{Index: len(t.Files), Path: identity.path, BuildID: m.BuildID, JIT: jit}
+		if !jit {
+			file.Inode = InodeOf(m)
+		}
 		t.files[identity] = file
 		t.Files = append(t.Files, file)
 	}
