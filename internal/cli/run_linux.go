@@ -43,8 +43,8 @@ func newRunCommand(a *app) *cobra.Command {
   sudo hotbee run prog.bpf.c --trace              the lines that ran, in order, with exact counts`,
 		Long: `The kernel runs the program on test input (BPF_PROG_TEST_RUN). Nothing is attached or pinned, and
 its maps are its own. It takes XDP, tc, socket filter, cgroup skb, flow dissector, LWT, sk_lookup,
-raw tracepoint and syscall programs. The packets take turns, and each run gets an unchanged one.
-Without input, the packet is a TCP segment from 192.0.2.1:49152 to 198.51.100.1:80.
+netfilter, raw tracepoint and syscall programs. The packets take turns, and each run gets an unchanged
+one. Without input, the packet is a TCP segment from 192.0.2.1:49152 to 198.51.100.1:80.
 
 Several files, or several --prog of one file, are versions to compare with the first. -I, -D, --cflags
 and --clang are for all versions, or for one if its number comes first, as in -I 1:old -I 2:new.`,
@@ -118,6 +118,7 @@ func (f *runFlags) check() error {
 func (f *runFlags) run(a *app, cmd *cobra.Command) error {
 	f.options.Notify = a.notifyOfRun
 	f.options.Progress = a.note
+	f.options.Measuring = term.NewProgress(a.stderr, "measuring a long capture")
 	f.options.Record.CommandLine = os.Args
 	if f.verbose {
 		f.options.Compiler.Verbose = a.note

@@ -17,6 +17,7 @@ const (
 	MapUnfillable      NoticeKind = "map_unfillable"         // Names: the file, the map, then its type
 	TailCallsNotByName NoticeKind = "tail_calls_not_by_name" // Names: the file, then the map
 	ProgramArrayEmpty  NoticeKind = "program_array_empty"    // Names: the map
+	BufferFull         NoticeKind = "buffer_full"            // Names: the map, Count: how often
 	InEmptyNetwork     NoticeKind = "in_empty_network"
 	SlowRunsLeftOut    NoticeKind = "slow_runs_left_out" // Percent: what they would add
 

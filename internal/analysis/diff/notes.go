@@ -95,7 +95,7 @@ func (r *Result) explainRecording(v runcost.Version) {
 
 func (r *Result) explainMeasured(v runcost.Version, m *runcost.Program) {
 	program := m.Loads[0].Program
-	notices := v.LockNotice(program, m.Breakdown)
+	notices := append(v.LockNotice(program, m.Breakdown), v.BufferNotices()...)
 	concerned := []*profile.Program{program}
 	if m.Disagrees && m.Basis == cost.Counted {
 		notices = append(notices, profile.Notice{Kind: profile.CostIsCounted, Programs: concerned, Event: v.Event.Name})

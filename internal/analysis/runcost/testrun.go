@@ -13,6 +13,7 @@ type TestRun struct {
 	Version
 	Program  *Program
 	Verdicts []Verdict // the commonest first
+	Buffers  []Buffer
 	// Harness is the nanoseconds that a test run takes around the program, and Clock the part of that which
 	// falls between the two readings of the clock. Neither is in any cost.
 	Harness, Clock float64
@@ -40,7 +41,8 @@ func Summarize(v Version) (*TestRun, error) {
 	r := &TestRun{Version: v, Program: subjects[0].Measure(cost.Timed)}
 	r.Harness, r.Clock = v.harness()
 	r.Verdicts = r.verdicts()
-	r.Notes = r.notes()
+	r.Buffers = buffersOf(v.TestRun.Buffers, r.Program.Runs)
+	r.Notes = append(r.notes(), v.BufferNotices()...)
 	return r, nil
 }
 

@@ -33,6 +33,8 @@ var (
 	lookupContext   = &contextLayout{"struct bpf_sk_lookup", 72, map[string]contextField{
 		"protocol": {12, 4}, "local_port": {60, 4},
 	}}
+	// This one is not UAPI, but the kernel takes its first two bytes, the hook and the protocol family, and zeros.
+	hookContext = &contextLayout{"struct nf_hook_state", 2, map[string]contextField{"hook": {0, 1}}}
 	// The kernel passes a raw tracepoint at most 12 arguments.
 	argumentsContext = &contextLayout{
 		"struct bpf_raw_tracepoint_args", 96, withArray("args", 0, 8, 12, map[string]contextField{}),
@@ -75,9 +77,12 @@ func (l *contextLayout) apply(context []byte, assignments []string) ([]byte, err
 		if err != nil {
 			return nil, fmt.Errorf("--ctx %s: %q is not an unsigned number of %d bits", name, text, 8*field.size)
 		}
-		if field.size == 8 {
+		switch field.size {
+		case 1:
+			context[field.offset] = byte(value)
+		case 8:
 			binary.NativeEndian.PutUint64(context[field.offset:], value)
-		} else {
+		default:
 			binary.NativeEndian.PutUint32(context[field.offset:], uint32(value))
 		}
 	}
@@ -110,4 +115,20 @@ func withDataEnd(context []byte, size int) []byte {
 	context = padded(context, xdpContext.size)
 	binary.NativeEndian.PutUint32(context[4:], uint32(size))
 	return context
+}
+
+// atHook fits an IP frame and its struct nf_hook_state to each other. Without a context, the hook is prerouting.
+func atHook(input Input) Input {
+	const localOut = 3
+	const familyIPv4, familyIPv6 = 2, 10
+	const etherIPv6 = 0x86dd
+	context := padded(input.Context, hookContext.size)
+	context[1] = familyIPv4
+	if binary.BigEndian.Uint16(input.Data[12:]) == etherIPv6 {
+		context[1] = familyIPv6
+	}
+	if context[0] == localOut {
+		return Input{input.Data[pcap.EthernetSize:], context}
+	}
+	return Input{input.Data, context}
 }

@@ -29,8 +29,9 @@ type Driver struct {
 	bursts   Bursts
 	repeat   uint32
 	verdicts []tally
-	// Fed says that every input has been run at least once.
-	Fed bool
+	buffers  buffers
+	// Finishing has Time and Spin stop at the end of the pass over the inputs, even before their time is up.
+	Finishing bool
 }
 
 // testAttr is the test member of union bpf_attr, as far as it is used.
@@ -98,6 +99,19 @@ func newDriver(program *ebpf.Program, inputs []Input) *Driver {
 // Inputs are those that the driver goes through.
 func (d *Driver) Inputs() []Input { return d.inputs }
 
+// BetweenPasses reports whether every input has been run as often as every other.
+func (d *Driver) BetweenPasses() bool { return d.next == 0 }
+
+// callsLeft cuts a number of calls to those that Finishing allows.
+func (d *Driver) callsLeft(calls int) int {
+	if d.Finishing {
+		return min(calls, len(d.inputs)-d.next)
+	}
+	return calls
+}
+
+func (d *Driver) hasFinished() bool { return d.Finishing && d.BetweenPasses() }
+
 // call returns the time per run. Kinds that the kernel does not time take no repeat count either.
 func (d *Driver) call(input *Input, repeat uint32) (nanoseconds uint64, err error) {
 	context := input.Context
@@ -105,6 +119,7 @@ func (d *Driver) call(input *Input, repeat uint32) (nanoseconds uint64, err erro
 		d.scratch = append(d.scratch[:0], context...)
 		context = d.scratch
 	}
+	d.buffers.keepUp()
 	a := &d.attr
 	a.feed(input.Data, context)
 	if d.kind.untimed {
@@ -139,7 +154,6 @@ func (d *Driver) run(calls int, repeat uint32) error {
 		d.next++
 		if d.next == len(d.inputs) {
 			d.next = 0
-			d.Fed = true
 		}
 	}
 	return nil
@@ -208,28 +222,33 @@ type Turn struct {
 
 // Time runs the program until it has been timed for a while. The time that the thread was kept off its CPU is
 // left out, by dropping the batch: a limit on the time of a run would also drop a program's own slow path.
+// So a turn that Finishing ends may have no runs.
 func (d *Driver) Time(length time.Duration) (turn Turn, err error) {
 	for dropped := 0; turn.Calls < length || turn.Runs == 0; {
 		for i := range d.verdicts {
 			d.verdicts[i].pending = annex.Timing{}
 		}
+		calls := d.callsLeft(d.batch)
 		busy := clock.OwnThreadCPU()
 		start := sinceStart()
-		if err := d.run(d.batch, d.repeatIf(d.bursts.Timing)); err != nil {
+		if err := d.run(calls, d.repeatIf(d.bursts.Timing)); err != nil {
 			return turn, err
 		}
 		wall := sinceStart() - start
 		busy = clock.OwnThreadCPU() - busy
-		calls, absence := d.batch, wall-busy
+		absence := wall - busy
 		fitting := int(int64(calls) * int64(batchTime) / int64(max(busy, 1)))
-		d.batch = max(1, min(2*calls, fitting))
+		d.batch = max(1, min(2*d.batch, fitting))
 		// Where no batch goes undisturbed, as with a run that outlasts a time slice, the absence is taken off instead.
 		const patience = 8
 		if absence <= maxAbsence {
 			absence = 0
 		} else {
 			dropped++
-			if calls > 1 && dropped < patience {
+			mayDrop := calls > 1 && dropped < patience
+			if mayDrop && d.hasFinished() {
+				break
+			} else if mayDrop {
 				continue
 			}
 		}
@@ -244,6 +263,9 @@ func (d *Driver) Time(length time.Duration) (turn Turn, err error) {
 			t.timed.Add(t.pending)
 			turn.Add(t.pending)
 		}
+		if d.hasFinished() {
+			break
+		}
 	}
 	return turn, nil
 }
@@ -257,7 +279,7 @@ func (d *Driver) Spin(length time.Duration) error {
 	}
 	end := sinceStart() + length
 	for {
-		if err := d.run(calls, repeat); err != nil || sinceStart() >= end {
+		if err := d.run(d.callsLeft(calls), repeat); err != nil || sinceStart() >= end || d.hasFinished() {
 			return err
 		}
 	}

@@ -30,6 +30,7 @@ struct tally {
 	__u64 whole;   // of the timed runs, with all that happens between them
 	__u64 dropped; // the time of the runs that took too long to be believed
 	__u64 next;    // packet
+	__u64 left;    // the runs still to be timed, so that each packet is timed as often as any other
 };
 
 struct {
@@ -102,12 +103,12 @@ static __noinline int enter(struct xdp_md *ctx, __u32 slot)
 SEC("xdp")
 int hotbee_feeder(struct xdp_md *ctx)
 {
-	__u64 timed = timing_on;
+	__u64 wanted = timing_on;
 
 	if (++runs_in_turn > RUNS_PER_TURN) {
 		runs_in_turn = 1;
 		if (++current_slot >= slot_count)
-			current_slot = timed ? 0 : 1;
+			current_slot = wanted || tallies[1].left ? 0 : 1;
 	}
 
 	__u64 slot = current_slot % MAX_SLOTS;
@@ -121,6 +122,11 @@ int hotbee_feeder(struct xdp_md *ctx)
 	}
 	tally->next = index + 1 < packet_count ? index + 1 : 0;
 
+	// The empty program costs the same on any packet, and is timed for as long as the others are.
+	if (slot && wanted && !tally->left)
+		tally->left = packet_count;
+
+	__u64 timed = !slot || tally->left;
 	__u64 start = timed ? bpf_ktime_get_ns() : 0;
 	__u64 verdict = (__u32)enter(ctx, slot);
 	__u64 end = timed ? bpf_ktime_get_ns() : 0;
@@ -138,6 +144,8 @@ int hotbee_feeder(struct xdp_md *ctx)
 		tally->timed[verdict].time += end - start;
 		tally->whole += whole > longest_run ? end - start : whole;
 	}
+	if (tally->left)
+		tally->left--;
 	return XDP_PASS;
 }
 

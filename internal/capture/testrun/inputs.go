@@ -82,6 +82,9 @@ func (k *Kind) Inputs(m Material, takesFragments bool) (inputs []Input, changes 
 		if k.context == xdpContext && input.Context != nil {
 			input.Context = withDataEnd(input.Context, len(input.Data))
 		}
+		if k.context == hookContext {
+			input = atHook(input)
+		}
 		inputs = append(inputs, input)
 	}
 	changes.Wanted = map[feed]string{feedIP: "IP", feedFlows: "TCP or UDP"}[k.feed]

@@ -75,12 +75,17 @@ var kinds = map[ebpf.ProgramType]*Kind{
 		Name: "sk_lookup", feed: feedFlows, context: lookupContext,
 		verdicts: map[int32]string{0: "SK_DROP", 1: "SK_PASS"},
 	},
+	ebpf.Netfilter: {
+		Name: "netfilter", feed: feedIP, context: hookContext,
+		verdicts: map[int32]string{0: "NF_DROP", 1: "NF_ACCEPT"},
+	},
 	ebpf.RawTracepoint: {Name: "raw tracepoint", feed: feedContext, untimed: true, context: argumentsContext},
 	ebpf.Syscall:       {Name: "syscall", feed: feedContext, untimed: true, context: syscallContext},
 }
 
 // KindNames lists the kinds for a message.
-const KindNames = "XDP, tc, socket filter, cgroup skb, flow dissector, LWT, sk_lookup, raw tracepoint and syscall"
+const KindNames = "XDP, tc, socket filter, cgroup skb, flow dissector, LWT, sk_lookup, netfilter, " +
+	"raw tracepoint and syscall"
 
 // KindOf returns nil for a type that has no test run.
 func KindOf(programType ebpf.ProgramType) *Kind { return kinds[programType] }

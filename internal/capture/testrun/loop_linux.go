@@ -2,6 +2,7 @@ package testrun
 
 import (
 	"bytes"
+	"context"
 	_ "embed"
 	"encoding/binary"
 	"errors"
@@ -30,9 +31,10 @@ const (
 )
 
 type loopTally struct {
-	Runs                 [loopVerdicts]uint64
-	Timed                [loopVerdicts]annex.Timing
-	Whole, Dropped, Next uint64
+	Runs           [loopVerdicts]uint64
+	Timed          [loopVerdicts]annex.Timing
+	Whole, Dropped uint64
+	Next, Left     uint64
 }
 
 // Loop runs XDP programs in turns without leaving the kernel, so that they are as warm as on a busy interface.
@@ -59,6 +61,9 @@ type LoopOptions struct {
 // the packets are plain, and the kernel is Linux 5.18 or later (6.0 on arm64).
 func NewLoop(empty *Driver, drivers []*Driver, options LoopOptions) (*Loop, error) {
 	l := &Loop{drivers: append([]*Driver{empty}, drivers...), thread: unix.Gettid(), done: make(chan struct{})}
+	if empty.kind.context != xdpContext {
+		return nil, errors.ErrUnsupported
+	}
 	inputs := empty.inputs
 	longest := 0
 	for _, input := range inputs {
@@ -68,7 +73,7 @@ func NewLoop(empty *Driver, drivers []*Driver, options LoopOptions) (*Loop, erro
 	const maxMemory = 512 << 20
 	hasMetadata := inputs[0].Context != nil && binary.NativeEndian.Uint32(inputs[0].Context) != 0
 	fits := len(l.drivers) <= maxSlots && longest <= maxLinear && stride*len(inputs) <= maxMemory
-	if empty.kind.context != xdpContext || !fits || hasMetadata {
+	if !fits || hasMetadata {
 		return nil, errors.ErrUnsupported
 	}
 	spec, err := ebpf.LoadCollectionSpecFromReader(bytes.NewReader(feederObject))
@@ -160,9 +165,18 @@ func (l *Loop) Stop() {
 	}
 }
 
-// Time switches timing on for a while, or until every program has been timed if that is later.
+// Settle hands the programs back to their drivers, after Run has returned.
+func (l *Loop) Settle() error {
+	err := l.collect(make([]Turn, len(l.drivers)))
+	for slot, d := range l.drivers {
+		d.next = int(l.seen[slot].Next)
+	}
+	return err
+}
+
+// Time switches timing on for a while, and then until every program has been timed for whole passes over the packets.
 // It returns the empty program's turn, and then each driver's. Their verdicts are brought up to date.
-func (l *Loop) Time(length time.Duration) ([]Turn, error) {
+func (l *Loop) Time(ctx context.Context, length time.Duration) ([]Turn, error) {
 	turns := make([]Turn, len(l.drivers))
 	if err := l.feeder.Variables["timing_on"].Set(uint64(1)); err != nil {
 		return nil, err
@@ -170,22 +184,59 @@ func (l *Loop) Time(length time.Duration) ([]Turn, error) {
 	const patience = 30 * time.Second
 	start := time.Now()
 	for slices.ContainsFunc(turns, func(t Turn) bool { return t.Runs == 0 }) {
-		select {
-		case <-l.done:
-			return nil, errors.New("the test run ended")
-		case <-time.After(length):
-		}
-		if err := l.collect(turns); err != nil {
+		if err := l.wait(length, turns); err != nil {
 			return nil, err
 		} else if time.Since(start) > length+patience && turns[0].Runs == 0 {
 			return nil, errors.New("the test run makes no progress")
 		}
-		length = time.Millisecond
+		length = pollInterval
 	}
 	if err := l.feeder.Variables["timing_on"].Set(uint64(0)); err != nil {
 		return nil, err
 	}
-	return turns, l.collect(turns)
+	err := l.collect(turns)
+	isTiming := func(tally loopTally) bool { return tally.Left > 0 }
+	for err == nil && ctx.Err() == nil && slices.ContainsFunc(l.seen[:], isTiming) {
+		err = l.wait(pollInterval, turns)
+	}
+	return turns, err
+}
+
+// pollInterval is how far a spell may outlast its last pass.
+const pollInterval = time.Millisecond
+
+// Spin lets the programs run untimed for a while, and then until they are back at the packet where they began.
+func (l *Loop) Spin(ctx context.Context, length time.Duration) error {
+	turns := make([]Turn, len(l.drivers))
+	start := l.runs()
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	}
+	err := l.collect(turns)
+	packets := uint64(len(l.drivers[0].inputs))
+	passes := (l.runs() - start + packets - 1) / packets
+	for err == nil && ctx.Err() == nil && l.runs() < start+passes*packets {
+		err = l.wait(pollInterval, turns)
+	}
+	return err
+}
+
+// runs are those of the first program, which the others keep step with.
+func (l *Loop) runs() (all uint64) {
+	for _, runs := range l.seen[1].Runs {
+		all += runs
+	}
+	return all
+}
+
+func (l *Loop) wait(length time.Duration, turns []Turn) error {
+	select {
+	case <-l.done:
+		return errors.New("the test run ended")
+	case <-time.After(length):
+		return l.collect(turns)
+	}
 }
 
 // collect moves what the feeder has counted to the drivers, and to turns.
@@ -202,9 +253,8 @@ func (l *Loop) collect(turns []Turn) error {
 	for slot, d := range l.drivers {
 		current := &now[slot]
 		seen := &l.seen[slot]
-		var all uint64
+		d.buffers.keepUp()
 		for verdict, runs := range current.Runs {
-			all += runs
 			if runs == 0 {
 				continue
 			}
@@ -217,7 +267,6 @@ func (l *Loop) collect(turns []Turn) error {
 			t.timed.Add(timed)
 			turns[slot].Add(timed)
 		}
-		d.Fed = d.Fed || all >= uint64(len(d.inputs)-d.next)
 		turns[slot].Calls += time.Duration(current.Whole - seen.Whole)
 		turns[slot].Dropped += time.Duration(current.Dropped - seen.Dropped)
 	}

@@ -21,7 +21,8 @@ type Program struct {
 	collection *ebpf.Collection
 	entry      *ebpf.Program
 	// empty is of the same type, and returns at once. What it seems to cost is the harness.
-	empty *ebpf.Program
+	empty   *ebpf.Program
+	buffers buffers
 }
 
 // Load loads all of a spec, in order to run its program named entry. subject is for errors, which are the loader's.
@@ -77,7 +78,11 @@ func emptyLike(like *ebpf.ProgramSpec) *ebpf.ProgramSpec {
 }
 
 // Driver feeds the program. It is of use until Close.
-func (p *Program) Driver(inputs []Input) *Driver { return newDriver(p.entry, inputs) }
+func (p *Program) Driver(inputs []Input) *Driver {
+	d := newDriver(p.entry, inputs)
+	d.buffers = p.buffers
+	return d
+}
 
 // EmptyDriver feeds a program of the same type that returns at once.
 func (p *Program) EmptyDriver(inputs []Input) *Driver { return newDriver(p.empty, inputs) }
@@ -90,6 +95,9 @@ func (p *Program) Repeat(packet []byte, times int) (verdict uint32, perRun time.
 
 // Close unloads everything.
 func (p *Program) Close() {
+	for _, b := range p.buffers {
+		b.close()
+	}
 	if p.collection != nil {
 		p.collection.Close()
 	}

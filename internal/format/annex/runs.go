@@ -32,6 +32,18 @@ type TestRun struct {
 	Rounds      []Round   `annex:"7"`
 	// BackToBack says that the timed runs followed each other within the kernel, and not each in a system call.
 	BackToBack bool `annex:"8"`
+	// Buffers count for the same runs as Verdicts.
+	Buffers []Buffer `annex:"9"`
+}
+
+// Buffer counts what a program wrote to a ring or perf buffer.
+type Buffer struct {
+	Map    string `annex:"1"`
+	Events uint64 `annex:"2"`
+	// Dropped are the events that the kernel says found no room. It says so only of a perf buffer.
+	Dropped uint64 `annex:"3"`
+	// Overflows counts the times that the reader found no room for another event.
+	Overflows uint64 `annex:"4"`
 }
 
 // Verdict counts the runs that ended in one way.

@@ -71,7 +71,11 @@ func (t linkType) frame(packet []byte) ([]byte, error) {
 }
 
 // Captures without Ethernet headers get these locally administered addresses.
-var madeUpDestination, madeUpSource = []byte{2, 0, 0, 0, 0, 2}, []byte{2, 0, 0, 0, 0, 1}
+var (
+	// A test run receives its packets on the loopback interface, and takes any other address for another host's.
+	madeUpDestination = []byte{0, 0, 0, 0, 0, 0}
+	madeUpSource      = []byte{2, 0, 0, 0, 0, 1}
+)
 
 func ethernet(source []byte, etherType uint16, payload []byte) []byte {
 	return slices.Concat(madeUpDestination, source, binary.BigEndian.AppendUint16(nil, etherType), payload)

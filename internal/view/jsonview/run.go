@@ -23,6 +23,7 @@ type RunResult struct {
 	Harness         *float64            `json:"harness_ns_per_run"`
 	Samples         uint64              `json:"samples"`
 	Verdicts        []runVerdict        `json:"verdicts"`
+	Buffers         []runBuffer         `json:"buffers"`
 	Functions       []runFunction       `json:"functions"`
 	Lines           []runLine           `json:"lines"`
 	SourceFunctions []runSourceFunction `json:"source_functions"`
@@ -35,6 +36,12 @@ type runVerdict struct {
 	Runs     uint64   `json:"runs"`
 	Percent  *float64 `json:"percent"`
 	NsPerRun *float64 `json:"ns_per_run"`
+}
+
+type runBuffer struct {
+	Map          string  `json:"map"`
+	EventsPerRun float64 `json:"events_per_run"`
+	Dropped      *uint64 `json:"dropped"`
 }
 
 type runShare struct {
@@ -95,6 +102,7 @@ func NewRunResult(r *runcost.TestRun) RunResult {
 		Harness:         measured(r.Harness),
 		Samples:         p.Weight.Count,
 		Verdicts:        mapList(r.Verdicts, newRunVerdict),
+		Buffers:         mapList(r.Buffers, newRunBuffer),
 		Functions:       mapList(p.Breakdown.Compiled.Functions, shares.function),
 		Lines:           mapList(p.Breakdown.Compiled.HotLines(), shares.line),
 		SourceFunctions: mapList(p.Breakdown.Written.Functions, shares.sourceFunction),
@@ -109,6 +117,14 @@ func newRunVerdict(v runcost.Verdict) runVerdict {
 		verdict.NsPerRun = measured(v.Time)
 	}
 	return verdict
+}
+
+func newRunBuffer(b runcost.Buffer) runBuffer {
+	buffer := runBuffer{Map: b.Map, EventsPerRun: b.EventsPerRun}
+	if b.KnowsDrops {
+		buffer.Dropped = &b.Dropped
+	}
+	return buffer
 }
 
 // runShares turns a program's samples into parts of its time per run.

@@ -25,7 +25,7 @@ func ofPackets(n *profile.Notice) string {
 	case profile.PacketsRefused:
 		return "left out " + packets + " that the kernel refuses to run " + name(n, 0) + " programs on"
 	case profile.InputUnfinished:
-		return name(n, 0) + " did not get through its input once; raise --duration"
+		return name(n, 0) + " was interrupted in the middle of its input, so its first packets weigh more than its last"
 	}
 	return ""
 }
@@ -45,6 +45,9 @@ func ofTestRun(n *profile.Notice) string {
 	case profile.ProgramArrayEmpty:
 		return "the program array " + name(n, 0) + " is empty, so its tail calls fall through; " +
 			"give it .values in the source, or fill it with --maps"
+	case profile.BufferFull:
+		return "the buffer " + name(n, 0) + " was full " + term.Plural(n.Count, "time") + " before it could be read, " +
+			"so some runs were timed failing to write their events; make it larger"
 	case profile.InEmptyNetwork:
 		return "bpf_clone_redirect really sends packets, so the program runs in an empty network namespace, " +
 			"where it fails early"

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"hotbee/internal/analysis/cost"
@@ -33,6 +34,7 @@ func Run(w io.Writer, style term.Style, r *runcost.TestRun) error {
 		term.Plural(p.Runs, "run"), term.Clean(r.TestRun.Input), term.Duration(r.Harness)), ""))
 
 	writeVerdicts(&out, style, r.Verdicts)
+	writeBuffers(&out, style, r.Buffers)
 	writeRunFunctions(&out, style, p)
 	writeRunLines(&out, style, p)
 	_ = Notes(&out, style, "Note", r.Notes)
@@ -49,6 +51,27 @@ func writeVerdicts(out *bytes.Buffer, style term.Style, verdicts []runcost.Verdi
 			time = term.Duration(verdict.Time)
 		}
 		table.Add(verdict.Name, verdictShare(verdict.Percent), time)
+	}
+	out.WriteString("\n")
+	_ = table.Write(out, style)
+}
+
+func writeBuffers(out *bytes.Buffer, style term.Style, buffers []runcost.Buffer) {
+	if len(buffers) == 0 {
+		return
+	}
+	columns := []term.Column{{Title: "Buffer"}, {Title: "Events per run", Right: true}, {Title: "Dropped", Right: true}}
+	table := term.Table{Indent: "  ", Columns: columns}
+	for _, buffer := range buffers {
+		events := strconv.FormatFloat(buffer.EventsPerRun, 'f', 3, 64)
+		if buffer.EventsPerRun > 0 && buffer.EventsPerRun < 0.001 {
+			events = "<0.001"
+		}
+		dropped := "unknown"
+		if buffer.KnowsDrops {
+			dropped = term.Count(buffer.Dropped)
+		}
+		table.Add(buffer.Map, events, dropped)
 	}
 	out.WriteString("\n")
 	_ = table.Write(out, style)

@@ -19,10 +19,13 @@ import (
 
 // A sample interrupts the program for microseconds, so timing and sampling take turns. Each round has both.
 const (
-	rounds = 20
+	rounds       = 20
+	fewestRounds = 3
 	// timedShare is the part of a round that is spent timing.
 	timedShare = 0.35
 )
+
+var errInterrupted = errors.New("interrupted before there was a result")
 
 // bench drives the subjects from one thread, which is the only one that is sampled.
 type bench struct {
@@ -89,10 +92,15 @@ func (b *bench) run(ctx context.Context, in *input, versions []*Version) (record
 		return record.Window{}, err
 	}
 	b.sampler.Pause()
+	stopProgress := b.showProgress()
 	if b.loop != nil {
 		err = b.driveLoop(ctx, session.Done())
 	} else {
 		err = b.driveTurns(ctx, session.Done())
+	}
+	stopProgress()
+	if err == nil {
+		err = b.conclude(ctx)
 	}
 	summary, stopErr := session.Stop()
 	for _, remark := range summary.Remarks {
@@ -166,7 +174,6 @@ func (b *bench) writeResults(stream *record.Stream, _ bool) error {
 
 // rounds ends early if the recording fails.
 func (b *bench) rounds(ctx context.Context, failed <-chan struct{}, play func(length time.Duration) error) error {
-	const fewestRounds = 3
 	length := b.duration() * time.Duration(len(b.subjects)) / rounds
 	start := time.Now()
 	for round := range rounds {
@@ -176,7 +183,7 @@ func (b *bench) rounds(ctx context.Context, failed <-chan struct{}, play func(le
 		default:
 		}
 		if ctx.Err() != nil && round < fewestRounds {
-			return errors.New("interrupted before there was a result")
+			return errInterrupted
 		}
 		// A program that takes longer than a round gets fewer rounds, and not twenty times as long.
 		if round >= fewestRounds && (ctx.Err() != nil || time.Since(start) > (rounds+2)*length) {
@@ -186,17 +193,27 @@ func (b *bench) rounds(ctx context.Context, failed <-chan struct{}, play func(le
 			return err
 		}
 	}
+	return nil
+}
+
+// conclude ends the last pass, so that the verdicts' shares are exact, and hands the results to the recording.
+func (b *bench) conclude(ctx context.Context) error {
+	if err := b.finishPasses(ctx, b.spinTurn); err != nil {
+		return err
+	}
 	for _, s := range b.subjects {
-		if !s.driver.Fed {
+		if !s.driver.BetweenPasses() {
 			b.options.Notify(profile.Notice{Kind: profile.InputUnfinished, Names: []string{s.Name}})
 		}
 		s.result.Verdicts = s.driver.Verdicts()
+		s.result.Buffers = s.loaded.Buffers()
 		b.results <- &s.result
 	}
 	return nil
 }
 
 // round takes a function that times each subject, and one that only keeps them busy.
+// Each makes whole passes over the input, so that no part of it weighs more than another.
 func (b *bench) round(
 	length time.Duration, timeAll func(time.Duration) ([]annex.Round, error), spin func(time.Duration) error,
 ) error {

@@ -40,6 +40,8 @@ type Options struct {
 	// Both must be set.
 	Notify   func(profile.Notice)
 	Progress func(message string)
+	// Measuring, if set, is told how far a run is that a long input has lengthened.
+	Measuring func(done, total int64)
 }
 
 // Versions is how many versions the options ask for.

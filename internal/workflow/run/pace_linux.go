@@ -24,7 +24,12 @@ const turn = time.Millisecond
 func (b *bench) warmUp(ctx context.Context) (frequency uint64, err error) {
 	var slowest, harness float64
 	backToBack := true
+	anyEmits := false
 	for _, s := range b.subjects {
+		if err := s.firstPass(ctx); err != nil {
+			return 0, err
+		}
+		emitted := s.loaded.Emitted()
 		program, empty, err := s.warmUp(ctx, b.duration())
 		if err != nil {
 			return 0, s.cannotRun(err)
@@ -32,13 +37,24 @@ func (b *bench) warmUp(ctx context.Context) (frequency uint64, err error) {
 		perRun := program.Mean() - empty.Mean()
 		slowest = max(slowest, perRun)
 		harness = float64(empty.Calls) / float64(empty.Runs)
+		// Its buffers can only be read between system calls.
+		if s.loaded.Emitted() > emitted {
+			anyEmits = true
+			backToBack = false
+			continue
+		}
 		bursts, err := s.driver.TryBursts(perRun, harness)
 		if err != nil {
 			return 0, s.cannotRun(err)
 		}
 		backToBack = backToBack && bursts.Timing
 	}
-	b.tryLoop(time.Duration(slowest), time.Duration(harness))
+	if err := b.finishPasses(ctx, b.spinTurn); err != nil {
+		return 0, err
+	}
+	if !anyEmits {
+		b.tryLoop(time.Duration(slowest), time.Duration(harness))
+	}
 	for _, s := range b.subjects {
 		if !backToBack {
 			s.driver.TimeSingly() // versions are all timed in one way
@@ -60,18 +76,46 @@ func (b *bench) warmUp(ctx context.Context) (frequency uint64, err error) {
 	return uint64(max(rate, lowest)), nil
 }
 
-// warmUp spends a small part of the subject's time, and returns the last turns of its program and of the empty one.
+// firstPass runs the program once on each input.
+func (s *subject) firstPass(ctx context.Context) error {
+	start := time.Now()
+	s.driver.Finishing = true
+	for {
+		if _, err := s.driver.Time(turn); err != nil {
+			return s.cannotRun(err)
+		}
+		if s.driver.BetweenPasses() {
+			break
+		}
+		if ctx.Err() != nil {
+			return errInterrupted
+		}
+	}
+	s.driver.Finishing = false
+	s.passTime = time.Since(start)
+	return nil
+}
+
+// warmUp spends a small part of the subject's time, and then ends the pass. It returns the slowest turn of its program,
+// since a capture's costly packets may all be in one place, and the last turn of the empty one.
 func (s *subject) warmUp(ctx context.Context, whole time.Duration) (program, empty testrun.Turn, err error) {
 	start := time.Now()
 	for {
-		program, err = s.driver.Time(turn)
+		last, err := s.driver.Time(turn)
 		if err != nil {
 			return program, empty, err
 		}
+		if last.Mean() >= program.Mean() || s.passTime < turn && last.Runs > 0 {
+			program = last
+		}
+		if s.driver.Finishing && !s.driver.BetweenPasses() && ctx.Err() == nil {
+			continue
+		}
 		empty, err = s.empty.Time(turn / 4)
-		spent := time.Since(start)
-		isWarm := s.driver.Fed && spent > whole/50
-		if err != nil || isWarm || spent > whole/10 || ctx.Err() != nil {
+		s.driver.Finishing = time.Since(start) > whole/50
+		isWarm := s.driver.Finishing && s.driver.BetweenPasses()
+		if err != nil || isWarm || ctx.Err() != nil {
+			s.driver.Finishing = false
 			return program, empty, err
 		}
 	}
@@ -110,13 +154,13 @@ func (b *bench) driveTurns(ctx context.Context, failed <-chan struct{}) error {
 		measured := make([]annex.Round, len(b.subjects))
 		return measured, b.takeTurns(ctx, length, func(i int) error { return b.subjects[i].time(&measured[i]) })
 	}
-	spin := func(length time.Duration) error {
-		return b.takeTurns(ctx, length, func(i int) error { return b.subjects[i].driver.Spin(turn) })
-	}
+	spin := func(length time.Duration) error { return b.takeTurns(ctx, length, b.spinTurn) }
 	return b.rounds(ctx, failed, func(length time.Duration) error { return b.round(length, timeAll, spin) })
 }
 
-// takeTurns gives every subject the same number of turns, and at least one.
+func (b *bench) spinTurn(subject int) error { return b.subjects[subject].driver.Spin(turn) }
+
+// takeTurns gives every subject the same number of turns, and at least one. Then each ends its pass.
 func (b *bench) takeTurns(ctx context.Context, length time.Duration, take func(subject int) error) error {
 	start := time.Now()
 	for {
@@ -126,9 +170,29 @@ func (b *bench) takeTurns(ctx context.Context, length time.Duration, take func(s
 			}
 		}
 		if time.Since(start) >= length || ctx.Err() != nil {
-			return nil
+			return b.finishPasses(ctx, take)
 		}
 	}
+}
+
+// finishPasses gives turns to the subjects that are in the middle of their input.
+func (b *bench) finishPasses(ctx context.Context, take func(subject int) error) error {
+	for unfinished := true; unfinished; {
+		unfinished = false
+		for i, s := range b.subjects {
+			if s.driver.BetweenPasses() {
+				continue
+			}
+			s.driver.Finishing = true
+			err := take(i)
+			s.driver.Finishing = false
+			if err != nil {
+				return s.cannotRun(err)
+			}
+			unfinished = ctx.Err() == nil
+		}
+	}
+	return nil
 }
 
 func (s *subject) time(round *annex.Round) error {
@@ -151,7 +215,7 @@ func (b *bench) driveLoop(ctx context.Context, failed <-chan struct{}) error {
 	var unexplained, kept time.Duration
 	timeAll := func(length time.Duration) ([]annex.Round, error) {
 		absence := b.loop.Absence()
-		turns, err := b.loop.Time(length)
+		turns, err := b.loop.Time(ctx, length)
 		if err != nil {
 			return nil, b.subjects[0].cannotRun(err)
 		}
@@ -166,15 +230,14 @@ func (b *bench) driveLoop(ctx context.Context, failed <-chan struct{}) error {
 		return measured, nil
 	}
 	spin := func(length time.Duration) error {
-		select {
-		case <-ctx.Done():
-		case <-time.After(length):
+		if err := b.loop.Spin(ctx, length); err != nil {
+			return b.subjects[0].cannotRun(err)
 		}
 		return nil
 	}
 	ended := make(chan error)
 	go func() {
-		_, err := b.loop.Time(turn) // this waits until the kernel has started the loop
+		_, err := b.loop.Time(ctx, turn) // this waits until the kernel has started the loop
 		for _, s := range b.subjects {
 			s.driver.ForgetTimes()
 		}
@@ -186,6 +249,7 @@ func (b *bench) driveLoop(ctx context.Context, failed <-chan struct{}) error {
 	}()
 	err := b.loop.Run()
 	err = cmp.Or(err, <-ended)
+	err = cmp.Or(err, b.loop.Settle())
 	if err == nil && unexplained > kept/10 {
 		percent := 100 * float64(unexplained) / float64(kept)
 		b.options.Notify(profile.Notice{Kind: profile.SlowRunsLeftOut, Percent: percent})

@@ -110,6 +110,7 @@ func TestGuestEveryKindGetsItsInput(t *testing.T) {
 	}{
 		{"classify", "TC_ACT_SHOT", Options{Capture: tagged}},
 		{"marked", "TC_ACT_SHOT", Options{Context: []string{"mark=7,cb[1]=9"}}},
+		{"ours", "TC_ACT_SHOT", Options{}},
 		{"filter", "accept", Options{Capture: tagged}},
 		{"admit", "allow", Options{}},
 		{"tunnel", "BPF_DROP", Options{Data: writeFile(t, "packet", string(frame))}},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
@@ -23,6 +24,8 @@ type subject struct {
 	driver *testrun.Driver
 	empty  *testrun.Driver
 	result annex.TestRun
+	// passTime is how long the first pass over the input took.
+	passTime time.Duration
 }
 
 // load leaves what it has loaded to close, also after an error.
@@ -50,6 +53,9 @@ func (s *subject) load(in *input, notify func(profile.Notice)) error {
 		if err := s.loaded.Fill(f.Fill); err != nil {
 			return fmt.Errorf("%s: %w", f.file, err)
 		}
+	}
+	if err := s.loaded.ReadBuffers(s.spec); err != nil {
+		return s.cannotRun(err)
 	}
 	s.empty = s.loaded.EmptyDriver(inputs)
 	refused, err := s.empty.Screen()

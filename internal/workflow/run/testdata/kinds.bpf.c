@@ -16,6 +16,7 @@ static __always_inline int ip_starts_at(struct __sk_buff *skb, int offset)
 
 SEC("tc") int classify(struct __sk_buff *skb) { return ip_starts_at(skb, 14) ? TC_ACT_SHOT : TC_ACT_OK; }
 SEC("tc") int marked(struct __sk_buff *skb) { return skb->mark == 7 && skb->cb[1] == 9 ? TC_ACT_SHOT : TC_ACT_OK; }
+SEC("tc") int ours(struct __sk_buff *skb) { return skb->pkt_type == 0 /* PACKET_HOST */ ? TC_ACT_SHOT : TC_ACT_OK; }
 SEC("socket") int filter(struct __sk_buff *skb) { return ip_starts_at(skb, 0) ? skb->len : 0; }
 SEC("cgroup_skb/ingress") int admit(struct __sk_buff *skb) { return ip_starts_at(skb, 0) ? 1 : 0; }
 SEC("lwt_in") int tunnel(struct __sk_buff *skb) { return ip_starts_at(skb, 0) ? BPF_DROP : BPF_OK; }

@@ -1,0 +1,195 @@
+package testrun
+
+import (
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"golang.org/x/sys/unix"
+
+	"hotbee/internal/capture/perfevent"
+	"hotbee/internal/format/annex"
+	"hotbee/internal/format/perfdata"
+)
+
+// buffers stands in for the reader of a program's events, without which only their failure would be timed.
+//
+// It reads between two runs, on the thread that makes them. A reader beside that thread, such as cilium/ebpf's,
+// falls behind whenever it is preempted, and the result would depend on the machine's load.
+type buffers []*buffer
+
+// buffer is a ring buffer or a perf buffer. The kernel moves head, and the reader tail.
+type buffer struct {
+	counts     annex.Buffer
+	head, tail *uint64
+	size       uint64
+	// largest is the longest record so far.
+	largest uint64
+	// read counts the records from tail to head, and frees them.
+	read  func()
+	close func()
+}
+
+// ReadBuffers gives the program's ring and perf buffers a reader. Only the thread that will run it may call this.
+func (p *Program) ReadBuffers(spec *ebpf.CollectionSpec) error {
+	// Without these, an array of perf events is one of counters.
+	outputs := Calls(spec, asm.FnPerfEventOutput)
+	for _, name := range slices.Sorted(maps.Keys(p.collection.Maps)) {
+		var b *buffer
+		var err error
+		switch m := p.collection.Maps[name]; {
+		case m.Type() == ebpf.RingBuf:
+			b, err = openRingBuffer(m)
+		case m.Type() == ebpf.PerfEventArray && outputs:
+			b, err = openPerfBuffer(m)
+		default:
+			continue
+		}
+		if err != nil {
+			return fmt.Errorf("cannot read the events of map %s: %w", name, err)
+		}
+		b.counts.Map = name
+		p.buffers = append(p.buffers, b)
+	}
+	return nil
+}
+
+// Buffers reads what is waiting, and returns the counts since the last call. No run may be under way.
+func (p *Program) Buffers() []annex.Buffer {
+	var all []annex.Buffer
+	for _, b := range p.buffers {
+		b.empty()
+		all = append(all, b.counts)
+		b.counts = annex.Buffer{Map: b.counts.Map}
+	}
+	return all
+}
+
+// Emitted grows whenever the program writes an event.
+func (p *Program) Emitted() (bytes uint64) {
+	for _, b := range p.buffers {
+		bytes += atomic.LoadUint64(b.head)
+	}
+	return bytes
+}
+
+// keepUp reads in batches, as a busy reader does. A ring buffer that is always empty would wake it for each event.
+func (all buffers) keepUp() {
+	for _, b := range all {
+		if b.used() >= b.size/4 {
+			b.empty()
+		}
+	}
+}
+
+func (b *buffer) used() uint64 { return atomic.LoadUint64(b.head) - atomic.LoadUint64(b.tail) }
+
+func (b *buffer) empty() {
+	used := b.used()
+	b.read()
+	if used+b.largest >= b.size {
+		b.counts.Overflows++
+	}
+}
+
+// openRingBuffer follows the layout in the kernel's kernel/bpf/ringbuf.c.
+func openRingBuffer(m *ebpf.Map) (*buffer, error) {
+	page := os.Getpagesize()
+	consumer, err := unix.Mmap(m.FD(), 0, page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, err
+	}
+	producer, err := unix.Mmap(m.FD(), int64(page), page+int(m.MaxEntries()), unix.PROT_READ, unix.MAP_SHARED)
+	if err != nil {
+		_ = unix.Munmap(consumer)
+		return nil, err
+	}
+	b := &buffer{
+		head: (*uint64)(unsafe.Pointer(&producer[0])),
+		tail: (*uint64)(unsafe.Pointer(&consumer[0])),
+		size: uint64(m.MaxEntries()),
+	}
+	b.read = func() { b.readRing(producer[page:]) }
+	b.close = func() {
+		_ = unix.Munmap(consumer)
+		_ = unix.Munmap(producer)
+	}
+	return b, nil
+}
+
+func (b *buffer) readRing(data []byte) {
+	head := atomic.LoadUint64(b.head)
+	tail := atomic.LoadUint64(b.tail)
+	for tail < head {
+		header := atomic.LoadUint32((*uint32)(unsafe.Pointer(&data[tail&(b.size-1)])))
+		if header&unix.BPF_RINGBUF_BUSY_BIT != 0 {
+			break
+		}
+		if header&unix.BPF_RINGBUF_DISCARD_BIT == 0 {
+			b.counts.Events++
+		}
+		length := uint64(header&^unix.BPF_RINGBUF_DISCARD_BIT+unix.BPF_RINGBUF_HDR_SZ+7) &^ 7
+		b.largest = max(b.largest, length)
+		tail += length
+	}
+	atomic.StoreUint64(b.tail, tail)
+}
+
+// openPerfBuffer puts one event in every slot. It follows the calling thread, so it is on whichever CPU the run is.
+func openPerfBuffer(m *ebpf.Map) (*buffer, error) {
+	attr := perfdata.Attr{
+		Type:         unix.PERF_TYPE_SOFTWARE,
+		Config:       perfdata.SoftwareBPFOutput,
+		SamplePeriod: 1,
+		SampleType:   perfdata.SampleRaw,
+		Flags:        perfdata.FlagExcludeKernel, // this needs less privilege, and does not hold the output back
+	}
+	fd, err := perfevent.Open(&attr, 0, perfevent.Any, -1)
+	if err != nil {
+		return nil, fmt.Errorf("the kernel refuses a bpf-output event: %w", err)
+	}
+	const ringBytes = 256 << 10 // four of the longest records
+	ring, err := perfevent.MapRing(fd, ringBytes/os.Getpagesize())
+	if err != nil {
+		_ = unix.Close(fd)
+		return nil, err
+	}
+	b := &buffer{head: &ring.Control.Data_head, tail: &ring.Control.Data_tail, size: ringBytes}
+	b.close = func() {
+		ring.Close()
+		_ = unix.Close(fd)
+	}
+	var records []byte
+	b.read = func() {
+		records = ring.Drain(records[:0])
+		b.countPerfRecords(records)
+	}
+	for slot := range m.MaxEntries() {
+		if err := m.Put(slot, uint32(fd)); err != nil {
+			b.close()
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+func (b *buffer) countPerfRecords(records []byte) {
+	const headerSize, lostAt = 8, 16
+	for len(records) >= headerSize {
+		length := binary.NativeEndian.Uint16(records[6:])
+		switch binary.NativeEndian.Uint32(records) {
+		case unix.PERF_RECORD_SAMPLE:
+			b.counts.Events++
+		case unix.PERF_RECORD_LOST:
+			b.counts.Dropped += binary.NativeEndian.Uint64(records[lostAt:])
+		}
+		b.largest = max(b.largest, uint64(length))
+		records = records[length:]
+	}
+}
