@@ -68,17 +68,27 @@ type mapDump interface {
 }
 
 func newMapDumpCommand(a *app) *cobra.Command {
-	var asJSON, inHex bool
+	var asJSON, inHex, skipZero bool
+	var program string
 	cmd := &cobra.Command{
-		Use:   "dump MAP...",
+		Use:   "dump MAP...|--prog PROGRAM",
 		Short: "Print the keys and values of maps by their BTF types",
 		Example: `  sudo hotbee map dump flows
   sudo hotbee map dump .bss                    global variables
-  sudo hotbee map dump /sys/fs/bpf/flows --json`,
+  sudo hotbee map dump /sys/fs/bpf/flows --json
+  sudo hotbee map dump --prog balancer --skip-zero --json > state.json`,
 		Long: mapNames + `
 
 Entries are printed as they are read, so a map of any size takes little memory.`,
-		Args: cobra.MinimumNArgs(1),
+		Args: func(cmd *cobra.Command, names []string) error {
+			if program == "" {
+				return cobra.MinimumNArgs(1)(cmd, names)
+			}
+			if len(names) > 0 {
+				return usageError(errors.New("name maps or give --prog, not both"))
+			}
+			return nil
+		},
 		RunE: func(_ *cobra.Command, names []string) error {
 			if name, err := objectName(names); err == nil {
 				names = []string{name}
@@ -87,10 +97,21 @@ Entries are printed as they are read, so a map of any size takes little memory.`
 			if asJSON {
 				dump = jsonview.NewMapDump(a.stdout)
 			}
-			return errors.Join(inspect.Dump(names, inHex, dump.Add), dump.Close())
+			add := func(contents *inventory.Contents) error {
+				if skipZero {
+					contents.SkipZero()
+				}
+				return dump.Add(contents)
+			}
+			if program != "" {
+				return errors.Join(inspect.DumpProgram(program, inHex, add, a.notify), dump.Close())
+			}
+			return errors.Join(inspect.Dump(names, inHex, add), dump.Close())
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, which 'hotbee run --maps' reads")
+	cmd.Flags().StringVar(&program, "prog", "", "print all maps that this `program` reaches, inner maps included")
+	cmd.Flags().BoolVar(&skipZero, "skip-zero", false, "leave out the entries of arrays that are all zeros")
 	cmd.Flags().BoolVar(&inHex, "hex", false, "print bytes, padding included, even where there are types")
 	return cmd
 }

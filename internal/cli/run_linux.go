@@ -71,7 +71,9 @@ and --clang are for all versions, or for one if its number comes first, as in -I
 	flags.StringVar(&o.Data, "data", "", "feed the bytes of this `file` as one packet, from its Ethernet header on")
 	flags.StringArrayVar(&o.Context, "ctx", nil, "the context: a `file` with its bytes, or fields as in mark=7,priority=1")
 	flags.StringArrayVar(&o.Globals, "set", nil, "set a global, as in `NAME=VALUE`")
-	flags.StringArrayVar(&o.MapFiles, "maps", nil, "fill maps from this `file`, as 'hotbee map dump --json' prints it")
+	flags.StringArrayVar(&o.MapFiles, "maps", nil,
+		"fill maps from this JSON `file`, as 'hotbee map dump' or bpftool prints it; MAP=FILE names its map")
+	flags.StringVar(&o.MapsFrom, "maps-from", "", "start from a copy of the maps and globals of this loaded `program`")
 	flags.VarP(newDurationFlag(&o.Duration, run.DefaultDuration), "duration", "d", "how long each version runs")
 	flags.Uint64VarP(&o.Record.Frequency, "freq", "F", 0, "sample at this many `Hz` (default up to 25000)")
 	flags.StringVarP(&o.Record.Path, "output", "o", "", "keep the recording in this `file`")

@@ -1,9 +1,12 @@
 package inventory
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/cilium/ebpf"
 
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/btfvalue"
@@ -43,6 +46,29 @@ type Contents struct {
 	Key, Value *btfvalue.Type
 	// CPUs numbers the values of a per-CPU map's entry. It is nil for other maps.
 	CPUs []int
+	// TailCalls names the programs of a program array by their IDs. It may be nil.
+	TailCalls map[uint32]string
 	// Read calls visit for each entry. The slices are reused.
 	Read func(visit func(key []byte, values [][]byte) error) error
+}
+
+// SkipZero has Read leave out what a new map holds anyway: the zero entries of an array. A key in a hash map
+// means something whatever its value, and globals may start otherwise.
+func (c *Contents) SkipZero() {
+	kind := ebpf.MapType(c.Type)
+	isSection := c.MaxEntries == 1 && strings.Contains(c.Name, ".")
+	if kind != ebpf.Array && kind != ebpf.PerCPUArray || isSection {
+		return
+	}
+	read := c.Read
+	zero := make([]byte, c.ValueSize)
+	isSet := func(value []byte) bool { return !bytes.Equal(value, zero) }
+	c.Read = func(visit func(key []byte, values [][]byte) error) error {
+		return read(func(key []byte, values [][]byte) error {
+			if !slices.ContainsFunc(values, isSet) {
+				return nil
+			}
+			return visit(key, values)
+		})
+	}
 }

@@ -31,23 +31,54 @@ func (p *Program) Fill(fill Fill) error {
 	}
 	for i, entry := range fill.Entries {
 		var err error
-		switch {
-		case fill.TailCalls != nil:
+		if fill.TailCalls != nil {
 			err = m.Put(entry.Key, p.collection.Programs[fill.TailCalls[i]])
-		case IsPerCPU(m.Type()):
-			err = m.Put(entry.Key, entry.Values)
-		case m.KeySize() == 0:
-			err = m.Put(nil, entry.Values[0])
-		default:
-			err = m.Put(entry.Key, entry.Values[0])
+		} else {
+			err = put(m, entry)
 		}
 		if errors.Is(err, unix.E2BIG) || errors.Is(err, unix.ENOSPC) {
-			const text = "map %s, entry %d: it is beyond the map's max_entries of %d"
-			return fmt.Errorf(text, fill.Map, i+1, m.MaxEntries())
+			const text = "map %s, entry %d: it is beyond the map's max_entries of %d; %d of %d entries are not in it"
+			return fmt.Errorf(text, fill.Map, i+1, m.MaxEntries(), len(fill.Entries)-i, len(fill.Entries))
 		}
 		if err != nil {
 			return fmt.Errorf("map %s, entry %d: the kernel refuses it: %w", fill.Map, i+1, err)
 		}
 	}
 	return nil
+}
+
+func put(m *ebpf.Map, entry btfvalue.Entry) error {
+	for each := range entry.All() {
+		var err error
+		switch {
+		case IsPerCPU(m.Type()):
+			err = m.Put(each.Key, each.Values)
+		case m.KeySize() == 0:
+			err = m.Put(nil, each.Values[0])
+		default:
+			err = m.Put(each.Key, each.Values[0])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Missing counts the entries that a map lacks. An LRU map evicts without a word, and before it is full.
+// A lookup by system call does not count as a use.
+func (p *Program) Missing(name string, entries []btfvalue.Entry) (missing, total uint64, err error) {
+	for _, entry := range entries {
+		for each := range entry.All() {
+			value, err := p.collection.Maps[name].LookupBytes(each.Key)
+			if err != nil {
+				return 0, 0, fmt.Errorf("cannot read map %s back: %w", name, err)
+			}
+			total++
+			if value == nil {
+				missing++
+			}
+		}
+	}
+	return missing, total, nil
 }

@@ -199,14 +199,14 @@ func TestDumps(t *testing.T) {
 		{Key: []byte{1}, Values: [][]byte{value, value}},
 		{Key: []byte{2}, Values: [][]byte{zero, value}},
 	}
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(btfvalue.Entry{})); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
 	for text, want := range map[string]string{
 		" ":                           "it is empty",
 		"[\n{,}]":                     "line 2 is not JSON",
 		`[{"name": "m"`:               "cut short",
-		`[{"key": 1, "value": 2}]`:    "not what 'hotbee map dump --json' prints",
+		`[{"key": 1, "other": 2}]`:    "not what 'hotbee map dump --json' prints",
 		`{"name":"m","entries":[{}]}`: `map m, entry 1: it has no "key"`,
 
 		`{"name":"m","entries":[{"key":1,"value":{}},` +

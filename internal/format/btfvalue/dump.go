@@ -12,8 +12,20 @@ import (
 
 // DumpedMap is one map of what 'hotbee map dump --json' prints.
 type DumpedMap struct {
-	Name    string        `json:"name"`
-	Entries []DumpedEntry `json:"entries"`
+	// ID is how a map of maps refers to this one. Name is "" if the dump has none.
+	ID         uint32        `json:"id"`
+	Name       string        `json:"name"`
+	MaxEntries uint32        `json:"max_entries"`
+	Entries    []DumpedEntry `json:"entries"`
+	// Elements is bpftool's word for Entries, where ParseDump moves them.
+	Elements []DumpedEntry `json:"elements"`
+	// Held takes the place of Entries for a map that was read from the kernel.
+	Held *Held `json:"-"`
+}
+
+// IsEmpty reports whether there are no entries.
+func (m *DumpedMap) IsEmpty() bool {
+	return len(m.Entries) == 0 && (m.Held == nil || len(m.Held.Entries) == 0)
 }
 
 // DumpedEntry has either one value, or values for some CPUs.
@@ -24,12 +36,20 @@ type DumpedEntry struct {
 		CPU   *int            `json:"cpu"`
 		Value json.RawMessage `json:"value"`
 	} `json:"values"`
+	// Program names what an entry of a program array held. InnerMapID is bpftool's value in a map of maps.
+	Program    string          `json:"program"`
+	InnerMapID json.RawMessage `json:"inner_map_id"`
 }
 
 const dumpShape = `[{"name": "my_map", "entries": [{"key": 1, "value": 2}]}]`
 
 // ParseDump reads a list of maps, or a single map, or several of either one after another.
+// It also reads what bpftool prints.
 func ParseDump(data []byte) ([]DumpedMap, error) {
+	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
+		return nil, errors.New("it is in UTF-16; save it as UTF-8")
+	}
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	var dumped []DumpedMap
 	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
 		var document json.RawMessage
@@ -49,13 +69,31 @@ func ParseDump(data []byte) ([]DumpedMap, error) {
 		case document[0] == '{':
 			document = slices.Concat([]byte("["), document, []byte("]"))
 		}
-		var list []DumpedMap
-		isIncomplete := func(m DumpedMap) bool { return m.Name == "" || m.Entries == nil }
-		if json.Unmarshal(document, &list) != nil || slices.ContainsFunc(list, isIncomplete) {
+		list, ok := parseList(document)
+		if !ok {
 			return nil, errors.New("it is not what 'hotbee map dump --json' prints, which looks like " + dumpShape)
 		}
 		dumped = append(dumped, list...)
 	}
+}
+
+func parseList(document []byte) ([]DumpedMap, bool) {
+	var list []DumpedMap
+	if json.Unmarshal(document, &list) != nil {
+		return nil, false
+	}
+	for i := range list {
+		m := &list[i]
+		if m.Entries == nil {
+			m.Entries = m.Elements
+			m.liftSection()
+		}
+		if m.Name == "" && m.ID == 0 || m.Entries == nil {
+			bare, ok := bareEntries(document)
+			return []DumpedMap{bare}, ok
+		}
+	}
+	return list, true
 }
 
 // Matches reports whether this is the map that an object declares under a name. The kernel
@@ -72,55 +110,89 @@ func (m *DumpedMap) Matches(declared string) bool {
 type Entry struct {
 	Key    []byte
 	Values [][]byte
+	// series is set if it has ranges, and so stands for several entries.
+	series *series
 }
 
 // Encode turns the entries into bytes. cpus is 0 unless the map is per-CPU, and then a single "value" goes to all CPUs.
 func (m *DumpedMap) Encode(key, value *Type, cpus int) ([]Entry, error) {
-	entries := make([]Entry, len(m.Entries))
+	if m.Held != nil {
+		return m.Held.as(m.Name, key, value, cpus)
+	}
+	entries, err := m.Keys(key)
+	if err != nil {
+		return nil, err
+	}
 	for i, dumped := range m.Entries {
-		var err error
-		entries[i].Key, err = encodePart("key", key, dumped.Key)
-		if err == nil {
-			entries[i].Values, err = dumped.values(value, cpus)
-		}
-		if err != nil {
+		if err := dumped.addValues(&entries[i], value, cpus); err != nil {
 			return nil, fmt.Errorf("map %s, entry %d: %w", m.Name, i+1, err)
 		}
 	}
 	return entries, nil
 }
 
-func encodePart(name string, t *Type, text json.RawMessage) ([]byte, error) {
+// Keys is Encode without the values.
+func (m *DumpedMap) Keys(key *Type) ([]Entry, error) {
+	entries := make([]Entry, len(m.Entries))
+	for i, dumped := range m.Entries {
+		encoded, err := encodePart("key", key, dumped.Key, true)
+		if err != nil {
+			return nil, fmt.Errorf("map %s, entry %d: %w", m.Name, i+1, err)
+		}
+		entries[i].Key = encoded.data
+		if encoded.counters != nil {
+			entries[i].series = &series{key: encoded.counters}
+		}
+	}
+	return entries, nil
+}
+
+func encodePart(name string, t *Type, text json.RawMessage, takesRanges bool) (*encoder, error) {
 	switch {
 	case t.size == 0 && text == nil: // queues and stacks have no keys
-		return nil, nil
+		return &encoder{}, nil
 	case text == nil:
 		return nil, fmt.Errorf("it has no %q", name)
 	}
-	data, err := t.Encode(text)
-	return data, within(name, err)
+	e := newEncoder(t.size)
+	e.takesRanges = takesRanges
+	return e, within(name, e.whole(t, text))
 }
 
-func (d *DumpedEntry) values(t *Type, cpus int) ([][]byte, error) {
-	if d.Values == nil {
-		value, err := encodePart("value", t, d.Value)
-		return slices.Repeat([][]byte{value}, max(cpus, 1)), err
+func (d *DumpedEntry) addValues(entry *Entry, t *Type, cpus int) (err error) {
+	if d.Values != nil {
+		entry.Values, err = d.valuesByCPU(t, cpus)
+		return err
 	}
+	value, err := encodePart("value", t, d.Value, true)
+	switch {
+	case err != nil:
+		return err
+	case entry.series != nil:
+		entry.series.value = value.counters
+	case value.counters != nil:
+		return errors.New("its value has a range, so its key needs one too")
+	}
+	entry.Values = slices.Repeat([][]byte{value.data}, max(cpus, 1))
+	return nil
+}
+
+func (d *DumpedEntry) valuesByCPU(t *Type, cpus int) ([][]byte, error) {
 	if cpus == 0 || d.Value != nil {
 		return nil, errors.New(`"values" is for per-CPU maps, in place of "value"`)
 	}
 	zero := make([]byte, t.size)
 	values := slices.Repeat([][]byte{zero}, cpus)
 	for i, item := range d.Values {
-		value, err := encodePart(fmt.Sprintf("values[%d].value", i), t, item.Value)
+		value, err := encodePart(fmt.Sprintf("values[%d].value", i), t, item.Value, false)
 		switch {
 		case err != nil:
 			return nil, err
 		case item.CPU == nil || *item.CPU < 0:
 			return nil, fmt.Errorf(`values[%d] needs a "cpu"`, i)
 		case *item.CPU < cpus:
-			values[*item.CPU] = value
-		case !bytes.Equal(value, zero):
+			values[*item.CPU] = value.data
+		case !bytes.Equal(value.data, zero):
 			return nil, fmt.Errorf(`it has a value for CPU %d, and this machine has %d; give one "value" for all CPUs instead`,
 				*item.CPU, cpus)
 		}

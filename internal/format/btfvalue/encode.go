@@ -38,25 +38,35 @@ func within(step string, err error) error {
 }
 
 // Encode is the inverse of AppendJSON. Fields and elements that are left out are zero, and so is padding.
-// A number may also be a string such as "0x1f". Plain bytes are accepted for any type. Errors are *FieldError.
+// A number may also be a string such as "0x1f" or "htons(80)". Plain bytes are accepted for any type, and an IP or MAC
+// address for any of its size. Errors are *FieldError.
 func (t *Type) Encode(text []byte) ([]byte, error) {
-	if !json.Valid(text) {
-		return nil, &FieldError{Problem: excerpt(text) + " is not JSON"}
-	}
-	text = bytes.TrimSpace(text)
-	data, areBytes := plainBytes(text)
-	switch {
-	case areBytes && len(data) == t.size:
-		return data, nil
-	case t.root == nil:
-		problem := fmt.Sprintf(`without a BTF type it must be %d bytes as in ["0x01","0x02"], not %s`, t.size, excerpt(text))
-		return nil, &FieldError{Problem: problem}
-	}
-	e := encoder{data: make([]byte, t.size), written: make([]byte, t.size)}
-	if err := e.value(t.root, 0, text); err != nil {
+	e := newEncoder(t.size)
+	if err := e.whole(t, text); err != nil {
 		return nil, err
 	}
 	return e.data, nil
+}
+
+func (e *encoder) whole(t *Type, text []byte) error {
+	if !json.Valid(text) {
+		return &FieldError{Problem: excerpt(text) + " is not JSON"}
+	}
+	text = bytes.TrimSpace(text)
+	data, areBytes := plainBytes(text)
+	if t.root == nil && text[0] == '"' {
+		data = networkBytes(string(text[1 : len(text)-1]))
+		areBytes = data != nil
+	}
+	switch {
+	case areBytes && len(data) == t.size:
+		e.data = data
+		return nil
+	case t.root == nil:
+		problem := fmt.Sprintf(`without a BTF type it must be %d bytes as in ["0x01","0x02"], not %s`, t.size, excerpt(text))
+		return &FieldError{Problem: problem}
+	}
+	return e.value(t.root, 0, text)
 }
 
 func plainBytes(text []byte) ([]byte, bool) {
@@ -89,6 +99,13 @@ type encoder struct {
 	data []byte
 	// written marks the bits that a field has set, so that the members of a union cannot undo each other unseen.
 	written []byte
+	// counters has the ranges that were found, which only an entry of a map may have.
+	takesRanges bool
+	counters    []counter
+}
+
+func newEncoder(size int) *encoder {
+	return &encoder{data: make([]byte, size), written: make([]byte, size)}
 }
 
 func mismatch(n *node, wanted string, text []byte) error {
@@ -96,6 +113,15 @@ func mismatch(n *node, wanted string, text []byte) error {
 }
 
 func (e *encoder) value(n *node, offset int, text []byte) error {
+	var spelled string
+	if text[0] == '"' && n.kind != kindString && json.Unmarshal(text, &spelled) == nil {
+		if first, last, ok := strings.Cut(spelled, ".."); ok && e.takesRanges && n.kind != kindFloat {
+			return e.span(n, offset, first, last)
+		}
+		if ok, err := e.address(n, offset, spelled); ok {
+			return err
+		}
+	}
 	switch {
 	case n.kind == kindStruct:
 		return e.members(n, offset, text)
@@ -132,6 +158,9 @@ func (e *encoder) members(n *node, offset int, text []byte) error {
 	var fields map[string]json.RawMessage
 	if text[0] != '{' || json.Unmarshal(text, &fields) != nil {
 		return mismatch(n, "an object", text)
+	}
+	if err := liftAnonymous(text, fields); err != nil {
+		return err
 	}
 	var names []string
 	for _, m := range n.members {
@@ -172,12 +201,7 @@ func (e *encoder) text(n *node, offset int, quoted []byte) error {
 	if err := json.Unmarshal(quoted, &text); err != nil || len(text) > n.count {
 		return &FieldError{Problem: fmt.Sprintf("the %d bytes of %s do not fit in %d", len(text), excerpt(quoted), n.count)}
 	}
-	for i, b := range append([]byte(text), make([]byte, n.count-len(text))...) {
-		if err := e.set(offset+8*i, 0xff, b); err != nil {
-			return err
-		}
-	}
-	return nil
+	return e.setBytes(offset, append([]byte(text), make([]byte, n.count-len(text))...))
 }
 
 // parse returns a scalar's bits. A negative number gives them in two's complement.

@@ -3,6 +3,7 @@ package jsonview
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -94,6 +95,11 @@ func (d *MapDump) Add(m *inventory.Contents) error {
 
 func appendEntry(text []byte, m *inventory.Contents, key []byte, values [][]byte) []byte {
 	text = m.Key.AppendJSON(append(text, "\n  {\"key\":"...), key)
+	if m.TailCalls != nil {
+		name, _ := json.Marshal(m.TailCalls[binary.LittleEndian.Uint32(values[0])])
+		text = append(text, `,"program":`...)
+		text = append(text, escapeControls(name)...)
+	}
 	if m.CPUs == nil {
 		return append(m.Value.AppendJSON(append(text, `,"value":`...), values[0]), '}')
 	}

@@ -24,18 +24,7 @@ func Programs(name string, forCode bool) (*inventory.Programs, error) {
 	if err != nil {
 		return nil, err
 	}
-	programs := &inventory.Programs{Arch: isa.Host(), Source: "loaded"}
-	types := bpfinfo.TypesCache{}
-	err = visitOpen(bpfinfo.Programs, name, func(fd int) error {
-		program, err := readProgram(fd, types)
-		if err == nil {
-			programs.List = append(programs.List, program)
-		}
-		return err
-	})
-	if err == nil && name != "" {
-		err = programs.Keep(profile.Selector(name))
-	}
+	programs, err := readPrograms(name)
 	if err != nil {
 		return nil, err
 	}
@@ -45,6 +34,22 @@ func Programs(name string, forCode bool) (*inventory.Programs, error) {
 		programs.Kernel = symbols
 	}
 	return programs, nil
+}
+
+func readPrograms(name string) (*inventory.Programs, error) {
+	programs := &inventory.Programs{Arch: isa.Host(), Source: "loaded"}
+	types := bpfinfo.TypesCache{}
+	err := visitOpen(bpfinfo.Programs, name, func(fd int) error {
+		program, err := readProgram(fd, types)
+		if err == nil {
+			programs.List = append(programs.List, program)
+		}
+		return err
+	})
+	if err == nil && name != "" {
+		err = programs.Keep(profile.Selector(name))
+	}
+	return programs, err
 }
 
 func addHolders(programs []inventory.Program) {

@@ -1,10 +1,11 @@
 package run
 
 import (
+	"cmp"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -14,7 +15,6 @@ import (
 	"hotbee/internal/base/spelling"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/testrun"
-	"hotbee/internal/compile/object"
 	"hotbee/internal/format/btfvalue"
 	"hotbee/internal/profile"
 )
@@ -27,117 +27,112 @@ type fill struct {
 
 // Maps of these types hold the kernel's objects or a stream, which a file cannot bring along.
 var unfillable = []ebpf.MapType{
-	ebpf.PerfEventArray, ebpf.RingBuf, ebpf.UserRingbuf, ebpf.ArrayOfMaps, ebpf.HashOfMaps,
+	ebpf.PerfEventArray, ebpf.RingBuf, ebpf.UserRingbuf,
 	ebpf.SockMap, ebpf.SockHash, ebpf.XSKMap, ebpf.ReusePortSockArray, ebpf.CGroupArray, ebpf.StackTrace,
 	ebpf.CGroupStorage, ebpf.PerCPUCGroupStorage, ebpf.SkStorage, ebpf.InodeStorage, ebpf.TaskStorage,
 	ebpf.CgroupStorage, ebpf.StructOpsMap, ebpf.Arena,
 }
 
-// mapFile is one file of --maps, while it is checked against the objects' types.
-type mapFile struct {
-	path   string
-	notify func(profile.Notice)
-}
-
-// readMapFiles returns the fills of each object. Globals are set at once, since constants must be before a load.
-func readMapFiles(
-	paths []string, objects []*object.Object, notify func(profile.Notice),
-) (map[*object.Object][]fill, error) {
-	fills := map[*object.Object][]fill{}
-	for _, path := range paths {
-		file := mapFile{path: path, notify: notify}
-		if err := file.read(objects, fills); err != nil {
-			return nil, err
-		}
-	}
-	return fills, nil
-}
-
-// read adds to fills.
-func (file mapFile) read(objects []*object.Object, fills map[*object.Object][]fill) error {
-	data, err := os.ReadFile(file.path)
-	if err != nil {
-		return cannotRead(file.path, err)
-	}
-	dumped, err := btfvalue.ParseDump(data)
-	if err != nil {
-		return cannotRead(file.path, err)
-	}
-	var strangers []string
-	for i := range dumped {
-		known := false
-		for _, o := range objects {
-			name, err := declaredAs(&dumped[i], o.Spec)
-			if err == nil && name != "" {
-				known = true
-				fills[o], err = file.appendFill(fills[o], name, &dumped[i], o.Spec)
-			}
-			if err != nil {
-				return fmt.Errorf("%s does not fit %s: %w", file.path, o.Path, err)
-			}
-		}
-		if !known {
-			strangers = append(strangers, dumped[i].Name)
-		}
-	}
-	if len(strangers) == 0 {
-		return nil
-	}
-	var declared []string
-	for _, o := range objects {
-		declared = slices.AppendSeq(declared, maps.Keys(o.Spec.Maps))
-	}
-	// A dump of a whole host has other programs' maps too, but a file of which nothing fits is a slip.
-	if len(strangers) == len(dumped) {
-		hint := spelling.Hint(strangers[0], declared)
-		return fmt.Errorf("%s does not fit %s, which has no map %q%s", file.path, objects[0].Path, strangers[0], hint)
-	}
-	notice := profile.Notice{Kind: profile.MapsUnknown, Names: append([]string{file.path, objects[0].Path}, strangers...)}
-	if nearest, ok := spelling.Nearest(strangers[0], declared); ok {
-		notice.Values = [2]string{strangers[0], nearest}
-	}
-	file.notify(notice)
-	return nil
-}
-
-// declaredAs returns the name that a dumped map has in an object, or "".
-func declaredAs(dumped *btfvalue.DumpedMap, spec *ebpf.CollectionSpec) (string, error) {
-	if spec.Maps[dumped.Name] != nil {
-		return dumped.Name, nil
-	}
-	names := slices.Sorted(maps.Keys(spec.Maps))
-	names = slices.DeleteFunc(names, func(name string) bool { return !dumped.Matches(name) })
-	switch len(names) {
-	case 0:
-		return "", nil
-	case 1:
-		return names[0], nil
-	}
-	return "", fmt.Errorf("map %s could be %s; give its full name", dumped.Name, strings.Join(names, " or "))
-}
-
-func (file mapFile) appendFill(
+func (file *mapFile) appendFill(
 	fills []fill, name string, dumped *btfvalue.DumpedMap, spec *ebpf.CollectionSpec,
 ) ([]fill, error) {
 	m := spec.Maps[name]
 	switch {
-	case len(dumped.Entries) == 0 || name == ".kconfig":
-		return fills, nil
+	case dumped.IsEmpty() || name == ".kconfig":
+		return fills, file.makeRoom(name, m, dumped, nil)
 	case m.Type == ebpf.ProgramArray:
 		return file.appendTailCalls(fills, name, dumped, spec)
+	case holdsMaps(m.Type):
+		outer := nest{file: file, spec: spec, name: name, fills: fills, byID: map[uint32]string{}}
+		err := outer.fill(dumped)
+		return outer.fills, err
 	case slices.Contains(unfillable, m.Type):
 		file.notify(profile.Notice{Kind: profile.MapUnfillable, Names: []string{file.path, name, m.Type.String()}})
 		return fills, nil
+	case isSection(name) && dumped.Held != nil:
+		return fills, file.copyGlobals(spec, name, dumped.Held)
 	}
 	entries, err := encode(dumped, m)
 	if err != nil {
 		return nil, err
 	}
-	if strings.HasPrefix(name, ".") {
+	if isSection(name) {
 		setSection(spec, name, entries[len(entries)-1].Values[0])
 		return fills, nil
 	}
+	if err := file.makeRoom(name, m, dumped, entries); err != nil {
+		return nil, err
+	}
 	return append(fills, fill{Fill: testrun.Fill{Map: name, Entries: entries}, file: file.path}), nil
+}
+
+func isArray(kind ebpf.MapType) bool {
+	return kind == ebpf.Array || kind == ebpf.PerCPUArray || kind == ebpf.ArrayOfMaps || kind == ebpf.ProgramArray
+}
+
+// makeRoom gives a map the size of the dumped one where its own is too small, as after a loader has resized it.
+func (file *mapFile) makeRoom(
+	name string, m *ebpf.MapSpec, dumped *btfvalue.DumpedMap, entries []btfvalue.Entry,
+) error {
+	var needed uint64
+	for _, entry := range entries {
+		if isArray(m.Type) && len(entry.Key) == 4 {
+			needed = max(needed, uint64(binary.LittleEndian.Uint32(entry.Key))+entry.Count())
+		} else {
+			needed += entry.Count()
+		}
+	}
+	switch {
+	case m.MaxEntries == 0 && !slices.Contains(unfillable, m.Type):
+		m.MaxEntries = dumped.MaxEntries
+	case needed > uint64(m.MaxEntries) && dumped.MaxEntries > m.MaxEntries:
+		notice := profile.Notice{Kind: profile.MapGrown, Names: []string{file.path, name}}
+		notice.Count = uint64(dumped.MaxEntries)
+		notice.Limit = uint64(m.MaxEntries)
+		file.notify(notice)
+		m.MaxEntries = dumped.MaxEntries
+	}
+	// An LRU map would take the longest range without complaint, for hours.
+	size := cmp.Or(m.MaxEntries, testrun.MadeUpSize)
+	for i, entry := range entries {
+		if entry.Count() > uint64(size) {
+			return fmt.Errorf("map %s, entry %d: its %d keys are beyond the map's max_entries of %d",
+				name, i+1, entry.Count(), size)
+		}
+	}
+	return nil
+}
+
+// fillMaps comes before the first run.
+func (s *subject) fillMaps(notify func(profile.Notice)) error {
+	given := map[string][]btfvalue.Entry{}
+	for _, f := range s.fills {
+		if err := s.loaded.Fill(f.Fill); err != nil {
+			return fmt.Errorf("%s: %w", f.file, err)
+		}
+		if m := s.spec.Maps[f.Map]; m != nil && (m.Type == ebpf.LRUHash || m.Type == ebpf.LRUCPUHash) {
+			given[f.Map] = append(given[f.Map], f.Entries...)
+		}
+	}
+	// The inner maps of one map are counted together.
+	evicted := map[string]profile.Notice{}
+	for name, entries := range given {
+		missing, total, err := s.loaded.Missing(name, entries)
+		if err != nil {
+			return err
+		}
+		outer, _, _ := strings.Cut(name, "[")
+		notice := profile.Notice{Kind: profile.MapEntriesEvicted, Names: []string{outer}}
+		notice.Count = evicted[outer].Count + missing
+		notice.Total = evicted[outer].Total + total
+		evicted[outer] = notice
+	}
+	for _, name := range slices.Sorted(maps.Keys(evicted)) {
+		if evicted[name].Count > 0 {
+			notify(evicted[name])
+		}
+	}
+	return nil
 }
 
 func encode(dumped *btfvalue.DumpedMap, m *ebpf.MapSpec) ([]btfvalue.Entry, error) {
@@ -148,6 +143,9 @@ func encode(dumped *btfvalue.DumpedMap, m *ebpf.MapSpec) ([]btfvalue.Entry, erro
 			return nil, err
 		}
 		cpus = len(possible)
+	}
+	if isArray(m.Type) {
+		dumped = dumped.WithIndexes(m.MaxEntries)
 	}
 	return dumped.Encode(typeOf(m.Key, m.KeySize), typeOf(m.Value, m.ValueSize), cpus)
 }
@@ -171,14 +169,18 @@ func typeOf(declared btf.Type, size uint32) *btfvalue.Type {
 }
 
 // appendTailCalls takes programs by name, for arrays that a loader wires. The IDs in a dump mean nothing here.
-func (file mapFile) appendTailCalls(
+func (file *mapFile) appendTailCalls(
 	fills []fill, name string, dumped *btfvalue.DumpedMap, spec *ebpf.CollectionSpec,
 ) ([]fill, error) {
 	key := typeOf(spec.Maps[name].Key, spec.Maps[name].KeySize)
 	wiring := testrun.Fill{Map: name}
 	for i, entry := range dumped.Entries {
-		var target string
-		if json.Unmarshal(entry.Value, &target) != nil {
+		target := entry.Program
+		if target != "" && spec.Programs[target] == nil {
+			file.notify(profile.Notice{Kind: profile.TailCallElsewhere, Names: []string{file.path, name, target}})
+			continue
+		}
+		if target == "" && json.Unmarshal(entry.Value, &target) != nil {
 			file.notify(profile.Notice{Kind: profile.TailCallsNotByName, Names: []string{file.path, name}})
 			return fills, nil
 		}
@@ -192,6 +194,9 @@ func (file mapFile) appendTailCalls(
 		}
 		wiring.Entries = append(wiring.Entries, btfvalue.Entry{Key: index})
 		wiring.TailCalls = append(wiring.TailCalls, target)
+	}
+	if err := file.makeRoom(name, spec.Maps[name], dumped, wiring.Entries); err != nil {
+		return nil, err
 	}
 	return append(fills, fill{Fill: wiring, file: file.path}), nil
 }

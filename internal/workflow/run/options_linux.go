@@ -24,7 +24,8 @@ type Options struct {
 	Compiler  clang.Options
 
 	Globals  []string // NAME=VALUE
-	MapFiles []string
+	MapFiles []string // FILE or MAP=FILE
+	MapsFrom string   // a loaded program
 
 	// Capture is a pcap or pcapng file, and Data a file with one packet. Either may be "-" for standard input.
 	Capture, Data string

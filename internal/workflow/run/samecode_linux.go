@@ -18,10 +18,7 @@ func codeDigest(spec *ebpf.CollectionSpec, entry string, fills []fill) []byte {
 	for _, f := range fills {
 		fmt.Fprintln(hash, f.Map, f.TailCalls)
 		for _, item := range f.Entries {
-			hash.Write(item.Key)
-			for _, value := range item.Values {
-				hash.Write(value)
-			}
+			item.Describe(hash)
 		}
 	}
 	describeCode(hash, spec.Programs[entry])

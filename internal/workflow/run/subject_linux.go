@@ -2,7 +2,6 @@ package run
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -49,10 +48,8 @@ func (s *subject) load(in *input, notify func(profile.Notice)) error {
 	if err != nil {
 		return err
 	}
-	for _, f := range s.fills {
-		if err := s.loaded.Fill(f.Fill); err != nil {
-			return fmt.Errorf("%s: %w", f.file, err)
-		}
+	if err := s.fillMaps(notify); err != nil {
+		return err
 	}
 	if err := s.loaded.ReadBuffers(s.spec); err != nil {
 		return s.cannotRun(err)

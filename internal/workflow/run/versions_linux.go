@@ -29,7 +29,7 @@ type Version struct {
 
 // build compiles the files and picks their programs. Even after an error, it returns the files that it depends on.
 func build(options *Options) (versions []*Version, inputs []string, err error) {
-	inputs = slices.Concat(options.Files, options.MapFiles)
+	inputs = slices.Concat(options.Files, mapPaths(options.MapFiles))
 	recipes, err := recipesOf(options)
 	if err != nil {
 		return nil, inputs, err
@@ -52,7 +52,7 @@ func build(options *Options) (versions []*Version, inputs []string, err error) {
 			tellWarnings(options, opened[i], notify)
 		}
 	}
-	fills, err := readMapFiles(options.MapFiles, opened, notify)
+	fills, err := readMaps(options, opened, notify)
 	if err == nil {
 		err = object.SetGlobals(options.Globals, opened...)
 	}
