@@ -31,11 +31,30 @@ type Loader struct {
 // Its failure stops nothing, since what is loaded may fit all the same.
 var liftMemlock = sync.OnceValue(rlimit.RemoveMemlock)
 
-// Collection loads all programs and maps of a spec.
+// Collection loads all programs and maps of a spec, and gives its externs their values.
 func (l Loader) Collection(spec *ebpf.CollectionSpec) (*ebpf.Collection, error) {
 	memlockErr := liftMemlock()
-	collection, err := ebpf.NewCollection(spec)
+	collection, err := newCollection(spec)
 	return collection, l.explain("load", err, memlockErr)
+}
+
+func newCollection(spec *ebpf.CollectionSpec) (*ebpf.Collection, error) {
+	if err := refuseArenaPointers(spec); err != nil {
+		return nil, err
+	}
+	resolved, err := resolveExterns(spec)
+	if err != nil {
+		return nil, err
+	}
+	collection, err := ebpf.NewCollection(resolved)
+	if err != nil {
+		return nil, err
+	}
+	// The programs hold this map, and the caller expects only those of its spec.
+	if values := collection.DetachMap(settingsMap); values != nil {
+		values.Close()
+	}
+	return collection, nil
 }
 
 // Program loads a program whose instructions already hold their maps.

@@ -14,6 +14,7 @@ import (
 	"github.com/cilium/ebpf"
 
 	"hotbee/internal/compile/clang"
+	"hotbee/internal/format/bpfelf"
 )
 
 // Object is a BPF object that has not been loaded.
@@ -52,14 +53,13 @@ func Parse(path string, data []byte) (*Object, error) {
 	if err := checkTarget(data); err != nil {
 		return nil, fmt.Errorf("%s %w; build it with 'hotbee compile FILE.c'", path, err)
 	}
-	spec, err := ebpf.LoadCollectionSpecFromReader(bytes.NewReader(data))
+	spec, err := bpfelf.Read(data)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the BPF object of %s: %w", path, err)
 	}
 	if len(spec.Programs) == 0 {
 		return nil, fmt.Errorf(`%s has no program: mark a function with SEC("..."), and do not make it static`, path)
 	}
-	answerSyscallWrapper(spec)
 	return &Object{Path: path, ELF: data, Spec: spec, Inputs: []string{path}}, nil
 }
 

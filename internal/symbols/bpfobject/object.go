@@ -26,7 +26,10 @@ type Object struct {
 	Files []annex.SourceFile
 	Stale []string
 
+	// functions are known by their symbols. symbols lists those of each name in BTF, which is what the kernel knows:
+	// static functions of a linked object may share one.
 	functions map[string][]record
+	symbols   map[string][]string
 }
 
 // record is a line record of the object.
@@ -49,6 +52,7 @@ func New(name string, elf []byte, spec *ebpf.CollectionSpec) (*Object, error) {
 	}
 	defer binary.Close()
 	o := &Object{Name: name, HasDWARF: binary.HasSource(), functions: map[string][]record{}}
+	o.symbols = map[string][]string{}
 	for _, program := range spec.Programs {
 		o.addProgram(binary, program)
 	}
@@ -82,6 +86,8 @@ func (o *Object) addProgram(binary *binaries.Binary, program *ebpf.ProgramSpec) 
 				function = "" // another program calls it too
 			} else {
 				symbols, first = binary.Functions(name), each.Offset.Bytes()
+				declared := btf.FuncMetadata(each.Ins).Name
+				o.symbols[declared] = append(o.symbols[declared], name)
 			}
 		}
 		line, ok := each.Ins.Source().(*btf.Line)
@@ -128,7 +134,8 @@ func (o *Object) spellCallersAsRecords() {
 // Describe lists the inlined calls of a loaded program, and reports whether the program is this object's at all.
 func (o *Object) Describe(program *bpfprog.Program) (lines []annex.InlinedAt, ours bool) {
 	for _, function := range program.Funcs {
-		loaded, records := function.Lines(), o.functions[function.Name]
+		loaded := function.Lines()
+		records := o.recordsOf(function.Name, loaded)
 		earliest, ok := embed(loaded, records, false)
 		if !ok {
 			return nil, false
@@ -141,6 +148,16 @@ func (o *Object) Describe(program *bpfprog.Program) (lines []annex.InlinedAt, ou
 		}
 	}
 	return lines, true
+}
+
+// recordsOf picks, of the functions with a name, one that has the loaded lines.
+func (o *Object) recordsOf(name string, loaded []bpfprog.Line) []record {
+	for _, symbol := range o.symbols[name] {
+		if _, ok := embed(loaded, o.functions[symbol], false); ok {
+			return o.functions[symbol]
+		}
+	}
+	return nil
 }
 
 // embed finds loaded records among an object's, in order, each as early or as late as can be.

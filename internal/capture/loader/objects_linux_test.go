@@ -1,0 +1,158 @@
+package loader
+
+import (
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cilium/ebpf"
+	"github.com/google/go-cmp/cmp"
+
+	"hotbee/internal/compile/clang"
+	"hotbee/internal/compile/object"
+	"hotbee/internal/testkit"
+	"hotbee/internal/testkit/bpftest"
+)
+
+// build compiles files of testdata, and links them if there are several.
+func build(t *testing.T, sources string, flags ...string) string {
+	t.Helper()
+	var objects []string
+	for source := range strings.FieldsSeq(sources) {
+		objects = append(objects, testkit.CompileBPF(t, filepath.Join("testdata", source), flags...))
+	}
+	if len(objects) == 1 {
+		return objects[0]
+	}
+	linked := filepath.Join(t.TempDir(), "linked.o")
+	arguments := append([]string{"gen", "object", linked}, objects...)
+	testkit.Succeed(t, exec.Command(testkit.NeedTool(t, "bpftool"), arguments...))
+	return linked
+}
+
+func load(t *testing.T, path string) (*ebpf.Program, error) {
+	t.Helper()
+	spec := bpftest.Must(object.Open(path, clang.Options{}))(t).Spec
+	for _, program := range spec.Programs {
+		if program.Type == ebpf.UnspecifiedProgram {
+			program.Type = spec.Programs["entry"].Type
+		}
+	}
+	collection, err := trial.Collection(spec)
+	if err != nil {
+		return nil, err
+	}
+	t.Cleanup(collection.Close)
+	return collection.Programs["entry"], nil
+}
+
+func loadAndCheck(t *testing.T, path string) *ebpf.Program {
+	t.Helper()
+	entry := bpftest.Must(load(t, path))(t)
+	options := ebpf.RunOptions{Data: make([]byte, 64)}
+	if entry.Type() == ebpf.Syscall {
+		options.Data = nil
+	}
+	if result := bpftest.Must(entry.Run(&options))(t); result != 42 {
+		t.Errorf("it returns %d, want 42", result)
+	}
+	return entry
+}
+
+// describeDump lists each instruction's opcode with the function and line records on it. It is sorted by function,
+// since loaders may put those in any order.
+func describeDump(t *testing.T, dump string) []string {
+	t.Helper()
+	var instructions []struct {
+		Proto   string
+		Line    int `json:"line_num"`
+		Opcodes struct{ Code string }
+	}
+	if err := json.Unmarshal([]byte(dump), &instructions); err != nil {
+		t.Fatal(err)
+	}
+	var functions []string
+	for _, instruction := range instructions {
+		if instruction.Proto != "" || functions == nil {
+			functions = append(functions, instruction.Proto)
+		}
+		functions[len(functions)-1] += fmt.Sprintf(" %s@%d", instruction.Opcodes.Code, instruction.Line)
+	}
+	slices.Sort(functions)
+	return functions
+}
+
+func compareWithLibbpf(t *testing.T, path string, ours *ebpf.Program) {
+	t.Helper()
+	bpftool := testkit.NeedTool(t, "bpftool")
+	const script = `mount -t bpf bpf "$1" && "$0" prog loadall "$2" "$1/all" &&
+		"$0" -j prog dump xlated pinned "$1/all/entry" opcodes`
+	theirs := exec.Command(testkit.NeedTool(t, "unshare"), "--mount", "sh", "-c", script, bpftool, t.TempDir(), path)
+	want := describeDump(t, testkit.Succeed(t, theirs).Stdout)
+	id, _ := bpftest.Must(ours.Info())(t).ID()
+	dump := exec.Command(bpftool, "-j", "prog", "dump", "xlated", "id", fmt.Sprint(id), "opcodes")
+	got := describeDump(t, testkit.Succeed(t, dump).Stdout)
+	if difference := cmp.Diff(want, got); difference != "" {
+		t.Errorf("the loaded code differs (-libbpf +hotbee):\n%s", difference)
+	}
+}
+
+func TestObjectsLoadAsWithLibbpf(t *testing.T) {
+	testkit.NeedRoot(t)
+	for _, c := range []struct {
+		sources string
+		flags   []string
+		// alone is set where Debian's bpftool cannot load the object.
+		alone bool
+	}{
+		{sources: "gaps.c", flags: []string{"-DALIGN=8"}},
+		{sources: "gaps.c", flags: []string{"-DALIGN=32"}},
+		{sources: "gaps.c", flags: []string{"-DALIGN=256"}},
+		{sources: "hidden.c"},
+		{sources: "callbacks.c", alone: true},
+		{sources: "alias.c", alone: true},
+		{sources: "linked_one.c linked_two.c"},
+		{sources: "linked_two.c linked_one.c"},
+		{sources: "sections.c", alone: true},
+		{sources: "maps.c"},
+		{sources: "old_maps.c", alone: true},
+		{sources: "usdt.c"},
+		{sources: "externs.c"},
+		{sources: "struct_ops.c", alone: true},
+	} {
+		t.Run(c.sources+strings.Join(c.flags, ""), func(t *testing.T) {
+			path := build(t, c.sources, c.flags...)
+			entry := loadAndCheck(t, path)
+			if !c.alone {
+				compareWithLibbpf(t, path, entry)
+			}
+		})
+	}
+}
+
+func TestKernelOptions(t *testing.T) {
+	testkit.NeedRoot(t)
+	weak := build(t, "options.c", "-DWEAK=__weak")
+	if _, err := kernelOptions(); err != nil {
+		_, refusal := load(t, weak)
+		if refusal == nil || !strings.Contains(refusal.Error(), err.Error()) {
+			t.Errorf("without the kernel's options: %v", refusal)
+		}
+		return
+	}
+	compareWithLibbpf(t, weak, loadAndCheck(t, weak))
+	_, err := load(t, build(t, "options.c", "-DWEAK="))
+	if err == nil || !strings.Contains(err.Error(), "extern CONFIG_NO_SUCH_OPTION: this kernel does not have it") {
+		t.Errorf("with an option that is needed and not set: %v", err)
+	}
+}
+
+// Only a kernel built with CONFIG_KALLSYMS_ALL finds the addresses of its variables.
+func TestGuestKernelVariables(t *testing.T) {
+	testkit.NeedGuest(t)
+	loadAndCheck(t, build(t, "variable.bpf.c"))
+}

@@ -1,0 +1,84 @@
+package bpfelf
+
+import (
+	"debug/elf"
+	"strings"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
+)
+
+// ArenaSection holds the globals that live in an arena. In a spec it is a map, like any section of variables.
+const ArenaSection = ".addr_space.1"
+
+func (s *section) isData() bool {
+	known := s.name == ".bss" || strings.HasPrefix(s.name, ".data") || strings.HasPrefix(s.name, ".rodata")
+	return !s.isCode() && (known || s.needsDisguise())
+}
+
+// needsDisguise is true of the sections of variables that cilium/ebpf does not know by their names.
+func (s *section) needsDisguise() bool {
+	return strings.HasPrefix(s.name, ".bss.") || s.name == ArenaSection
+}
+
+// disguiseData renames such sections, and returns their true names by the new ones.
+func disguiseData(f *file, types *typeTable) map[string]string {
+	disguised := map[string]string{}
+	for _, s := range f.sections {
+		if !s.isData() || !s.needsDisguise() {
+			continue
+		}
+		disguise := ".data.hotbee" + s.name
+		disguised[disguise] = s.name
+		if described := types.datasec(s.name); described != nil {
+			types.rename(described, disguise)
+		}
+		f.renameSection(s, disguise)
+	}
+	return disguised
+}
+
+func restoreData(spec *ebpf.CollectionSpec, disguised map[string]string) {
+	const mappable = 1 << 10 // BPF_F_MMAPABLE, which cilium/ebpf gives to the sections that it knows
+	for disguise, name := range disguised {
+		m := spec.Maps[disguise]
+		if m == nil {
+			continue
+		}
+		delete(spec.Maps, disguise)
+		spec.Maps[name] = m
+		m.Name = name
+		m.Flags |= mappable
+		if described, ok := m.Value.(*btf.Datasec); ok {
+			described.Name = name
+		}
+	}
+	for _, variable := range spec.Variables {
+		if name, ok := disguised[variable.SectionName]; ok {
+			variable.SectionName = name
+		}
+	}
+	for _, program := range spec.Programs {
+		for i, instruction := range program.Instructions {
+			if name, ok := disguised[instruction.Reference()]; ok {
+				program.Instructions[i] = instruction.WithReference(name)
+			}
+		}
+	}
+}
+
+// renameShadowingStatics tells a static variable from a global of the same name, which a linked object may have.
+func renameShadowingStatics(f *file, types *typeTable) {
+	globals := map[string]bool{}
+	for _, s := range f.symbols {
+		if home := f.sectionOf(s); home != nil && home.isData() && s.binding() != elf.STB_LOCAL {
+			globals[s.name] = true
+		}
+	}
+	const static = 0
+	for _, r := range types.types {
+		if r.kind() == kindVar && r.rest[0] == static && globals[types.nameOf(r)] {
+			types.rename(r, types.nameOf(r)+".static")
+		}
+	}
+}
