@@ -91,7 +91,8 @@ func mountForThisThread() (*os.Root, error) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return nil, err
 	}
-	if err := unix.Mount("tracefs", mountPoint, "tracefs", 0, ""); err != nil {
+	// EBUSY says that the namespace came with tracefs in that place.
+	if err := unix.Mount("tracefs", mountPoint, "tracefs", 0, ""); err != nil && !errors.Is(err, unix.EBUSY) {
 		return nil, err
 	}
 	return os.OpenRoot(mountPoint)
