@@ -3,7 +3,6 @@ package annotate
 import (
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"hotbee/internal/base/regularfile"
@@ -30,11 +29,15 @@ func (d Disk) Binary(object *profile.Object) (Binary, error) {
 
 const maxSourceSize = 64 << 20
 
-// Source implements Files.
+// Source implements Files. The binary chose the path, so its owner must be able to read the file.
 func (d Disk) Source(binary Binary, path string) (lines []string, stale bool, err error) {
-	file, _, err := regularfile.Open(filepath.Join(d.SymFS, path))
+	built, err := os.Stat(binary.Path())
+	if err != nil {
+		return nil, false, err
+	}
+	file, err := regularfile.OpenNamedBy(built, d.SymFS, path)
 	if err != nil && d.SymFS != "" {
-		file, _, err = regularfile.Open(path)
+		file, err = regularfile.OpenNamedBy(built, "", path)
 	}
 	if err != nil {
 		return nil, false, err
@@ -45,7 +48,6 @@ func (d Disk) Source(binary Binary, path string) (lines []string, stale bool, er
 		return nil, false, err
 	}
 	source, sourceErr := file.Stat()
-	built, builtErr := os.Stat(binary.Path())
-	stale = sourceErr == nil && builtErr == nil && source.ModTime().After(built.ModTime())
+	stale = sourceErr == nil && source.ModTime().After(built.ModTime())
 	return strings.Split(string(text), "\n"), stale, nil
 }

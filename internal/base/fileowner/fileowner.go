@@ -1,2 +1,2 @@
-// Package fileowner says whether a file is private to the user who runs this process.
+// Package fileowner says who owns a file, and whether it is private to the user who runs this process.
 package fileowner

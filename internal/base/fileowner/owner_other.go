@@ -11,3 +11,6 @@ func IsOwn(fs.FileInfo) bool { return true }
 
 // IsClosedToOthers is always true here.
 func IsClosedToOthers(fs.FileInfo) bool { return true }
+
+// IDs finds no owner here.
+func IDs(fs.FileInfo) (uid, gid int, ok bool) { return 0, 0, false }

@@ -16,3 +16,12 @@ func IsOwn(info fs.FileInfo) bool {
 
 // IsClosedToOthers reports whether a file's mode gives nobody but its owner any right.
 func IsClosedToOthers(info fs.FileInfo) bool { return info.Mode().Perm()&0o077 == 0 }
+
+// IDs returns a file's owner and group.
+func IDs(info fs.FileInfo) (uid, gid int, ok bool) {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok {
+		return 0, 0, false
+	}
+	return int(stat.Uid), int(stat.Gid), true
+}

@@ -48,14 +48,15 @@ type PerfMapFile struct {
 // OpenPerfMap finds a process's map. One in a container writes it in its own /tmp, under the ID it has there.
 func (f *Finder) OpenPerfMap(pid int32) (*PerfMapFile, error) {
 	name := func(pid int32) string { return fmt.Sprintf("/tmp/perf-%d.map", pid) }
-	candidates := []string{under(f.options.SymFS, name(pid))}
+	type place struct{ root, path string }
+	candidates := []place{{f.options.SymFS, name(pid)}}
 	if f.options.SymFS == "" {
-		candidates = slices.Insert(candidates, 0, under(procPath(pid, "root"), name(innermostPid(pid))))
+		candidates = slices.Insert(candidates, 0, place{procPath(pid, "root"), name(innermostPid(pid))})
 	}
 	var err error
 	for _, candidate := range candidates {
 		var file *os.File
-		file, _, err = regularfile.Open(candidate)
+		file, err = openMap(candidate.root, candidate.path)
 		if err == nil {
 			return &PerfMapFile{name(pid), file}, nil
 		}
@@ -64,6 +65,15 @@ func (f *Finder) OpenPerfMap(pid int32) (*PerfMapFile, error) {
 		return nil, fmt.Errorf("%s: %w", name(pid), ErrNotFound)
 	}
 	return nil, err
+}
+
+// openMap allows for a map that is a link: whoever made that must be able to read what it leads to.
+func openMap(root, path string) (*os.File, error) {
+	entry, err := os.Lstat(under(root, path))
+	if err != nil {
+		return nil, err
+	}
+	return regularfile.OpenNamedBy(entry, root, path)
 }
 
 // Read parses all that has been written so far.

@@ -3,6 +3,7 @@ package bpfobject
 import (
 	"io"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ const maxFileSize = 1 << 20
 // findFiles keeps a file only if it has the text of every line record that names it.
 // That also keeps an object from pulling an unrelated file into a recording.
 func (o *Object) findFiles(objectPath string) {
+	object, _ := os.Stat(objectPath) // one that was made in memory has no owner
 	known := map[string]map[int]string{}
 	for _, records := range o.functions {
 		for _, r := range records {
@@ -32,7 +34,7 @@ func (o *Object) findFiles(objectPath string) {
 		stale := ""
 		folder := filepath.Dir(objectPath)
 		for _, candidate := range []string{name, filepath.Join(folder, name), filepath.Join(folder, filepath.Base(name))} {
-			text, ok := readText(candidate)
+			text, ok := readText(object, candidate)
 			if ok && agrees(SplitLines(text), known[name]) {
 				o.Files = append(o.Files, annex.SourceFile{Path: name, Text: text})
 				stale = ""
@@ -47,16 +49,17 @@ func (o *Object) findFiles(objectPath string) {
 	}
 }
 
-func readText(path string) (string, bool) {
-	file, size, err := regularfile.Open(path)
+func readText(object os.FileInfo, path string) (string, bool) {
+	file, err := regularfile.OpenNamedBy(object, "", path)
 	if err != nil {
 		return "", false
 	}
 	defer file.Close()
-	if size > maxFileSize {
+	info, err := file.Stat()
+	if err != nil || info.Size() > maxFileSize {
 		return "", false
 	}
-	text, err := io.ReadAll(io.LimitReader(file, size))
+	text, err := io.ReadAll(io.LimitReader(file, info.Size()))
 	return string(text), err == nil
 }
 
