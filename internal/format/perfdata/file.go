@@ -25,6 +25,8 @@ type File struct {
 	NewerAttrs, NewerFeatures int
 
 	parts []part
+	// packedSize is how many bytes of a stream were read to get the one part.
+	packedSize int64
 	// namesByConfig comes from the event types of perf before 3.11.
 	namesByConfig map[uint64]string
 }
@@ -91,7 +93,15 @@ func (f *File) Close() error {
 // Parts is the number of files that hold records.
 func (f *File) Parts() int { return len(f.parts) }
 
-// Size is the recording's size on disk.
+// StoredSize is Size before any unpacking.
+func (f *File) StoredSize() int64 {
+	if f.packedSize > 0 {
+		return f.packedSize
+	}
+	return f.Size()
+}
+
+// Size is the recording's size on disk, once it is unpacked.
 func (f *File) Size() (size int64) {
 	for _, p := range f.parts {
 		size += p.size

@@ -10,8 +10,10 @@ import (
 	"hotbee/internal/format/wire"
 )
 
-// Real recordings shrink some 5 to 200 times. One that swells beyond these limits is refused.
+// Expanding takes no memory, so these limits only spare the time for data that no recorder writes.
 const (
+	// sampleWeight is the most that a sample counts for. Its copy of a stack can be 64 kB that never change.
+	sampleWeight      = 64
 	maxInflation      = 1000
 	inflationHeadroom = 64 << 20
 	maxWindow         = 128 << 20 // what zstd's highest level uses
@@ -103,13 +105,12 @@ func (z *inflater) inflate(record Record) error {
 		if output == nil {
 			return nil
 		}
-		z.produced += int64(len(output))
+		if err := z.split(output); err != nil {
+			return err
+		}
 		if z.produced > maxInflation*z.offset+inflationHeadroom {
 			const message = "at offset %d, its compressed data expands to more than %d times its size, as no real recording does"
 			return fmt.Errorf(message, z.offset, maxInflation)
-		}
-		if err := z.split(output); err != nil {
-			return err
 		}
 	}
 }
@@ -122,6 +123,7 @@ func (z *inflater) split(output []byte) error {
 	if nested || hasPayload(last.Type) {
 		return z.damage("its compressed data holds a record that is never compressed")
 	}
+	z.produced += weigh(z.partial[:size], z.bigEndian)
 	if err := z.add(z.partial[:size]); err != nil {
 		return err
 	}
@@ -130,6 +132,18 @@ func (z *inflater) split(output []byte) error {
 		return z.damage("in its compressed data, " + cause)
 	}
 	return nil
+}
+
+// weigh says how much whole records count towards the limit.
+func weigh(data []byte, bigEndian bool) (weight int64) {
+	for _, record := range records(data, bigEndian) {
+		size := HeaderSize + len(record.Body)
+		if record.Type == RecordSample {
+			size = min(size, sampleWeight)
+		}
+		weight += int64(size)
+	}
+	return weight
 }
 
 // decode turns zstd's pulling decoder around: it yields output, and nil whenever it needs more input.

@@ -9,9 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+
+	"hotbee/internal/base/regularfile"
 )
 
 // Open opens a recording: a file, a named pipe, or the folder that perf record --threads writes.
+// A file or a pipe may be packed with gzip, zstd or xz.
 func Open(path string) (*File, error) {
 	info, err := os.Stat(path)
 	switch {
@@ -26,7 +29,7 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if info.Mode().IsRegular() {
+	if info.Mode().IsRegular() && !isPacked(file) {
 		return newFile(part{source: file, size: info.Size(), close: file.Close})
 	}
 	defer file.Close()
@@ -39,29 +42,62 @@ func OpenBytes(data []byte) (*File, error) {
 }
 
 // OpenStream reads a stream to its end, into a temporary file, because a recording is read more than once.
+// It unpacks one that is packed.
 func OpenStream(stream io.Reader) (*File, error) {
-	start := make([]byte, pipeHeaderSize)
-	n, err := io.ReadFull(stream, start)
-	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+	source, err := newUnpacker(stream)
+	if err != nil {
 		return nil, err
 	}
-	if _, err := byteOrderOf(start[:n]); err != nil {
+	defer source.close()
+	start, err := source.readStart()
+	if err != nil {
 		return nil, err
 	}
 	spool, err := os.CreateTemp("", "hotbee-stream-")
 	if err != nil {
-		return nil, fmt.Errorf("cannot keep the stream (set TMPDIR to a folder with room): %w", err)
+		return nil, cannotKeep(err)
 	}
 	discard := spool.Close
 	if os.Remove(spool.Name()) != nil {
 		// Windows cannot remove a file that is open.
 		discard = func() error { return errors.Join(spool.Close(), os.Remove(spool.Name())) }
 	}
-	size, err := io.Copy(spool, io.MultiReader(bytes.NewReader(start[:n]), stream))
+	size, err := io.Copy(spool, io.MultiReader(bytes.NewReader(start), source))
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot keep the stream (set TMPDIR to a folder with room): %w", err), discard())
+		if source.failure == nil {
+			err = cannotKeep(err)
+		}
+		return nil, errors.Join(err, discard())
 	}
-	return newFile(part{source: spool, size: size, close: discard})
+	f, err := newFile(part{source: spool, size: size, close: discard})
+	if err != nil {
+		return nil, err
+	}
+	f.packedSize = source.taken
+	if source.cutShort {
+		f.addDamage(fmt.Errorf("its %s data is truncated; everything before that was read", source.packer))
+	}
+	return f, nil
+}
+
+func cannotKeep(err error) error {
+	return fmt.Errorf("cannot keep the stream (set TMPDIR to a folder with room): %w", err)
+}
+
+// IsRecording reports whether path is a regular file that starts as a recording does, be it packed or damaged.
+func IsRecording(path string) bool {
+	file, _, err := regularfile.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	source, err := newUnpacker(file)
+	if err != nil {
+		return false
+	}
+	defer source.close()
+	_, err = source.readStart()
+	return err == nil
 }
 
 func openFolder(folder string) (*File, error) {
