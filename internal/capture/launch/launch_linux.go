@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strconv"
 	"syscall"
 	"time"
@@ -22,8 +23,11 @@ import (
 const heldName = "hotbee-workload"
 
 func init() {
-	if len(os.Args) > 3 && os.Args[0] == heldName {
-		os.Exit(hold(os.Args[1], os.Args[2], os.Args[3:]))
+	if len(os.Args) > 4 && os.Args[0] == heldName {
+		if os.Args[2] == strconv.FormatBool(true) {
+			signal.Ignore(os.Interrupt)
+		}
+		os.Exit(hold(os.Args[1], os.Args[3], os.Args[4:]))
 	}
 }
 
@@ -81,7 +85,8 @@ func Hold(command Command) (*Workload, error) {
 	}
 	w.gate = os.NewFile(uintptr(pair[0]), "gate")
 	files := inherited(command)
-	args := append([]string{heldName, strconv.Itoa(len(files)), w.Path}, command.Args...)
+	ignoresInterrupt := strconv.FormatBool(given.ignoresInterrupt)
+	args := append([]string{heldName, strconv.Itoa(len(files)), ignoresInterrupt, w.Path}, command.Args...)
 	inheritance := syscall.ProcAttr{Env: os.Environ(), Files: append(files, uintptr(pair[1]))}
 	w.Pid, err = syscall.ForkExec("/proc/self/exe", args, &inheritance)
 	unix.Close(pair[1])
@@ -97,6 +102,7 @@ func Hold(command Command) (*Workload, error) {
 		w.Abandon()
 		return nil, fmt.Errorf("the process for %s ended before it could run the command", w.name)
 	}
+	given.restoreLimits(w.Pid)
 	return w, nil
 }
 

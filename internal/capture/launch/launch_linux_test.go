@@ -76,3 +76,18 @@ func TestFailuresNameTheirCause(t *testing.T) {
 		}
 	}
 }
+
+func TestCommandGetsTheSettingsThatWereGiven(t *testing.T) {
+	if given.lockedMemory.Cur < 4096 {
+		t.Skip("the limit on locked memory cannot be lowered")
+	}
+	actual := given
+	t.Cleanup(func() { given = actual })
+	limit := *given.lockedMemory
+	limit.Cur = 4096
+	given = settings{ignoresInterrupt: true, lockedMemory: &limit}
+	w := mustHold(t, "sh", "-c", `kill -INT $$; grep -q 'locked memory  *4096 ' /proc/$$/limits`)
+	if err := w.Release(); err != nil || w.Wait() != 0 {
+		t.Errorf("status %d, error %v", w.Wait(), err)
+	}
+}
