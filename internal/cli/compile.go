@@ -57,6 +57,9 @@ kernel loads it. record, stat and run take it in place of the C file.`,
 			if verbose {
 				options.Verbose = a.note
 			}
+			if err := refuseRecording(output); err != nil {
+				return err
+			}
 			built, err := object.Build(args[0], output, options)
 			if err != nil {
 				return err

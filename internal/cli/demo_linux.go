@@ -11,6 +11,7 @@ import (
 	"hotbee/internal/analysis/annotate"
 	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/report"
+	"hotbee/internal/base/outfile"
 	"hotbee/internal/base/signals"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
@@ -38,7 +39,7 @@ func newDemoCommand(a *app) *cobra.Command {
 attached to nothing, so no real traffic passes through it.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if f.options.Path == "-" {
+			if f.options.Path == "-" || outfile.IsStream(f.options.Path) {
 				return usageError(errors.New("-o needs a file, since the result goes to standard output"))
 			}
 			if f.options.Busy <= 0 {

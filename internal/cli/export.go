@@ -135,7 +135,7 @@ func (f *exportFlags) chooseFormat(a *app) (exportFormat, error) {
 		return exportFormat{}, fmt.Errorf("unknown format %q%s", f.format, hint)
 	case at < 0:
 		return exportFormat{}, errors.New("name a file such as -o profile.html, or a format: " + choices)
-	case f.output == "-" && exportFormats[at].binary && term.IsTerminal(a.stdout):
+	case isStdout(f.output) && exportFormats[at].binary && term.IsTerminal(a.stdout):
 		return exportFormat{}, fmt.Errorf("%s is not text; name a file with -o", exportFormats[at].name)
 	}
 	return exportFormats[at], nil

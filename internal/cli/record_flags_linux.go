@@ -99,11 +99,11 @@ func (f *recordFlags) options(command []string) (record.Options, error) {
 		Target: f.target, Command: record.Command{Args: command}, Events: f.events, Period: f.period,
 		Path: f.output, Compression: f.compression, CommandLine: os.Args,
 	}
-	if f.output == "-" {
+	if isStdout(f.output) {
 		options.Path = ""
 		options.Pipe = os.Stdout
 	}
-	if f.output == "-" || f.json {
+	if options.Pipe != nil || f.json {
 		options.Command.Stdout = os.Stderr
 	}
 	steps := []func(*record.Options) error{
@@ -156,10 +156,10 @@ func (f *recordFlags) check(options *record.Options) error {
 		return fmt.Errorf("%s is no command; write -z%[1]s", stray)
 	case f.output == "":
 		return errors.New("-o needs a file name")
-	case f.output == "-" && f.json:
-		return errors.New("-o - and --json both need standard output")
-	case f.output == "-" && f.switchOutput != "":
-		return errors.New("--switch-output needs a file, not -o -")
+	case options.Pipe != nil && f.json:
+		return fmt.Errorf("-o %s and --json both need standard output", f.output)
+	case options.Pipe != nil && f.switchOutput != "":
+		return fmt.Errorf("--switch-output needs a file, not -o %s", f.output)
 	case f.compression < 0 || f.compression > 22:
 		return fmt.Errorf("-z takes a level from 1 to 22, not %d", f.compression)
 	case f.maxFiles < 0 || f.maxFiles > 0 && f.switchOutput == "":

@@ -54,7 +54,8 @@ func (f *recordFlags) run(a *app, command []string) error {
 		return usageError(err)
 	}
 	if options.Pipe != nil && xterm.IsTerminal(int(os.Stdout.Fd())) {
-		return usageError(errors.New("-o - would write a recording to the terminal; pipe it into 'hotbee report -i -'"))
+		const message = "-o %s would write a recording to the terminal; pipe it into 'hotbee report -i -'"
+		return usageError(fmt.Errorf(message, f.output))
 	}
 	if !f.quiet {
 		options.Notify = a.notify

@@ -52,7 +52,10 @@ func Main(args []string) int {
 	root := newRoot(a)
 	root.SetArgs(args)
 	started := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
+		started = true
+		return checkOutputs(cmd, args)
+	}
 
 	cmd, err := root.ExecuteC()
 	if err == nil {

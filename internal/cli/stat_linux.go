@@ -15,6 +15,7 @@ import (
 	"hotbee/internal/analysis/counts"
 	"hotbee/internal/base/cpulist"
 	"hotbee/internal/base/duration"
+	"hotbee/internal/base/outfile"
 	"hotbee/internal/base/signals"
 	"hotbee/internal/view/jsonview"
 	"hotbee/internal/view/term"
@@ -103,7 +104,7 @@ func (f *statFlags) complete(command []string) (err error) {
 	o := &f.options
 	o.Command = command
 	o.Programs = slices.Concat(o.Programs, f.perfPrograms)
-	if f.json && f.output == "" {
+	if f.json && !f.writesFile() {
 		o.Stdout = os.Stderr
 	}
 	f.separator = strings.ReplaceAll(f.separator, `\t`, "\t")
@@ -163,19 +164,32 @@ func (f *statFlags) check() error {
 	return nil
 }
 
+func (f *statFlags) writesFile() bool { return f.output != "" && !isStdout(f.output) }
+
 func (f *statFlags) run(a *app, cmd *cobra.Command) (err error) {
 	out := a.stdout
-	if f.output != "" {
-		file, err := os.Create(f.output)
+	publish := func() error { return nil }
+	if f.writesFile() {
+		if err := refuseRecording(f.output); err != nil {
+			return err
+		}
+		file, err := outfile.Open(f.output, outfile.Shared)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		out = file
+		out, publish = file.File, file.Publish
+	}
+	// With intervals, the file appears with the first, so that it can be followed.
+	show := func(result *counts.Result) error {
+		if err := f.print(out, result); err != nil {
+			return err
+		}
+		return publish()
 	}
 	ctx, stopSignals := signals.Context(cmd.Context())
 	defer stopSignals()
-	f.options.OnInterval = func(interval *counts.Result) error { return f.print(out, interval) }
+	f.options.OnInterval = show
 	session, err := stat.Start(f.options)
 	if err != nil {
 		return err
@@ -190,7 +204,7 @@ func (f *statFlags) run(a *app, cmd *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := f.print(out, result); err != nil {
+	if err := show(result); err != nil {
 		return err
 	}
 	if !f.json {

@@ -3,8 +3,11 @@ package outfile
 import (
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -12,7 +15,7 @@ func TestAFileAppearsOnlyWhenLinked(t *testing.T) {
 	for _, isLinked := range []bool{false, true} {
 		folder := t.TempDir()
 		path := filepath.Join(folder, "out")
-		file, err := Create(path)
+		file, err := Create(path, Private)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -31,8 +34,88 @@ func TestAFileAppearsOnlyWhenLinked(t *testing.T) {
 
 func TestAFailureNamesTheUsersPath(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "absent", "out")
-	_, err := Create(path)
+	_, err := Create(path, Private)
 	if want := "cannot write " + path + ": no such file or directory"; fmt.Sprint(err) != want {
 		t.Errorf("got %v", err)
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func writing(text string, failure error) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := io.WriteString(w, text)
+		return errors.Join(err, failure)
+	}
+}
+
+func expectText(t *testing.T, path, want string) {
+	t.Helper()
+	if got, err := os.ReadFile(path); string(got) != want {
+		t.Errorf("%s has %q (%v), want %q", path, got, err, want)
+	}
+}
+
+func TestAFileIsReplacedWholeOrNotAtAll(t *testing.T) {
+	folder := t.TempDir()
+	path := filepath.Join(folder, "out")
+	check(t, Write(path, Private, writing("first", nil)))
+	if err := Write(path, Shared, writing("half", io.ErrShortWrite)); !errors.Is(err, io.ErrShortWrite) {
+		t.Errorf("got %v", err)
+	}
+	expectText(t, path, "first")
+	check(t, Write(path, Shared, writing("second", nil)))
+	expectText(t, path, "second")
+	if info, _ := os.Stat(path); info.Mode().Perm() != Private {
+		t.Errorf("a private file became %v", info.Mode())
+	}
+	if left, _ := os.ReadDir(folder); len(left) != 1 {
+		t.Errorf("the folder has %v", left)
+	}
+}
+
+func TestLinksAreWrittenThrough(t *testing.T) {
+	t.Chdir(t.TempDir())
+	check(t, os.MkdirAll("deep/er", 0o700))
+	check(t, os.Symlink("deep/er", "short"))
+	check(t, os.Symlink("short/../second", "first"))
+	check(t, os.Symlink("target", "deep/second"))
+	for _, text := range []string{"made", "replaced"} {
+		check(t, Write("first", Private, writing(text, nil)))
+		expectText(t, "deep/target", text)
+		expectText(t, "first", text)
+	}
+	check(t, os.Symlink("loop", "loop"))
+	if err := Write("loop", Private, writing("", nil)); !strings.Contains(fmt.Sprint(err), "too many levels") {
+		t.Errorf("a loop of links: %v", err)
+	}
+}
+
+func TestADescriptorIsWrittenInPlace(t *testing.T) {
+	t.Chdir(t.TempDir())
+	file, err := os.Create("log")
+	check(t, err)
+	defer file.Close()
+	check(t, writing("before ", nil)(file))
+	check(t, os.Symlink(fmt.Sprintf("/proc/self/fd/%d", file.Fd()), "link"))
+	check(t, Write("link", Private, writing("after", nil)))
+	expectText(t, "log", "before after")
+}
+
+func TestAFileIsBusyUntilItIsClosed(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	file, err := Create(path, Private)
+	check(t, err)
+	file.MarkBusy()
+	check(t, file.Link(path))
+	whileOpen := IsBusy(path)
+	check(t, file.Close())
+	if !whileOpen || IsBusy(path) {
+		t.Errorf("busy while open: %v; afterwards: %v", whileOpen, IsBusy(path))
 	}
 }

@@ -3,11 +3,13 @@ package object
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"hotbee/internal/base/outfile"
 	"hotbee/internal/compile/clang"
 )
 
@@ -57,7 +59,10 @@ func Build(source, output string, options clang.Options) (*Built, error) {
 		Programs: o.Programs(),
 		Warnings: result.Warnings,
 	}
-	return built, os.WriteFile(output, o.ELF, 0o644)
+	return built, outfile.Write(output, outfile.Shared, func(w io.Writer) error {
+		_, err := w.Write(o.ELF)
+		return err
+	})
 }
 
 func isSameFile(a, b string) bool {

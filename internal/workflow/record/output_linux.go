@@ -20,15 +20,20 @@ type outputFile struct {
 	companions map[string]*outputFile // the files of kcore_dir, if the recording is a folder
 }
 
-// createUnnamed makes a file of mode 0600 beside path.
+// createUnnamed makes a file of mode 0600 beside path, or beside the file that path is a link to.
 func createUnnamed(path string) (*outputFile, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() && !isRecordingFolder(path) {
-		return nil, outfile.CannotWrite(path, outfile.ErrIsFolder)
-	}
-	file, err := outfile.Create(path)
+	path, err := outfile.Resolve(path)
 	if err != nil {
 		return nil, err
 	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() && !isRecordingFolder(path) {
+		return nil, outfile.CannotWrite(path, outfile.ErrIsFolder)
+	}
+	file, err := outfile.Create(path, outfile.Private)
+	if err != nil {
+		return nil, err
+	}
+	file.MarkBusy()
 	return &outputFile{File: file, path: path}, nil
 }
 
@@ -66,6 +71,9 @@ func keepOld(path string) error {
 	if err != nil {
 		return nil
 	}
+	if err := spareBusy(old); err != nil {
+		return err
+	}
 	// A file and a folder cannot replace each other.
 	if info, err := os.Lstat(old); err == nil && (info.IsDir() || current.IsDir()) {
 		if info.IsDir() {
@@ -79,9 +87,54 @@ func keepOld(path string) error {
 	return nil
 }
 
+// spareBusy moves a recording that is still being written out of the way, to the first free name of .old.1, .old.2...
+func spareBusy(old string) error {
+	if !outfile.IsBusy(old) && !outfile.IsBusy(filepath.Join(old, "data")) {
+		return nil
+	}
+	for number := 1; ; number++ {
+		name := fmt.Sprintf("%s.%d", old, number)
+		if _, err := os.Lstat(name); err == nil {
+			continue
+		}
+		if err := os.Rename(old, name); err != nil {
+			return fmt.Errorf("cannot keep another recorder's file as %s: %w", name, errors.Unwrap(err))
+		}
+		return nil
+	}
+}
+
+// locate updates the path of a published file that other recorders have moved aside.
+func (o *outputFile) locate() {
+	own, err := o.Stat()
+	if err != nil {
+		return
+	}
+	isOwn := func(path string) bool {
+		if len(o.companions) > 0 {
+			path = filepath.Join(path, "data")
+		}
+		info, err := os.Lstat(path)
+		return err == nil && os.SameFile(info, own)
+	}
+	if isOwn(o.path) {
+		return
+	}
+	folder, name := filepath.Split(o.path)
+	entries, _ := os.ReadDir(folder + ".") // a file that is not found keeps its path
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), name+".old") && isOwn(folder+entry.Name()) {
+			o.path = folder + entry.Name()
+			return
+		}
+	}
+}
+
 // publish gives the file its name, or with companions that of data in a folder.
 // A recording that had the name becomes .old.
 func (o *outputFile) publish() error {
+	unlock := outfile.LockNames(o.path)
+	defer unlock()
 	if err := keepOld(o.path); err != nil {
 		return err
 	}
@@ -106,8 +159,12 @@ func (o *outputFile) publish() error {
 
 // stamp adds the time to a finished window's name, as perf does: to a hundredth of a second.
 func (o *outputFile) stamp() error {
+	unlock := outfile.LockNames(o.path)
+	defer unlock()
+	stem := o.path
+	o.locate()
 	for at := time.Now(); ; at = at.Add(10 * time.Millisecond) {
-		name := o.path + "." + strings.Replace(at.Format("20060102150405.00"), ".", "", 1)
+		name := stem + "." + strings.Replace(at.Format("20060102150405.00"), ".", "", 1)
 		if _, err := os.Lstat(name); err == nil {
 			continue
 		}

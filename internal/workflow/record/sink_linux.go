@@ -74,9 +74,9 @@ func newSink(s *Session, events []perfdata.Event, features perfdata.Features) (*
 		ended:      make(chan struct{}),
 	}
 	if options.Path != "" && outfile.IsStream(options.Path) {
-		stream, err := os.OpenFile(options.Path, os.O_WRONLY, 0)
+		stream, err := outfile.OpenStream(options.Path)
 		if err != nil {
-			return nil, outfile.CannotWrite(options.Path, err)
+			return nil, err
 		}
 		k.stream, k.pipe = stream, stream
 	}
@@ -256,6 +256,8 @@ func (k *sink) end(now uint64, delivered chan struct{}) {
 				return err
 			}
 			k.keepNewest(w.file.path)
+		} else if w.file != nil {
+			w.file.locate()
 		}
 		k.window = nil
 		k.last = w.outcome()
