@@ -12,6 +12,7 @@ import (
 
 	"hotbee/internal/analysis/diff"
 	"hotbee/internal/analysis/runcost"
+	"hotbee/internal/base/outfile"
 	"hotbee/internal/base/signals"
 	"hotbee/internal/replay"
 	"hotbee/internal/view/jsonview"
@@ -105,7 +106,7 @@ func (f *runFlags) check() error {
 		slip = "choose one of --pcap and --data"
 	case o.Duration <= 0:
 		slip = "--duration must be above 0"
-	case o.Record.Path == "-" || err == nil && !output.Mode().IsRegular():
+	case o.Record.Path == "-" || outfile.IsStream(o.Record.Path) || err == nil && output.IsDir():
 		slip = "-o needs a regular file"
 	case files > 1 && programs > 1 && files != programs:
 		slip = fmt.Sprintf("there are %d files and %d --prog; give one for all files, or one for each", files, programs)
