@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -11,7 +12,7 @@ import (
 )
 
 func recordSummary(s *record.Summary, flags *recordFlags) []string {
-	where := flags.output
+	where := cmp.Or(s.Last.Path, flags.output) // another recorder may have moved the file aside
 	if flags.output == "-" {
 		where = "the pipe"
 	} else if flags.switchOutput != "" {
