@@ -22,7 +22,8 @@ func (d *Driver) TryBursts(perRun, harness float64) (Bursts, error) {
 	if d.kind.untimed || d.kind.context == xdpContext || perRun > worthwhile*harness || repeat < 2 {
 		return Bursts{}, nil
 	}
-	for range max(tries, len(d.inputs)) {
+	// Repeats must start with a pass, or its last packets would count for more.
+	for try := 0; try < tries || !d.BetweenPasses(); try++ {
 		if changed, err := d.runAndCompare(); changed || err != nil {
 			return Bursts{}, err
 		}
