@@ -83,6 +83,9 @@ func (f *comparisonFlags) judge(a *app, result *diff.Result) error {
 			by = ""
 		}
 		failure := fmt.Sprintf("%s is %sslower in %s", found.Program.Name, by, result.Versions[found.Version].Name)
+		if found.InFirstPass {
+			failure += ", on the first pass"
+		}
 		failures = append(failures, term.Clean(failure))
 	}
 	if len(failures) == 0 {

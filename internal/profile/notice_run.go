@@ -18,6 +18,7 @@ const (
 	TailCallsNotByName NoticeKind = "tail_calls_not_by_name" // Names: the file, then the map
 	ProgramArrayEmpty  NoticeKind = "program_array_empty"    // Names: the map
 	BufferFull         NoticeKind = "buffer_full"            // Names: the map, Count: how often
+	MapNotRestored     NoticeKind = "map_not_restored"       // Names: the map
 	InEmptyNetwork     NoticeKind = "in_empty_network"
 	SlowRunsLeftOut    NoticeKind = "slow_runs_left_out" // Percent: what they would add
 

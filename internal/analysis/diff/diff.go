@@ -113,9 +113,28 @@ func (r *Result) compareProgram(same matchedSubjects) (*Program, error) {
 		costs[i] = &p.Measured[i].Cost
 	}
 	p.Row = r.row(p, costs)
+	r.compareFirstPasses(p)
 	r.compareAllFunctions(p)
 	p.judge()
 	return p, nil
+}
+
+// compareFirstPasses is for test runs that all know their first pass, where some version changes its maps.
+func (r *Result) compareFirstPasses(p *Program) {
+	var costs []*runcost.Cost
+	var differs, anyState bool
+	for i, v := range r.Versions {
+		first := v.FirstPass()
+		if first == nil || p.Measured[i] == nil {
+			return
+		}
+		costs = append(costs, &runcost.Cost{Estimate: first.Estimate})
+		differs = differs || first.Differs
+		anyState = anyState || !v.TestRun.Stateless
+	}
+	if anyState {
+		p.FirstPass = &FirstPass{Row: r.row(p, costs), Differs: differs}
+	}
 }
 
 // burden orders programs by their samples, since a cheap one may run far more often.

@@ -137,7 +137,7 @@ func (r *Result) explainConditions(first, v runcost.Version) {
 	if beforeErr != nil || afterErr != nil {
 		return
 	}
-	if verdictsDiffer(before.Verdicts, after.Verdicts) || verdictsDiffer(after.Verdicts, before.Verdicts) {
+	if runcost.VerdictsDiffer(before.Verdicts, after.Verdicts) {
 		differ(profile.OtherVerdicts, verdictList(before.Verdicts), verdictList(after.Verdicts))
 	}
 	// The harness is the same code each time, and so a gauge of the machine.
@@ -145,14 +145,6 @@ func (r *Result) explainConditions(first, v runcost.Version) {
 	if shift := after.Harness/before.Harness - 1; first.Profile != v.Profile && math.Abs(shift) > steady {
 		r.note(profile.Notice{Kind: profile.OtherSpeed, Names: []string{first.Name, v.Name}, Percent: 100 * shift})
 	}
-}
-
-func verdictsDiffer(these, those []runcost.Verdict) bool {
-	const points = 1
-	return slices.ContainsFunc(these, func(this runcost.Verdict) bool {
-		i := slices.IndexFunc(those, func(that runcost.Verdict) bool { return that.Name == this.Name })
-		return i < 0 && this.Percent > points || i >= 0 && math.Abs(those[i].Percent-this.Percent) > points
-	})
 }
 
 func verdictList(verdicts []runcost.Verdict) string {

@@ -44,6 +44,31 @@ type Program struct {
 	// Causes has, for each version after the first, the functions whose significant changes account for the
 	// program's, largest first.
 	Causes [][]string
+	// FirstPass is nil unless a version changes its maps. The program's own Row is then the steady state.
+	FirstPass *FirstPass
+}
+
+// FirstPass is the time per run of passes that start from the maps as they were given.
+type FirstPass struct {
+	Row
+	// Differs says that in some version the steady state does not stand for it.
+	Differs bool
+}
+
+// ShowsFirstPass reports whether a version's first pass tells anything that its steady state does not.
+func (p *Program) ShowsFirstPass(version int) bool {
+	if p.FirstPass == nil {
+		return false
+	}
+	first, steady := p.FirstPass.Changes[version-1], p.Changes[version-1]
+	return p.FirstPass.Differs || first.Significant && (!steady.Significant || first.Delta*steady.Delta < 0)
+}
+
+// exceeds asks more of a first pass that is like the steady state: the whole interval must be above the limit.
+// Otherwise every program with a counter would have two chances to fail by noise.
+func (f *FirstPass) exceeds(version int, percent float64) bool {
+	change := f.Changes[version-1]
+	return change.Exceeds(percent) && (f.Differs || change.Low > percent)
 }
 
 // Nanoseconds is the Unit of times.
@@ -119,6 +144,8 @@ type Regression struct {
 	Program *Program
 	Version int // an index in Result.Versions
 	Change  *estimate.Change
+	// InFirstPass says that Change is that of the first pass, and that the steady state passed.
+	InFirstPass bool
 }
 
 // Regressions lists the significant rises of whole programs by more than a percentage.
@@ -127,7 +154,9 @@ func (r *Result) Regressions(percent float64) []Regression {
 	for _, program := range r.Programs {
 		for i, change := range program.Changes {
 			if change != nil && change.Exceeds(percent) {
-				found = append(found, Regression{program, i + 1, change})
+				found = append(found, Regression{Program: program, Version: i + 1, Change: change})
+			} else if first := program.FirstPass; first != nil && first.exceeds(i+1, percent) {
+				found = append(found, Regression{Program: program, Version: i + 1, Change: first.Changes[i], InFirstPass: true})
 			}
 		}
 	}

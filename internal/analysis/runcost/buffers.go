@@ -33,7 +33,10 @@ func (v Version) BufferNotices() (notices []profile.Notice) {
 	if v.TestRun == nil {
 		return nil
 	}
-	for _, b := range v.TestRun.Buffers {
+	for i, b := range v.TestRun.Buffers {
+		if first := v.TestRun.FirstPass.Buffers; i < len(first) {
+			b.Overflows += first[i].Overflows
+		}
 		if b.Overflows > 0 {
 			notices = append(notices, profile.Notice{Kind: profile.BufferFull, Names: []string{b.Map}, Count: b.Overflows})
 		}

@@ -14,6 +14,8 @@ type TestRun struct {
 	Program  *Program
 	Verdicts []Verdict // the commonest first
 	Buffers  []Buffer
+	// FirstPass is nil if unknown. All else is of the steady state.
+	FirstPass *FirstPass
 	// Harness is the nanoseconds that a test run takes around the program, and Clock the part of that which
 	// falls between the two readings of the clock. Neither is in any cost.
 	Harness, Clock float64
@@ -39,29 +41,30 @@ func Summarize(v Version) (*TestRun, error) {
 			"copying a program out of the kernel needs CAP_SYS_ADMIN, so run with sudo")
 	}
 	r := &TestRun{Version: v, Program: subjects[0].Measure(cost.Timed)}
-	r.Harness, r.Clock = v.harness()
-	r.Verdicts = r.verdicts()
+	r.Harness, r.Clock = harnessOf(v.TestRun.Rounds)
+	r.Verdicts = verdictsOf(v.TestRun.Verdicts, r.Program.Runs, r.Clock)
+	r.FirstPass = v.FirstPass()
 	r.Buffers = buffersOf(v.TestRun.Buffers, r.Program.Runs)
 	r.Notes = append(r.notes(), v.BufferNotices()...)
 	return r, nil
 }
 
-func (v Version) harness() (call, clock float64) {
+func harnessOf(rounds []annex.Round) (call, clock float64) {
 	var empty annex.Timing
 	var calls uint64
-	for _, round := range v.TestRun.Rounds {
+	for _, round := range rounds {
 		empty.Add(round.Empty)
 		calls += round.EmptyCalls
 	}
 	return annex.Timing{Runs: empty.Runs, Time: calls}.Mean(), empty.Mean()
 }
 
-func (r *TestRun) verdicts() []Verdict {
+func verdictsOf(counted []annex.Verdict, runs uint64, clock float64) []Verdict {
 	var verdicts []Verdict
-	for _, v := range r.TestRun.Verdicts {
+	for _, v := range counted {
 		verdicts = append(verdicts, Verdict{
-			Name: v.Name, Runs: v.Runs, Percent: 100 * float64(v.Runs) / float64(max(r.Program.Runs, 1)),
-			Time: max(v.Timed.Mean()-r.Clock, 0), IsTimed: v.Timed.Runs > 0,
+			Name: v.Name, Runs: v.Runs, Percent: 100 * float64(v.Runs) / float64(max(runs, 1)),
+			Time: max(v.Timed.Mean()-clock, 0), IsTimed: v.Timed.Runs > 0,
 		})
 	}
 	return verdicts

@@ -25,7 +25,9 @@ type Driver struct {
 	// scratch is what the kernel writes back: a syscall program's context, or a packet that is being compared.
 	scratch []byte
 	// batch is the number of calls between two looks at the clock.
-	batch    int
+	batch int
+	// dropped counts the batches in a row that were disturbed.
+	dropped  int
 	bursts   Bursts
 	repeat   uint32
 	verdicts []tally
@@ -224,7 +226,7 @@ type Turn struct {
 // left out, by dropping the batch: a limit on the time of a run would also drop a program's own slow path.
 // So a turn that Finishing ends may have no runs.
 func (d *Driver) Time(length time.Duration) (turn Turn, err error) {
-	for dropped := 0; turn.Calls < length || turn.Runs == 0; {
+	for turn.Calls < length || turn.Runs == 0 {
 		for i := range d.verdicts {
 			d.verdicts[i].pending = annex.Timing{}
 		}
@@ -244,15 +246,15 @@ func (d *Driver) Time(length time.Duration) (turn Turn, err error) {
 		if absence <= maxAbsence {
 			absence = 0
 		} else {
-			dropped++
-			mayDrop := calls > 1 && dropped < patience
+			d.dropped++
+			mayDrop := calls > 1 && d.dropped < patience
 			if mayDrop && d.hasFinished() {
 				break
 			} else if mayDrop {
 				continue
 			}
 		}
-		dropped = 0
+		d.dropped = 0
 		turn.Calls += max(wall-absence, 1)
 		for i := range d.verdicts {
 			t := &d.verdicts[i]
@@ -291,6 +293,9 @@ func (d *Driver) repeatIf(allowed bool) uint32 {
 	}
 	return 1
 }
+
+// ForgetRuns ends a first pass, which is no part of the steady state.
+func (d *Driver) ForgetRuns() { d.verdicts = nil }
 
 // ForgetTimes ends a warm-up. The verdicts so far still count.
 func (d *Driver) ForgetTimes() {

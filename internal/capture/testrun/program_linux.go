@@ -23,6 +23,8 @@ type Program struct {
 	// empty is of the same type, and returns at once. What it seems to cost is the harness.
 	empty   *ebpf.Program
 	buffers buffers
+	// innerMaps are held for a State.
+	innerMaps []*ebpf.Map
 }
 
 // Load loads all of a spec, in order to run its program named entry. subject is for errors, which are the loader's.
@@ -95,6 +97,9 @@ func (p *Program) Repeat(packet []byte, times int) (verdict uint32, perRun time.
 
 // Close unloads everything.
 func (p *Program) Close() {
+	for _, m := range p.innerMaps {
+		m.Close()
+	}
 	for _, b := range p.buffers {
 		b.close()
 	}

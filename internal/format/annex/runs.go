@@ -34,6 +34,18 @@ type TestRun struct {
 	BackToBack bool `annex:"8"`
 	// Buffers count for the same runs as Verdicts.
 	Buffers []Buffer `annex:"9"`
+	// FirstPass has passes that each started from the maps as given. It is empty unless some version changes a map.
+	FirstPass Passes `annex:"10"`
+	// ChangedMaps were restored before each of those. Stateless says that the program is known to change none.
+	ChangedMaps []string `annex:"11"`
+	Stateless   bool     `annex:"12"`
+}
+
+// Passes are whole passes over the input, with a system call for each run. Their rounds have no samples, and no End.
+type Passes struct {
+	Rounds   []Round   `annex:"1"`
+	Verdicts []Verdict `annex:"2"`
+	Buffers  []Buffer  `annex:"3"`
 }
 
 // Buffer counts what a program wrote to a ring or perf buffer.

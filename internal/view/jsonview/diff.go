@@ -46,7 +46,8 @@ type diffProgram struct {
 	Unit   string `json:"unit"`
 	PerRun bool   `json:"per_run"`
 	diffRow
-	Counts []*diffCounts `json:"counts"`
+	Counts    []*diffCounts `json:"counts"`
+	FirstPass *diffRow      `json:"first_pass"`
 }
 
 type diffCounts struct {
@@ -84,7 +85,10 @@ func NewDiffResult(r *diff.Result) DiffResult {
 		Notices:          notices(r.Warnings, r.Notes),
 	}
 	for _, p := range r.Programs {
-		program := diffProgram{p.Name, p.Unit, p.PerRun, newDiffRow(&p.Row), mapList(p.Measured, newDiffCounts)}
+		program := diffProgram{p.Name, p.Unit, p.PerRun, newDiffRow(&p.Row), mapList(p.Measured, newDiffCounts), nil}
+		if p.FirstPass != nil {
+			program.FirstPass = new(newDiffRow(&p.FirstPass.Row))
+		}
 		document.Programs = append(document.Programs, program)
 		document.Functions = append(document.Functions, newDiffFunctions(p, p.Compiled)...)
 		document.SourceFunctions = append(document.SourceFunctions, newDiffFunctions(p, p.Functions)...)

@@ -24,6 +24,7 @@ type RunResult struct {
 	Samples         uint64              `json:"samples"`
 	Verdicts        []runVerdict        `json:"verdicts"`
 	Buffers         []runBuffer         `json:"buffers"`
+	FirstPass       *runFirstPass       `json:"first_pass"`
 	Functions       []runFunction       `json:"functions"`
 	Lines           []runLine           `json:"lines"`
 	SourceFunctions []runSourceFunction `json:"source_functions"`
@@ -36,6 +37,17 @@ type runVerdict struct {
 	Runs     uint64   `json:"runs"`
 	Percent  *float64 `json:"percent"`
 	NsPerRun *float64 `json:"ns_per_run"`
+}
+
+type runFirstPass struct {
+	Runs        uint64       `json:"runs"`
+	NsPerRun    *float64     `json:"ns_per_run"`
+	Low         *float64     `json:"ns_per_run_low"`
+	High        *float64     `json:"ns_per_run_high"`
+	Verdicts    []runVerdict `json:"verdicts"`
+	Buffers     []runBuffer  `json:"buffers"`
+	Differs     bool         `json:"differs"`
+	ChangedMaps []string     `json:"changed_maps"`
 }
 
 type runBuffer struct {
@@ -103,6 +115,7 @@ func NewRunResult(r *runcost.TestRun) RunResult {
 		Samples:         p.Weight.Count,
 		Verdicts:        mapList(r.Verdicts, newRunVerdict),
 		Buffers:         mapList(r.Buffers, newRunBuffer),
+		FirstPass:       newRunFirstPass(r),
 		Functions:       mapList(p.Breakdown.Compiled.Functions, shares.function),
 		Lines:           mapList(p.Breakdown.Compiled.HotLines(), shares.line),
 		SourceFunctions: mapList(p.Breakdown.Written.Functions, shares.sourceFunction),
@@ -117,6 +130,23 @@ func newRunVerdict(v runcost.Verdict) runVerdict {
 		verdict.NsPerRun = measured(v.Time)
 	}
 	return verdict
+}
+
+func newRunFirstPass(r *runcost.TestRun) *runFirstPass {
+	first := r.FirstPass
+	if first == nil {
+		return nil
+	}
+	return &runFirstPass{
+		Runs:        first.Runs,
+		NsPerRun:    measured(first.Value),
+		Low:         measured(max(first.Value-first.Margin(), 0)),
+		High:        measured(first.Value + first.Margin()),
+		Verdicts:    mapList(first.Verdicts, newRunVerdict),
+		Buffers:     mapList(first.Buffers, newRunBuffer),
+		Differs:     first.Differs,
+		ChangedMaps: append([]string{}, r.TestRun.ChangedMaps...),
+	}
 }
 
 func newRunBuffer(b runcost.Buffer) runBuffer {

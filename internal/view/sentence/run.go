@@ -48,6 +48,9 @@ func ofTestRun(n *profile.Notice) string {
 	case profile.BufferFull:
 		return "the buffer " + name(n, 0) + " was full " + term.Plural(n.Count, "time") + " before it could be read, " +
 			"so some runs were timed failing to write their events; make it larger"
+	case profile.MapNotRestored:
+		return "map " + name(n, 0) + " cannot be restored between passes, for its size or its type, " +
+			"so what the program does only while that map is fresh is not measured"
 	case profile.InEmptyNetwork:
 		return "bpf_clone_redirect really sends packets, so the program runs in an empty network namespace, " +
 			"where it fails early"

@@ -91,9 +91,27 @@ func diffHeadlines(r *diff.Result, p *diff.Program) (sentences []string) {
 				sentence += ", mostly in " + causes[0]
 			}
 			sentences = append(sentences, sentence)
+			if p.ShowsFirstPass(version) {
+				sentences = append(sentences, firstPassHeadline(p, version, name))
+			}
 		}
 	}
 	return sentences
+}
+
+func firstPassHeadline(p *diff.Program, version int, name string) string {
+	row := &p.FirstPass.Row
+	change, interval, verdict := changeCells(row, version, p.Unit)
+	if verdict == verdictNoise || verdict == "" {
+		verdict = "within noise"
+	}
+	before := amount(row.Costs[0].Value, p.Unit)
+	after := amount(row.Costs[version].Value, p.Unit)
+	headline := fmt.Sprintf("%s, first pass: %s in %s, %s → %s per run", p.Name, verdict, name, before, after)
+	if change != "" {
+		headline += fmt.Sprintf(", %s (%s)", change, interval)
+	}
+	return headline
 }
 
 // grid is a table of a diff, before it is text or Markdown.

@@ -28,7 +28,7 @@ func Run(w io.Writer, style term.Style, r *runcost.TestRun) error {
 	// Writing to a buffer cannot fail.
 	var out bytes.Buffer
 	p := r.Program
-	fmt.Fprintf(&out, "%s  %s\n", style.Bold(term.Clean(p.Name)+": "+term.Duration(p.Value)+" per run"),
+	fmt.Fprintf(&out, "%s  %s\n", style.Bold(term.Clean(p.Name)+": "+timeOrBound(p.Estimate)+" per run"),
 		style.Dim(fmt.Sprintf("± %s, at %d%% confidence", amount(p.Margin(), diff.Nanoseconds), estimate.Confidence)))
 	fmt.Fprintln(&out, style.Wrap(fmt.Sprintf("%s on %s. The harness takes another %s per run.",
 		term.Plural(p.Runs, "run"), term.Clean(r.TestRun.Input), term.Duration(r.Harness)), ""))
@@ -37,9 +37,32 @@ func Run(w io.Writer, style term.Style, r *runcost.TestRun) error {
 	writeBuffers(&out, style, r.Buffers)
 	writeRunFunctions(&out, style, p)
 	writeRunLines(&out, style, p)
+	writeFirstPass(&out, style, r)
 	_ = Notes(&out, style, "Note", r.Notes)
 	_, err := w.Write(out.Bytes())
 	return err
+}
+
+// timeOrBound gives no figure to a program that is too quick to be told from an empty one.
+func timeOrBound(e estimate.Estimate) string {
+	const quick = 10 // ns; a wider margin is the machine's noise, which has its own note
+	if margin := e.Margin(); e.Value < margin && margin < quick {
+		return "under " + term.Duration(e.Value+margin)
+	}
+	return term.Duration(e.Value)
+}
+
+func writeFirstPass(out *bytes.Buffer, style term.Style, r *runcost.TestRun) {
+	first := r.FirstPass
+	if first == nil || !first.Differs {
+		return
+	}
+	fmt.Fprintf(out, "\n%s  %s\n", style.Bold("First pass: "+timeOrBound(first.Estimate)+" per run"),
+		style.Dim("± "+amount(first.Margin(), diff.Nanoseconds)))
+	changed := term.Clean(strings.Join(r.TestRun.ChangedMaps, ", "))
+	fmt.Fprintln(out, style.Wrap("With "+changed+" restored before each pass. All above is the steady state.", ""))
+	writeVerdicts(out, style, first.Verdicts)
+	writeBuffers(out, style, first.Buffers)
 }
 
 func writeVerdicts(out *bytes.Buffer, style term.Style, verdicts []runcost.Verdict) {

@@ -98,10 +98,10 @@ func (b *bench) run(ctx context.Context, in *input, versions []*Version) (record
 	} else {
 		err = b.driveTurns(ctx, session.Done())
 	}
-	stopProgress()
 	if err == nil {
 		err = b.conclude(ctx)
 	}
+	stopProgress()
 	summary, stopErr := session.Stop()
 	for _, remark := range summary.Remarks {
 		b.options.Notify(remark)
@@ -196,7 +196,8 @@ func (b *bench) rounds(ctx context.Context, failed <-chan struct{}, play func(le
 	return nil
 }
 
-// conclude ends the last pass, so that the verdicts' shares are exact, and hands the results to the recording.
+// conclude ends the last pass, so that the verdicts' shares are exact. It times the first passes,
+// and hands the results to the recording.
 func (b *bench) conclude(ctx context.Context) error {
 	if err := b.finishPasses(ctx, b.spinTurn); err != nil {
 		return err
@@ -207,6 +208,11 @@ func (b *bench) conclude(ctx context.Context) error {
 		}
 		s.result.Verdicts = s.driver.Verdicts()
 		s.result.Buffers = s.loaded.Buffers()
+	}
+	if err := b.timeFirstPasses(ctx); err != nil {
+		return err
+	}
+	for _, s := range b.subjects {
 		b.results <- &s.result
 	}
 	return nil

@@ -76,8 +76,9 @@ func (b *bench) warmUp(ctx context.Context) (frequency uint64, err error) {
 	return uint64(max(rate, lowest)), nil
 }
 
-// firstPass runs the program once on each input.
+// firstPass saves the maps, and runs the program once on each input. None of that counts for the steady state.
 func (s *subject) firstPass(ctx context.Context) error {
+	s.state = s.loaded.SaveState(s.spec)
 	start := time.Now()
 	s.driver.Finishing = true
 	for {
@@ -93,6 +94,8 @@ func (s *subject) firstPass(ctx context.Context) error {
 	}
 	s.driver.Finishing = false
 	s.passTime = time.Since(start)
+	s.driver.ForgetRuns()
+	s.loaded.Buffers()
 	return nil
 }
 

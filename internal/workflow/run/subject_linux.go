@@ -23,6 +23,7 @@ type subject struct {
 	driver *testrun.Driver
 	empty  *testrun.Driver
 	result annex.TestRun
+	state  *testrun.State
 	// passTime is how long the first pass over the input took.
 	passTime time.Duration
 }
