@@ -28,10 +28,10 @@ func resolveExterns(original *ebpf.CollectionSpec) (*ebpf.CollectionSpec, error)
 		spec.Programs[name] = program
 		for i := range program.Instructions {
 			instruction := &program.Instructions[i]
-			extern := bpfelf.ExternOf(instruction)
-			if extern == nil {
+			if !usesExtern(*instruction) {
 				continue
 			}
+			extern := bpfelf.ExternOf(instruction)
 			var err error
 			if extern.Kind == bpfelf.Setting {
 				err = values.resolve(instruction, extern)
@@ -50,52 +50,81 @@ func resolveExterns(original *ebpf.CollectionSpec) (*ebpf.CollectionSpec, error)
 	return &spec, nil
 }
 
-func usesExtern(instruction asm.Instruction) bool { return bpfelf.ExternOf(&instruction) != nil }
+// usesExtern leaves out kernel functions, which cilium/ebpf resolves.
+func usesExtern(instruction asm.Instruction) bool {
+	extern := bpfelf.ExternOf(&instruction)
+	return extern != nil && extern.Kind != bpfelf.KernelFunction
+}
 
 var errNoExtern = errors.New("this kernel does not have it; declare it __weak if the program can do without")
 
-// resolveVariable names a variable by its ID in the kernel's BTF, from which the verifier learns its type.
+// pseudoBTFID marks a wide load of what has an ID in the kernel's BTF, from which the verifier learns its type.
+const pseudoBTFID = 3
+
 func resolveVariable(instruction *asm.Instruction, extern *bpfelf.Extern, kernel *btf.Cache) error {
-	const pseudoBTFID = 3
-	types, err := kernel.Kernel()
-	if err != nil {
-		return err
+	id, err := findInKernel(extern, kernel, func(v *btf.Var) btf.Type { return v.Type })
+	instruction.Constant = int64(id)
+	if id != 0 {
+		instruction.Src = pseudoBTFID
 	}
-	var variable *btf.Var
-	err = types.TypeByName(extern.Name, &variable)
-	if errors.Is(err, btf.ErrNotFound) {
-		return resolveAbsentVariable(instruction, extern, kernel)
-	}
-	if err != nil {
-		return err
-	}
-	if err := btf.CheckTypeCompatibility(extern.Type, variable.Type); err != nil {
-		return fmt.Errorf("the kernel gives it another type: %w", err)
-	}
-	id, err := types.TypeID(variable)
-	instruction.Src, instruction.Constant = pseudoBTFID, int64(id)
 	return err
 }
 
-// resolveAbsentVariable looks in modules first, since a null address for a variable that exists would mislead.
-func resolveAbsentVariable(instruction *asm.Instruction, extern *bpfelf.Extern, kernel *btf.Cache) error {
-	modules, err := kernel.Modules()
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+// resolveFunction leaves a call of ID 0 where a weak function is absent. The verifier takes that in dead code only.
+func resolveFunction(instruction *asm.Instruction, extern *bpfelf.Extern, kernel *btf.Cache) error {
+	id, err := findInKernel(extern, kernel, func(f *btf.Func) btf.Type { return f.Type })
+	instruction.Constant = int64(id)
+	if id != 0 && !instruction.IsKfuncCall() {
+		instruction.Src = pseudoBTFID
+	}
+	return err
+}
+
+// findInKernel returns the ID of an extern's namesake, or 0 for a weak one that has none.
+func findInKernel[T btf.Type](extern *bpfelf.Extern, kernel *btf.Cache, typeOf func(T) btf.Type) (btf.TypeID, error) {
+	types, err := kernel.Kernel()
+	if err != nil {
+		return 0, err
+	}
+	var found T
+	err = types.TypeByName(extern.Name, &found)
+	if err == nil {
+		if err := btf.CheckTypeCompatibility(extern.Type, typeOf(found)); err != nil {
+			return 0, fmt.Errorf("the kernel gives it another type: %w", err)
+		}
+		return types.TypeID(found)
+	}
+	if !errors.Is(err, btf.ErrNotFound) {
+		return 0, err
+	}
+	// A null address for something that exists would mislead.
+	modules, err := moduleTypes(kernel)
+	if err != nil {
+		return 0, err
 	}
 	for _, module := range modules {
-		types, err := kernel.Module(module)
-		if err != nil {
-			return err
-		}
-		var variable *btf.Var
-		if types.TypeByName(extern.Name, &variable) == nil {
-			return fmt.Errorf("it belongs to the module %s, and hotbee resolves only the kernel's own variables", module)
+		if module.TypeByName(extern.Name, &found) == nil {
+			return 0, errors.New("it belongs to a module, where hotbee cannot resolve it")
 		}
 	}
 	if !extern.Weak {
-		return errNoExtern
+		return 0, errNoExtern
 	}
-	instruction.Constant = 0
-	return nil
+	return 0, nil
+}
+
+func moduleTypes(kernel *btf.Cache) ([]*btf.Spec, error) {
+	names, err := kernel.Modules()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var modules []*btf.Spec
+	for _, name := range names {
+		types, err := kernel.Module(name)
+		if err != nil {
+			return nil, err
+		}
+		modules = append(modules, types)
+	}
+	return modules, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/cilium/ebpf/rlimit"
 
 	"hotbee/internal/capture/host"
+	"hotbee/internal/format/bpfelf"
 )
 
 // License lets hotbee's own programs call the helpers that the kernel keeps for the GPL.
@@ -39,14 +40,16 @@ func (l Loader) Collection(spec *ebpf.CollectionSpec) (*ebpf.Collection, error) 
 }
 
 func newCollection(spec *ebpf.CollectionSpec) (*ebpf.Collection, error) {
-	if err := refuseArenaPointers(spec); err != nil {
-		return nil, err
-	}
 	resolved, err := resolveExterns(spec)
 	if err != nil {
 		return nil, err
 	}
-	collection, err := ebpf.NewCollection(resolved)
+	var collection *ebpf.Collection
+	if arena := bpfelf.ArenaOf(resolved); arena != "" {
+		collection, err = newArenaCollection(resolved, arena)
+	} else {
+		collection, err = ebpf.NewCollection(resolved)
+	}
 	if err != nil {
 		return nil, err
 	}

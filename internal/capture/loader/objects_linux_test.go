@@ -2,9 +2,11 @@ package loader
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +14,7 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/google/go-cmp/cmp"
 
+	"hotbee/internal/capture/host"
 	"hotbee/internal/compile/clang"
 	"hotbee/internal/compile/object"
 	"hotbee/internal/testkit"
@@ -151,8 +154,36 @@ func TestKernelOptions(t *testing.T) {
 	}
 }
 
+func needAMD64Guest(t *testing.T) {
+	t.Helper()
+	testkit.NeedGuest(t)
+	if runtime.GOARCH != "amd64" {
+		t.Skip("it relies on how the x86-64 kernels are configured")
+	}
+}
+
 // Only a kernel built with CONFIG_KALLSYMS_ALL finds the addresses of its variables.
 func TestGuestKernelVariables(t *testing.T) {
-	testkit.NeedGuest(t)
+	needAMD64Guest(t)
 	loadAndCheck(t, build(t, "variable.bpf.c"))
+}
+
+func TestGuestArenas(t *testing.T) {
+	needAMD64Guest(t)
+	if !host.Current().KernelAtLeast(6, 9) {
+		t.Skip("arenas came with Linux 6.9")
+	}
+	loadAndCheck(t, build(t, "arena.bpf.c"))
+	loadAndCheck(t, build(t, "arena_tail_call.bpf.c"))
+
+	path := build(t, "arena_without_cast.bpf.c")
+	_, err := load(t, path)
+	rejection, ok := errors.AsType[*Rejection](err)
+	if !ok {
+		t.Fatalf("a read without a cast: %v", err)
+	}
+	explained := rejection.In(bpftest.Must(object.Open(path, clang.Options{}))(t))
+	if !strings.Contains(explained.Error(), "| return answer;") {
+		t.Errorf("the rejection does not name the line: %v", explained)
+	}
 }

@@ -8,9 +8,6 @@ import (
 	"github.com/cilium/ebpf/btf"
 )
 
-// ArenaSection holds the globals that live in an arena. In a spec it is a map, like any section of variables.
-const ArenaSection = ".addr_space.1"
-
 func (s *section) isData() bool {
 	known := s.name == ".bss" || strings.HasPrefix(s.name, ".data") || strings.HasPrefix(s.name, ".rodata")
 	return !s.isCode() && (known || s.needsDisguise())
@@ -18,7 +15,7 @@ func (s *section) isData() bool {
 
 // needsDisguise is true of the sections of variables that cilium/ebpf does not know by their names.
 func (s *section) needsDisguise() bool {
-	return strings.HasPrefix(s.name, ".bss.") || s.name == ArenaSection
+	return strings.HasPrefix(s.name, ".bss.") || s.name == arenaSection
 }
 
 // disguiseData renames such sections, and returns their true names by the new ones.
@@ -53,14 +50,19 @@ func restoreData(spec *ebpf.CollectionSpec, disguised map[string]string) {
 			described.Name = name
 		}
 	}
+	redirect(spec, disguised)
+}
+
+// redirect moves variables, and the instructions that use them, from one map's name to another's.
+func redirect(spec *ebpf.CollectionSpec, names map[string]string) {
 	for _, variable := range spec.Variables {
-		if name, ok := disguised[variable.SectionName]; ok {
+		if name, ok := names[variable.SectionName]; ok {
 			variable.SectionName = name
 		}
 	}
 	for _, program := range spec.Programs {
 		for i, instruction := range program.Instructions {
-			if name, ok := disguised[instruction.Reference()]; ok {
+			if name, ok := names[instruction.Reference()]; ok {
 				program.Instructions[i] = instruction.WithReference(name)
 			}
 		}

@@ -18,9 +18,11 @@ const (
 	Setting ExternKind = iota
 	// KernelVariable is declared __ksym, with a type.
 	KernelVariable
+	// KernelFunction is declared __ksym too. cilium/ebpf knows these, and resolves them in the programs that it loads.
+	KernelFunction
 )
 
-// Extern is a variable that the kernel provides. Kernel functions and untyped symbols are left to cilium/ebpf.
+// Extern is something that the kernel provides. Untyped symbols are left to cilium/ebpf.
 type Extern struct {
 	Name string
 	Kind ExternKind
@@ -31,8 +33,8 @@ type Extern struct {
 
 type externKey struct{}
 
-// ExternOf returns the extern whose address an instruction loads, or nil. The instruction's constant is an offset
-// into it. All instructions of a spec that use one extern give the same pointer.
+// ExternOf returns the extern that an instruction calls or takes the address of, or nil. A wide load's constant is
+// an offset into it. All instructions of a spec that use one extern give the same pointer.
 func ExternOf(instruction *asm.Instruction) *Extern {
 	extern, _ := instruction.Metadata.Get(externKey{}).(*Extern)
 	return extern
@@ -44,8 +46,8 @@ type declaration struct {
 	typeID btf.TypeID
 }
 
-// takeExterns hides externs from cilium/ebpf, which then leaves their names on the instructions that use them.
-// It knows neither typed variables, nor weak settings, nor all of libbpf's LINUX_ names.
+// takeExterns lists the externs, and hides the variables from cilium/ebpf, which then only leaves their names on
+// the instructions. It knows neither typed variables, nor weak settings, nor all of libbpf's LINUX_ names.
 func takeExterns(f *file, types *typeTable) []declaration {
 	weak := map[string]bool{}
 	for _, s := range f.symbols {
@@ -68,6 +70,9 @@ func takeExterns(f *file, types *typeTable) []declaration {
 		var kept []uint32
 		for member := range slices.Chunk(symbols.rest, memberWords) {
 			declared := types.at(member[0])
+			if declared.kind() == kindFunc {
+				take(declared, KernelFunction)
+			}
 			if declared.kind() == kindVar {
 				if types.underlying(declared.target) != types.at(0) {
 					take(declared, KernelVariable)
@@ -97,7 +102,7 @@ func markExterns(spec *ebpf.CollectionSpec, declarations []declaration) error {
 		for i := range program.Instructions {
 			instruction := &program.Instructions[i]
 			extern := externs[instruction.Reference()]
-			if extern != nil && instruction.IsConstantLoad(asm.DWord) {
+			if extern != nil && (instruction.IsConstantLoad(asm.DWord) || instruction.IsKfuncCall()) {
 				instruction.Metadata.Set(externKey{}, extern)
 			}
 		}

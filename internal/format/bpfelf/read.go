@@ -47,6 +47,9 @@ func Read(data []byte) (*ebpf.CollectionSpec, error) {
 		delete(spec.Programs, name)
 	}
 	restoreData(spec, disguised)
+	if err := moveGlobalsToArena(spec); err != nil {
+		return nil, err
+	}
 	linkOldMaps(spec)
 	if err := markExterns(spec, externs); err != nil {
 		return nil, err
