@@ -29,7 +29,7 @@ func newArenaCollection(whole *ebpf.CollectionSpec, arena string) (*ebpf.Collect
 	part := takeArenaPart(rest, arena)
 	collection, err := ebpf.NewCollection(rest)
 	if errors.Is(err, unix.EPERM) && onlyArenaIsForbidden(part.arena) {
-		return nil, fmt.Errorf("this host allows other maps, but forbids the arena %s", arena)
+		return nil, fmt.Errorf("map %s is an arena, which this host forbids though it allows other maps", arena)
 	}
 	if err != nil {
 		return nil, err

@@ -29,15 +29,35 @@ func simplifyMaps(f *file, types *typeTable) {
 	if definitions := types.datasec(".maps"); definitions != nil {
 		for variable := range slices.Chunk(definitions.rest, memberWords) {
 			outer := types.underlying(types.at(variable[0]).target)
-			dropNUMANode(types, outer)
-			dropNUMANode(types, innerDefinition(types, outer))
+			simplifyDefinition(types, outer)
+			simplifyDefinition(types, innerDefinition(types, outer))
 		}
 	}
 }
 
-// dropNUMANode leaves the map on node 0 if its flags ask for a node.
-func dropNUMANode(types *typeTable, definition *rawType) {
-	if at := memberAt(types, definition, "numa_node"); at >= 0 {
+func simplifyDefinition(types *typeTable, definition *rawType) {
+	dropMember(types, definition, "numa_node") // if its flags ask for a node, the map is on node 0
+	for _, part := range []string{"key", "value"} {
+		if repeatsSize(types, definition, part) {
+			dropMember(types, definition, part+"_size")
+		}
+	}
+}
+
+// repeatsSize reports whether a key or a value has both __type and a __uint for its size, and they agree.
+func repeatsSize(types *typeTable, definition *rawType, part string) bool {
+	typed, sized := memberAt(types, definition, part), memberAt(types, definition, part+"_size")
+	if typed < 0 || sized < 0 {
+		return false
+	}
+	// Both are pointers: to the type, and to an array whose length is the number.
+	declared := types.underlying(definition.rest[typed+1]).target
+	number := types.underlying(types.underlying(definition.rest[sized+1]).target)
+	return number.kind() == kindArray && uint64(number.rest[arrayLengthWord]) == types.sizeOf(declared)
+}
+
+func dropMember(types *typeTable, definition *rawType, name string) {
+	if at := memberAt(types, definition, name); at >= 0 {
 		definition.rest = slices.Delete(definition.rest, at, at+memberWords)
 		definition.setCount(len(definition.rest) / memberWords)
 	}

@@ -47,6 +47,8 @@ type rawType struct {
 const (
 	typeHeaderWords = 3
 	memberWords     = 3 // of a struct's member, and of a section's variable
+	arrayLengthWord = 2
+	deepest         = 32 // of the nesting of types, which in a damaged object may be a cycle
 	btfHeaderSize   = 24
 	btfMagic        = 0x0001eb9f // with version 1
 )
@@ -118,13 +120,29 @@ func (t *typeTable) at(id uint32) *rawType {
 
 // underlying skips typedefs and qualifiers.
 func (t *typeTable) underlying(id uint32) *rawType {
-	const deepest = 32
 	wrappers := []uint32{kindTypedef, kindVolatile, kindConst, kindRestrict, kindTypeTag}
 	found := t.at(id)
 	for depth := 0; depth < deepest && slices.Contains(wrappers, found.kind()); depth++ {
 		found = t.at(found.target)
 	}
 	return found
+}
+
+// sizeOf is 0 for a type that has no size.
+func (t *typeTable) sizeOf(id uint32) uint64 {
+	count := uint64(1)
+	found := t.underlying(id)
+	for depth := 0; depth < deepest && found.kind() == kindArray; depth++ {
+		count *= uint64(found.rest[arrayLengthWord])
+		found = t.underlying(found.rest[0])
+	}
+	switch found.kind() {
+	case kindPointer:
+		return count * 8
+	case kindInt, kindStruct, kindUnion, kindEnum, kindEnum64, kindFloat:
+		return count * uint64(found.target)
+	}
+	return 0
 }
 
 func (t *typeTable) nameOf(r *rawType) string { return stringAt(t.strings, r.name) }

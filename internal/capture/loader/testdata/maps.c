@@ -5,7 +5,9 @@ struct {
 	__uint(max_entries, 1);
 	__uint(numa_node, 0);
 	__type(key, int);
-	__type(value, int);
+	__uint(key_size, 4);
+	__uint(value_size, 12);
+	__type(value, int[3]);
 } shared __weak SEC(".maps");
 
 SEC("xdp") int entry(struct xdp_md *ctx)
