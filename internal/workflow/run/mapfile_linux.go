@@ -26,31 +26,28 @@ type mapFile struct {
 	known, inner map[*btfvalue.DumpedMap]bool
 }
 
-// readMaps returns the fills of each object. Globals are set at once, since constants must be before a load.
+// readMaps gives each version its fills. Globals are set at once, since constants must be before a load.
 // The files come after a live program's maps, and so win over them.
-func readMaps(
-	options *Options, objects []*object.Object, notify func(profile.Notice),
-) (map[*object.Object][]fill, error) {
-	fills := map[*object.Object][]fill{}
+func readMaps(options *Options, versions []*Version, notify func(profile.Notice)) error {
 	if options.MapsFrom != "" {
 		file, err := readLiveMaps(options.MapsFrom, notify)
 		if err == nil {
-			err = file.apply(objects, fills)
+			err = file.apply(versions)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
 	for _, argument := range options.MapFiles {
-		file, err := readMapFile(argument, objects[0], notify)
+		file, err := readMapFile(argument, versions[0].object, notify)
 		if err == nil {
-			err = file.apply(objects, fills)
+			err = file.apply(versions)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return fills, nil
+	return nil
 }
 
 // splitMapArgument takes FILE or MAP=FILE.
@@ -120,15 +117,21 @@ func (file *mapFile) guessName(spec *ebpf.CollectionSpec) (string, error) {
 	return "", fmt.Errorf("%s does not name its map, and fits %s; give it as --maps MAP=%s", file.path, fits, file.path)
 }
 
-// apply adds to fills.
-func (file *mapFile) apply(objects []*object.Object, fills map[*object.Object][]fill) error {
+// apply adds to each version's fills.
+func (file *mapFile) apply(versions []*Version) error {
 	file.known = map[*btfvalue.DumpedMap]bool{}
-	for _, o := range objects {
-		added, err := file.fillsOf(o.Spec)
-		if err != nil {
-			return fmt.Errorf("%s does not fit %s: %w", file.path, o.Path, err)
+	var objects []*object.Object
+	for _, v := range versions {
+		var added []fill
+		err := file.linkOthers(v)
+		if err == nil {
+			added, err = file.fillsOf(v.object.Spec)
 		}
-		fills[o] = append(fills[o], added...)
+		if err != nil {
+			return fmt.Errorf("%s does not fit %s: %w", file.path, v.object.Path, err)
+		}
+		v.fills = append(v.fills, added...)
+		objects = append(objects, v.object)
 	}
 	return file.checkStrangers(objects)
 }

@@ -25,6 +25,8 @@ type Version struct {
 	sources *bpfobject.Object
 	program string
 	fills   []fill
+	// compiler also builds the other objects that its program arrays name.
+	compiler clang.Options
 }
 
 // build compiles the files and picks their programs. Even after an error, it returns the files that it depends on.
@@ -47,12 +49,16 @@ func build(options *Options) (versions []*Version, inputs []string, err error) {
 			if err != nil {
 				return nil, inputs, err
 			}
+			versions[i].compiler = r.compiler
 			opened[i] = versions[i].object
 			inputs = append(inputs, opened[i].Inputs...)
 			tellWarnings(options, opened[i], notify)
 		}
 	}
-	fills, err := readMaps(options, opened, notify)
+	err = readMaps(options, versions, notify)
+	for _, o := range opened {
+		inputs = append(inputs, o.Inputs...) // now with those of other objects
+	}
 	if err == nil {
 		err = object.SetGlobals(options.Globals, opened...)
 	}
@@ -60,7 +66,6 @@ func build(options *Options) (versions []*Version, inputs []string, err error) {
 		return nil, inputs, err
 	}
 	for i, v := range versions {
-		v.fills = fills[v.object]
 		if err := recipes[i].finish(v); err != nil {
 			return nil, inputs, err
 		}
