@@ -164,7 +164,8 @@ func TestMapsMatchBpftool(t *testing.T) {
 		}
 		theirBytes := bpftest.Must(raw.Encode(key, value, cpus))(t)
 		ourBytes := bpftest.Must(dumped.Encode(key, value, cpus))(t)
-		if diff := cmp.Diff(theirBytes, ourBytes); diff != "" {
+		wholly := cmp.AllowUnexported(btfvalue.Entry{})
+		if diff := cmp.Diff(theirBytes, ourBytes, wholly); diff != "" {
 			t.Errorf("%s (-bpftool +hotbee):\n%s", name, diff)
 		}
 
