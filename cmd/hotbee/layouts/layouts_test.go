@@ -85,16 +85,7 @@ func TestCommands(t *testing.T) {
 
 func (s *scene) profile(t *testing.T) *profile.Profile {
 	t.Helper()
-	r, err := replay.OpenBytes("test", s.Bytes(t), replay.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer r.Close()
-	p, err := r.Profile(replay.Query{Stacks: true, Threads: true, Buckets: runcost.Buckets})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
+	return s.Profile(t, replay.Query{Stacks: true, Threads: true, Buckets: runcost.Buckets})
 }
 
 // The commands run and top need root, and a width needs a terminal, so the tests below call the views.

@@ -102,18 +102,9 @@ func (s *scene) profile(t testing.TB) *profile.Profile { return s.query(t, repla
 
 func (s *scene) query(t testing.TB, query replay.Query) *profile.Profile {
 	t.Helper()
-	r, err := replay.OpenBytes("test", s.Bytes(t), replay.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer r.Close()
 	query.Stacks = true
 	query.Threads = true
-	p, err := r.Profile(query)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
+	return s.Profile(t, query)
 }
 
 // samples is the weight of so many of a story's samples.

@@ -57,15 +57,7 @@ func (b build) version(t *testing.T) runcost.Version {
 		counted := annex.ProgramRuns{ID: 1, Runs: runs, Time: runs * uint64(100+b.hashTime)}
 		s.Annex(&annex.RunStats{Start: i * intervalTime, End: (i + 1) * intervalTime, Programs: []annex.ProgramRuns{counted}})
 	}
-	r, err := replay.OpenBytes(b.name, s.Bytes(t), replay.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer r.Close()
-	p, err := r.Profile(replay.Query{Stacks: true, Buckets: runcost.Buckets})
-	if err != nil {
-		t.Fatal(err)
-	}
+	p := s.Profile(t, replay.Query{Stacks: true, Buckets: runcost.Buckets})
 	return runcost.VersionsOf(b.name, p)[0]
 }
 

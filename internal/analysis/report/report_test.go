@@ -21,16 +21,7 @@ import (
 
 func profileOf(t *testing.T, s *story.Story) *profile.Profile {
 	t.Helper()
-	r, err := replay.OpenBytes("test", s.Bytes(t), replay.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer r.Close()
-	p, err := r.Profile(replay.Query{Stacks: true, Threads: true, CPUs: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
+	return s.Profile(t, replay.Query{Stacks: true, Threads: true, CPUs: true})
 }
 
 // agentStory has ten samples: four on a program's line 1, three in a helper that line 2 calls, one in the hook and two

@@ -72,15 +72,7 @@ func (s *scene) count(programs ...annex.ProgramRuns) {
 
 func (s *scene) versions(t *testing.T, times ...replay.TimeRange) []runcost.Version {
 	t.Helper()
-	r, err := replay.OpenBytes("test", s.Bytes(t), replay.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer r.Close()
-	p, err := r.Profile(replay.Query{Stacks: true, Buckets: runcost.Buckets, OnlyTimes: times})
-	if err != nil {
-		t.Fatal(err)
-	}
+	p := s.Profile(t, replay.Query{Stacks: true, Buckets: runcost.Buckets, OnlyTimes: times})
 	return runcost.VersionsOf("test.data", p)
 }
 

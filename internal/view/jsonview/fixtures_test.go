@@ -121,14 +121,5 @@ func unsampled(name string) *story.Program {
 
 func profileOf(t *testing.T, s *story.Story) *profile.Profile {
 	t.Helper()
-	r, err := replay.OpenBytes("test", s.Bytes(t), replay.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer r.Close()
-	p, err := r.Profile(replay.Query{Stacks: true, Threads: true, Buckets: runcost.Buckets})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
+	return s.Profile(t, replay.Query{Stacks: true, Threads: true, Buckets: runcost.Buckets})
 }

@@ -60,16 +60,7 @@ func hostStory() *story.Story {
 
 func profileOf(t testing.TB, s *story.Story) *profile.Profile {
 	t.Helper()
-	r, err := replay.OpenBytes("test", s.Bytes(t), replay.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer r.Close()
-	p, err := r.Profile(replay.Query{Stacks: true, Threads: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
+	return s.Profile(t, replay.Query{Stacks: true, Threads: true})
 }
 
 // intervalOf is hostStory as an interval of 40 µs, in which filter's runs took 500 ns each and locker ran 80 times.
