@@ -22,6 +22,7 @@ import (
 type recordFlags struct {
 	target                          record.Target
 	trace                           traceFlags
+	sampling                        samplingFlags
 	filters                         *filtering.Request
 	events, objects                 []string
 	cpus, frequency, callGraph      string
@@ -76,6 +77,7 @@ func addRecordFlags(cmd *cobra.Command) *recordFlags {
 	declareFiles(cmd, readsFile, "object")
 	f.filters = addFilterFlags(cmd)
 	f.trace.register(cmd)
+	f.sampling.register(cmd)
 	return f
 }
 
@@ -109,7 +111,7 @@ func (f *recordFlags) options(command []string) (record.Options, error) {
 		options.Command.Stdout = os.Stderr
 	}
 	steps := []func(*record.Options) error{
-		f.check, f.parseTarget, f.parseRate, f.parseCallGraph, f.parsePages, f.parseWindows, f.trace.apply,
+		f.check, f.sampling.apply, f.parseTarget, f.parseRate, f.parseCallGraph, f.parsePages, f.parseWindows, f.trace.apply,
 	}
 	for _, parse := range steps {
 		if err := parse(&options); err != nil {
@@ -176,13 +178,15 @@ func (f *recordFlags) parseTarget(options *record.Options) (err error) {
 	if err != nil {
 		return fmt.Errorf("-C: %w", err)
 	}
-	hasTasks := len(target.Pids)+len(target.Tids) > 0
+	hasTasks := len(target.Pids)+len(target.Tids) > 0 || target.UID != nil
 	hasCPUs := target.AllCPUs || len(target.CPUs) > 0
 	switch {
 	case !hasTasks && !hasCPUs && len(options.Command.Args) == 0:
 		return errors.New("say what to record: a command after --, -p PID, or -a for the whole host")
 	case hasTasks && target.AllCPUs:
-		return errors.New("-a samples every task, so it cannot go with -p or -t")
+		return errors.New("-a samples every task, so it cannot go with -p, -t or -u")
+	case len(target.Cgroups) > 0 && (hasTasks || !hasCPUs):
+		return errors.New("-G picks a cgroup's tasks from whole CPUs, so it needs -a or -C, and no -p, -t or -u")
 	case hasCPUs && target.PerThread:
 		return errors.New("--per-thread cannot go with -a or -C")
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"math/bits"
 	"os"
@@ -45,6 +46,21 @@ func parseTimeLimit(text string) (time.Duration, error) {
 		return 0, fmt.Errorf("--duration: %q is not a time such as 500ms, 10s or 1m30s", text)
 	}
 	return limit, nil
+}
+
+// parseDelay reads the -D of record and stat. Nothing is 0.
+func parseDelay(text string) (time.Duration, error) {
+	if text == "" {
+		return 0, nil
+	}
+	if text == "-1" {
+		return 0, errors.New("perf's -D -1 waits for --control, which hotbee lacks; give a time, or attach later with -p")
+	}
+	delay, err := duration.Parse(text, time.Millisecond)
+	if err != nil || delay < 0 {
+		return 0, fmt.Errorf("-D takes one time, such as 500 (ms) or 2s, not %q; --duration sets the end", text)
+	}
+	return delay, nil
 }
 
 // parseByteSize reads a positive number with one of perf's units: B, K, M or G.

@@ -35,6 +35,12 @@ const (
 	WatcherNotRealTime NoticeKind = "watcher_not_real_time" // Cause
 )
 
+// Where a limit of the user's cut the recording or the count short. A recording keeps these too.
+const (
+	EndedInDelay NoticeKind = "ended_in_delay"
+	SizeReached  NoticeKind = "size_reached" // Count: the limit in bytes
+)
+
 // What went missing while recording. A recording keeps these too.
 const (
 	WatcherNotStarted    NoticeKind = "watcher_not_started" // Cause

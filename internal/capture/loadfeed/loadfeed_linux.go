@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/event"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/perfevent"
@@ -21,7 +22,8 @@ const Flags = perfdata.FlagKsymbol | perfdata.FlagBPFEvent
 type Options struct {
 	Opener *perfevent.Opener
 	Host   *host.State
-	// PerfClock puts its times on perf's own clock, in place of CLOCK_MONOTONIC.
+	Clock  clock.Source
+	// PerfClock puts its times on perf's own clock, in place of Clock.
 	PerfClock bool
 	// SkipPrograms leaves only the code that is no program, such as trampolines.
 	SkipPrograms bool
@@ -66,7 +68,7 @@ func Open(options Options) (*Feed, error) {
 		Flags:      perfdata.FlagSampleIDAll | perfdata.FlagExcludeKernel | Flags,
 	}
 	if !options.PerfClock {
-		perfevent.UseMonotonicClock(&attr)
+		perfevent.UseClock(&attr, options.Clock)
 	}
 	f := &Feed{
 		Rings:        perfevent.Rings{Pages: ringPages(options, len(cpus)), MayShrink: true},

@@ -6,6 +6,7 @@ package perfevent
 
 import (
 	"encoding/binary"
+	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -24,9 +25,20 @@ type OpenFunc func(attr *perfdata.Attr, tid, cpu, group int) (fd int, err error)
 
 // runningKernel is an OpenFunc. Its error is a bare errno.
 func runningKernel(attr *perfdata.Attr, tid, cpu, group int) (int, error) {
+	return openWithFlags(attr, tid, cpu, group, 0)
+}
+
+// inCgroup is runningKernel for the tasks of a cgroup, whose folder takes the place of the thread.
+func inCgroup(folder *os.File) OpenFunc {
+	return func(attr *perfdata.Attr, _, cpu, group int) (int, error) {
+		return openWithFlags(attr, int(folder.Fd()), cpu, group, unix.PERF_FLAG_PID_CGROUP)
+	}
+}
+
+func openWithFlags(attr *perfdata.Attr, tid, cpu, group int, flags uintptr) (int, error) {
 	encoded := attr.Append(nil, attr.Size())
 	fd, _, errno := unix.Syscall6(unix.SYS_PERF_EVENT_OPEN, uintptr(unsafe.Pointer(&encoded[0])),
-		uintptr(tid), uintptr(cpu), uintptr(group), unix.PERF_FLAG_FD_CLOEXEC, 0)
+		uintptr(tid), uintptr(cpu), uintptr(group), unix.PERF_FLAG_FD_CLOEXEC|flags, 0)
 	if errno != 0 {
 		return -1, errno
 	}

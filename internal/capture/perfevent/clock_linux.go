@@ -9,10 +9,15 @@ import (
 	"hotbee/internal/format/perfdata"
 )
 
-// UseMonotonicClock puts an event's times on the clock that clock.Now reads.
-func UseMonotonicClock(attr *perfdata.Attr) {
+// UseClock puts an event's times on a clock that this process can read too.
+func UseClock(attr *perfdata.Attr, source clock.Source) {
 	attr.Flags |= perfdata.FlagUseClockID
-	attr.ClockID = clock.ID
+	attr.ClockID = int32(source)
+}
+
+// hasChosenClock reports whether an event is on another clock than the usual one, and so on one that the user chose.
+func hasChosenClock(attr *perfdata.Attr) bool {
+	return attr.Has(perfdata.FlagUseClockID) && clock.Source(attr.ClockID) != clock.Monotonic
 }
 
 // OwnClockOffset is what turns clock.Now into perf's own clock, or 0 if that cannot be told.

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/event"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/format/perfdata"
@@ -49,6 +50,8 @@ func samplingCause(e *event.Event, err error) string {
 		return "its PMU cannot sample that precisely; try fewer p's, or :P"
 	case errors.Is(err, unix.EOPNOTSUPP):
 		return "its PMU cannot sample in this way; try 'hotbee stat'"
+	case errors.Is(err, unix.EINVAL) && hasChosenClock(&e.Attr) && !clock.Source(e.Attr.ClockID).IsSafeInNMI():
+		return "the kernel allows this clock only for events that never come as an NMI, such as cpu-clock; try -k monotonic"
 	case errors.Is(err, unix.EINVAL):
 		return "the kernel rejects it: it may only count, or not fit its group or modifiers; -v shows each attempt"
 	case errors.Is(err, unix.EMFILE):

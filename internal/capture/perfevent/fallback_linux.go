@@ -39,6 +39,7 @@ func (s *Set) request(h *Handle, at Place) (int, error) {
 		Tid:          at.Tid,
 		CPU:          at.CPU,
 		Group:        Any,
+		Cgroup:       h.Cgroup,
 		AnyPrecision: h.Event.MaxPrecise && len(h.Descriptors) == 0,
 		SidesSet:     h.Event.SidesSet,
 	}

@@ -61,6 +61,9 @@ func nextToGiveUp(attr *perfdata.Attr, refusal error) *Feature {
 		return nil
 	}
 	for _, feature := range features {
+		if feature.flags == perfdata.FlagUseClockID && hasChosenClock(attr) {
+			continue
+		}
 		if feature.usedBy(attr) {
 			return feature
 		}

@@ -3,6 +3,7 @@ package perfevent
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -24,6 +25,8 @@ type Request struct {
 	// Attr is changed to what the kernel accepted.
 	Attr            *perfdata.Attr
 	Tid, CPU, Group int
+	// Cgroup, if set, narrows an event on a whole CPU to the tasks in and below this folder.
+	Cgroup *os.File
 	// AnyPrecision lets precise_ip fall until the PMU accepts it.
 	AnyPrecision bool
 	// SidesSet says that the user chose between host and guests, so that no fallback may leave the guests out.
@@ -113,7 +116,9 @@ func (o *Opener) openWithOrWithoutGuests(r Request, attr *perfdata.Attr, change 
 
 func (o *Opener) attempt(r Request, attr *perfdata.Attr, change string) (int, error) {
 	open := o.Kernel
-	if open == nil {
+	if open == nil && r.Cgroup != nil {
+		open = inCgroup(r.Cgroup)
+	} else if open == nil {
 		open = runningKernel
 	}
 	fd, err := open(attr, r.Tid, r.CPU, r.Group)

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/event"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/format/perfdata"
@@ -43,7 +44,7 @@ func TestEventsThatCannotShareAThreadsRingGetAnother(t *testing.T) {
 	twoContexts := func(attr *perfdata.Attr, tid, cpu, group int) (int, error) {
 		real := reportingMappings()
 		if !IsSoftware(attr) {
-			UseMonotonicClock(real)
+			UseClock(real, clock.Monotonic)
 		}
 		return runningKernel(real, tid, cpu, group)
 	}

@@ -3,6 +3,7 @@ package perfevent
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -57,6 +58,8 @@ type Handle struct {
 	Prepare func(Descriptor) error
 	// Apart gives it rings of its own, so that its records and the others' cannot crowd each other out.
 	Apart bool
+	// Cgroup is as in a Request. It must stay open while places are added.
+	Cgroup *os.File
 
 	Descriptors []Descriptor
 

@@ -19,6 +19,10 @@ func ofDepartures(n *profile.Notice) string {
 	case profile.RateLimited:
 		return fmt.Sprintf("sampling %s at %d Hz, the limit that kernel.perf_event_max_sample_rate sets",
 			n.Event, n.Count)
+	case profile.EndedInDelay:
+		return "it all ended before the delay of -D was over, so nothing was measured"
+	case profile.SizeReached:
+		return "the recording stopped on reaching its --max-size of " + term.Bytes(n.Count)
 	}
 	return ""
 }

@@ -44,14 +44,17 @@ func Cgroups() *Extension {
 	}
 }
 
-func presentCgroups() []perfdata.Cgroup {
-	// A sample names a cgroup of the hierarchy that has the perf_event controller.
-	hierarchy := mounts.Of("cgroup", "perf_event")
-	if hierarchy == nil {
-		hierarchy = mounts.Of("cgroup2", "")
+// cgroupMounts are those of the hierarchy that has the perf_event controller, by which events and samples go.
+func cgroupMounts() []mounts.Mount {
+	if hierarchy := mounts.Of("cgroup", "perf_event"); hierarchy != nil {
+		return hierarchy
 	}
+	return mounts.Of("cgroup2", "")
+}
+
+func presentCgroups() []perfdata.Cgroup {
 	var cgroups []perfdata.Cgroup
-	for _, mount := range hierarchy {
+	for _, mount := range cgroupMounts() {
 		for folder := range mount.Folders() {
 			cgroups = append(cgroups, perfdata.Cgroup{ID: folder.Inode, Path: folder.Inside})
 		}

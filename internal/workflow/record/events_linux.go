@@ -31,6 +31,7 @@ type eventSet struct {
 	// Where descriptors are short, it is the first event itself.
 	tracker *Event
 	all     []*Event // in the order of opening, with the tracker
+	cgroups map[*Event]*os.File
 }
 
 func newEventSet(p *Plan, opener *perfevent.Opener) *eventSet {
@@ -49,7 +50,7 @@ func (set *eventSet) firstCanTrack() bool {
 	p := set.plan
 	first := p.Events[0]
 	// Tracking starts first. Samples from then on would show the recorder's own start.
-	if p.SystemWide || slices.Contains(p.Pids, os.Getpid()) {
+	if p.SystemWide || slices.Contains(p.Pids, os.Getpid()) || p.Options.Delay > 0 {
 		return false
 	}
 	isOnAllCPUs := first.CPUs == nil && len(p.Options.Target.CPUs) == 0
@@ -69,6 +70,9 @@ func (set *eventSet) countDescriptors() (count int) {
 func (set *eventSet) tracksApart() bool { return set.tracker != set.plan.Events[0] }
 
 func (set *eventSet) open() error {
+	if err := set.openCgroups(); err != nil {
+		return err
+	}
 	for i, e := range set.all {
 		if e.External {
 			e.IDs = []uint64{externalIDs + uint64(i)}
@@ -105,6 +109,7 @@ func (set *eventSet) openEvent(e *Event) error {
 		return err
 	}
 	e.handle = perfevent.Handle{Event: &e.Event, Prepare: e.Prepare, Apart: e == set.tracker && set.tracksApart()}
+	e.handle.Cgroup = set.cgroups[e]
 	if err := set.Open(&e.handle, scope); err != nil {
 		return err
 	}
@@ -139,7 +144,7 @@ func (set *eventSet) scopeOf(e *Event) (perfevent.Scope, error) {
 		// A task's event can be opened on a CPU that is offline, but no longer be added to its children later.
 		OfflineCPUs: covered(machine.OfflineCPUs(online)),
 		Inherit:     p.Inherit,
-		OnExec:      p.samplesWorkload(),
+		OnExec:      p.samplesWorkload() && (p.Options.Delay == 0 || e == set.tracker),
 	}
 	if p.Options.Target.PerThread && len(scope.CPUs)+len(scope.OfflineCPUs) > 0 {
 		scope.CPUs, scope.OfflineCPUs = []int{perfevent.Any}, nil

@@ -3,6 +3,7 @@ package record
 import (
 	"slices"
 
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/event"
 	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/format/annex"
@@ -32,7 +33,7 @@ type Extension struct {
 	AtWork func(s *Stream, id uint32) error
 	// Ksymbol is called for each piece of code that the kernel makes or withdraws.
 	Ksymbol func(*Stream, perfdata.Ksymbol) error
-	// Started is called when sampling is on and the workload runs.
+	// Started is called when sampling is on and the workload runs. Under Options.Delay, that may be never.
 	Started func(*Stream) error
 	// Tick is called four times a second, whenever a ring or a descriptor in Plan.Wake asks for it, and before End.
 	// That can be hundreds of times a second. It is skipped while the disk is too far behind.
@@ -65,7 +66,9 @@ type Plan struct {
 
 	// Tracking are the flags that ask for side-band records about the target.
 	Tracking perfdata.AttrFlags
-	// PerfClock puts all events on perf's own clock, as hardware traces need, in place of CLOCK_MONOTONIC.
+	// Clock is that of all events. What is timed by clock.Now or by BPF fits only clock.Monotonic.
+	Clock clock.Source
+	// PerfClock puts all events on perf's own clock, as hardware traces need, in place of Clock.
 	PerfClock bool
 	// Features are added to the header. Set them by the time Opened returns.
 	Features perfdata.Features
@@ -88,7 +91,7 @@ type Event struct {
 	External bool
 	// Prepare is called for each descriptor before it is enabled, also on a CPU that comes online later.
 	Prepare func(Descriptor) error
-	// Switch is called right after the descriptors are enabled, before the workload runs,
+	// Switch is called right after the descriptors are enabled, which without a delay is before the workload runs,
 	// and right before they are disabled.
 	Switch func(on bool) error
 

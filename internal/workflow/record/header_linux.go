@@ -28,7 +28,7 @@ func (s *Session) describe(events []perfdata.Event) (perfdata.Features, error) {
 		header.PMUs[pmu.Type] = pmu.Name
 	}
 	if attr := &events[0].Attr; attr.Has(perfdata.FlagUseClockID) {
-		header.Clock = ReadClocks()
+		header.Clock = readClocks(s.plan.Clock)
 	}
 	features := header.Features(events)
 	if header.Clock != nil {
@@ -59,6 +59,8 @@ func groupsOf(events []event.Event) (groups []perfdata.Group) {
 }
 
 // ReadClocks returns the present moment on the events' usual clock and on the wall clock.
-func ReadClocks() *perfdata.ClockReference {
-	return &perfdata.ClockReference{ClockID: clock.ID, WallTime: uint64(time.Now().UnixNano()), RawTime: clock.Now()}
+func ReadClocks() *perfdata.ClockReference { return readClocks(clock.Monotonic) }
+
+func readClocks(source clock.Source) *perfdata.ClockReference {
+	return &perfdata.ClockReference{ClockID: int32(source), WallTime: uint64(time.Now().UnixNano()), RawTime: source.Now()}
 }

@@ -27,12 +27,22 @@ type Options struct {
 	// Command is run while recording, and ends it. It is what gets sampled unless Target names something.
 	Command  Command
 	Duration time.Duration
+	// Delay puts off the samples, and the Duration with them. Mappings and programs are followed meanwhile.
+	Delay time.Duration
+	// MaxBytes ends the recording once that much has been written, over all windows.
+	MaxBytes int64
 
 	Events    []string // each as one -e
 	Frequency uint64   // in Hz, or MaxFrequency
 	Period    uint64
 	CallGraph CallGraph
 	RingPages int // a power of two
+	Fields    Fields
+	Level     Level
+	// Clock names the clock of all times, as perf's -k does. The default is CLOCK_MONOTONIC.
+	Clock string
+	// Switches adds a record for each context switch of the target.
+	Switches bool
 
 	Trace TraceOptions
 	// Kcore is where to copy the kernel's code from, usually /proc/kcore. Path is then a folder, as perf lays it out.
@@ -66,8 +76,12 @@ func (o *Options) catchesPrograms() bool { return o.OnlyPrograms == nil && !o.On
 
 // Target is what to sample. Pids and Tids add up. With either, CPUs only narrows where they are sampled.
 type Target struct {
-	Pids    []int // with all their threads, and the children that they start
-	Tids    []int // these threads alone; they may be this process's own
+	Pids []int // with all their threads, and the children that they start
+	Tids []int // these threads alone; they may be this process's own
+	// UID, if not nil, adds the processes that this user has at the start.
+	UID *uint32
+	// Cgroups narrow AllCPUs or CPUs: one for all events, or one for each, where "" narrows nothing.
+	Cgroups []string
 	AllCPUs bool
 	CPUs    []int
 	// NoInherit leaves out the threads and processes that are started later.
@@ -76,8 +90,25 @@ type Target struct {
 	PerThread bool
 }
 
-func (t *Target) namesTasks() bool { return len(t.Pids)+len(t.Tids) > 0 }
+func (t *Target) namesTasks() bool { return len(t.Pids)+len(t.Tids) > 0 || t.UID != nil }
 func (t *Target) systemWide() bool { return !t.namesTasks() && (t.AllCPUs || len(t.CPUs) > 0) }
+
+// Fields are what samples have beyond the usual.
+type Fields struct {
+	Data   bool // the address of the data and its source, with the mappings that explain it
+	Raw    bool // for every event, and not only for tracepoints
+	Period bool // even where it is fixed
+}
+
+// Level is the privilege level that all events are kept to.
+type Level int
+
+// The levels.
+const (
+	AnyLevel Level = iota
+	UserLevel
+	KernelLevel
+)
 
 // The rates that Options.Frequency has names for.
 const (

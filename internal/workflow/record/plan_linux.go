@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"hotbee/internal/base/cpulist"
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/event"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/perfevent"
@@ -85,6 +86,14 @@ func (p *Plan) resolveTasks(target *Target) error {
 		}
 		pids = append(pids, pid)
 	}
+	if target.UID != nil {
+		owned, threads, err := p.tasksOf(*target.UID)
+		if err != nil {
+			return err
+		}
+		pids = append(pids, owned...)
+		tids = append(tids, threads...)
+	}
 	slices.Sort(pids)
 	slices.Sort(tids)
 	p.Pids, p.Tids = slices.Compact(pids), slices.Compact(tids)
@@ -120,6 +129,12 @@ func (p *Plan) chooseEvents() error {
 	if err := each(p.Options.Extensions, func(e *Extension) func(*Plan) error { return e.Plan }, p); err != nil {
 		return err
 	}
+	if p.PerfClock && p.Options.Clock != "" {
+		return errors.New("a hardware trace is on perf's own clock, so it cannot go with -k")
+	}
+	if err := p.checkNarrowing(); err != nil {
+		return err
+	}
 	for _, e := range p.Events {
 		if len(p.Events) > 1 {
 			e.Attr.SampleType |= perfdata.SampleIdentifier
@@ -140,7 +155,14 @@ func (p *Plan) parse(spec string) ([]*Event, error) {
 	if spec == event.Default {
 		return p.defaultEvents()
 	}
-	return p.ParseEvents(spec)
+	events, err := p.ParseEvents(spec)
+	if err != nil {
+		return nil, err
+	}
+	if timer, ok := event.FallbackOf(spec); ok && !p.maySampleCycles() {
+		return p.replace(spec, timer)
+	}
+	return events, nil
 }
 
 // ParseEvents reads events as perf spells them, without asking any extension.
@@ -155,15 +177,24 @@ func (p *Plan) ParseEvents(spec string) ([]*Event, error) {
 
 // defaultEvents are cycles, as precise as can be, or a timer where no counter can interrupt.
 func (p *Plan) defaultEvents() ([]*Event, error) {
-	events, err := p.ParseEvents(event.Default)
-	if err != nil || !p.session.opener.MaySample(event.Default, events[0].Attr) {
-		p.session.notify(profile.Notice{Kind: profile.EventReplaced, Event: event.Default, Names: []string{event.Fallback}})
-		return p.ParseEvents(event.Fallback)
+	if !p.maySampleCycles() {
+		return p.replace(event.Default, event.Fallback)
 	}
+	events, err := p.ParseEvents(event.Default)
 	for _, e := range events {
 		e.MaxPrecise = true
 	}
-	return events, nil
+	return events, err
+}
+
+func (p *Plan) maySampleCycles() bool {
+	events, err := p.ParseEvents(event.Default)
+	return err == nil && p.session.opener.MaySample(event.Default, events[0].Attr)
+}
+
+func (p *Plan) replace(asked, timer string) ([]*Event, error) {
+	p.session.notify(profile.Notice{Kind: profile.EventReplaced, Event: asked, Names: []string{timer}})
+	return p.ParseEvents(timer)
 }
 
 func (p *Plan) configure(events []*Event) error {
@@ -173,6 +204,9 @@ func (p *Plan) configure(events []*Event) error {
 		attr.SampleType |= basicFields
 		attr.ReadFormat |= perfdata.ReadID | perfdata.ReadLost
 		attr.Flags |= perfdata.FlagSampleIDAll
+		if err := p.setLevel(e); err != nil {
+			return err
+		}
 		if isTraceEvent(e) {
 			// It takes no samples of its own.
 			attr.SampleType &^= perfdata.SamplePeriod
@@ -198,6 +232,7 @@ func (p *Plan) configure(events []*Event) error {
 		if !e.Member || !leaderReads {
 			p.setRate(e)
 		}
+		p.addFields(attr)
 		if err := p.setCallGraph(e); err != nil {
 			return err
 		}
@@ -277,8 +312,34 @@ func (p *Plan) setCallGraph(e *Event) error {
 	return nil
 }
 
+func (p *Plan) addFields(attr *perfdata.Attr) {
+	fields := p.Options.Fields
+	if fields.Data {
+		attr.SampleType |= perfdata.SampleAddr | perfdata.SampleDataSrc
+		p.Tracking |= perfdata.FlagMmapData
+	}
+	if fields.Raw {
+		attr.SampleType |= perfdata.SampleRaw
+	}
+	if fields.Period {
+		attr.SampleType |= perfdata.SamplePeriod
+	}
+}
+
+// CheckClock refuses what Options.Clock cannot be.
+func CheckClock(name string) error {
+	_, err := clock.Named(name)
+	return err
+}
+
+// chooseClock comes before the extensions see the plan.
+func (p *Plan) chooseClock() (err error) {
+	p.Clock, err = clock.Named(cmp.Or(p.Options.Clock, "monotonic"))
+	return err
+}
+
 func (p *Plan) setClock(attr *perfdata.Attr) {
 	if !p.PerfClock {
-		perfevent.UseMonotonicClock(attr)
+		perfevent.UseClock(attr, p.Clock)
 	}
 }

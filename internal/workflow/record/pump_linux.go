@@ -23,9 +23,10 @@ const (
 
 // pump is the state of the goroutine that empties the rings.
 type pump struct {
-	// When sampling started, and when each kind of work was last done.
+	// When sampling started or is to start, and when each kind of work was last done.
 	startedAt, windowAt, tickAt, secondAt, roundAt, programsAt time.Time
 
+	sampling       bool // the delay is over
 	inRound        bool // records have been written since the last FINISHED_ROUND
 	loadRecords    []byte
 	announcedLost  uint64 // by the LOST records of the samples' rings
@@ -36,10 +37,11 @@ type pump struct {
 
 func (s *Session) run() {
 	s.windowAt = s.startedAt
-	s.tickAt = s.startedAt
-	s.secondAt = s.startedAt
+	s.tickAt = time.Now()
+	s.secondAt = s.tickAt
 	for {
 		s.wait()
+		s.startIfDue()
 		if s.shouldStop() {
 			break
 		}
@@ -70,6 +72,9 @@ func (s *Session) wait() {
 		return
 	}
 	timeout := tickInterval - time.Since(s.tickAt)
+	if !s.sampling {
+		timeout = min(timeout, time.Until(s.startedAt))
+	}
 	if s.options.Duration > 0 {
 		timeout = min(timeout, s.options.Duration-time.Since(s.startedAt))
 	}
@@ -310,8 +315,9 @@ func (s *Session) lostByTracker() uint64 {
 
 func (s *Session) beginWindow() {
 	stream := s.stream
+	seesAllTasks := s.plan.SystemWide && len(s.options.Target.Cgroups) == 0
 	s.sink.begin(&annex.Start{
-		Time: s.now(), SystemWide: s.plan.SystemWide, Pid: int32(s.plan.Pid), LossesApart: s.events.tracksApart(),
+		Time: s.now(), SystemWide: seesAllTasks, Pid: int32(s.plan.Pid), LossesApart: s.events.tracksApart(),
 	})
 	stream.open = true
 	for _, notice := range s.summary.Notes {

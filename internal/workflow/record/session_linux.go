@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/host"
 	"hotbee/internal/capture/launch"
 	"hotbee/internal/capture/loadfeed"
@@ -156,7 +155,7 @@ func (s *Session) tell(notice profile.Notice) {
 }
 
 // now is the time on the events' clock.
-func (s *Session) now() uint64 { return clock.Now() + s.clockOffset }
+func (s *Session) now() uint64 { return s.plan.Clock.Now() + s.clockOffset }
 
 func (s *Session) samplesKernel() bool {
 	for _, e := range s.plan.Events {

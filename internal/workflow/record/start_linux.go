@@ -55,6 +55,12 @@ func newSession(options Options) *Session {
 		session:  s,
 	}
 	s.options.Extensions = append(slices.Clip(options.Extensions), s.tracer.extension())
+	if options.Switches {
+		s.plan.Tracking |= perfdata.FlagContextSwitch
+	}
+	if options.MaxBytes > 0 {
+		s.options.Extensions = append(s.options.Extensions, s.sizeLimit())
+	}
 	if options.Kcore != "" {
 		s.options.Extensions = append(s.options.Extensions, new(kernelCopier).extension())
 	}
@@ -64,6 +70,9 @@ func newSession(options Options) *Session {
 // prepare opens everything, and starts nothing.
 func (s *Session) prepare() (err error) {
 	p := s.plan
+	if err := p.chooseClock(); err != nil {
+		return err
+	}
 	s.poller, err = perfevent.NewPoller()
 	if err != nil {
 		return err
@@ -115,7 +124,8 @@ func (s *Session) prepare() (err error) {
 func (s *Session) openLoadFeed() {
 	onlySome := s.options.OnlyPrograms != nil
 	feed, err := loadfeed.Open(loadfeed.Options{
-		Opener: s.opener, Host: s.host, PerfClock: s.plan.PerfClock, SkipPrograms: onlySome, Sparing: s.options.OnlyAtWork,
+		Opener: s.opener, Host: s.host, Clock: s.plan.Clock, PerfClock: s.plan.PerfClock,
+		SkipPrograms: onlySome, Sparing: s.options.OnlyAtWork,
 	})
 	if err == nil {
 		s.loads = feed
@@ -134,13 +144,11 @@ func (s *Session) begin() error {
 		return err
 	}
 	// Sampling starts after the preamble, so that the rings do not overflow while nothing empties them.
-	s.startedAt = time.Now()
-	if err := s.events.Enable(); err != nil {
-		return err
-	}
-	// A filter writes to the events' rings, so it starts after them, or its first samples would be dropped.
-	if err := s.events.switchAll(true); err != nil {
-		return err
+	s.startedAt = time.Now().Add(s.options.Delay)
+	if s.options.Delay == 0 {
+		if err := s.startSampling(); err != nil {
+			return err
+		}
 	}
 	// The workload is released after all that watches it, so that its first instruction is covered.
 	if s.workload != nil {
@@ -158,8 +166,33 @@ func (s *Session) begin() error {
 	for _, notice := range s.notices {
 		s.tell(notice)
 	}
-	s.fail(each(s.options.Extensions, func(e *Extension) func(*Stream) error { return e.Started }, s.stream))
+	if s.sampling {
+		s.announceStart()
+	}
 	return nil
+}
+
+func (s *Session) startSampling() error {
+	s.sampling = true
+	if err := s.events.Enable(); err != nil {
+		return err
+	}
+	// A filter writes to the events' rings, so it starts after them, or its first samples would be dropped.
+	return s.events.switchAll(true)
+}
+
+func (s *Session) announceStart() {
+	s.fail(each(s.options.Extensions, func(e *Extension) func(*Stream) error { return e.Started }, s.stream))
+}
+
+// startIfDue ends Options.Delay.
+func (s *Session) startIfDue() {
+	if s.sampling || time.Now().Before(s.startedAt) {
+		return
+	}
+	s.startedAt = time.Now()
+	s.fail(s.startSampling())
+	s.announceStart()
 }
 
 // writePreamble describes the code and the processes that exist already. Each kind

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"hotbee/internal/format/annex"
+	"hotbee/internal/profile"
 )
 
 // finish is the pump's last work.
@@ -12,7 +13,11 @@ func (s *Session) finish() {
 	s.fail(s.events.switchAll(false))
 	// The events stop before the last pass, so that it leaves nothing in the rings.
 	s.events.Disable()
-	s.summary.Duration = time.Since(s.startedAt)
+	if s.sampling {
+		s.summary.Duration = time.Since(s.startedAt)
+	} else {
+		s.stream.Note(profile.Notice{Kind: profile.EndedInDelay})
+	}
 
 	// The watcher's queue may hold more programs than one pass takes. The deadline is for a loader that never stops.
 	deadline := time.Now().Add(tickInterval)
@@ -75,6 +80,7 @@ func (s *Session) releaseKernel() {
 	s.loads.Close()
 	if s.events != nil {
 		s.events.Close()
+		s.events.closeCgroups()
 	}
 	if s.poller != nil {
 		s.poller.Close()

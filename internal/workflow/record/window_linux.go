@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
@@ -35,7 +36,7 @@ func (k *sink) newWindow(start *annex.Start) (*window, error) {
 	w := &window{start: start.Time, names: k.names}
 	// The wall clock may have been set since the window before.
 	if k.features[perfdata.FeatureClockData] != nil {
-		header := perfdata.Header{Clock: ReadClocks()}
+		header := perfdata.Header{Clock: readClocks(clock.Source(k.events[0].Attr.ClockID))}
 		k.features[perfdata.FeatureClockData] = header.Features(nil)[perfdata.FeatureClockData]
 	}
 	var err error

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"hotbee/internal/capture/clock"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/capture/runstats"
 	"hotbee/internal/format/annex"
@@ -53,6 +54,9 @@ func add(options *record.Options) *counter {
 func (c *counter) open(plan *record.Plan) (err error) {
 	if plan.PerfClock {
 		return errors.New("--bpf-stats cannot be combined with a hardware trace, which is on another clock")
+	}
+	if plan.Clock != clock.Monotonic {
+		return errors.New("--bpf-stats times its counts by the monotonic clock, so -k cannot name another")
 	}
 	c.poller, err = runstats.NewPoller()
 	if err != nil {
