@@ -36,6 +36,7 @@ type statFlags struct {
 	separator, output         string
 	json, verbose             bool
 	repeat                    int
+	habits                    statHabits
 	// doubts are warnings about the command line.
 	doubts []profile.Notice
 }
@@ -68,6 +69,9 @@ It ends with the command, the processes, --duration, Ctrl-C or SIGTERM. The exit
 			if err := f.complete(args); err != nil {
 				return usageError(err)
 			}
+			if f.verbose {
+				f.options.Verbose = a.note
+			}
 			err := f.run(a, cmd)
 			if f.verbose {
 				a.showVerifierLog(err)
@@ -91,7 +95,8 @@ It ends with the command, the processes, --duration, Ctrl-C or SIGTERM. The exit
 	flags.BoolVar(&o.ReturnProbes, "return-probes", false,
 		"see returns more cheaply, on your word that the target neither switches stacks nor unwinds them; not for Go")
 	f.filters = addFilterFlags(cmd)
-	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show the verifier's whole log if it rejects a filter")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false,
+		"show each attempt to open an event, and the verifier's whole log if it rejects a filter")
 	flags.BoolVar(&o.UserOnly, "user", false, "count in user mode only, as :u does")
 	flags.BoolVar(&o.UserOnly, "all-user", false, "the same as --user")
 	flags.IntSliceVarP(&o.Pids, "pid", "p", nil, "count these running processes (`PID,...`)")
@@ -110,6 +115,7 @@ It ends with the command, the processes, --duration, Ctrl-C or SIGTERM. The exit
 	flags.StringVarP(&f.output, "output", "o", "", "write the result to this `FILE`")
 	declareFiles(cmd, writesResult, "output")
 	flags.BoolVar(&f.json, "json", false, "print JSON; with -I, a line for each interval and one for the sum")
+	f.habits.register(cmd, f)
 	return cmd
 }
 
@@ -117,7 +123,7 @@ func (f *statFlags) complete(command []string) (err error) {
 	o := &f.options
 	o.Command = command
 	o.Programs = slices.Concat(o.Programs, f.perfPrograms)
-	if f.json && !f.writesFile() {
+	if (f.json || f.habits.perfJSON) && !f.writesFile() {
 		o.Stdout = os.Stderr
 	}
 	f.separator = strings.ReplaceAll(f.separator, `\t`, "\t")
@@ -146,6 +152,9 @@ func (f *statFlags) complete(command []string) (err error) {
 		if err != nil || o.Interval < time.Millisecond {
 			return fmt.Errorf("-I takes a time of 1 ms or more, such as 1000 or 2s, not %q", f.interval)
 		}
+	}
+	if err := f.habits.apply(f); err != nil {
+		return err
 	}
 	return f.check()
 }
@@ -179,7 +188,7 @@ func (f *statFlags) check() error {
 	case o.ReturnProbes && o.AllCPUs:
 		return errors.New("--return-probes would change the stacks of every process, so it cannot go with -a")
 	case f.repeat < 1:
-		return errors.New("--repeat takes a number of 1 or more")
+		return errors.New("--repeat takes a number of 1 or more; for perf's 0, give a large one and end it with Ctrl-C")
 	case f.repeat > 1 && len(o.Command) == 0:
 		return errors.New("--repeat needs a command to repeat")
 	case f.repeat > 1 && (hasFuncs || hasPrograms || o.PerThread || o.Interval > 0):
@@ -196,7 +205,11 @@ func (f *statFlags) run(a *app, cmd *cobra.Command) error {
 	if f.output == "" || f.output == "-" {
 		return f.count(a, cmd, func(result *counts.Result) error { return f.print(a.stdout, result) })
 	}
-	file, err := outfile.Open(f.output, outfile.Shared, perfdata.IsRecording)
+	open := outfile.Open
+	if f.habits.appends {
+		open = outfile.Append
+	}
+	file, err := open(f.output, outfile.Shared, perfdata.IsRecording)
 	if err != nil {
 		return err
 	}
@@ -258,10 +271,12 @@ func (f *statFlags) print(out io.Writer, r *counts.Result) error {
 		return jsonview.Stat(out, r, f.view.Histogram, isStreamed)
 	case isStreamed && !r.IsInterval && (f.separator != "" || r.Mode == counts.Plain):
 		return nil // as in perf, the intervals are all
+	case f.habits.perfJSON:
+		return jsonview.PerfStat(out, r)
 	case f.separator != "":
 		return text.StatCSV(out, r, f.separator)
 	case r.IsInterval:
-		return text.StatInterval(out, r, term.StyleOf(out))
+		return text.StatInterval(out, r, f.view, term.StyleOf(out))
 	case isStreamed:
 		fmt.Fprintln(out)
 	}

@@ -58,7 +58,7 @@ type Result struct {
 // Command is how the workload ended.
 type Command struct {
 	Status int
-	// IsTarget says that it was what was counted. Only then are its CPU times given.
+	// IsTarget says that it was what was counted, from start to end. Only then are its CPU times given.
 	IsTarget     bool
 	User, System time.Duration
 }

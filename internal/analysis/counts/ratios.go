@@ -20,6 +20,11 @@ var quotients = map[string]struct {
 	"cache-misses":            {"cache_miss_percent", "cache-references", "% of all cache refs", 100},
 	"stalled-cycles-frontend": {"frontend_idle_percent", "cycles", "% frontend cycles idle", 100},
 	"stalled-cycles-backend":  {"backend_idle_percent", "cycles", "% backend cycles idle", 100},
+	"L1-dcache-load-misses":   {"l1d_miss_percent", "L1-dcache-loads", "% of all L1-dcache accesses", 100},
+	"L1-icache-load-misses":   {"l1i_miss_percent", "L1-icache-loads", "% of all L1-icache accesses", 100},
+	"LLC-load-misses":         {"llc_miss_percent", "LLC-loads", "% of all LL-cache accesses", 100},
+	"dTLB-load-misses":        {"dtlb_miss_percent", "dTLB-loads", "% of all dTLB cache accesses", 100},
+	"iTLB-load-misses":        {"itlb_miss_percent", "iTLB-loads", "% of all iTLB cache accesses", 100},
 }
 
 // Ratio derives the usual figure from one event of a target, if what it needs was counted too.
@@ -40,7 +45,7 @@ func (r *Result) Ratio(t *Target, index int) (Ratio, bool) {
 		}
 		return amount(c) / amount(&t.Counters[i]), true
 	}
-	if !c.Known {
+	if !c.Known || e.isTool() {
 		return Ratio{}, false
 	}
 	if q, ok := quotients[e.Generic]; ok {

@@ -36,11 +36,7 @@ func OnThreads(tids []int) perfevent.Scope {
 }
 
 // Open opens each event in each place. An event that the machine lacks is no error: its Counter says so.
-func Open(events []event.Event, scope perfevent.Scope) (*Set, error) {
-	return open(&perfevent.Opener{}, events, scope)
-}
-
-func open(opener *perfevent.Opener, events []event.Event, scope perfevent.Scope) (*Set, error) {
+func Open(opener *perfevent.Opener, events []event.Event, scope perfevent.Scope) (*Set, error) {
 	s := &Set{events: perfevent.Set{Opener: opener}}
 	for _, e := range events {
 		c := &Counter{Event: e}

@@ -45,7 +45,7 @@ func TestEachEventCountsWhereItCan(t *testing.T) {
 		{OnCPUs([]int{0, 1}), [][]perfevent.Place{nil, {{Tid: every, CPU: 1}}, uncore}},
 		{OnThreads([]int{100}), [][]perfevent.Place{nil, {{Tid: 100, CPU: every}}, uncore}},
 	} {
-		set, err := open(&perfevent.Opener{Kernel: softwareOnly}, events, c.scope)
+		set, err := Open(&perfevent.Opener{Kernel: softwareOnly}, events, c.scope)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -63,7 +63,7 @@ func TestCountingBeginsAtStart(t *testing.T) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	taskClock := event.Event{Attr: perfdata.Attr{Type: perfdata.PMUSoftware, Config: perfdata.SoftwareTaskClock}}
-	set, err := Open([]event.Event{taskClock}, OnThreads([]int{unix.Gettid()}))
+	set, err := Open(&perfevent.Opener{}, []event.Event{taskClock}, OnThreads([]int{unix.Gettid()}))
 	if err != nil {
 		t.Fatal(err)
 	}

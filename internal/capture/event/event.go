@@ -3,6 +3,7 @@
 package event
 
 import (
+	"fmt"
 	"slices"
 
 	"hotbee/internal/format/perfdata"
@@ -14,6 +15,17 @@ const (
 	Default  = "cycles"
 	Fallback = "cpu-clock"
 )
+
+// toolEvents are times that stat takes itself, and no counter does.
+var toolEvents = []string{"duration_time", "user_time", "system_time"}
+
+// CheckSampled refuses an event that can only be counted.
+func (e *Event) CheckSampled() error {
+	if e.IsTool {
+		return fmt.Errorf("%s has no samples; 'hotbee stat -e %[1]s' prints it", e.Name)
+	}
+	return nil
+}
 
 // Event is one thing to count or sample.
 type Event struct {
@@ -43,6 +55,8 @@ type Event struct {
 	Unit  string
 
 	Tracepoint *tracefmt.Format
+
+	IsTool bool // one of toolEvents, which has no Attr
 
 	// Only ParseWithFilters gives these two. Their Attr has no type yet.
 	Probe *Probe

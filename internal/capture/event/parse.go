@@ -55,6 +55,9 @@ func (c *Catalog) group(group spelledGroup) ([]Event, error) {
 		if group.braces && isFile(s.head) {
 			return nil, fmt.Errorf("event %q: a file of filters cannot be in a group; name it beside the group", s.text)
 		}
+		if group.braces && slices.Contains(toolEvents, s.head) {
+			return nil, fmt.Errorf("event %q: it needs no counter, so it cannot be in a group; name it beside the group", s.text)
+		}
 		members = append(members, resolved...)
 	}
 	var events []Event
@@ -118,6 +121,12 @@ func (c *Catalog) resolve(s spelled) ([]unfinished, error) {
 	name, suffix, hasSuffix := strings.Cut(s.head, ":")
 	if pmus := c.matchPMUs(name); s.hasTerms && !hasSuffix && len(pmus) > 0 {
 		return c.onPMUs(pmus, s, s.terms)
+	}
+	if slices.Contains(toolEvents, name) {
+		if s.text != name {
+			return nil, errors.New("it takes no modifiers or terms")
+		}
+		return []unfinished{{Event: Event{Name: name, Unit: "ns", IsTool: true}}}, nil
 	}
 	attr, isGeneric := perfdata.GenericEvent(name)
 	named := slices.DeleteFunc(slices.Clone(c.PMUs()), func(p *PMU) bool {

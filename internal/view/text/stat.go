@@ -19,13 +19,15 @@ import (
 type StatOptions struct {
 	Histogram bool
 	Slowest   int
+	// Ungrouped leaves the thousands' separators out of plain counts.
+	Ungrouped bool
 }
 
 // Stat prints the counts of a whole measurement.
 func Stat(w io.Writer, r *counts.Result, options StatOptions, style term.Style) error {
 	out := &strings.Builder{}
 	if r.Mode == counts.Plain {
-		statPlain(out, r, style)
+		statPlain(out, r, options, style)
 	} else {
 		statCalls(out, r, options, style)
 	}
@@ -33,14 +35,14 @@ func Stat(w io.Writer, r *counts.Result, options StatOptions, style term.Style) 
 	return err
 }
 
-func statPlain(out *strings.Builder, r *counts.Result, style term.Style) {
+func statPlain(out *strings.Builder, r *counts.Result, options StatOptions, style term.Style) {
 	whole := &r.Targets[0]
 	runs := ""
 	if r.Repeats != nil {
 		runs = " (" + term.Plural(len(r.Repeats.Elapsed), "run") + ")"
 	}
 	fmt.Fprintf(out, "\n Performance counter stats for '%s'%s:\n\n", style.Bold(term.Clean(whole.Name)), runs)
-	statPlainRows(out, r, "", style)
+	statPlainRows(out, r, "", options, style)
 	if len(whole.Filtered) > 0 {
 		fmt.Fprintf(out, "\n %s\n", style.Dim(term.CleanLines(strings.Join(whole.Filtered, "\n "))))
 	}
@@ -69,18 +71,10 @@ func statSpread(series counts.Series) string {
 	return ""
 }
 
-// statRows are a target's threads where those were asked for in plain counting, which then shows no sum.
-func statRows(r *counts.Result) []counts.Target {
-	if r.Mode == counts.Plain && len(r.Targets[0].Threads) > 0 {
-		return r.Targets[0].Threads
-	}
-	return r.Targets
-}
-
 func threadLabel(t *counts.Target) string { return term.Clean(t.Name) + "-" + strconv.Itoa(t.Tid) }
 
-func statPlainRows(out *strings.Builder, r *counts.Result, prefix string, style term.Style) {
-	for _, t := range statRows(r) {
+func statPlainRows(out *strings.Builder, r *counts.Result, prefix string, options StatOptions, style term.Style) {
+	for _, t := range r.Rows() {
 		for i, e := range r.Events {
 			line := prefix
 			c := &t.Counters[i]
@@ -88,7 +82,7 @@ func statPlainRows(out *strings.Builder, r *counts.Result, prefix string, style 
 				line += fmt.Sprintf("%24s", threadLabel(&t))
 			}
 			value, unit := plainValue(e, c)
-			if c.Known {
+			if c.Known && !options.Ungrouped {
 				value = groupDigits(value)
 			}
 			line += fmt.Sprintf("%18s %-4s %-32s", value, term.Clean(unit), term.Clean(e.Name))
@@ -120,18 +114,14 @@ func groupDigits(value string) string {
 
 // plainValue spells a total as perf stat does.
 func plainValue(e counts.Event, c *counts.Counter) (value, unit string) {
-	if e.IsTime {
-		e.Scale, e.Unit = 1e-6, "msec"
-	}
+	scale, unit := e.PlainUnit()
 	switch {
-	case e.Unsupported:
-		return "<not supported>", e.Unit
-	case !c.Known:
-		return "<not counted>", e.Unit
-	case e.Scale != 0:
-		return strconv.FormatFloat(float64(c.Total)*e.Scale, 'f', 2, 64), e.Unit
+	case !c.Known || e.Unsupported:
+		return e.Absence(), unit
+	case scale != 0:
+		return strconv.FormatFloat(float64(c.Total)*scale, 'f', 2, 64), unit
 	}
-	return strconv.FormatUint(c.Total, 10), e.Unit
+	return strconv.FormatUint(c.Total, 10), unit
 }
 
 func statCalls(out *strings.Builder, r *counts.Result, options StatOptions, style term.Style) {

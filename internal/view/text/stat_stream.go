@@ -12,13 +12,13 @@ import (
 )
 
 // StatInterval prints one interval, in columns that line up with those of the others.
-func StatInterval(w io.Writer, r *counts.Result, style term.Style) error {
+func StatInterval(w io.Writer, r *counts.Result, options StatOptions, style term.Style) error {
 	out := &strings.Builder{}
 	if r.Mode == counts.Plain {
 		if r.Start == 0 {
 			fmt.Fprintln(out, style.Dim("#           time            counts unit events"))
 		}
-		statPlainRows(out, r, fmt.Sprintf("%16.9f", r.End.Seconds()), style)
+		statPlainRows(out, r, fmt.Sprintf("%16.9f", r.End.Seconds()), options, style)
 	} else {
 		statIntervalCalls(out, r, style)
 	}
@@ -83,7 +83,7 @@ func StatCSV(w io.Writer, r *counts.Result, separator string) error {
 	if r.Mode != counts.Plain && r.Start == 0 {
 		write(atTitle, []string{"name", "thread", "calls", "unfinished", "event"}, statColumns, []string{"bias"})
 	}
-	for _, t := range statRows(r) {
+	for _, t := range r.Rows() {
 		for i := range r.Events {
 			if r.Mode == counts.Plain {
 				write(at, plainFields(r, &t, i))

@@ -200,6 +200,9 @@ func (p *Plan) replace(asked, timer string) ([]*Event, error) {
 func (p *Plan) configure(events []*Event) error {
 	leaderReads := false
 	for _, e := range events {
+		if err := e.CheckSampled(); err != nil {
+			return err
+		}
 		attr := &e.Attr
 		attr.SampleType |= basicFields
 		attr.ReadFormat |= perfdata.ReadID | perfdata.ReadLost

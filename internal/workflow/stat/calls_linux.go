@@ -50,6 +50,8 @@ func (c *calls) openCounters() error {
 
 func canCountPerCall(e *filtering.Event) error {
 	switch {
+	case e.IsTool:
+		return fmt.Errorf("%s is for plain counting; calls have their wall time, and -e task-clock", e.Name)
 	case e.Filter != nil && !isHook(*e):
 		return fmt.Errorf("%s cannot have a filter with --func or --prog; tracepoints and probes can", e.Name)
 	case e.PMU != nil && e.PMU.Uncore:

@@ -31,6 +31,8 @@ type sources struct {
 // isHook says whether BPF alone counts an event, with no perf event beside it.
 func isHook(e filtering.Event) bool { return e.Filter != nil && e.Filter.IsHook() }
 
+func needsCounter(e filtering.Event) bool { return !isHook(e) && !e.IsTool }
+
 // adjustFunc may change an event, or refuse it.
 type adjustFunc func(*filtering.Event) error
 
@@ -47,11 +49,14 @@ func (s *sources) open(session *Session, defaults string, scope perfevent.Scope,
 		if err := adjust(&events[i]); err != nil {
 			return err
 		}
-		if !isHook(events[i]) {
+		if events[i].IsTool && events[i].Filter != nil {
+			return fmt.Errorf("%s cannot have a filter; give it an -e of its own", events[i].Name)
+		}
+		if needsCounter(events[i]) {
 			perfEvents = append(perfEvents, events[i].Event)
 		}
 	}
-	s.perf, err = counter.Open(perfEvents, scope)
+	s.perf, err = counter.Open(&perfevent.Opener{Log: session.options.Verbose}, perfEvents, scope)
 	if err != nil {
 		return err
 	}
@@ -60,7 +65,7 @@ func (s *sources) open(session *Session, defaults string, scope perfevent.Scope,
 	}
 	opened := s.perf.Counters
 	for _, e := range events {
-		if isHook(e) {
+		if !needsCounter(e) {
 			s.list = append(s.list, source{&counter.Counter{Event: e.Event}, e.Filter})
 		} else {
 			s.list = append(s.list, source{opened[0], e.Filter})

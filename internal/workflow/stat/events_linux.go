@@ -17,11 +17,23 @@ const (
 	softwareEvents = "task-clock,page-faults,context-switches"
 )
 
+// detailedEvents are what each -d adds.
+var detailedEvents = []string{
+	"L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
+	"L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-misses",
+	"L1-dcache-prefetches,L1-dcache-prefetch-misses",
+}
+
 // resolveEvents returns the events that were asked for, or else the given ones.
 func (s *Session) resolveEvents(catalog *event.Catalog, defaults string) ([]filtering.Event, error) {
 	request := s.options.Events
-	if len(request.Events) == 0 {
+	if len(request.Events) == 0 && !s.options.NoDefaults {
 		request.Events = []string{defaults}
+	}
+	details := detailedEvents[:min(s.options.Detail, len(detailedEvents))]
+	request.Events = slices.Concat(request.Events, details)
+	if len(request.Events) == 0 {
+		return nil, nil
 	}
 	if tasks := slices.Concat(s.options.Pids, s.options.Tids); len(tasks) > 0 {
 		request.Scope.Pid = procfs.RunningThread(tasks[0])
@@ -50,7 +62,9 @@ func describe(c *counter.Counter) counts.Event {
 		Levels:      uint64(c.Attr.Flags & levels),
 	}
 	switch {
-	case c.Attr.Type == perfdata.PMUHardware:
+	case c.IsTool:
+		e.Generic = c.Name
+	case c.Attr.Type == perfdata.PMUHardware || c.Attr.Type == perfdata.PMUCache:
 		e.Generic = c.Attr.GenericName()
 		e.Levels |= c.Attr.Config >> pmuBits << pmuBits
 	case c.Attr.Type == perfdata.PMUSoftware && c.Attr.Config <= perfdata.SoftwareTaskClock:

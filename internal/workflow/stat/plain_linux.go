@@ -67,7 +67,7 @@ func (p *plain) scope() (perfevent.Scope, error) {
 	}
 	scope := counter.OnThreads(tids)
 	scope.Inherit = !options.NoInherit
-	scope.OnExec = options.targetsCommand()
+	scope.OnExec = options.targetsCommand() && options.Delay == 0
 	return scope, err
 }
 

@@ -3,6 +3,7 @@ package stat
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -30,13 +31,21 @@ type Options struct {
 
 	Funcs, Programs []string
 	Events          filtering.Request
-	UserOnly        bool
-	PerThread       bool
+	// NoDefaults counts nothing unless Events asks for it. Detail adds events of the caches, in up to three steps.
+	NoDefaults bool
+	Detail     int
+	UserOnly   bool
+	PerThread  bool
 	// ReturnProbes is the user's word that the target does not mind changed return addresses.
 	ReturnProbes bool
 
-	Duration, Interval time.Duration
-	OnInterval         func(*counts.Result) error
+	// Delay puts off the counting, and the Duration and the intervals with it.
+	Delay, Duration, Interval time.Duration
+	// MaxIntervals ends the counting, but not the command.
+	MaxIntervals int
+	OnInterval   func(*counts.Result) error
+	// Verbose hears of each attempt to open an event. It may be nil.
+	Verbose func(message string)
 }
 
 func (o *Options) targetsCommand() bool {
@@ -64,7 +73,11 @@ type Session struct {
 	instrument instrument
 	warnings   []profile.Notice
 	began      uint64        // by clock.Now
-	heldFor    time.Duration // the CPU time that the workload's process took before its exec
+	reported   time.Duration // the end of the last interval
+	intervals  int           // reported so far
+	// isCountedOut says that Options.MaxIntervals ended the counting.
+	isCountedOut bool
+	heldFor      time.Duration // the CPU time that the workload's process took before its exec
 	// What other children took, such as the compiler of a filter.
 	earlierUser, earlierSystem time.Duration
 }
@@ -101,15 +114,19 @@ func start(options Options) (_ *Session, err error) {
 	}
 	s.warnOfDescendants()
 	err = s.instrument.open()
-	if err == nil {
-		s.began = clock.Now()
-		err = s.instrument.start()
+	if err == nil && options.Delay == 0 {
+		err = s.begin()
 	}
 	if err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
+}
+
+func (s *Session) begin() error {
+	s.began = clock.Now()
+	return s.instrument.start()
 }
 
 // warnOfDescendants is for those that are older than the counters and probes, and so do not inherit them.
@@ -132,7 +149,6 @@ func (s *Session) Wait(ctx context.Context) (*counts.Result, error) {
 	working, stopWork := context.WithCancel(ctx)
 	defer stopWork()
 	work := s.instrument.work(working)
-	var exited <-chan struct{}
 	if s.workload != nil {
 		if ctx.Err() != nil {
 			return nil, signals.ErrEarly
@@ -140,52 +156,77 @@ func (s *Session) Wait(ctx context.Context) (*counts.Result, error) {
 		// These are read before the release, so that they hold nothing of the command.
 		s.earlierUser, s.earlierSystem = launch.ReapedTimes()
 		s.heldFor = clock.ProcessCPU(s.workload.Pid)
-		exited = s.workload.Exited()
 		if err := s.workload.Release(); err != nil {
 			return nil, signals.Explain(ctx.Done(), err)
 		}
 	}
-	var deadline, intervals, checks <-chan time.Time
-	if s.options.Duration > 0 {
-		deadline = time.After(s.options.Duration)
+	if s.options.Delay > 0 {
+		delayIsOver, err := s.await(ctx, work, s.options.Delay, 0)
+		if err := errors.Join(err, s.begin()); err != nil {
+			return nil, err
+		}
+		if !delayIsOver {
+			return s.finishUnmeasured(ctx)
+		}
 	}
-	if s.options.Interval > 0 {
-		intervals = time.Tick(s.options.Interval)
+	timedOut, err := s.await(ctx, work, s.options.Duration, s.options.Interval)
+	if err != nil {
+		return nil, err
+	}
+	return s.finish(ctx, timedOut)
+}
+
+// await does the instrument's work and reports intervals, until the limit or an earlier end. Either time may be 0.
+func (s *Session) await(ctx context.Context, work <-chan func(), limit, interval time.Duration) (timedOut bool, _ error) {
+	var exited <-chan struct{}
+	if s.workload != nil {
+		exited = s.workload.Exited()
+	}
+	var deadline, intervals, checks <-chan time.Time
+	if limit > 0 {
+		deadline = time.After(limit)
+	}
+	if interval > 0 {
+		intervals = time.Tick(interval)
 	}
 	tasks := slices.Concat(s.options.Pids, s.options.Tids)
 	if len(tasks) > 0 {
 		checks = time.Tick(20 * time.Millisecond)
 	}
-	var reported time.Duration
-	timedOut := false
-	for running := true; running; {
+	for {
 		select {
 		case job := <-work:
 			job()
 		case <-intervals:
-			if err := s.report(&reported, s.elapsed()); err != nil {
-				return nil, err
+			// finish reports the last one, so that the intervals add up to the total.
+			if s.intervals+1 == s.options.MaxIntervals {
+				s.isCountedOut = true
+				return false, nil
+			}
+			if err := s.report(s.elapsed()); err != nil {
+				return false, err
 			}
 		case <-checks:
-			running = slices.ContainsFunc(tasks, procfs.IsAlive)
+			if !slices.ContainsFunc(tasks, procfs.IsAlive) {
+				return false, nil
+			}
 		case <-deadline:
-			running, timedOut = false, true
+			return true, nil
 		case <-exited:
-			running = false
+			return false, nil
 		case <-ctx.Done():
-			running = false
+			return false, nil
 		}
 	}
-	return s.finish(reported, timedOut)
 }
 
-func (s *Session) finish(reported time.Duration, timedOut bool) (*counts.Result, error) {
+func (s *Session) finish(ctx context.Context, timedOut bool) (*counts.Result, error) {
 	end := s.elapsed()
 	if err := s.instrument.stop(); err != nil {
 		return nil, err
 	}
 	if s.options.Interval > 0 {
-		if err := s.report(&reported, end); err != nil {
+		if err := s.report(end); err != nil {
 			return nil, err
 		}
 	}
@@ -193,10 +234,14 @@ func (s *Session) finish(reported time.Duration, timedOut bool) (*counts.Result,
 	if err != nil {
 		return nil, err
 	}
+	if s.workload != nil && s.isCountedOut {
+		s.awaitCommand(ctx)
+	}
 	if s.workload != nil {
 		result.Command = s.endCommand(timedOut)
 	}
 	result.End = end
+	result.SetToolTimes()
 	for _, warning := range result.Warnings {
 		s.warn(warning)
 	}
@@ -204,15 +249,36 @@ func (s *Session) finish(reported time.Duration, timedOut bool) (*counts.Result,
 	return result, nil
 }
 
-func (s *Session) report(reported *time.Duration, now time.Duration) error {
+// finishUnmeasured is for a target that ended during the delay. Its counts are unknown, and not 0.
+func (s *Session) finishUnmeasured(ctx context.Context) (*counts.Result, error) {
+	s.warn(profile.Notice{Kind: profile.EndedInDelay})
+	s.options.Interval = 0
+	result, err := s.finish(ctx, false)
+	if err == nil {
+		result.Forget()
+	}
+	return result, err
+}
+
+func (s *Session) report(now time.Duration) error {
 	result, err := s.instrument.interval()
 	if err != nil {
 		return err
 	}
 	result.IsInterval = true
-	result.Start, result.End = *reported, now
-	*reported = now
+	result.Start, result.End = s.reported, now
+	result.SetToolTimes()
+	s.reported = now
+	s.intervals++
 	return s.options.OnInterval(result)
+}
+
+// awaitCommand lets the command run to its end, as perf does after the last interval.
+func (s *Session) awaitCommand(ctx context.Context) {
+	select {
+	case <-s.workload.Exited():
+	case <-ctx.Done():
+	}
 }
 
 func (s *Session) endCommand(timedOut bool) *counts.Command {
@@ -237,6 +303,9 @@ func (s *Session) endCommand(timedOut bool) *counts.Command {
 	}
 	if !s.options.targetsCommand() {
 		return command // it was only a clock, and its time is not the target's
+	}
+	if s.options.Delay > 0 || s.isCountedOut {
+		return command // its CPU times are known only for its whole life, of which a part was counted
 	}
 	user, system := launch.ReapedTimes()
 	user -= s.earlierUser
