@@ -96,9 +96,9 @@ func (f *inputFlags) options(a *app, name string) (replay.Options, error) {
 	return replay.Options{Symbols: f.symbols, Objects: described, Stdin: a.stdin, Progress: progress}, err
 }
 
-// filesOf is where the user code of some recordings is read from.
+// filesOf is where the user and kernel code of some recordings is read from.
 func filesOf(set *replay.Set) annotate.Disk {
-	return annotate.Disk{Open: set.Binary, SymFS: set.First.SymFS()}
+	return annotate.Disk{Open: set.Binary, OpenKernel: set.KernelCode, SymFS: set.First.SymFS()}
 }
 
 // warn prints what a reader of a result must know.

@@ -29,10 +29,11 @@ type Set struct {
 
 // several is what the sets made from one list of paths share.
 type several struct {
-	members  []*member
-	options  Options
-	progress func(done, total int64)
-	binaries binaryIndex
+	members         []*member
+	options         Options
+	progress        func(done, total int64)
+	binaries        binaryIndex
+	kernelFunctions kernelIndex
 }
 
 // SetOf is all of one recording.
@@ -54,7 +55,7 @@ func OpenSet(paths []string, period Period, options Options) (*Set, error) {
 	s := &Set{
 		Name:    strings.Join(paths, " + "),
 		period:  period,
-		several: &several{members: members, options: options, progress: options.Progress},
+		several: &several{members: members, options: options, progress: options.Progress, kernelFunctions: kernelIndex{}},
 	}
 	s.options.Progress = nil
 	// The newest is the last that the agent would remove.

@@ -30,6 +30,7 @@ func (s *Set) Profile(q Query) (*profile.Profile, error) {
 		if err != nil {
 			return nil, unreadable{err}
 		}
+		s.kernelFunctions.add(m.Recording, part.Profile)
 		part.Covered = s.period.covered(m.covers.Shift(m.offset))
 		return part.Warnings, merger.Add(part)
 	})
@@ -122,17 +123,25 @@ func (x *binaryIndex) open(object *profile.Object, options Options) (*binaries.B
 		return nil, binaries.ErrNoFile
 	}
 	origin := x.origins[object.File]
+	r, err := x.reopen(origin.recording, options)
+	if err != nil {
+		return nil, err
+	}
+	return r.Binary(origin.object)
+}
+
+func (x *binaryIndex) reopen(path string, options Options) (*Recording, error) {
 	if x.reopened == nil {
 		x.reopened = map[string]*Recording{}
 	}
-	if x.reopened[origin.recording] == nil {
-		r, err := Open(origin.recording, options)
+	if x.reopened[path] == nil {
+		r, err := Open(path, options)
 		if err != nil {
 			return nil, err
 		}
-		x.reopened[origin.recording] = r
+		x.reopened[path] = r
 	}
-	return x.reopened[origin.recording].Binary(origin.object)
+	return x.reopened[path], nil
 }
 
 func (x *binaryIndex) close() (err error) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"hotbee/internal/analysis/cost"
 	"hotbee/internal/profile"
@@ -17,8 +18,10 @@ type Options struct {
 	// AsCompiled leaves the lines of inlined functions in the function that they were inlined into.
 	// A name with an offset implies it.
 	AsCompiled bool
-	// Files gives the code and source of user functions. If it is nil, only BPF can be annotated.
+	// Files gives the code and source of user and kernel functions. If it is nil, only BPF can be annotated.
 	Files Files
+	// Objects, if there are any, are the only shared objects in which a name is sought.
+	Objects []string
 }
 
 // Annotator annotates the functions of an account, whose profile must have exact addresses.
@@ -35,9 +38,9 @@ func (a Annotator) Program(loads []*profile.Load) (*Result, error) {
 	return a.annotateBPF(a.targets(loads, func(*profile.Load) focus { return focus{whole: true} }))
 }
 
-// Function annotates a user function of the profile, with those that were inlined into it.
+// Function annotates a user or kernel function of the profile, with those that were inlined into it.
 func (a Annotator) Function(f *profile.Function) (*Result, error) {
-	return a.annotateUser([]*profile.Function{f}, "")
+	return a.annotateBinary([]*profile.Function{f}, "")
 }
 
 // Name annotates what a user typed: a profile.Selector, perhaps with an offset as in a crash log.
@@ -78,26 +81,35 @@ func BothWays(account *cost.Account, options Options, name string) (compiled, wr
 func (a Annotator) hottest() (*Result, error) {
 	var loads []*profile.Load
 	for _, program := range a.Profile.Programs {
-		if a.isCandidate(program) {
+		if a.isCandidate(program) && slices.ContainsFunc(program.Loads, a.isLoadInObjects) {
 			loads = append(loads, program.Loads...)
 		}
 	}
 	if len(loads) > 0 {
 		return a.hottestProgram(loads)
 	}
-	if f := a.hottestUser(); f != nil && a.options.Files != nil {
-		result, err := a.Function(f)
+	hot := slices.Concat(a.HotFunctions(profile.KindUser), a.HotFunctions(profile.KindKernel))
+	if len(a.options.Objects) > 0 {
+		if len(hot) == 0 {
+			return nil, fmt.Errorf("no named function in %s has samples", strings.Join(a.options.Objects, " or "))
+		}
+		return a.Function(hot[0])
+	}
+	if len(hot) > 0 && a.options.Files != nil {
+		result, err := a.Function(hot[0])
 		if err != nil {
 			return nil, fmt.Errorf("no BPF program has samples, and %w", err)
 		}
-		result.note(profile.Notice{Kind: profile.HottestIsUserCode})
+		if hot[0].Object.Kind == profile.KindUser {
+			result.note(profile.Notice{Kind: profile.HottestIsUserCode})
+		}
 		return result, nil
 	}
 	if len(a.Profile.Loads) > 0 {
 		return nil, errors.New("no BPF program has samples; " +
 			"name one of those that 'hotbee prog list -i FILE' shows to see its code")
 	}
-	return nil, errors.New("the recording has no BPF program, and no samples in a named user function")
+	return nil, errors.New("the recording has no BPF program, and no samples in a named function")
 }
 
 // isCandidate takes the programs with samples, or else those with counted runs. Without any, the workload's own
@@ -109,7 +121,16 @@ func (a Annotator) isCandidate(program *profile.Program) bool {
 	if len(a.Programs) > 0 {
 		return program == a.Programs[0].Program
 	}
+	if a.Event.Unit().IsExact() {
+		return true // a count of 0, such as that of a program without forks, is a result too
+	}
 	return slices.ContainsFunc(program.Loads, func(load *profile.Load) bool { return load.ByWorkload && load.HasLines() })
+}
+
+// isLoadInObjects goes by the load's functions, each of which is a shared object to perf.
+func (a Annotator) isLoadInObjects(load *profile.Load) bool {
+	isOfLoad := func(f *profile.Function) bool { return f.Load == load && a.isInObjects(f) }
+	return len(a.options.Objects) == 0 || slices.ContainsFunc(a.Profile.Functions, isOfLoad)
 }
 
 func (a Annotator) hottestProgram(loads []*profile.Load) (*Result, error) {

@@ -14,6 +14,8 @@ import (
 type Disk struct {
 	// Open is the Binary method of the profile's recording.
 	Open func(*profile.Object) (*binaries.Binary, error)
+	// OpenKernel is its KernelCode method, or nil.
+	OpenKernel func(*profile.Function) (*binaries.KernelCode, error)
 	// SymFS, if set, is a folder that stands for the root of the recorded machine. It is searched first.
 	SymFS string
 }
@@ -25,6 +27,14 @@ func (d Disk) Binary(object *profile.Object) (Binary, error) {
 		return nil, err
 	}
 	return binary, nil
+}
+
+// Kernel implements Files.
+func (d Disk) Kernel(f *profile.Function) (*binaries.KernelCode, error) {
+	if d.OpenKernel == nil {
+		return nil, binaries.ErrNoKernelCode
+	}
+	return d.OpenKernel(f)
 }
 
 const maxSourceSize = 64 << 20

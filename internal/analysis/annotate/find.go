@@ -44,10 +44,10 @@ func parsePlace(typed string) place {
 	return place{name: profile.Selector(parts[1]), offset: number(parts[2]), size: number(parts[3]), hasOffset: true}
 }
 
-// find looks among BPF programs, then among the functions with symbols, then among those inlined into user code.
+// find looks among BPF programs, then among the functions with symbols, then among those inlined into them.
 func (a Annotator) find(wanted place) (*Result, error) {
 	name := wanted.name
-	isOther := func(load *profile.Load) bool { return name.Match(load) == profile.NoMatch }
+	isOther := func(load *profile.Load) bool { return name.Match(load) == profile.NoMatch || !a.isLoadInObjects(load) }
 	loads := slices.DeleteFunc(slices.Clone(a.Profile.Loads), isOther)
 	targets := a.targets(loads, func(load *profile.Load) focus { return a.focusOn(wanted, load) })
 	functions := a.findOther(name)
@@ -56,20 +56,23 @@ func (a Annotator) find(wanted place) (*Result, error) {
 	isIdle := a.Usage(loads...).Sampled.Count == 0
 	var hosts []*profile.Function
 	if isIdle && len(functions) == 0 {
-		hosts = a.userHostsOf(string(name))
+		hosts = a.hostsOf(string(name), profile.KindUser)
+	}
+	if len(loads)+len(functions)+len(hosts) == 0 {
+		hosts = a.hostsOf(string(name), profile.KindKernel)
 	}
 	isHidden := isIdle && (len(hosts) > 0 || slices.ContainsFunc(functions, isUser))
 	switch {
 	case len(targets) > 0 && !isHidden:
 		return a.annotateBPF(targets)
 	case len(functions) > 0:
-		return a.annotateUser(functions, "")
+		return a.annotateBinary(functions, "")
 	case len(loads) == 0 && len(hosts) == 0:
 		return nil, a.notFound(name)
 	case a.options.AsCompiled:
 		return nil, fmt.Errorf("%s %w", name, ErrInlined)
 	}
-	return a.annotateUser(hosts, string(name))
+	return a.annotateBinary(hosts, string(name))
 }
 
 func (a Annotator) focusOn(wanted place, load *profile.Load) focus {
@@ -131,7 +134,7 @@ func (a Annotator) findOther(name profile.Selector) []*profile.Function {
 	var user, other []*profile.Function
 	for _, f := range a.Profile.Functions {
 		switch {
-		case f.Load != nil || !name.Names(f):
+		case f.Load != nil || !name.Names(f) || !a.isInObjects(f):
 		case f.Object.Kind == profile.KindUser:
 			user = append(user, f)
 		default:
@@ -145,6 +148,9 @@ func (a Annotator) findOther(name profile.Selector) []*profile.Function {
 }
 
 func (a Annotator) notFound(name profile.Selector) error {
+	if objects := a.options.Objects; len(objects) > 0 {
+		return fmt.Errorf("%s has no sampled function named %q", strings.Join(objects, " or "), name)
+	}
 	if _, isID := name.ID(); isID {
 		return fmt.Errorf("the recording has no BPF program with ID %s; 'hotbee prog list -i FILE' lists them", name)
 	}
@@ -157,7 +163,7 @@ func (a Annotator) notFound(name profile.Selector) error {
 	}
 	var others []string
 	for _, f := range a.Profile.Functions {
-		if f.Object.Kind == profile.KindUser && f.Symbol != "" {
+		if f.Load == nil && f.Symbol != "" {
 			others = append(others, f.Label())
 		}
 	}

@@ -27,7 +27,7 @@ type Result struct {
 // Cost is a part's own samples, and those with its callees.
 type Cost = cost.Sum
 
-// Function is a BPF function or a function of a user binary.
+// Function is a function of a BPF program, of a user binary or of the kernel.
 type Function struct {
 	Cost
 	// Own is Self with the helpers that it called.
@@ -37,16 +37,18 @@ type Function struct {
 	// Inlined says that the compiler inlined it. It then has no Symbol, Addr or Size.
 	Inlined bool
 	Symbol  string // as perf spells it
-	// Load is nil for user code. Where the same code was loaded several times, its samples
+	// Load is nil outside BPF. Where the same code was loaded several times, its samples
 	// are summed: Load is then the hottest, and Loads lists them all.
 	Load  *profile.Load
 	Loads []*profile.Load
-	// Object is set for user code.
+	// Object is set outside BPF.
 	Object *profile.Object
-	// Addr is a runtime address in BPF code, and an ELF address in user code.
+	// Addr is a runtime address in BPF and kernel code, and an ELF address in user code.
 	Addr, Size uint64
 	// HasSource is false if no line is known. All code is then under one line of the kind NoSource.
 	HasSource bool
+	// NeedsCode says that its lines have only numbers, so that views show its instructions unasked.
+	NeedsCode bool
 	// Lines are in source order: the function's own file, then each file that code was inlined from, then NoSource.
 	// Where the source file is at hand, lines without code fill the gaps.
 	// The totals add up to the function's, unless it is recursive.

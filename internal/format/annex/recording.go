@@ -36,6 +36,15 @@ type Symbols struct {
 	Modified int64  `annex:"8"`
 	// Checksum is binaries.Binary's, and tells it where a size and a time were kept. It is 0 if unknown.
 	Checksum uint64 `annex:"9"`
+	// Code has functions of the kernel and its modules.
+	Code []Code `annex:"10"`
+}
+
+// Code is a function as the running kernel had it, with the patches that a kernel applies to itself.
+type Code struct {
+	Start uint64 `annex:"1"`
+	Name  string `annex:"2"`
+	Bytes []byte `annex:"3"`
 }
 
 // KernelPath is the Path of the symbols of the kernel and its modules.

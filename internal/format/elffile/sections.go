@@ -103,11 +103,10 @@ func (f *File) readSections(t table, namesIndex uint32) ([]Section, error) {
 	}
 	text := asStringTable(names)
 	for i := range sections {
-		s := &sections[i]
-		s.Name = text.at(s.nameOffset)
-		if f.Type == elf.ET_REL && s.Flags&elf.SHF_ALLOC != 0 {
-			s.Addr = s.Offset
-		}
+		sections[i].Name = text.at(sections[i].nameOffset)
+	}
+	if f.Type == elf.ET_REL {
+		f.placeSections(sections)
 	}
 	return sections, nil
 }

@@ -133,7 +133,7 @@ func (f *File) readSymbols(tableType elf.SectionType) ([]Symbol, error) {
 			raw.value &^= 1 // the mark of Thumb code
 		}
 		if f.Type == elf.ET_REL {
-			if section.Type == elf.SHT_NOBITS {
+			if section.Type == elf.SHT_NOBITS && section.Flags&elf.SHF_EXECINSTR == 0 {
 				continue
 			}
 			raw.value += section.Addr

@@ -256,6 +256,10 @@ func (b *Binary) Source(fileOffset uint64) (profile.SourceLine, []profile.Inline
 	if !ok {
 		return profile.SourceLine{}, nil
 	}
+	return b.sourceAt(addr)
+}
+
+func (b *Binary) sourceAt(addr uint64) (profile.SourceLine, []profile.InlinedCall) {
 	if data := b.dwarf(); data != nil {
 		if line, calls, ok := data.Lookup(addr - b.debugFile().shift); ok {
 			var inlined []profile.InlinedCall

@@ -196,8 +196,7 @@ func (f *Finder) Module(ref Ref) (*kallsyms.Table, error) {
 	if isZero(ref.BuildID) {
 		return nil, refusal
 	}
-	installed := f.underRoots(0, ref.Path, debugPathOf(ref.BuildID))
-	for _, candidate := range slices.Concat(installed, f.cached(ref.BuildID, "elf")) {
+	for _, candidate := range f.moduleCandidates(ref) {
 		table, err := readModule(candidate, ref)
 		if err == nil {
 			return table, nil
@@ -209,8 +208,12 @@ func (f *Finder) Module(ref Ref) (*kallsyms.Table, error) {
 	return nil, refusal
 }
 
-// readModule covers .text, which the kernel puts first. Where it puts other sections is not recorded.
-func readModule(name string, ref Ref) (*kallsyms.Table, error) {
+func (f *Finder) moduleCandidates(ref Ref) []string {
+	return slices.Concat(f.underRoots(0, ref.Path, debugPathOf(ref.BuildID)), f.cached(ref.BuildID, "elf"))
+}
+
+// openModule reads the file into memory, since it may be compressed.
+func openModule(name string, ref Ref) (*elffile.File, error) {
 	contents, err := readWhole(name)
 	if err != nil {
 		return nil, err
@@ -219,7 +222,13 @@ func readModule(name string, ref Ref) (*kallsyms.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkIdentity(file, name, ref); err != nil {
+	return file, checkIdentity(file, name, ref)
+}
+
+// readModule covers .text, which the kernel puts first. Where it puts other sections is not recorded.
+func readModule(name string, ref Ref) (*kallsyms.Table, error) {
+	file, err := openModule(name, ref)
+	if err != nil {
 		return nil, err
 	}
 	symbols, err := file.Symbols()

@@ -24,9 +24,13 @@ type Harvester struct {
 	sample  perfdata.Sample
 	records uint64
 
-	kernelSeen    map[uint64]struct{}
+	// kernelSeen is true for the addresses of samples, and false for those that only need a name.
+	kernelSeen    map[uint64]bool
 	kernelPending []uint64
 	kernelKept    map[annex.Symbol]struct{}
+	readCode      CodeReader // may be nil
+	codePending   []uint64
+	codeKept      map[annex.Symbol]bool
 
 	// An address waits for one more flush, since the record that maps it may still be in another CPU's ring.
 	fresh, ripe batch
@@ -69,7 +73,8 @@ func New(decoder *perfdata.Decoder, kernel KernelLookup, now func() timeline.Mom
 
 // Restart begins a new file of the same recording, which needs its own copy of each symbol. Flush with final first.
 func (h *Harvester) Restart() {
-	h.kernelSeen, h.kernelKept = map[uint64]struct{}{}, map[annex.Symbol]struct{}{}
+	h.kernelSeen, h.kernelKept = map[uint64]bool{}, map[annex.Symbol]struct{}{}
+	h.codeKept = map[annex.Symbol]bool{}
 	h.buildIDs = map[string][]byte{}
 	h.restarted = h.latest
 	for _, f := range h.files {
@@ -129,7 +134,7 @@ func (h *Harvester) observeSample(s *perfdata.Sample) {
 
 func (h *Harvester) observeAddr(s *perfdata.Sample, inKernel bool, addr uint64) {
 	if inKernel {
-		h.KeepKernel(addr)
+		h.observeKernel(addr)
 		return
 	}
 	key := userAddr{addr, int64(s.Pid)}
@@ -144,7 +149,7 @@ func (h *Harvester) observeAddr(s *perfdata.Sample, inKernel bool, addr uint64) 
 func (h *Harvester) KeepKernel(addrs ...uint64) {
 	for _, addr := range addrs {
 		if _, seen := h.kernelSeen[addr]; !seen {
-			h.kernelSeen[addr] = struct{}{}
+			h.kernelSeen[addr] = false
 			h.kernelPending = append(h.kernelPending, addr)
 		}
 	}
@@ -159,7 +164,7 @@ const maxKernelSeen = 1 << 17
 // Flush returns the symbols that have not been returned before. Call it after draining all rings,
 // a few times a second; those of user code come one flush late, unless the flush is final.
 func (h *Harvester) Flush(final bool) []*annex.Symbols {
-	kernel := &annex.Symbols{Path: annex.KernelPath}
+	kernel := &annex.Symbols{Path: annex.KernelPath, Code: h.collectCode()}
 	for _, addr := range h.kernelPending {
 		symbol, found := h.lookup(addr)
 		if _, kept := h.kernelKept[symbol]; found && !kept {
@@ -179,7 +184,7 @@ func (h *Harvester) Flush(final bool) []*annex.Symbols {
 		h.ripen()
 	}
 	all := h.collect(final)
-	if len(kernel.Symbols) > 0 {
+	if len(kernel.Symbols)+len(kernel.Code) > 0 {
 		all = append(all, kernel)
 	}
 	return all

@@ -97,14 +97,18 @@ func (s *Sources) module(name string, mapping *perfdata.Mmap) *kallsyms.Table {
 	return load()
 }
 
-func (s *Sources) loadModule(name string, mapping *perfdata.Mmap) *kallsyms.Table {
-	ref := binaries.Ref{Path: mapping.Path, BuildID: mapping.BuildID, Addr: mapping.Start}
+func (s *Sources) moduleRef(mapping *perfdata.Mmap) binaries.Ref {
+	ref := binaries.Ref{Path: mapping.Path, BuildID: mapping.BuildID, Addr: mapping.Start, Release: s.header.OSRelease}
 	for _, id := range s.header.BuildIDs {
 		if id.Path == mapping.Path && len(ref.BuildID) == 0 {
 			ref.BuildID = id.ID
 		}
 	}
-	table, err := s.finder.Module(ref)
+	return ref
+}
+
+func (s *Sources) loadModule(name string, mapping *perfdata.Mmap) *kallsyms.Table {
+	table, err := s.finder.Module(s.moduleRef(mapping))
 	if errors.Is(err, binaries.ErrMismatch) {
 		s.note(fmt.Errorf("addresses in %s may be shown without names: %w", name, err))
 	}

@@ -32,7 +32,8 @@ type Sources struct {
 	// fromElsewhere says that a binary at the recorded path need not be the recorded one.
 	fromElsewhere bool
 
-	kernel symbolTable
+	kernel     symbolTable
+	kernelCode kernelCode
 	// foreignKernel loads the kernel's symbols from outside the recording.
 	foreignKernel func() (*kallsyms.Table, error)
 	kernelRef     binaries.KernelRef
@@ -89,6 +90,7 @@ func (s *Sources) AddEmbedded(symbols *annex.Symbols) {
 	key := embeddedKey{symbols.Path, string(symbols.BuildID), inode}
 	if isKernel {
 		key.buildID = ""
+		s.kernelCode.add(symbols.Code)
 	}
 	table := s.embedded[key]
 	for _, symbol := range symbols.Symbols {

@@ -18,7 +18,7 @@ const Buckets = 120
 // Options say what a report shows.
 type Options struct {
 	Title string
-	// Files gives the source of the hottest user functions. If it is nil, only BPF has source.
+	// Files gives the source of helpers, and of the hottest user and kernel functions. If it is nil, only BPF has source.
 	Files annotate.Files
 }
 
@@ -110,7 +110,7 @@ func Report(w io.Writer, account *cost.Account, options Options) error {
 		document.Programs = append(document.Programs, describeProgram(p, program, sources.addProgram(program, i)))
 	}
 	if options.Files != nil {
-		sources.addUserFunctions(frames.rows)
+		sources.addOutsideBPF(frames.rows)
 	}
 	frames.finish(sources.find)
 	document.Frames = frames.frames

@@ -70,10 +70,11 @@ func (b *browser) functions(style term.Style, table []report.Row, byTotal bool) 
 			numbers: shares + " " + bar(style, shown(r).Percent(b.whole), 6) + " ",
 			text:    style.Dim(pad(term.Clean(object), width)) + "  " + text,
 			open: func() (*page, error) {
-				if r.Kind() != profile.KindBPF && r.Kind() != profile.KindUser {
-					return graph(true) // a recording has no kernel code
+				source, err := b.functionSource(r.Function)
+				if err != nil && r.Kind() != profile.KindBPF && r.Kind() != profile.KindUser {
+					return graph(true) // the kernel's code is often not at hand
 				}
-				return b.functionSource(r.Function)
+				return source, err
 			},
 		})
 	}

@@ -192,6 +192,8 @@ func (l *listing) appendLine(
 	}
 	if !f.HasSource {
 		native = !bpf || l.native
+	} else if f.NeedsCode {
+		native = !native
 	}
 	source := term.CleanSource(line.Text)
 	mark := ' '
@@ -246,7 +248,19 @@ func (l *listing) callRow(style term.Style, call *annotate.Call, key, indent str
 	if !call.Inlined {
 		r.graph = l.graphOf(call.Name, "", nil)
 	}
+	if call.Kind == profile.KindKernel && !call.Expanded {
+		r.open = func() (*page, error) { return l.calleeSource(call) }
+	}
 	return r
+}
+
+// calleeSource leads from a call into the kernel function that it ran.
+func (b *browser) calleeSource(call *annotate.Call) (*page, error) {
+	callee := b.annotator().Callee(call)
+	if callee == nil {
+		return nil, fmt.Errorf("no sample fell in a function named %s", call.Name)
+	}
+	return b.functionSource(callee)
 }
 
 func (l *listing) appendBlock(

@@ -17,6 +17,7 @@ type names struct {
 	kernel, former *kallsyms.Table
 	departed       []procfs.Module
 	arrivedAt      map[string]uint64
+	code           codeReader
 }
 
 func newNames(events []perfdata.Event, kernel *kallsyms.Table, now func() uint64) *names {
@@ -54,6 +55,11 @@ func (n *names) modulesChanged(change moduleChange) {
 		n.arrivedAt[module.Name] = change.since
 	}
 	n.ForgetKernel()
+}
+
+func (n *names) close() {
+	n.Close()
+	n.code.close()
 }
 
 // flush encodes the symbols that the window does not have yet.

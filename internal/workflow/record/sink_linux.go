@@ -105,7 +105,7 @@ func (k *sink) work() {
 		k.window.close()
 	}
 	if k.names != nil {
-		k.names.Close()
+		k.names.close()
 	}
 	if k.stream != nil {
 		k.stream.Close()
@@ -151,6 +151,9 @@ func (k *sink) explain(err error) error {
 func (k *sink) useKernel(kernel *kallsyms.Table, now func() uint64) {
 	k.jobs <- func() error {
 		k.names = newNames(k.events, kernel, now)
+		if k.options.keepsKernelCode() {
+			k.names.KeepCode(k.names.code.read)
+		}
 		return nil
 	}
 }

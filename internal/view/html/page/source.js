@@ -4,7 +4,7 @@ function sourceCard(data, index, whole) {
   const source = data.sources?.[index];
   if (!source) {
     return card("source", "Source", null, h("p.empty", null, data.sources
-      ? "The page has no source for that frame. It has that of BPF programs, and of the hottest user functions."
+      ? "The page has no source for that frame. It has that of BPF programs, of their helpers, and of the hottest other functions whose code is at hand."
       : "The recording has no code that can be shown."));
   }
   const siblings = data.sources.map((other, i) => [i, other]).filter(([, other]) => other.group === source.group);
@@ -32,7 +32,7 @@ function sourceCard(data, index, whole) {
     return [
       heading,
       hasCode ? h("button.line", { style, "aria-expanded": isOpen, "data-key": "line" + i, onclick: () => toggle(i) }, cells) : h("div.line", { style, "data-key": "line" + i }, cells),
-      (line.calls ?? []).map((call) => sourceEntry(".call", call.total, whole, "", `↳ ${call.text}`)),
+      (line.calls ?? []).map((call, j) => sourceEntry(".call", call.total, whole, "", callLabel(call, `call${i}.${j}`))),
       isOpen && h("div.instructions", null, [["BPF", line.bpf], ["Native", line.native]].map(([title, list]) => list && [
         h("div.file", null, title), list.map((insn) => sourceEntry(".insn", insn.total, whole, insn.at, insn.text, heat(insn.total, source.total))),
       ])),
@@ -40,6 +40,12 @@ function sourceCard(data, index, whole) {
   });
   return card("source", "Source", [picker, toggleAll],
     h("p.muted.pad", null, `In ${source.within}. Shares are of the whole recording, with what each line calls.`), h("div.listing", null, rows));
+}
+
+// A call leads into its helper, where the page has that.
+function callLabel(call, key) {
+  const label = `↳ ${call.text}`;
+  return call.source === undefined ? label : h("button.link", { "data-key": key, onclick: () => view.set({ source: call.source, open: "" }) }, label);
 }
 
 const hottestLine = ({ lines }) => lines.reduce((best, line, i) => ((line.total ?? 0) > (lines[best].total ?? 0) ? i : best), 0);

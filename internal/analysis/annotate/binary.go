@@ -12,15 +12,17 @@ import (
 	"hotbee/internal/symbols/binaries"
 )
 
-// Files gives what a recording does not hold of user code.
+// Files gives the code outside BPF, and its source.
 type Files interface {
 	// Binary returns the file that was mapped, and never one with another build ID.
 	Binary(object *profile.Object) (Binary, error)
+	// Kernel returns a function of the kernel or of a module.
+	Kernel(f *profile.Function) (*binaries.KernelCode, error)
 	// Source returns the lines of a source file. stale says that it changed after the binary was built.
 	Source(binary Binary, path string) (lines []string, stale bool, err error)
 }
 
-// Binary is an executable or a library, addressed by file offsets.
+// Binary is an executable or a library, addressed by file offsets, or a kernel function, by a profile's addresses.
 type Binary interface {
 	Path() string
 	Code(fileOffset, size uint64) ([]byte, error)
@@ -29,21 +31,14 @@ type Binary interface {
 	Source(fileOffset uint64) (profile.SourceLine, []profile.InlinedCall)
 }
 
-// maxUserSize is far above any function that a compiler makes, and stops a false symbol from filling memory.
-const maxUserSize = 4 << 20
+// maxFunctionSize is far above any function that a compiler makes, and stops a false symbol from filling memory.
+const maxFunctionSize = 4 << 20
 
-func (a Annotator) hottestUser() *profile.Function {
-	if hot := a.HotUserFunctions(); len(hot) > 0 {
-		return hot[0]
-	}
-	return nil
-}
-
-// HotUserFunctions returns the named user functions that have samples of their own, the hottest first.
-func (a Annotator) HotUserFunctions() []*profile.Function {
+// HotFunctions returns the named user or kernel functions that have samples of their own, the hottest first.
+func (a Annotator) HotFunctions(kind profile.Kind) []*profile.Function {
 	self := a.SelfByFunction()
 	hot := slices.DeleteFunc(slices.Clone(a.Profile.Functions), func(f *profile.Function) bool {
-		return self[f.Index].Count == 0 || f.Object.Kind != profile.KindUser || f.Symbol == ""
+		return self[f.Index].Count == 0 || f.Object.Kind != kind || f.Symbol == "" || !a.isInObjects(f)
 	})
 	slices.SortFunc(hot, func(x, y *profile.Function) int {
 		return cmp.Or(cmp.Compare(self[y.Index].Period, self[x.Index].Period), cmp.Compare(x.Label(), y.Label()))
@@ -51,24 +46,36 @@ func (a Annotator) HotUserFunctions() []*profile.Function {
 	return hot
 }
 
-// userHostsOf returns the user functions that have samples in an inlined function.
+func (a Annotator) isInObjects(f *profile.Function) bool {
+	filter := profile.Filter{Objects: a.options.Objects}
+	return filter.KeepsFunction(f)
+}
+
+func (a Annotator) costliest(functions []*profile.Function) *profile.Function {
+	period := func(f *profile.Function) uint64 {
+		return a.BreakdownOf([]*profile.Function{f}, cost.Detail{}).Weight.Period
+	}
+	return slices.MaxFunc(functions, func(x, y *profile.Function) int { return cmp.Compare(period(x), period(y)) })
+}
+
+// hostsOf returns the user or kernel functions that have samples in an inlined function.
 // It reads the debug information of all sampled binaries, so it comes last.
-func (a Annotator) userHostsOf(inlined string) (hosts []*profile.Function) {
+func (a Annotator) hostsOf(inlined string, kind profile.Kind) (hosts []*profile.Function) {
 	if a.options.Files == nil {
 		return nil
 	}
-	opened := map[*profile.Object]Binary{}
+	opened := map[*profile.Function]Binary{}
 	isWanted := func(call profile.InlinedCall) bool { return call.Name == inlined }
 	for i := range a.Profile.Locations {
 		location := &a.Profile.Locations[i]
 		f := location.Function
-		if f.Object.Kind != profile.KindUser || f.Symbol == "" || slices.Contains(hosts, f) {
+		if f.Object.Kind != kind || f.Symbol == "" || !a.isInObjects(f) || slices.Contains(hosts, f) {
 			continue
 		}
-		binary, tried := opened[f.Object]
+		binary, tried := opened[f]
 		if !tried {
-			binary, _ = a.options.Files.Binary(f.Object) // one that is missing holds no such function
-			opened[f.Object] = binary
+			binary, _ = a.open(f) // one that is missing holds no such function
+			opened[f] = binary
 		}
 		if binary == nil {
 			continue
@@ -80,27 +87,46 @@ func (a Annotator) userHostsOf(inlined string) (hosts []*profile.Function) {
 	return hosts
 }
 
-// userHost is a host in a binary.
-type userHost struct {
+func (a Annotator) open(f *profile.Function) (Binary, error) {
+	if f.Object.Kind == profile.KindKernel {
+		code, err := a.openKernel(f)
+		if err != nil {
+			return nil, err
+		}
+		return code, nil
+	}
+	binary, err := a.options.Files.Binary(f.Object)
+	if err != nil {
+		return nil, fmt.Errorf("annotating %s needs its binary, which --symfs can point to: %w", f.Name, err)
+	}
+	return binary, nil
+}
+
+// binaryHost is a host in a binary or in the kernel.
+type binaryHost struct {
 	host
 	of     *profile.Function
 	binary Binary
+	// kernel is the same as binary, or nil for user code.
+	kernel *binaries.KernelCode
 }
 
-// annotateUser annotates each of some functions, or else a function that was inlined into them.
-func (a Annotator) annotateUser(functions []*profile.Function, inlined string) (*Result, error) {
+// annotateBinary annotates each of some functions, or else a function that was inlined into them.
+func (a Annotator) annotateBinary(functions []*profile.Function, inlined string) (*Result, error) {
 	result := &Result{Name: cmp.Or(inlined, functions[0].Name), Event: a.Event}
-	var hosts []*userHost
+	var hosts []*binaryHost
 	var listed []*profile.Function
 	var failure error
 	for _, f := range functions {
-		h, err := a.cutUser(f)
+		h, err := a.cutBinary(f)
 		if err != nil {
 			failure = cmp.Or(failure, err)
 			result.note(profile.Notice{Kind: profile.NamesakeFailed, Cause: err.Error()})
 			continue
 		}
-		if !h.HasSource {
+		if h.kernel != nil {
+			a.explainKernel(result, h)
+		} else if !h.HasSource {
 			result.note(profile.Notice{Kind: profile.BinaryWithoutLines, Names: []string{f.Object.Name}})
 		}
 		h.isNamed = inlined == ""
@@ -111,12 +137,12 @@ func (a Annotator) annotateUser(functions []*profile.Function, inlined string) (
 	case len(hosts) == 0:
 		return nil, failure
 	case len(hosts) == 1 || inlined != "":
-		result.Functions, result.Total = a.listUser(result, hosts, focus{inlined: inlined})
+		result.Functions, result.Total = a.listBinary(result, hosts, focus{inlined: inlined})
 		return result, nil
 	}
 	var namesakes [][]*Function
 	for i := range hosts {
-		listings, _ := a.listUser(result, hosts[i:i+1], focus{})
+		listings, _ := a.listBinary(result, hosts[i:i+1], focus{})
 		namesakes = append(namesakes, listings)
 	}
 	slices.SortStableFunc(namesakes, func(x, y []*Function) int {
@@ -128,7 +154,7 @@ func (a Annotator) annotateUser(functions []*profile.Function, inlined string) (
 	return result, nil
 }
 
-func (a Annotator) listUser(result *Result, hosts []*userHost, on focus) (listed []*Function, total profile.Weight) {
+func (a Annotator) listBinary(result *Result, hosts []*binaryHost, on focus) (listed []*Function, total profile.Weight) {
 	var functions []*profile.Function
 	var plain []*host
 	hostOf := map[*profile.Function]*host{}
@@ -149,47 +175,50 @@ func (a Annotator) listUser(result *Result, hosts []*userHost, on focus) (listed
 	}})
 	texts := sourceTexts{files: a.options.Files, lines: map[string][]string{"": nil}}
 	for _, l := range a.newSheet(on, plain, breakdown).listings {
-		listed = append(listed, l.finish(func(file string) []string { return texts.read(binaryOf[l.Object], file) }))
+		f := l.finish(func(file string) []string { return texts.read(binaryOf[l.Object], file) })
+		f.NeedsCode = f.Object.Kind == profile.KindKernel && lacksText(f)
+		listed = append(listed, f)
 	}
 	result.note(texts.notices(hosts[0].Object)...)
 	return listed, breakdown.Weight
 }
 
-func (a Annotator) checkUser(f *profile.Function, arch isa.Arch) error {
+func (a Annotator) checkBinary(f *profile.Function, arch isa.Arch) error {
 	switch {
-	case f.Object.Kind != profile.KindUser:
-		return fmt.Errorf("%s is kernel code, which a recording does not hold; "+
-			"annotate takes BPF programs and user functions", f.Name)
 	case a.options.Files == nil:
-		return fmt.Errorf("%s is user code, which a recording does not hold", f.Name)
-	case f.Symbol == "" || f.Size == 0 || f.Size > maxUserSize:
+		return fmt.Errorf("%s is %s code, and only BPF can be shown here", f.Name, f.Object.Kind)
+	case f.Symbol == "" || f.Size == 0 || f.Size > maxFunctionSize:
 		return fmt.Errorf("no symbol in %s says where %s starts and ends", f.Object.Path, f.Name)
 	case arch == isa.Unknown:
-		return fmt.Errorf("user code can be annotated for x86 and arm64, and this recording is from %q",
-			a.Profile.Header.Arch)
+		return fmt.Errorf("%s code can be annotated for x86 and arm64, and this recording is from %q",
+			f.Object.Kind, a.Profile.Header.Arch)
 	}
 	return nil
 }
 
-func (a Annotator) cutUser(f *profile.Function) (*userHost, error) {
+func (a Annotator) cutBinary(f *profile.Function) (*binaryHost, error) {
 	arch := isa.ParseArch(a.Profile.Header.Arch)
-	if err := a.checkUser(f, arch); err != nil {
+	if err := a.checkBinary(f, arch); err != nil {
 		return nil, err
 	}
-	binary, err := a.options.Files.Binary(f.Object)
-	var code []byte
-	if err == nil {
-		code, err = binary.Code(f.Start, f.Size)
-	}
+	binary, err := a.open(f)
 	if err != nil {
-		return nil, fmt.Errorf("annotating %s needs its binary, which --symfs can point to: %w", f.Name, err)
+		return nil, err
 	}
-	h := &userHost{of: f, binary: binary}
+	code, err := binary.Code(f.Start, f.Size)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the code of %s: %w", f.Name, err)
+	}
+	h := &binaryHost{of: f, binary: binary}
+	h.kernel, _ = binary.(*binaries.KernelCode)
 	h.key = f.Label()
 	h.Function = Function{
 		Name: f.Name, Label: f.Label(), Symbol: f.Symbol, Object: f.Object, Addr: binary.Address(f.Start), Size: f.Size,
 	}
 	native := arch.Disassemble(code, h.Addr, h.nameTarget)
+	if h.kernel != nil {
+		nameReferents(arch, native, h.kernel)
+	}
 	var last *Block
 	for _, instruction := range native {
 		source, inlined := binary.Source(instruction.Addr - h.Addr + f.Start)
@@ -202,14 +231,14 @@ func (a Annotator) cutUser(f *profile.Function) (*userHost, error) {
 		}
 		last.End = instruction.Addr + uint64(instruction.Len)
 	}
-	if a.options.Instructions || !h.HasSource {
+	if a.options.Instructions || !h.HasSource || h.kernel != nil {
 		h.addNative(native)
 	}
 	return h, nil
 }
 
 // nameTarget names the ELF address that an instruction goes to, or returns "".
-func (h *userHost) nameTarget(target uint64) string {
+func (h *binaryHost) nameTarget(target uint64) string {
 	offset := target - h.Addr + h.of.Start
 	symbol, ok := h.binary.Symbol(offset)
 	if !ok || h.binary.Address(offset) != target {
