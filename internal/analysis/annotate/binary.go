@@ -176,7 +176,7 @@ func (a Annotator) listBinary(result *Result, hosts []*binaryHost, on focus) (li
 	texts := sourceTexts{files: a.options.Files, lines: map[string][]string{"": nil}}
 	for _, l := range a.newSheet(on, plain, breakdown).listings {
 		f := l.finish(func(file string) []string { return texts.read(binaryOf[l.Object], file) })
-		f.NeedsCode = f.Object.Kind == profile.KindKernel && lacksText(f)
+		f.lacksText = f.Object.Kind == profile.KindKernel && lacksText(f)
 		listed = append(listed, f)
 	}
 	result.note(texts.notices(hosts[0].Object)...)

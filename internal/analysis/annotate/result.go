@@ -47,8 +47,8 @@ type Function struct {
 	Addr, Size uint64
 	// HasSource is false if no line is known. All code is then under one line of the kind NoSource.
 	HasSource bool
-	// NeedsCode says that its lines have only numbers, so that views show its instructions unasked.
-	NeedsCode bool
+	// lacksText says that it is kernel code whose lines have only numbers.
+	lacksText bool
 	// Lines are in source order: the function's own file, then each file that code was inlined from, then NoSource.
 	// Where the source file is at hand, lines without code fill the gaps.
 	// The totals add up to the function's, unless it is recursive.
@@ -56,6 +56,9 @@ type Function struct {
 	// Blocks are those of all lines, in the order of the code.
 	Blocks []*Block
 }
+
+// ShowsCodeOf says whether a line's instructions are to stand in for its text, even if none were asked for.
+func (f *Function) ShowsCodeOf(line *Line) bool { return f.lacksText && line.Total.Count > 0 }
 
 // LineKind tells lines of source from the rows that stand among them.
 type LineKind uint8

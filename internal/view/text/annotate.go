@@ -196,7 +196,7 @@ func (a *annotationWriter) block(f *annotate.Function, block *annotate.Block) {
 		mark, paint := ' ', a.style.Good
 		if position != nil && position.Addr == native.Addr {
 			mark, paint = '>', a.style.Bold
-		} else if !a.Native && !f.NeedsCode && (f.HasSource || a.BPF && len(block.BPF) > 0) {
+		} else if !a.Native && !f.ShowsCodeOf(block.Line) && (f.HasSource || a.BPF && len(block.BPF) > 0) {
 			continue
 		}
 		a.row(native.Cost, "", mark, paint, "    "+spellNative(native.Offset, native.Bytes, native.Text, a.Raw))

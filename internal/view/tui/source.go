@@ -192,8 +192,8 @@ func (l *listing) appendLine(
 	}
 	if !f.HasSource {
 		native = !bpf || l.native
-	} else if f.NeedsCode {
-		native = !native
+	} else if f.ShowsCodeOf(line) && !l.native {
+		native = !l.flipped[line]
 	}
 	source := term.CleanSource(line.Text)
 	mark := ' '
