@@ -41,12 +41,14 @@ func newReportCommand(a *app) *cobra.Command {
   hotbee report --sort owner,attach        who holds the costly programs, and where they are attached
   hotbee report --prog split -g            one program's call graph
   hotbee report --no-children --sort sym   functions by their own time, as in perf
+  hotbee report --sort prev_state          a tracepoint by one of its fields
   hotbee report -i fleet/ --since 1h --sort host,prog
                                            the last hour in a folder of recordings, by host`,
 		Long: "Keys: " + strings.Join(report.KeyNames(), ", ") + `.
 Under srcline and the keys after it, kernel code that a BPF program called is charged to
 that program and to the line that made the call. func is sym as the source has it: inlined
-functions have rows too.`,
+functions have rows too. trace is a tracepoint's output, and each of its fields is a key
+too, as FIELD or EVENT.FIELD.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(a, cmd, args) },
 	}
 	f.input.register(cmd)
@@ -67,11 +69,12 @@ functions have rows too.`,
 }
 
 func (f *reportFlags) run(a *app, cmd *cobra.Command, args []string) error {
-	options, layout, err := f.table.parse(cmd, args)
-	if err != nil {
+	// Mistakes are told before the recording is read, but only it knows its tracepoints' fields.
+	_, _, err := f.table.parse(cmd, args)
+	if _, mayBeField := errors.AsType[*report.UnknownKeyError](err); err != nil && !mayBeField {
 		return usageError(err)
 	}
-	options.Filter = f.selection.filter
+	unknownKey := err
 	query, err := f.selection.query()
 	if err != nil {
 		return err
@@ -85,11 +88,20 @@ func (f *reportFlags) run(a *app, cmd *cobra.Command, args []string) error {
 		}
 	}
 	set, err := f.input.open(a, &f.selection)
+	if err != nil && unknownKey != nil {
+		return usageError(errors.Join(err, unknownKey))
+	}
 	if err != nil {
 		return err
 	}
 	defer set.Close()
 	recording := set.First
+	f.table.events = recording.Events()
+	options, layout, err := f.table.parse(cmd, args)
+	if err != nil {
+		return usageError(err)
+	}
+	options.Filter = f.selection.filter
 	if f.headerOnly && f.json {
 		return jsonview.Header(a.stdout, recording)
 	}
@@ -116,6 +128,7 @@ func (f *reportFlags) showOverview(a *app, set *replay.Set, query replay.Query) 
 	query.Stacks = true
 	query.Itrace = f.itrace.forReport(a, set.First, true)
 	query.UserLines = f.inline.wanted(false)
+	query.Fields = report.FieldsOf([]report.Key{report.Trace})
 	query.WholeFunctions = !interactive
 	query.OnlyNames = !interactive // printOverview says so where it has no lines to show
 	p, _, err := f.selection.profile(set, query, f.inline)
@@ -160,6 +173,7 @@ func (f *reportFlags) tableQuery(
 	query.Itrace = f.itrace.forReport(a, recording, charges || cmd.Flags().Changed("call-graph"))
 	query.Threads = query.Threads || needs.Any(report.NeedsTaskIDs)
 	query.CPUs = needs.Any(report.NeedsCPU)
+	query.Fields = report.FieldsOf(options.Keys)
 	query.WholeFunctions = true
 	// JSON has each program's lines, and only its code says which map a call used.
 	query.OnlyNames = !f.json && !slices.Contains(options.Keys, report.Map)
@@ -202,8 +216,8 @@ func printOverview(a *app, p *profile.Profile, filter profile.Filter) error {
 	var advice []profile.Notice
 	for i, event := range p.SampledEvents() {
 		account := cost.New(p, event, filter)
-		var elsewhere *report.Table
-		if account.InPrograms.Count == 0 {
+		elsewhere := report.ByOutput(p, event, filter)
+		if elsewhere == nil && account.InPrograms.Count == 0 {
 			options := report.Options{Keys: []report.Key{report.DSO, report.Symbol}, Filter: filter}
 			elsewhere = new(report.TableOf(p, event, options))
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/analysis/report"
+	"hotbee/internal/profile"
 	"hotbee/internal/view/text"
 )
 
@@ -17,7 +18,10 @@ type tableFlags struct {
 	sort, fields                                    []string
 	graph, percentage, separator                    string
 	children, noChildren, samples, period, onlyRows bool
+	rawTrace                                        bool
 	minPercent                                      float64
+	// events are the recording's, once it is open. Their fields are keys too.
+	events []profile.Event
 }
 
 // bareGraph is the value of -g with nothing attached to it.
@@ -25,7 +29,9 @@ const bareGraph = "graph"
 
 func (f *tableFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVarP(&f.sort, "sort", "s", nil, "make a table by these `keys` (default comm,dso,sym)")
+	flags.StringSliceVarP(&f.sort, "sort", "s", nil,
+		"make a table by these `keys` (default comm,dso,sym, or trace for tracepoints)")
+	flags.BoolVar(&f.rawTrace, "raw-trace", false, "give a tracepoint's fields as numbers, and not in its output's words")
 	flags.StringSliceVarP(&f.fields, "fields", "F", nil,
 		"the table's `columns`: keys, overhead, overhead_children, sample, period")
 	flags.BoolVar(&f.children, "children", false,
@@ -47,7 +53,7 @@ func (f *tableFlags) register(cmd *cobra.Command) {
 func (f *tableFlags) given(cmd *cobra.Command) bool {
 	return slices.ContainsFunc([]string{
 		"sort", "fields", "children", "no-children", "call-graph", "show-nr-samples", "show-total-period",
-		"percent-limit", "percentage", "field-separator", "quiet", "symbols", "dsos",
+		"percent-limit", "percentage", "field-separator", "quiet", "symbols", "dsos", "raw-trace",
 	}, cmd.Flags().Changed)
 }
 
@@ -55,8 +61,9 @@ func (f *tableFlags) parse(
 	cmd *cobra.Command, args []string,
 ) (options report.Options, layout text.ReportLayout, err error) {
 	// perf lets -g's optional value stand apart from it.
-	if f.graph == bareGraph && len(args) > 0 {
-		f.graph, args = args[0], args[1:]
+	graph := f.graph
+	if graph == bareGraph && len(args) > 0 {
+		graph, args = args[0], args[1:]
 	}
 	switch {
 	case len(args) > 0:
@@ -67,7 +74,7 @@ func (f *tableFlags) parse(
 	noChildren := f.noChildren || cmd.Flags().Changed("children") && !f.children
 	options = report.Options{Children: !noChildren, Relative: f.percentage == "relative", MinPercent: f.minPercent}
 	layout = text.ReportLayout{Separator: f.separator, Quiet: f.onlyRows}
-	options.Keys, layout.Fields, err = f.parseColumns(options.Children)
+	options.Keys, layout.Fields, err = f.parseColumns(cmd, options.Children)
 	if err != nil {
 		return options, layout, err
 	}
@@ -75,14 +82,20 @@ func (f *tableFlags) parse(
 	if len(f.fields) > 0 && !f.children && !slices.Contains(layout.Fields, text.FieldChildren) {
 		options.Children = false
 	}
-	options.Graph, err = report.ParseGraph(cmp.Or(f.graph, "none"), options.Children)
+	options.Graph, err = report.ParseGraph(cmp.Or(graph, "none"), options.Children)
 	if options.Graph != nil {
 		layout.Graph = options.Graph.Style
 	}
 	return options, layout, err
 }
 
-func (f *tableFlags) parseColumns(children bool) (keys []report.Key, fields []text.Field, err error) {
+func (f *tableFlags) parseColumns(cmd *cobra.Command, children bool) (keys []report.Key, fields []text.Field, err error) {
+	vocabulary := report.Vocabulary{Events: f.events, IsRaw: f.rawTrace}
+	addKeys := func(more []report.Key) {
+		for _, key := range more {
+			keys, fields = appendNew(keys, key), appendNew(fields, text.Field(key))
+		}
+	}
 	names, added := f.fields, len(f.fields) > 0 && strings.HasPrefix(f.fields[0], "+")
 	if len(names) == 0 || added {
 		names = slices.Concat(when(children, text.FieldChildren), when(true, text.FieldOverhead),
@@ -90,19 +103,23 @@ func (f *tableFlags) parseColumns(children bool) (keys []report.Key, fields []te
 	}
 	for _, name := range slices.Concat(names, f.sort) {
 		field := text.Field(strings.TrimPrefix(strings.TrimSpace(name), "+"))
-		if !field.IsNumber() {
-			key, err := report.ParseKey(string(field))
-			if err != nil {
-				return nil, nil, err
-			}
-			keys, field = appendNew(keys, key), text.Field(key)
+		if field.IsNumber() {
+			fields = appendNew(fields, field)
+			continue
 		}
-		fields = appendNew(fields, field)
+		named, err := vocabulary.Parse(string(field))
+		if err != nil {
+			return nil, nil, err
+		}
+		addKeys(named)
 	}
 	if len(keys) == 0 || added && len(f.sort) == 0 || len(f.sort) > 0 && strings.HasPrefix(f.sort[0], "+") {
-		for _, key := range report.DefaultKeys {
-			keys, fields = appendNew(keys, key), appendNew(fields, text.Field(key))
+		defaults := vocabulary.Defaults()
+		// Scripts read comm, dso and sym in the rows of any event.
+		if asJSON, _ := cmd.Flags().GetBool("json"); asJSON && !f.rawTrace {
+			defaults = report.DefaultKeys
 		}
+		addKeys(defaults)
 	}
 	return keys, fields, nil
 }

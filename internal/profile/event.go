@@ -25,6 +25,9 @@ type Event struct {
 	NoKernel bool
 	// Traced says that the samples were made from a hardware trace.
 	Traced bool
+	// HasOutput says that samples have the record of a tracepoint or probe, whose members are Fields.
+	HasOutput bool
+	Fields    []string
 	// Dummy marks an event that never samples, and only carries other records.
 	Dummy bool
 }

@@ -38,6 +38,7 @@ type Merger struct {
 	functions map[functionKey]*Function
 	locations map[locationKey]LocationID
 	threads   map[Thread]ThreadID
+	outputs   map[outputKey]OutputID
 	stackIDs  map[string]int32
 	stacks    [][]LocationID
 	samples   map[sampleKey]int32
@@ -45,7 +46,13 @@ type Merger struct {
 
 type sampleKey struct {
 	thread                    ThreadID
+	output                    OutputID
 	stack, cpu, event, bucket int32
+}
+
+type outputKey struct {
+	event  int32
+	values string
 }
 
 // NewMerger returns a merger that has no part yet.
@@ -58,6 +65,7 @@ func NewMerger() *Merger {
 		functions: map[functionKey]*Function{},
 		locations: map[locationKey]LocationID{},
 		threads:   map[Thread]ThreadID{},
+		outputs:   map[outputKey]OutputID{},
 		stackIDs:  map[string]int32{},
 		samples:   map[sampleKey]int32{},
 	}
@@ -90,6 +98,7 @@ func (m *Merger) Add(part Part) error {
 		if part.Buckets != nil {
 			key.bucket = part.Buckets[s.Bucket]
 		}
+		key.output = m.output(key.event, part.OutputOf(s))
 		m.addSample(key, s.Weight())
 	}
 	return nil
@@ -226,6 +235,19 @@ func (m *Merger) thread(thread Thread) ThreadID {
 	return id
 }
 
+func (m *Merger) output(event int32, output *Output) OutputID {
+	if output == nil {
+		return 0
+	}
+	// An event has other fields on another kernel.
+	key := outputKey{event, fmt.Sprintf("%v%q", output.Fields, output.Values)}
+	if m.outputs[key] == 0 {
+		m.sum.Outputs = append(m.sum.Outputs, *output)
+		m.outputs[key] = OutputID(len(m.sum.Outputs))
+	}
+	return m.outputs[key]
+}
+
 // stack numbers a stack, whose locations have four bytes each.
 func (m *Merger) stack(frames []byte) int32 {
 	id, known := m.stackIDs[string(frames)]
@@ -249,6 +271,7 @@ func (m *Merger) addSample(key sampleKey, weight Weight) {
 		m.samples[key] = at
 		m.sum.Samples = append(m.sum.Samples, Sample{
 			Stack: m.stacks[key.stack], Thread: key.thread, CPU: key.cpu, Event: key.event, Bucket: key.bucket,
+			Output: key.output,
 		})
 	}
 	m.sum.Samples[at].Count += weight.Count

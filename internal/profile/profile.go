@@ -26,6 +26,7 @@ type Profile struct {
 	Locations []Location  // by LocationID
 	Functions []*Function // by Function.Index
 	Threads   []Thread    // by ThreadID
+	Outputs   []Output    // by OutputID
 	Loads     []*Load     // by ascending ID, including those without samples
 	Programs  []*Program  // in the order of their first loads
 
@@ -94,6 +95,7 @@ type Sample struct {
 	CPU    int32 // -1 if unknown or not kept
 	Event  int32 // index in Profile.Events
 	Bucket int32
+	Output OutputID
 }
 
 // Weight is the amount that the sample stands for.

@@ -58,6 +58,7 @@ type builder struct {
 	selection records.Selection
 	locations *resolve.Table
 	sums      *sumTable
+	outputs   *outputTable
 	workers   []*worker
 	// The buckets of time start at origin.
 	origin, bucketWidth uint64
@@ -76,6 +77,7 @@ func (r *Recording) newBuilder(q *Query) (*builder, error) {
 	b := &builder{
 		r: r, query: q, selection: chosen, locations: r.newLocationTable(q, budget),
 		sums: &sumTable{budget: budget}, threadIDs: map[profile.Thread]profile.ThreadID{},
+		outputs: r.newOutputTable(q.Fields, budget),
 	}
 	if q.Buckets > 0 && r.file.SamplesHave(perfdata.SampleTime) {
 		index, err := r.sampleTimes()
@@ -115,6 +117,7 @@ type worker struct {
 	sample      perfdata.Sample
 	deltas      counterDeltas
 	batch       sumBatch
+	scratch     []byte
 	first, last uint64
 	malformed   records.Faults
 }
@@ -156,6 +159,9 @@ func (w *worker) take(s *perfdata.Sample, at timeline.Moment, count uint64) {
 		task.Thread = int32(w.threadID(thread))
 	}
 	key := sumKey{event: int32(s.Event), thread: profile.ThreadID(task.Thread), cpu: -1}
+	if len(w.query.Fields) > 0 {
+		key.output = w.outputs.idOf(s, &w.scratch)
+	}
 	if w.query.CPUs {
 		key.cpu = s.CPU
 	}
@@ -229,10 +235,7 @@ func (b *builder) finish() (*profile.Profile, error) {
 	}
 	b.locations.Fill(p)
 	p.Samples = b.sums.samples()
-	for i := range r.File.Events {
-		p.Events = append(p.Events, r.describeEvent(&r.File.Events[i]))
-	}
-	p.Events = append(p.Events, traceEvents...)
+	p.Events = append(r.Events(), traceEvents...)
 	for i := range p.Samples {
 		s := &p.Samples[i]
 		p.Events[s.Event].Samples += s.Count
@@ -240,6 +243,7 @@ func (b *builder) finish() (*profile.Profile, error) {
 	}
 	p.Losses.Incomplete = p.Losses.Incomplete || malformed.Count > 0
 	p.Warnings = append(r.passWarnings(&malformed), traceWarnings...)
+	b.outputs.fill(p)
 	needsCode := !b.query.OnlyNames || b.query.UserLines
 	if missed := sampledWithoutCode(p); missed > 0 && needsCode && !r.scanned.TellsOfAllMissedCode() {
 		p.Warnings = append(p.Warnings, profile.Notice{Kind: profile.MissedCode, Count: missed})
@@ -249,6 +253,22 @@ func (b *builder) finish() (*profile.Profile, error) {
 		p.Warnings = append(p.Warnings, notice)
 	}
 	return p, nil
+}
+
+// Events describes the file's events, without their sums.
+func (r *Recording) Events() []profile.Event {
+	var events []profile.Event
+	for i := range r.File.Events {
+		event := r.describeEvent(&r.File.Events[i])
+		if format := r.Format(i); format != nil && r.File.Events[i].Attr.SampleType&perfdata.SampleRaw != 0 {
+			event.HasOutput = true
+			for _, field := range format.Fields {
+				event.Fields = append(event.Fields, field.Name)
+			}
+		}
+		events = append(events, event)
+	}
+	return events
 }
 
 func (r *Recording) describeEvent(event *perfdata.Event) profile.Event {

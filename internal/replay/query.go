@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 	"hotbee/internal/replay/records"
 	"hotbee/internal/replay/resolve"
 )
@@ -18,6 +19,8 @@ type Query struct {
 	Stacks  bool // callers; attribution to programs needs them
 	Threads bool // pids and tids; names are always kept
 	CPUs    bool
+	// Fields are what is kept of the samples of tracepoints and probes.
+	Fields []profile.Field
 	// Buckets, if not 0, keeps time in at most this many equal buckets.
 	Buckets int
 	// PairsRuns says that the Buckets are for pairing samples with counted runs. Only several recordings need it said.

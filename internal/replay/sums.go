@@ -31,6 +31,7 @@ const spentOnStacks = "distinct stacks"
 
 type sumKey struct {
 	thread             profile.ThreadID
+	output             profile.OutputID
 	cpu, event, bucket int32
 }
 
@@ -54,8 +55,8 @@ type sumSlot struct {
 }
 
 type sum struct {
+	weight profile.Weight
 	sumKey
-	weight               profile.Weight
 	chunk, start, length uint32
 }
 
@@ -95,6 +96,7 @@ func (p *pendingSum) setStack(stack []profile.LocationID) (shard int) {
 	innerHash := hashFrames(hashMultiplier, stack[:inner])
 	stackHash := hashFrames(innerHash, stack[inner:])
 	key := uint64(p.thread)<<32 ^ uint64(p.cpu)<<20 ^ uint64(p.event)<<12 ^ uint64(p.bucket)
+	key ^= uint64(p.output) * hashMultiplier
 	hash := (stackHash>>29 ^ stackHash ^ key*hashMultiplier) * hashMultiplier
 	p.hash = uint32(hash >> 26)
 	p.stackHash = uint32(stackHash >> 26)
@@ -284,7 +286,7 @@ func (t *sumTable) samples() []profile.Sample {
 			s := shard.sum(index)
 			samples = append(samples, profile.Sample{
 				Stack: shard.stack(s), Count: s.weight.Count, Period: s.weight.Period,
-				Thread: s.thread, CPU: s.cpu, Event: s.event, Bucket: s.bucket,
+				Thread: s.thread, CPU: s.cpu, Event: s.event, Bucket: s.bucket, Output: s.output,
 			})
 		}
 		shard.sums, shard.slots = nil, nil

@@ -182,6 +182,9 @@ func (c *counter) lookUpGroup(entry cost.Entry) uint32 {
 	if c.needs.Any(NeedsEvent) {
 		g.event = &c.p.Events[entry.Event]
 	}
+	if c.needs.Any(NeedsOutput) {
+		g.output = c.p.OutputOf(entry.Sample)
+	}
 	if c.needs.Any(NeedsLoad) {
 		g.load = entry.Charge.Load
 		g.hook = entry.Charge.Hook

@@ -3,11 +3,8 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
-	"strings"
 
-	"hotbee/internal/base/spelling"
 	"hotbee/internal/profile"
 )
 
@@ -22,6 +19,7 @@ const (
 	SourceLine Key = "srcline"
 	Program    Key = "prog"
 	Map        Key = "map"
+	Trace      Key = "trace"
 )
 
 // DefaultKeys are perf's.
@@ -46,6 +44,7 @@ const (
 	NeedsCPU
 	NeedsHost
 	NeedsEvent
+	NeedsOutput
 	NeedsLoad
 	NeedsCall
 	// NeedsCaller says that the kernel code that a program called takes the value of the calling frame.
@@ -84,6 +83,7 @@ var definitions = []definition{
 		return cmp.Or(g.thread.Cgroup, Unknown)
 	}},
 	{key: "host", title: "Host", needs: NeedsHost, ofSample: func(g *group) string { return cmp.Or(g.host, Unknown) }},
+	{key: Trace, title: "Trace output", needs: NeedsOutput, ofSample: ofField(profile.Field{})},
 	{key: DSO, title: "Shared Object", ofFunction: func(f *profile.Function) string { return f.Object.Name }},
 	{key: Symbol, alias: "symbol", title: "Symbol", ofFunction: FrameName},
 	{
@@ -112,6 +112,7 @@ var definitions = []definition{
 type group struct {
 	thread          *profile.Thread
 	event           *profile.Event
+	output          *profile.Output
 	cpu             int32
 	load            *profile.Load
 	host, hook      string
@@ -165,15 +166,14 @@ func KeyNames() []string {
 	return names
 }
 
-// ParseKey reads a key, also in its longer spelling.
-func ParseKey(name string) (Key, error) {
+// keyNamed finds one of the definitions, also by its longer spelling.
+func keyNamed(name string) (Key, bool) {
 	for i := range definitions {
 		if d := &definitions[i]; name != "" && (Key(name) == d.key || Key(name) == d.alias) {
-			return d.key, nil
+			return d.key, true
 		}
 	}
-	hint := cmp.Or(spelling.Hint(name, KeyNames()), "; the keys are "+strings.Join(KeyNames(), ", "))
-	return "", fmt.Errorf("unknown key %q%s", name, hint)
+	return "", false
 }
 
 func (k Key) definition() *definition {
@@ -182,7 +182,10 @@ func (k Key) definition() *definition {
 			return &definitions[i]
 		}
 	}
-	panic("report: no key " + string(k)) // ParseKey makes no such key
+	if field, isField := k.Field(); isField {
+		return fieldDefinition(field)
+	}
+	panic("report: no key " + string(k)) // a Vocabulary makes no such key
 }
 
 // Title heads the key's column.

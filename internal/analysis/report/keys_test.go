@@ -187,12 +187,12 @@ func TestNoCountedRowsWhereCountsCannotBeSplit(t *testing.T) {
 func TestEveryKeySharesOutAllSamples(t *testing.T) {
 	p := profileOf(t, withSchedulerTool())
 	for _, name := range report.KeyNames() {
-		key, err := report.ParseKey(name)
-		if err != nil || key.Title() == "" {
+		keys, err := report.Vocabulary{}.Parse(name)
+		if err != nil || keys[0].Title() == "" {
 			t.Fatalf("%s: %v", name, err)
 		}
 		var sum uint64
-		for _, row := range tableOf(p, report.Options{Keys: []report.Key{key}}).Rows {
+		for _, row := range tableOf(p, report.Options{Keys: keys}).Rows {
 			sum += row.Self.Count
 		}
 		if sum != 10 {
@@ -203,12 +203,12 @@ func TestEveryKeySharesOutAllSamples(t *testing.T) {
 
 func TestParseKey(t *testing.T) {
 	for name, want := range map[string]report.Key{"symbol": "sym", "function": "func"} {
-		if got, err := report.ParseKey(name); got != want || err != nil {
+		if got, err := (report.Vocabulary{}).Parse(name); err != nil || got[0] != want {
 			t.Errorf("%s: got %q and %v", name, got, err)
 		}
 	}
 	for name, want := range map[string]string{"ownre": `did you mean "owner"`, "": "the keys are comm, pid"} {
-		if _, err := report.ParseKey(name); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := (report.Vocabulary{}).Parse(name); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", name, err, want)
 		}
 	}

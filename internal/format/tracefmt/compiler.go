@@ -24,7 +24,7 @@ type compiler struct {
 }
 
 // compilePrint compiles `"format", argument, …`.
-func compilePrint(f *Format) ([]printer, error) {
+func compilePrint(f *Format) ([]piece, error) {
 	if len(f.print) > maxPrintLength {
 		return nil, errors.New("the print format is too long")
 	}
@@ -44,7 +44,7 @@ func compilePrint(f *Format) ([]printer, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	return c.printers(template, arguments)
+	return c.pieces(template, arguments)
 }
 
 func (c *compiler) peek() string {

@@ -27,7 +27,7 @@ type Format struct {
 	origin *origin
 
 	compileOnce sync.Once
-	printers    []printer
+	pieces      []piece
 	printErr    error
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // pointer compiles %p and its extensions, as Documentation/core-api/printk-formats.rst lists them.
-func (t *template) pointer(d *directive) printer {
+func (t *template) pointer(d *directive) Printer {
 	end := 0
 	for end < len(t.rest) && isWordByte(t.rest[end]) && t.rest[end] != '_' {
 		end++
@@ -49,7 +49,7 @@ func (t *template) pointer(d *directive) printer {
 	return d.padded(whole)
 }
 
-func symbolPrinter(number func(record []byte) uint64, withOffset bool) printer {
+func symbolPrinter(number func(record []byte) uint64, withOffset bool) Printer {
 	return func(dst, r []byte, symbols Symbolizer) []byte {
 		address := number(r)
 		if symbols != nil {
@@ -65,7 +65,7 @@ func symbolPrinter(number func(record []byte) uint64, withOffset bool) printer {
 	}
 }
 
-// pointee returns the printer for what a pointer points to, or nil for a kind that it does not know.
+// pointee returns the Printer for what a pointer points to, or nil for a kind that it does not know.
 func (t *template) pointee(kind string) func(dst, data []byte) []byte {
 	from := t.format.origin
 	switch kind {
@@ -97,7 +97,7 @@ func (t *template) pointee(kind string) func(dst, data []byte) []byte {
 	return nil
 }
 
-// sized gives a printer exactly the bytes it needs, and prints fewer as hex.
+// sized gives a Printer exactly the bytes it needs, and prints fewer as hex.
 func sized(size int, appendData func(dst, data []byte) []byte) func(dst, data []byte) []byte {
 	return func(dst, data []byte) []byte {
 		if len(data) < size {

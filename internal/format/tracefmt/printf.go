@@ -7,8 +7,21 @@ import (
 	"strings"
 )
 
-// printer appends one piece of a sample's text.
-type printer func(dst, record []byte, symbols Symbolizer) []byte
+// Printer appends some of a sample's text.
+type Printer func(dst, record []byte, symbols Symbolizer) []byte
+
+// piece is a stretch of a print format: literal text, or one conversion.
+type piece struct {
+	literal    string
+	conversion Printer
+}
+
+func (p piece) append(dst, record []byte, symbols Symbolizer) []byte {
+	if p.conversion != nil {
+		return p.conversion(dst, record, symbols)
+	}
+	return append(dst, p.literal...)
+}
 
 // maxWidth keeps a width that comes from a record from filling memory.
 const maxWidth = 1024
@@ -29,9 +42,9 @@ type template struct {
 	arguments []operand
 }
 
-func (c *compiler) printers(text string, arguments []operand) ([]printer, error) {
+func (c *compiler) pieces(text string, arguments []operand) ([]piece, error) {
 	t := &template{compiler: c, rest: text, arguments: arguments}
-	var printers []printer
+	var pieces []piece
 	for t.rest != "" && c.err == nil {
 		literal, rest, found := strings.Cut(t.rest, "%")
 		t.rest = rest
@@ -39,13 +52,13 @@ func (c *compiler) printers(text string, arguments []operand) ([]printer, error)
 			literal, found = literal+"%", false
 		}
 		if literal != "" {
-			printers = append(printers, func(dst, _ []byte, _ Symbolizer) []byte { return append(dst, literal...) })
+			pieces = append(pieces, piece{literal: literal})
 		}
 		if found {
-			printers = append(printers, t.directive())
+			pieces = append(pieces, piece{conversion: t.directive()})
 		}
 	}
-	return printers, c.err
+	return pieces, c.err
 }
 
 // take removes and returns the first character if it is one of those given.
@@ -89,7 +102,7 @@ func (t *template) count() func(record []byte) uint64 {
 	return nil
 }
 
-func (t *template) directive() printer {
+func (t *template) directive() Printer {
 	flags := t.takeAll("-0#+ ")
 	has := func(flag string) bool { return strings.Contains(flags, flag) }
 	d := &directive{left: has("-"), zero: has("0") && !has("-"), alternate: has("#"), width: t.count(), size: 4}
@@ -135,7 +148,7 @@ func (t *template) directive() printer {
 	}
 }
 
-func (d *directive) text(text textFunc) printer {
+func (d *directive) text(text textFunc) Printer {
 	return func(dst, r []byte, _ Symbolizer) []byte {
 		start := len(dst)
 		dst = text(dst, r)
@@ -146,7 +159,7 @@ func (d *directive) text(text textFunc) printer {
 	}
 }
 
-func (d *directive) integer(verb byte, number func(record []byte) uint64) printer {
+func (d *directive) integer(verb byte, number func(record []byte) uint64) Printer {
 	typ := cType{size: d.size}
 	base := 10
 	prefix := ""
@@ -183,7 +196,7 @@ func (d *directive) integer(verb byte, number func(record []byte) uint64) printe
 	}
 }
 
-func (d *directive) padded(inner printer) printer {
+func (d *directive) padded(inner Printer) Printer {
 	if d.width == nil {
 		return inner
 	}

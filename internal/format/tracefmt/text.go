@@ -18,8 +18,8 @@ func (f *Format) AppendText(dst, record []byte, symbols Symbolizer) []byte {
 		return f.AppendFields(dst, record)
 	}
 	start := len(dst)
-	for _, part := range f.printers {
-		dst = part(dst, record, symbols)
+	for _, part := range f.pieces {
+		dst = part.append(dst, record, symbols)
 	}
 	if len(dst) > start && dst[len(dst)-1] == '\n' {
 		dst = dst[:len(dst)-1]
@@ -29,7 +29,7 @@ func (f *Format) AppendText(dst, record []byte, symbols Symbolizer) []byte {
 
 // PrintError says why the print format cannot be followed, or returns nil if it can.
 func (f *Format) PrintError() error {
-	f.compileOnce.Do(func() { f.printers, f.printErr = compilePrint(f) })
+	f.compileOnce.Do(func() { f.pieces, f.printErr = compilePrint(f) })
 	return f.printErr
 }
 

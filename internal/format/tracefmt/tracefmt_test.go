@@ -192,6 +192,9 @@ func FuzzFormat(f *testing.F) {
 	f.Fuzz(func(_ *testing.T, text string, record []byte) {
 		if format, err := ParseFormat("test", text); err == nil {
 			format.AppendText(nil, record, symbols)
+			for i := range format.Fields {
+				format.PrinterOf(&format.Fields[i])(nil, record, symbols)
+			}
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/format/tracefmt"
 )
 
 // KernelStart is where a story's kernel is, and JITStart where its programs may go.
@@ -26,6 +27,8 @@ type Story struct {
 	Records []byte
 	symbols map[string]uint64
 	finish  annex.Finish
+
+	tracepoint *tracefmt.Format
 }
 
 // New starts a recording of hotbee's, on an x86-64 machine.
@@ -190,14 +193,14 @@ func (s *Story) Keep(p *Program) {
 func (s *Story) Bytes(t testing.TB) []byte {
 	t.Helper()
 	var file perfdata.Memory
-	events := []perfdata.Event{{Attr: s.Attr, Name: "cpu-clock", IDs: []uint64{1}}}
+	events, features := s.describe()
 	w, err := perfdata.NewFileWriter(&file, events)
 	if err != nil {
 		t.Fatal(err)
 	}
 	w.Write(s.Records)
 	w.Write(annex.Append(nil, &s.finish))
-	if err := w.Finish(s.Header.Features(events), nil); err != nil {
+	if err := w.Finish(features, nil); err != nil {
 		t.Fatal(err)
 	}
 	return file.Data

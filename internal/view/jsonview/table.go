@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"hotbee/internal/analysis/report"
+	"hotbee/internal/profile"
 )
 
 type reportEvent struct {
@@ -17,6 +18,7 @@ type reportEvent struct {
 type reportRow struct {
 	*report.Row
 	options *report.Options
+	event   *profile.Event
 }
 
 type rowNumbers struct {
@@ -28,6 +30,8 @@ type rowNumbers struct {
 	*counted
 	Signature string      `json:"signature,omitempty"`
 	Graph     []graphNode `json:"graph,omitempty"`
+	// Fields stand apart, since a tracepoint's may have any name.
+	Fields map[string]string `json:"fields,omitempty"`
 }
 
 type graphNode struct {
@@ -38,7 +42,7 @@ type graphNode struct {
 func newReportEvent(table report.Table, options report.Options) reportEvent {
 	event := reportEvent{table.Event.Name, table.Weight.Count, table.Weight.Period, make([]reportRow, len(table.Rows))}
 	for i := range table.Rows {
-		event.Rows[i] = reportRow{&table.Rows[i], &options}
+		event.Rows[i] = reportRow{&table.Rows[i], &options, &table.Event}
 	}
 	return event
 }
@@ -52,17 +56,23 @@ func (r reportRow) MarshalJSON() ([]byte, error) {
 		TotalPeriod: r.Total.Period,
 		Deferred:    r.Deferred.Count,
 		Graph:       graphNodes(r.Graph),
+		Fields:      r.fields(),
 	}
 	if r.Counted != nil {
 		numbers.counted = new(countedOf(*r.Counted, r.Cost(r.Self)))
 	}
 	values := map[report.Key]string{}
 	for i, key := range r.options.Keys {
-		values[key] = r.Values[i]
+		if _, isField := key.Field(); !isField {
+			values[key] = r.Values[i]
+		}
 	}
 	if r.Function != nil && r.Function.Signature != "" {
 		values[report.Symbol] = r.Function.Name
 		numbers.Signature = r.Function.Signature
+	}
+	if len(values) == 0 {
+		return encode(numbers, "")
 	}
 	first, err := encode(values, "")
 	if err != nil {
@@ -75,6 +85,23 @@ func (r reportRow) MarshalJSON() ([]byte, error) {
 	first = bytes.TrimSuffix(first, []byte("}\n"))
 	second = bytes.TrimPrefix(second, []byte("{"))
 	return bytes.Join([][]byte{first, second}, []byte(",")), nil
+}
+
+// fields has the values of a tracepoint's fields, by their names.
+func (r reportRow) fields() map[string]string {
+	fields := map[string]string{}
+	for i, key := range r.options.Keys {
+		field, isField := key.Field()
+		if !isField || !field.IsIn(r.event) {
+			continue
+		}
+		name := field.Name
+		if field.IsRaw {
+			name += report.RawSuffix
+		}
+		fields[name] = r.Values[i]
+	}
+	return fields
 }
 
 func graphNodes(nodes []*report.Node) []graphNode {

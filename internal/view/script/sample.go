@@ -111,13 +111,8 @@ func (p *printer) traceText(e *replay.Event, l *layout) string {
 	if l.format == nil || e.Sample.Raw == nil {
 		return ""
 	}
-	p.scratch = l.format.AppendText(p.scratch[:0], e.Sample.Raw, p.kernelSymbol)
+	p.scratch = l.format.AppendText(p.scratch[:0], e.Sample.Raw, p.recording.KernelSymbol)
 	return string(p.scratch)
-}
-
-func (p *printer) kernelSymbol(addr uint64) (name string, offset uint64) {
-	symbol, _ := p.recording.Kernel().Lookup(addr)
-	return symbol.Name, addr - symbol.Start
 }
 
 func (p *printer) appendRare(out []byte, e *replay.Event, fields Fields) []byte {

@@ -44,6 +44,8 @@ func ofRecording(n *profile.Notice) string {
 	case profile.StacksOverBudget:
 		return fmt.Sprintf("%s cut to the innermost %d frames, so outer callers get too little; %s",
 			counted("stack is", "stacks are"), n.Limit, overBudget)
+	case profile.OutputsOverBudget:
+		return "the output of " + counted("sample", "samples") + " shows as " + profile.OutputOverBudget + "; " + overBudget
 	case profile.CodeOverBudget:
 		return "the code of " + counted("BPF program", "BPF programs") + " is left out; " + overBudget
 	case profile.OrderOverBudget:

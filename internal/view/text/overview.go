@@ -23,8 +23,8 @@ const (
 	overviewElsewhere = 12
 )
 
-// Overview prints which programs cost what, and their hottest lines. Where no program has
-// samples, it also prints the rows of elsewhere, a table by shared object and symbol.
+// Overview prints which programs cost what, and their hottest lines. It also prints the rows of elsewhere, if that
+// is not nil: a table by a tracepoint's output, or by shared object and symbol.
 func Overview(w io.Writer, style term.Style, a *cost.Account, elsewhere *report.Table) error {
 	// Writing to a buffer cannot fail.
 	var out bytes.Buffer
@@ -39,7 +39,11 @@ func Overview(w io.Writer, style term.Style, a *cost.Account, elsewhere *report.
 	}
 	if elsewhere != nil && len(elsewhere.Rows) > 0 {
 		out.WriteString("\n")
-		_ = elsewhereTable(style, elsewhere).Write(&out, style)
+		table := elsewhereTable
+		if len(elsewhere.Rows[0].Values) == 1 {
+			table = outputTable
+		}
+		_ = table(style, elsewhere).Write(&out, style)
 	}
 	_, err := w.Write(out.Bytes())
 	return err
@@ -220,6 +224,23 @@ func elsewhereTable(style term.Style, table *report.Table) *shareTable {
 	for i := range table.Rows[:min(len(table.Rows), overviewElsewhere)] {
 		row := &table.Rows[i]
 		t.add(row.Self, term.Cut(row.Values[0], 24), row.Values[1]+deferredMark(row))
+	}
+	return t
+}
+
+func outputTable(style term.Style, table *report.Table) *shareTable {
+	t := newShareTable(style, table.Whole, term.Column{Title: "Overhead", Right: true},
+		term.Column{Title: AmountTitle(&table.Event), Right: true}, term.Column{Title: report.Trace.Title()})
+	shown := min(len(table.Rows), overviewElsewhere)
+	rest := table.Weight
+	for i := range table.Rows[:shown] {
+		row := &table.Rows[i]
+		t.add(row.Self, AmountCell(&table.Event, row.Self), row.Values[0])
+		rest = rest.Minus(row.Self)
+	}
+	if hidden := len(table.Rows) - shown; hidden > 0 {
+		label := "[" + term.Plural(hidden, "more row") + "; --sort takes trace, or any field]"
+		t.add(rest, AmountCell(&table.Event, rest), label)
 	}
 	return t
 }

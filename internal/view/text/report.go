@@ -58,7 +58,11 @@ func Report(w io.Writer, style term.Style, layout ReportLayout, p *profile.Profi
 		fmt.Fprintf(out, "# Total Lost Samples: %d\n", p.Losses.Samples)
 	}
 	for i := range tables {
-		t := tablePrinter{out: out, style: style, layout: &layout, table: &tables[i]}
+		own := layout
+		own.Fields = slices.DeleteFunc(slices.Clone(layout.Fields), func(field Field) bool {
+			return !report.Key(field).AppliesTo(&tables[i].Event)
+		})
+		t := tablePrinter{out: out, style: style, layout: &own, table: &tables[i]}
 		t.print()
 	}
 	return out.Flush()

@@ -34,7 +34,7 @@ func Report(ctx context.Context, in io.Reader, out io.Writer, recording Recordin
 }
 
 var reportHelp = helpSection{"In lists", [][2]string{
-	{"Tab", "switch between BPF programs and all functions"},
+	{"Tab", "switch between BPF programs, trace output and all functions"},
 	{"o", "order all functions by Self or by Total"},
 	{"e", "go to the next event, if several were recorded"},
 }}
@@ -51,14 +51,13 @@ func newReport(style term.Style, recording Recording) *screen {
 	var showEvent func(index int)
 	showEvent = func(index int) {
 		b := newBrowser(cost.New(p, events[index], recording.Filter), recording.Files)
-		first := b.functionsPage()
-		if len(b.Programs) > 0 {
-			functions := first
-			first = b.programsPage()
-			first.actions = append(first.actions, action{"tab", "functions", func() { s.pages[0] = functions }})
-			functions.actions = append(functions.actions, action{"tab", "programs", func() { s.pages[0] = first }})
+		lists := b.lists()
+		for i, list := range lists {
+			if next := lists[(i+1)%len(lists)]; next != list {
+				list.actions = append(list.actions, action{"tab", next.title, func() { s.pages[0] = next }})
+			}
 		}
-		s.pages = []*page{first}
+		s.pages = []*page{lists[0]}
 		s.actions = nil
 		if len(events) > 1 {
 			s.actions = []action{{"e", "event", func() { showEvent((index + 1) % len(events)) }}}
@@ -90,6 +89,17 @@ func newBrowser(account *cost.Account, files annotate.Files) *browser {
 		whole:       account.Event.Period,
 		wholeName:   "of the recording",
 	}
+}
+
+// lists are the pages that Tab goes through.
+func (b *browser) lists() (lists []*page) {
+	if len(b.Programs) > 0 {
+		lists = append(lists, b.programsPage())
+	}
+	if outputs := b.outputsPage(); outputs != nil {
+		lists = append(lists, outputs)
+	}
+	return append(lists, b.functionsPage())
 }
 
 func (b *browser) headline(style term.Style) string { return style.Bold(text.Headline(b.Account)) }

@@ -1,0 +1,48 @@
+package tui
+
+import (
+	"slices"
+
+	"hotbee/internal/analysis/report"
+	"hotbee/internal/view/sentence"
+	"hotbee/internal/view/term"
+	"hotbee/internal/view/text"
+)
+
+// outputsPage lists what a tracepoint printed. It is nil for other events.
+func (b *browser) outputsPage() *page {
+	table := report.ByOutput(b.Profile, b.Event, b.Filter())
+	if table == nil {
+		return nil
+	}
+	// There can be a row for every sample, and a search asks for them at every key.
+	var made content
+	var madeFor term.Style
+	return &page{title: "output", fill: func(style term.Style) content {
+		if made.heading == nil || style != madeFor {
+			made = b.outputs(style, table.Rows)
+			madeFor = style
+		}
+		c := made
+		c.rows = slices.Clone(c.rows)
+		return c
+	}}
+}
+
+func (b *browser) outputs(style term.Style, table []report.Row) content {
+	c := content{
+		heading: []string{b.headline(style)},
+		columns: shareHeading + b.amountCell(text.AmountTitle(&b.Event)) + report.Trace.Title(),
+		empty:   "No " + b.Event.Unit().Plural() + ".",
+		notes:   sentence.All(b.advice),
+	}
+	for i := range table {
+		r := &table[i]
+		c.rows = append(c.rows, row{
+			key:     r.Values[0],
+			numbers: shareAndBar(style, r.Self, b.whole) + b.amountCell(text.AmountCell(&b.Event, r.Self)),
+			text:    term.Clean(r.Values[0]),
+		})
+	}
+	return c
+}
