@@ -49,10 +49,9 @@ func Handler(store *Store, patience time.Duration, outcomes ...Outcomes) http.Ha
 			registry.MustRegister(prometheus.NewCounterFunc(options, func() float64 { return float64(count()) }))
 		}
 	}
-	const mostScrapes = 4
 	started := time.Now()
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: mostScrapes}))
+	mux.Handle("GET /metrics", inTurns(promhttp.HandlerFor(registry, promhttp.HandlerOpts{})))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if min(time.Since(started), time.Since(store.UpdatedAt())) > patience {
 			http.Error(w, "the figures are stale", http.StatusServiceUnavailable)
