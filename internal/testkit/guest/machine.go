@@ -89,7 +89,11 @@ func (m Machine) arguments(vmlinuz, initrd, disk string) []string {
 	var args []string
 	if m.Kernel.Arch == "arm64" {
 		cpu, console = "max,pauth-impdef=on,sve=off", "ttyAMA0"
-		args = append(args, "-M", "virt")
+		board := "virt"
+		if m.CPUs > 8 { // the default interrupt controller serves no more
+			board += ",gic-version=3"
+		}
+		args = append(args, "-M", board)
 	}
 	if m.PMU {
 		args = append(args, "-icount", "shift=0,sleep=off")
