@@ -39,7 +39,7 @@ type sumKey struct {
 type sumShard struct {
 	mutex sync.Mutex
 	slots []sumSlot // open-addressed
-	sums  [][]sum   // in chunks, so that growing never copies
+	sums  [][]sum   // in chunks, so that growing copies little
 	count uint32
 	// warmth only keeps the reads of warm from being optimized away.
 	warmth uint32
@@ -230,11 +230,7 @@ func (s *sumShard) add(p *pendingSum, stack []profile.LocationID) int {
 		added.chunk, added.start = s.keepFrames(stack)
 		cost += 4 * len(stack)
 	}
-	if s.count%sumsPerChunk == 0 {
-		s.sums = append(s.sums, make([]sum, sumsPerChunk))
-	}
-	*s.sum(s.count) = added
-	s.count++
+	s.keepSum(added)
 	*slot = sumSlot{p.hash, s.count}
 	if len(stack) >= deepStack {
 		if s.deep == nil {
@@ -243,6 +239,16 @@ func (s *sumShard) add(p *pendingSum, stack []profile.LocationID) int {
 		s.deep[p.stackHash%uint32(len(s.deep))] = sumSlot{p.stackHash, s.count}
 	}
 	return cost
+}
+
+func (s *sumShard) keepSum(added sum) {
+	if s.count%sumsPerChunk == 0 {
+		// The first chunk grows from nothing, for the sake of small recordings.
+		s.sums = append(s.sums, make([]sum, 0, min(s.count, sumsPerChunk)))
+	}
+	last := len(s.sums) - 1
+	s.sums[last] = append(s.sums[last], added)
+	s.count++
 }
 
 func (s *sumShard) keepFrames(stack []profile.LocationID) (chunk, start uint32) {

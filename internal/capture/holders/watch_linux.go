@@ -32,7 +32,7 @@ type Pace struct {
 // Eager takes up to 0.5% of a CPU for each kind of scan. Leisurely takes a tenth of that, for what runs all day.
 var (
 	Eager     = Pace{5 * time.Millisecond, 100 * time.Millisecond, time.Second, 200}
-	Leisurely = Pace{50 * time.Millisecond, 5 * time.Second, 30 * time.Second, 2000}
+	Leisurely = Pace{50 * time.Millisecond, 5 * time.Second, time.Minute, 2000}
 )
 
 // Watch follows the holders of all programs in the background.

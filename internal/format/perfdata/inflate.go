@@ -166,6 +166,9 @@ func releaseDecoder(decoder *zstd.Decoder) {
 	}
 }
 
+// outputStep is how much is expanded at a time.
+const outputStep = 64 << 10
+
 // decode turns zstd's pulling decoder around: it yields output, and nil whenever it needs more input.
 func (z *inflater) decode(yield func([]byte, error) bool) {
 	stopped := false
@@ -183,7 +186,7 @@ func (z *inflater) decode(yield func([]byte, error) bool) {
 	if err == nil {
 		defer releaseDecoder(decoder)
 	}
-	for output := make([]byte, BlockSize/2); err == nil && !stopped; {
+	for output := make([]byte, outputStep); err == nil && !stopped; {
 		var n int
 		n, err = decoder.Read(output)
 		if n > 0 && !stopped {

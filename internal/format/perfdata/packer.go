@@ -3,6 +3,7 @@ package perfdata
 import (
 	"bytes"
 	"slices"
+	"sync"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -13,10 +14,26 @@ const packedBatch = 512 << 10
 
 // packer turns records into COMPRESSED records, which form one zstd stream that is never closed.
 type packer struct {
+	packing
 	encoder *zstd.Encoder
 	packed  bytes.Buffer
 	waiting int // bytes that the encoder has taken since its last flush
 }
+
+type packing struct {
+	level int
+	// isSmall is for recordings in memory, which are windows of some seconds.
+	isSmall bool
+}
+
+// How far back a packer looks for repeats. It and each reader keep about twice that in memory.
+const (
+	longHistory  = 1 << 20
+	shortHistory = 1 << 16
+)
+
+// packers are used again, since a new one costs more than packing a small recording.
+var packers sync.Pool
 
 // CompressionFeature is the COMPRESSED feature of a recording that a Writer compresses at a zstd level.
 func CompressionFeature(level int) []byte {
@@ -31,13 +48,33 @@ func CompressionFeature(level int) []byte {
 // Compress makes Write compress from here on, at a zstd level from 1 to 22.
 // The recording needs CompressionFeature among its features.
 func (w *Writer) Compress(level int) error {
-	p := &packer{}
+	_, isInMemory := w.file.(*Memory)
+	wanted := packing{level: level, isSmall: isInMemory}
+	if p, ok := packers.Get().(*packer); ok && p.packing == wanted {
+		p.encoder.Reset(&p.packed)
+		w.packer = p
+		return nil
+	}
+	history := longHistory
+	if wanted.isSmall {
+		history = shortHistory
+	}
+	p := &packer{packing: wanted}
 	encoder, err := zstd.NewWriter(&p.packed, zstd.WithEncoderLevel(zstd.EncoderLevelFromZstd(level)),
-		zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithEncoderCRC(false))
+		zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false),
+		zstd.WithWindowSize(history), zstd.WithLowerEncoderMem(wanted.isSmall))
 	if err == nil {
 		p.encoder, w.packer = encoder, p
 	}
 	return err
+}
+
+// releasePacker comes after the last flush.
+func (w *Writer) releasePacker() {
+	if w.packer != nil && w.err == nil {
+		packers.Put(w.packer)
+		w.packer = nil
+	}
 }
 
 func (p *packer) add(dst, records []byte) ([]byte, error) {

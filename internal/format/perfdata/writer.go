@@ -152,6 +152,7 @@ func (w *Writer) Finish(features Features, streamed map[Feature]io.Reader) error
 	if err := w.Flush(); err != nil || w.file == nil {
 		return err
 	}
+	w.releasePacker()
 	sections := map[Feature]io.Reader{}
 	for feature, data := range features {
 		sections[feature] = bytes.NewReader(data)

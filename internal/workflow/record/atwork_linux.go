@@ -171,13 +171,22 @@ func (w *atWork) keepSampled() {
 		}
 	}
 	w.unseen = w.unseen[:0]
+	if len(w.ended) == 0 {
+		return
+	}
 	now := w.session.now()
 	w.ended = slices.DeleteFunc(w.ended, func(s *heldSymbol) bool { return s.end.Origin.Time+uint64(endedFor) < now })
 }
 
 func (w *atWork) keepAt(addr, time uint64) {
 	has := func(s *heldSymbol) bool { return addr-s.Addr < uint64(s.Length) && s.Origin.Time <= time }
-	at, _ := w.find(addr + 1)
+	at := 0
+	// Most addresses are the kernel's own, and lie on one side of all programs.
+	if count := len(w.live); count > 0 && addr >= w.live[count-1].Addr {
+		at = count
+	} else if count > 0 && addr >= w.live[0].Addr {
+		at, _ = w.find(addr + 1)
+	}
 	if at > 0 && has(w.live[at-1]) {
 		w.keepSymbol(w.live[at-1])
 		w.keepProgram(w.programAt[w.live[at-1].Addr])
