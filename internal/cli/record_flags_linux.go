@@ -17,12 +17,14 @@ import (
 	"hotbee/internal/workflow/objects"
 	"hotbee/internal/workflow/record"
 	"hotbee/internal/workflow/runcounts"
+	"hotbee/internal/workflow/waiting"
 )
 
 type recordFlags struct {
 	target                          record.Target
 	trace                           traceFlags
 	sampling                        samplingFlags
+	waits                           waitFlags
 	filters                         *filtering.Request
 	events, objects                 []string
 	cpus, frequency, callGraph      string
@@ -78,6 +80,7 @@ func addRecordFlags(cmd *cobra.Command) *recordFlags {
 	f.filters = addFilterFlags(cmd)
 	f.trace.register(cmd)
 	f.sampling.register(cmd)
+	f.waits.register(cmd)
 	return f
 }
 
@@ -112,6 +115,7 @@ func (f *recordFlags) options(command []string) (record.Options, error) {
 	}
 	steps := []func(*record.Options) error{
 		f.check, f.sampling.apply, f.parseTarget, f.parseRate, f.parseCallGraph, f.parsePages, f.parseWindows, f.trace.apply,
+		f.waits.apply,
 	}
 	for _, parse := range steps {
 		if err := parse(&options); err != nil {
@@ -128,6 +132,7 @@ func (f *recordFlags) addExtensions(options *record.Options) error {
 	if err := filtering.AddTo(options, *f.filters); err != nil {
 		return err
 	}
+	waiting.AddTo(options, f.waits.request)
 	if f.cgroups {
 		options.Extensions = append(options.Extensions, record.Cgroups())
 	}

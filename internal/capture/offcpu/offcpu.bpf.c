@@ -106,6 +106,14 @@ static __always_inline __u64 mix_copy(__u64 hash, struct task_struct *task, __u6
 	return hash;
 }
 
+// copy_registers reads no further than their struct, since the kernel's stack ends with it.
+static __always_inline void copy_registers(void *into, void *registers)
+{
+	__u32 bytes = bpf_core_type_size(struct pt_regs);
+
+	bpf_probe_read_kernel(into, bytes < 8 * REGISTERS ? bytes : 8 * REGISTERS, registers);
+}
+
 // copy_stack gives up a page at a time, since the stack may end before copy_bytes.
 static __always_inline __u64 copy_stack(void *into, __u64 sp)
 {
@@ -142,7 +150,7 @@ static __always_inline void take_stack(void *ctx, struct task_struct *task, stru
 		void *registers = has_task_pt_regs ? (void *)bpf_task_pt_regs(bpf_get_current_task_btf()) :
 						     registers_by_layout(task);
 
-		bpf_probe_read_kernel(user, 8 * REGISTERS, registers);
+		copy_registers(user, registers);
 		bytes = copy_stack(user + REGISTERS, user[sp_index]);
 		wait->user_bytes = bytes;
 		wait->hash = mix_copy(hash, task, user, bytes);
@@ -361,7 +369,7 @@ int hotbee_present(struct bpf_iter__task *ctx)
 	bytes = frame_bytes(bpf_get_task_stack(task, found->stack, 8 * MAX_FRAMES, 0));
 	found->kernel_bytes = bytes;
 	registers = has_task_pt_regs ? (void *)bpf_task_pt_regs(task) : registers_by_layout((void *)key);
-	bpf_probe_read_kernel(found->stack + bytes, 8 * REGISTERS, registers);
+	copy_registers(found->stack + bytes, registers);
 	found->tid = tid;
 	found->pid = local_id(BPF_CORE_READ((struct task_struct *)key, group_leader));
 	wait = follow((void *)key, tid, found);

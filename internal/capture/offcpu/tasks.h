@@ -73,7 +73,9 @@ struct bpf_iter__task {
 enum cgroup_subsys_id { perf_event_cgrp_id };
 
 const volatile __u32 pidns_inode; // 0 in the first namespace
-const volatile __u32 has_task_pt_regs;
+
+enum bpf_func_id___new { BPF_FUNC_task_pt_regs___new };
+#define has_task_pt_regs bpf_core_enum_value_exists(enum bpf_func_id___new, BPF_FUNC_task_pt_regs___new)
 
 // local_id is a task's number as user space knows it, or 0 if the task is outside its PID namespace.
 static __always_inline __u32 local_id(struct task_struct *task)

@@ -15,9 +15,7 @@ import (
 	"sync"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/btf"
-	"github.com/cilium/ebpf/features"
 	"github.com/cilium/ebpf/link"
 	"github.com/cilium/ebpf/ringbuf"
 
@@ -141,21 +139,19 @@ func (t *Tracer) sizeMaps(spec *ebpf.CollectionSpec) {
 
 func (t *Tracer) setConstants(spec *ebpf.CollectionSpec) error {
 	_, namespace, _ := procfs.NestedPidNamespace()
-	hasHelper := features.HaveProgramHelper(ebpf.RawTracepoint, asm.FnTaskPtRegs) == nil
 	err := errors.Join(
 		spec.Variables["long_wait"].Set(t.options.LongWait),
 		spec.Variables["wake_at"].Set(uint64(spec.Maps["waits"].MaxEntries/4)),
 	)
 	for name, value := range map[string]uint32{
-		"all_tasks":        flag(t.options.AllTasks),
-		"inherit":          flag(t.options.Inherit),
-		"command_pid":      uint32(t.options.Command),
-		"wants_cgroups":    flag(t.options.Cgroups),
-		"copy_bytes":       t.options.CopyBytes,
-		"ip_index":         uint32(t.machine.ip),
-		"sp_index":         uint32(t.machine.sp),
-		"pidns_inode":      uint32(namespace),
-		"has_task_pt_regs": flag(hasHelper),
+		"all_tasks":     flag(t.options.AllTasks),
+		"inherit":       flag(t.options.Inherit),
+		"command_pid":   uint32(t.options.Command),
+		"wants_cgroups": flag(t.options.Cgroups),
+		"copy_bytes":    t.options.CopyBytes,
+		"ip_index":      uint32(t.machine.ip),
+		"sp_index":      uint32(t.machine.sp),
+		"pidns_inode":   uint32(namespace),
 	} {
 		err = errors.Join(err, spec.Variables[name].Set(value))
 	}

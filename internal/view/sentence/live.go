@@ -5,7 +5,7 @@ import "hotbee/internal/profile"
 // ofLive words what the commands that touch the kernel have to tell.
 func ofLive(n *profile.Notice) string {
 	topics := []func(*profile.Notice) string{
-		ofDepartures, ofOldKernel, ofHost, ofMisses, ofLosses, ofFilters, ofVersions, ofMapContents,
+		ofDepartures, ofOldKernel, ofHost, ofMisses, ofLosses, ofFilters, ofVersions, ofMapContents, ofWaits,
 		ofPackets, ofTestRun, ofAttached,
 		ofMeasurement, ofTarget, ofCalls,
 		ofBench,

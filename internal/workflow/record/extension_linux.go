@@ -95,6 +95,9 @@ type Event struct {
 	// and right before they are disabled.
 	Switch func(on bool) error
 
+	// Weigh gives the period of each sample, which the attr must have a field for. It may change the raw data in place.
+	Weigh func(*perfdata.Sample) uint64
+
 	// Descriptors and IDs are set by the time of Opened.
 	Descriptors []Descriptor
 	IDs         []uint64
@@ -125,6 +128,7 @@ type Stream struct {
 	open      bool  // a window has begun
 	repeating bool  // the batch has only records of earlier windows
 	gained    int64 // bytes since the window's preamble
+	prolonged bool  // no round may end in this pass
 }
 
 // Records adds whole records. Samples and losses among them are counted.
@@ -161,6 +165,18 @@ func (s *Stream) Plain(data []byte) {
 
 // KeepKernel puts the names of kernel addresses in the window, sampled or not.
 func (s *Stream) KeepKernel(addrs ...uint64) { s.keep = append(s.keep, addrs...) }
+
+// KernelAddress is that of one of the kernel's symbols, or 0 if it is unknown. It is slow.
+func (s *Stream) KernelAddress(name string) (addr uint64) {
+	if table := s.session.kernel.table; table != nil {
+		addr, _ = table.Address(name)
+	}
+	return addr
+}
+
+// ProlongRound, in a Tick, keeps that pass from ending a round.
+// perf takes no record that is older than those of the round before the last.
+func (s *Stream) ProlongRound() { s.prolonged = true }
 
 // Note is Plan.Note.
 func (s *Stream) Note(notice profile.Notice) {

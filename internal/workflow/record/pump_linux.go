@@ -110,9 +110,10 @@ func (s *Session) pass(pressure pressure) {
 		held.keepSampled()
 	}
 	if pressure == room {
+		stream.prolonged = false
 		s.fail(each(s.options.Extensions, func(e *Extension) func(*Stream) error { return e.Tick }, stream))
 		s.history.settle(now)
-		if s.inRound && now.Sub(s.roundAt) >= shortestRound {
+		if s.inRound && !stream.prolonged && now.Sub(s.roundAt) >= shortestRound {
 			stream.batch = perfdata.Record{Type: perfdata.RecordFinishedRound}.Append(stream.batch)
 			s.inRound = false
 			s.roundAt = now
@@ -147,6 +148,7 @@ func (s *Session) drainSamples() {
 	stream := s.stream
 	for ring := range s.events.Rings.All {
 		records := s.drain(ring)
+		s.weigh(records)
 		if held := s.programs.atWork; held != nil {
 			held.unseen = append(held.unseen, records...)
 		}

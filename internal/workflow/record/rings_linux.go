@@ -56,7 +56,7 @@ func (s *Session) wantedRings() *perfevent.Rings {
 // isDense reports whether an event's samples are large, or come at every occurrence.
 func (e *Event) isDense() bool {
 	samplesEach := !e.Attr.IsDummy() && !e.Attr.Has(perfdata.FlagFreq) && e.Attr.SamplePeriod == 1
-	return samplesEach || e.Attr.StackUser > 0
+	return !e.External && (samplesEach || e.Attr.StackUser > 0)
 }
 
 // countRings gives the most rings that the samples and the tracker can need.
