@@ -26,3 +26,5 @@ func liveCommands(a *app) []*cobra.Command {
 func loadedPrograms(name string, forCode bool) (*inventory.Programs, error) {
 	return inspect.Programs(name, forCode)
 }
+
+func runningKernelBuildID() []byte { return inspect.KernelBuildID() }

@@ -20,3 +20,5 @@ func loadedPrograms(string, bool) (*inventory.Programs, error) {
 func (*verifyFlags) verifyObjects(*app, []string) (*replay.Recording, error) {
 	return nil, errors.New("only Linux has a verifier; this build reads what 'hotbee verify -o' kept there")
 }
+
+func runningKernelBuildID() []byte { return nil }

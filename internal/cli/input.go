@@ -28,11 +28,20 @@ type inputFlags struct {
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&f.paths, "input", "i", []string{defaultRecording},
-		"the recording `file`, a folder of them, or - for standard input; several add up")
+	f.registerPaths(cmd, "the recording `file`, a folder of them, or - for standard input; several add up")
+	f.registerSymbols(cmd)
+}
+
+// registerOne is register for a command that reads one recording, and names no code.
+func (f *inputFlags) registerOne(cmd *cobra.Command, usage string) {
+	f.registerPaths(cmd, usage)
+	addForceFlag(cmd)
+}
+
+func (f *inputFlags) registerPaths(cmd *cobra.Command, usage string) {
+	cmd.Flags().StringArrayVarP(&f.paths, "input", "i", []string{defaultRecording}, usage)
 	cmd.Flags().Lookup("input").DefValue = strconv.Quote(defaultRecording)
 	declareFiles(cmd, readsFile, "input")
-	f.registerSymbols(cmd)
 }
 
 // registerSymbols is register for a command that names its recordings some other way.
@@ -45,6 +54,11 @@ func (f *inputFlags) registerSymbols(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.objects, "object", nil,
 		"take inlined functions and whole source files from this BPF object `file`, if the recording lacks them")
 	declareFiles(cmd, readsFile, "kallsyms", "vmlinux", "object")
+	addForceFlag(cmd)
+}
+
+func addForceFlag(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	flags.BoolP("force", "f", false, "accepted for perf's sake: hotbee reads a recording whoever owns it")
 	// The flag exists, so this cannot fail.
 	_ = flags.MarkHidden("force")

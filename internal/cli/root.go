@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/base/spelling"
+	"hotbee/internal/cli/fromperf"
 	"hotbee/internal/format/release"
 	"hotbee/internal/view/term"
 )
@@ -32,9 +33,11 @@ func (a *app) note(message string) {
 func portableCommands(a *app) []*cobra.Command {
 	return []*cobra.Command{
 		newAnnotateCommand(a),
+		newBuildIDListCommand(a),
 		newCompileCommand(a),
 		newCompletionCommand(a),
 		newDiffCommand(a),
+		newEvlistCommand(a),
 		newExportCommand(a),
 		newProgCommand(a),
 		newReportCommand(a),
@@ -55,6 +58,10 @@ func Main(args []string) int {
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
 		started = true
+		if err := fromperf.CheckArguments(cmd, args); err != nil {
+			return usageError(err)
+		}
+		a.tell("warning", fromperf.Doubts(cmd))
 		return checkOutputs(cmd, args)
 	}
 
@@ -63,7 +70,7 @@ func Main(args []string) int {
 		return 0
 	}
 	if !started {
-		err = usageError(err)
+		err = usageError(fromperf.ExplainArguments(cmd, err))
 	}
 	status := exitFailure
 	if exit, ok := errors.AsType[*exitError](err); ok {
@@ -101,6 +108,7 @@ func newRoot(a *app) *cobra.Command {
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
+	root.SetFlagErrorFunc(fromperf.ExplainFlagError)
 	root.SetHelpTemplate(helpTemplate)
 	root.Version = release.Current().String()
 	root.SetVersionTemplate("{{.Version}}\n")
@@ -115,6 +123,9 @@ func runRoot(root *cobra.Command, args []string) error {
 	}
 	if runtime.GOOS != "linux" && slices.Contains(liveCommandNames, args[0]) {
 		return fmt.Errorf("%s needs Linux; this build reads recordings made there", args[0])
+	}
+	if err := fromperf.RefuseCommand(args[0]); err != nil {
+		return usageError(err)
 	}
 	var names []string
 	for _, cmd := range root.Commands() {

@@ -61,12 +61,8 @@ func Header(w io.Writer, r *replay.Recording) error {
 
 func describeEvent(event *perfdata.Event) string {
 	attr := &event.Attr
-	rate := "sample_period"
-	if attr.Has(perfdata.FlagFreq) {
-		rate = "sample_freq"
-	}
 	return fmt.Sprintf("name = %s, type = %d, config = %#x, %s = %d, sample_type = %#x",
-		event.Name, attr.Type, attr.Config, rate, attr.SamplePeriod, uint64(attr.SampleType))
+		event.Name, attr.Type, attr.Config, rateName(attr), attr.SamplePeriod, uint64(attr.SampleType))
 }
 
 func writeProgramHeader(out *bytes.Buffer, program *profile.Load) {
