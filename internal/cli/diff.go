@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/analysis/annotate"
+	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/diff"
 	"hotbee/internal/analysis/runcost"
 	"hotbee/internal/replay"
@@ -16,6 +17,7 @@ import (
 type diffFlags struct {
 	input      inputFlags
 	selection  selectionFlags
+	event      eventFlags
 	comparison comparisonFlags
 	options    diff.Options
 	split      time.Time
@@ -42,6 +44,7 @@ of the recordings in it.`,
 	}
 	f.input.registerSymbols(cmd)
 	f.selection.registerTime(cmd)
+	f.event.register(cmd, "compare", "the first that has samples")
 	f.comparison.register(cmd)
 	flags := cmd.Flags()
 	flags.Var(momentFlag{&f.split}, "split", "compare one recording or folder before and after this `time`")
@@ -98,7 +101,7 @@ func (f *diffFlags) run(a *app, paths []string) error {
 		before, after := sets[0].Split(f.split)
 		sets = []*replay.Set{before, after}
 	}
-	versions, err := versionsToCompare(sets, query, &f.options)
+	versions, err := f.versionsToCompare(sets, query)
 	if err != nil {
 		return err
 	}
@@ -117,9 +120,8 @@ func (f *diffFlags) run(a *app, paths []string) error {
 }
 
 // versionsToCompare turns to all code if a recording has no BPF program.
-func versionsToCompare(
-	sets []*replay.Set, query replay.Query, options *diff.Options,
-) (versions []runcost.Version, err error) {
+func (f *diffFlags) versionsToCompare(sets []*replay.Set, query replay.Query) (versions []runcost.Version, err error) {
+	options := &f.options
 	query.UserLines = options.AllCode
 	for _, set := range sets {
 		isBench := set.IsSingle() && set.First.Bench() != nil
@@ -130,6 +132,9 @@ func versionsToCompare(
 		found, err := read(set, query)
 		if err != nil {
 			return nil, err
+		}
+		if err := f.chooseEvent(found); err != nil {
+			return nil, fmt.Errorf("%s: %w", set.Name, err)
 		}
 		if options.AllCode && !isBench {
 			annotate.FillSourceTexts(found[0].Profile, filesOf(set))
@@ -143,7 +148,27 @@ func versionsToCompare(
 		return versions, nil
 	}
 	options.AllCode = true
-	return versionsToCompare(sets, query, options)
+	return f.versionsToCompare(sets, query)
+}
+
+// chooseEvent also makes each wait the own cost of the function that waited, and not of the kernel's.
+func (f *diffFlags) chooseEvent(versions []runcost.Version) error {
+	first := &versions[0]
+	p, err := f.event.apply(first.Profile)
+	if err != nil {
+		return err
+	}
+	if event := p.MainEvent(); event.HasWaits() {
+		p = p.ChargedToWaiters()
+	}
+	if p == first.Profile {
+		return nil
+	}
+	if first.TestRun != nil || first.Command != nil {
+		return errors.New("it has one measure of its versions; leave out -e and --state")
+	}
+	first.Account = cost.Main(p)
+	return nil
 }
 
 // nameByFile tells the commands of several benchmarks apart.

@@ -76,10 +76,11 @@ var exportFormats = []exportFormat{htmlFormat, {
 }}
 
 type exportFlags struct {
-	input                 inputFlags
-	selection             selectionFlags
-	inline                inlineFlags
-	output, format, event string
+	input          inputFlags
+	selection      selectionFlags
+	inline         inlineFlags
+	event          eventFlags
+	output, format string
 }
 
 func newExportCommand(a *app) *cobra.Command {
@@ -101,7 +102,7 @@ func newExportCommand(a *app) *cobra.Command {
 	flags.StringVarP(&f.output, "output", "o", "-", "write to this `file`")
 	declareFiles(cmd, writesResult, "output")
 	flags.StringVar(&f.format, "format", "", "the `format`: "+strings.Join(formatNames(), ", "))
-	flags.StringVarP(&f.event, "event", "e", "", "export the samples of this `event` (default: the first that has any)")
+	f.event.register(cmd, "export", "the first that has samples")
 	return cmd
 }
 
@@ -169,10 +170,11 @@ func (f *exportFlags) export(a *app, set *replay.Set, format exportFormat) error
 	if err != nil {
 		return err
 	}
-	event, err := p.FindEvent(f.event)
+	p, err = f.event.apply(p)
 	if err != nil {
 		return err
 	}
+	event := p.MainEvent()
 	account := cost.New(p, event, f.selection.filter)
 	job := &exportJob{set: set, account: account}
 	if err := a.writeOutput(f.output, func(w io.Writer) error { return format.write(w, job) }); err != nil {

@@ -22,6 +22,7 @@ import (
 type reportFlags struct {
 	input     inputFlags
 	selection selectionFlags
+	event     eventFlags
 	itrace    itraceFlag
 	dump      bool
 	table     tableFlags
@@ -54,6 +55,7 @@ too, as FIELD or EVENT.FIELD.`,
 	f.input.register(cmd)
 	f.table.register(cmd)
 	f.selection.register(cmd)
+	f.event.register(cmd, "show only", "all")
 	f.itrace.register(cmd)
 	flags := cmd.Flags()
 	f.inline.register(cmd, "the default for dwarf stacks, and under --sort func")
@@ -135,6 +137,10 @@ func (f *reportFlags) showOverview(a *app, set *replay.Set, query replay.Query) 
 	if err != nil {
 		return err
 	}
+	p, err = f.event.apply(p)
+	if err != nil {
+		return err
+	}
 	if !interactive || p.MainEvent().Samples == 0 {
 		return printOverview(a, p, f.selection.filter)
 	}
@@ -193,6 +199,10 @@ func (f *reportFlags) printTables(
 	if err != nil {
 		return err
 	}
+	p, err = f.event.apply(p)
+	if err != nil {
+		return err
+	}
 	if f.inline.wanted(inline || namesInlined) {
 		p = p.WithInlinedFrames()
 	}
@@ -216,21 +226,28 @@ func printOverview(a *app, p *profile.Profile, filter profile.Filter) error {
 	var advice []profile.Notice
 	for i, event := range p.SampledEvents() {
 		account := cost.New(p, event, filter)
-		elsewhere := report.ByOutput(p, event, filter)
-		if elsewhere == nil && account.InPrograms.Count == 0 {
-			options := report.Options{Keys: []report.Key{report.DSO, report.Symbol}, Filter: filter}
-			elsewhere = new(report.TableOf(p, event, options))
-		}
 		if i == 0 {
 			advice = append(report.Advice(account), report.WithoutLines(account)...)
 		} else {
 			fmt.Fprintln(a.stdout)
 		}
-		if err := text.Overview(a.stdout, style, account, elsewhere); err != nil {
+		if err := printAccount(a, style, account); err != nil {
 			return err
 		}
 	}
 	adviceErr := text.Notes(a.stdout, style, "Note", advice)
 	warningsErr := text.Notes(a.stderr, term.StyleOf(a.stderr), "Warning", p.Warnings)
 	return errors.Join(adviceErr, warningsErr)
+}
+
+func printAccount(a *app, style term.Style, account *cost.Account) error {
+	if account.Event.HasWaits() {
+		return text.WaitsOverview(a.stdout, style, account)
+	}
+	elsewhere := report.ByOutput(account.Profile, account.Event, account.Filter())
+	if elsewhere == nil && account.InPrograms.Count == 0 {
+		options := report.Options{Keys: []report.Key{report.DSO, report.Symbol}, Filter: account.Filter()}
+		elsewhere = new(report.TableOf(account.Profile, account.Event, options))
+	}
+	return text.Overview(a.stdout, style, account, elsewhere)
 }

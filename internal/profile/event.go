@@ -15,8 +15,9 @@ type Event struct {
 	// Parts are the indexes in Profile.Events of what it stands for. There are several for a hybrid CPU's
 	// copies of one event. They are set in the events that Profile's methods return.
 	Parts []int32
-	// IsTime says that periods are nanoseconds.
-	IsTime bool
+	// IsTime says that periods are nanoseconds of CPU time. For those of another time, Elapsed is set instead.
+	IsTime  bool
+	Elapsed Elapsed
 	// Maskable says that the event cannot sample while interrupts are off.
 	Maskable bool
 	// HasStacks says that samples were recorded with their callers.

@@ -104,12 +104,13 @@ func (s *Sample) Weight() Weight { return Weight{s.Count, s.Period} }
 // ThreadID is an index in Profile.Threads.
 type ThreadID uint32
 
-// Thread is a task under one name. Pid and Tid are -1 if unknown or not kept.
+// Thread is a task under one name, and in one state. Pid and Tid are -1 if unknown or not kept.
 type Thread struct {
 	Pid, Tid int32
 	Comm     string
 	Cgroup   string // "" unless samples carry it
 	Host     string // "" if unknown
+	State    State
 }
 
 // Losses counts what the recording should hold and does not.

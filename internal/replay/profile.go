@@ -2,6 +2,7 @@ package replay
 
 import (
 	"math"
+	"slices"
 	"sort"
 	"sync"
 
@@ -153,9 +154,14 @@ func (w *worker) take(s *perfdata.Sample, at timeline.Moment, count uint64) {
 	if w.query.WithoutRunner && w.r.isRunner(s.Pid, task.Comm) {
 		return
 	}
-	if task.Thread < 0 || task.Cgroup != s.Cgroup {
-		thread := profile.Thread{Pid: s.Pid, Tid: s.Tid, Comm: task.Comm, Cgroup: w.r.scanned.Cgroups[s.Cgroup]}
-		task.Cgroup = s.Cgroup
+	state := profile.Running
+	if events := w.r.File.Events; s.Event < len(events) { // a hardware trace adds events of its own
+		state = profile.StateOf(&events[s.Event], s)
+	}
+	if task.Thread < 0 || task.Cgroup != s.Cgroup || task.State != state {
+		cgroup := w.r.scanned.Cgroups[s.Cgroup]
+		thread := profile.Thread{Pid: s.Pid, Tid: s.Tid, Comm: task.Comm, Cgroup: cgroup, State: state}
+		task.Cgroup, task.State = s.Cgroup, state
 		task.Thread = int32(w.threadID(thread))
 	}
 	key := sumKey{event: int32(s.Event), thread: profile.ThreadID(task.Thread), cpu: -1}
@@ -280,6 +286,16 @@ func (r *Recording) describeEvent(event *perfdata.Event) profile.Event {
 	return profile.Event{
 		Name: event.Name, IsTime: attr.IsClock(), Maskable: attr.IsClock() || maskableCounter,
 		HasStacks: attr.SampleType&perfdata.SampleCallchain != 0, NoKernel: attr.Has(perfdata.FlagExcludeKernel),
-		Dummy: attr.IsDummy() || r.isTraced(attr),
+		Dummy: attr.IsDummy() || r.isTraced(attr), Elapsed: r.elapsedIn(event),
 	}
+}
+
+func (r *Recording) elapsedIn(event *perfdata.Event) profile.Elapsed {
+	switch start := r.scanned.Start; {
+	case event.IsOffCPU():
+		return profile.OffCPU
+	case start != nil && slices.Contains(start.TimedEvents, event.Name):
+		return profile.ByFilter
+	}
+	return profile.NotElapsed
 }

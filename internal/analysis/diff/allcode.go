@@ -7,10 +7,11 @@ import (
 	"hotbee/internal/analysis/runcost"
 )
 
-// LacksPrograms reports whether a recording has no BPF program at work, so that only all code can be compared.
+// LacksPrograms reports whether a recording has no BPF program at work, or is measured by its waits,
+// so that only all code can be compared.
 func LacksPrograms(versions []runcost.Version) bool {
 	isDriven := func(v runcost.Version) bool { return v.TestRun != nil || isCommand(v) }
-	hasNone := func(v runcost.Version) bool { return len(v.Subjects()) == 0 }
+	hasNone := func(v runcost.Version) bool { return len(v.Subjects()) == 0 || v.Event.HasWaits() }
 	return !slices.ContainsFunc(versions, isDriven) && slices.ContainsFunc(versions, hasNone)
 }
 

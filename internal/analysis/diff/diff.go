@@ -145,7 +145,7 @@ func (r *Result) compareProgram(same matchedSubjects) (*Program, error) {
 		case basis == cost.Sampled && (bases[cost.Counted] || bases[cost.Timed] && !event.IsTime):
 			basis = cost.Counted
 		}
-		if !event.IsTime && (basis == cost.Total || basis == cost.Sampled) {
+		if !event.InNanoseconds() && (basis == cost.Total || basis == cost.Sampled) {
 			p.Unit = event.Name
 		}
 		if basis == cost.Exact {

@@ -12,6 +12,9 @@ import (
 // Advice says where the costs of an account's programs would mislead, and what to do about it.
 func Advice(a *cost.Account) []profile.Notice {
 	p := a.Profile
+	if a.Event.Elapsed == profile.OffCPU {
+		return nil // it is no measure of programs
+	}
 	if advice := loadcost.Advice(p); advice != nil {
 		return advice
 	}

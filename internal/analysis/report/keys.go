@@ -82,6 +82,7 @@ var definitions = []definition{
 	{key: "cgroup", title: "Cgroup", needs: NeedsThread, ofSample: func(g *group) string {
 		return cmp.Or(g.thread.Cgroup, Unknown)
 	}},
+	{key: "state", title: "State", needs: NeedsThread, ofSample: func(g *group) string { return g.thread.State.String() }},
 	{key: "host", title: "Host", needs: NeedsHost, ofSample: func(g *group) string { return cmp.Or(g.host, Unknown) }},
 	{key: Trace, title: "Trace output", needs: NeedsOutput, ofSample: ofField(profile.Field{})},
 	{key: DSO, title: "Shared Object", ofFunction: func(f *profile.Function) string { return f.Object.Name }},

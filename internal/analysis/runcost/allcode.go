@@ -40,6 +40,7 @@ func (s *Subject) measureAllCode() *Program {
 	scale.spans = []span{{profile.Span{End: math.MaxUint64}, 0}}
 	// Unlike a program's, these samples are no share of a fixed number.
 	scale.eventSamples = math.MaxUint64
+	scale.hasWaits = v.Event.HasWaits()
 	if v.Command != nil {
 		scale = v.commandScale()
 		scale.floor = partResolution

@@ -15,6 +15,9 @@ import (
 // maxSlices cuts a recording finely enough to see it drift, and leaves each slice long against a workload's bursts.
 const maxSlices = 12
 
+// waitQuantum gives waits the error that as much running would have, at the usual 4000 samples a second.
+const waitQuantum = 250_000
+
 // scale cuts a subject's samples into slices of time, and turns them into costs.
 type scale struct {
 	profile *profile.Profile
@@ -32,6 +35,8 @@ type scale struct {
 	resolution float64
 	// floor is the like for a part, as a share of the whole.
 	floor float64
+	// hasWaits says that periods were measured, so that the number of samples tells nothing of their error.
+	hasWaits bool
 	// bucketsAreSlices stands in the place of spans.
 	bucketsAreSlices bool
 }
@@ -177,6 +182,9 @@ func (c *scale) cost(part, whole cost.Series) Cost {
 	e := estimate.Ratio(amounts, c.divisors)
 	perSample := estimate.Ratio(wholes, c.divisors).Value / samples
 	e.CountingError = countingError(count, float64(max(c.eventSamples, 1))) * perSample
+	if c.hasWaits {
+		e.CountingError = math.Sqrt(max(e.Value, waitQuantum) * waitQuantum)
+	}
 	e.Resolution = max(c.resolution*e.Value, c.floor*perSample*samples)
 	if len(e.Deviations) == 1 {
 		e.Deviations = nil // too brief to drift

@@ -7,6 +7,8 @@ type Start struct {
 	Pid        int32  `annex:"3"` // of the workload, if hotbee started one
 	// LossesApart says that Loss annexes tell which LOST records are not of samples.
 	LossesApart bool `annex:"4"`
+	// TimedEvents name the events whose periods are nanoseconds that a filter measured.
+	TimedEvents []string `annex:"5"`
 }
 
 // Finish closes a recording. One that has a Start and no Finish was cut short.

@@ -56,10 +56,11 @@ type Task struct {
 	timeline.Task
 	pid, tid int32
 	user     windowCache
-	// Thread and Cgroup are the caller's to keep: the profile's ID for the task while it is in that cgroup.
+	// These are the caller's to keep: the profile's ID for the task while it is in that cgroup and state.
 	// Thread starts as -1.
 	Thread int32
 	Cgroup uint64
+	State  profile.State
 }
 
 // windowCache remembers the last few mappings that addresses fell into.

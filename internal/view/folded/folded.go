@@ -18,7 +18,7 @@ import (
 var suffixes = map[profile.Kind]string{profile.KindKernel: "_[k]", profile.KindBPF: "_[j]"}
 
 // Write prints an account's stacks, outermost frame first under the command's name, each with its period.
-// Inlined functions are frames like any other.
+// Inlined functions are frames like any other, and so is the state in which a thread waited.
 func Write(w io.Writer, account *cost.Account) error {
 	account = account.WithInlinedFrames()
 	p := account.Profile
@@ -32,6 +32,9 @@ func Write(w io.Writer, account *cost.Account) error {
 		line = append(line[:0], escape(p.Threads[entry.Thread].Comm)...)
 		for _, id := range slices.Backward(entry.Stack) {
 			line = append(line, names[p.Locations[id].Function.Index]...)
+		}
+		if state := p.Threads[entry.Thread].State.Frame(); state != "" {
+			line = append(append(line, ';'), state...)
 		}
 		periods[string(line)] += entry.Period
 	}

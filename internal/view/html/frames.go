@@ -8,13 +8,15 @@ import (
 
 // The kinds of frame, which the page tells apart by colour and pattern.
 const (
-	kindBPF     = "bpf"
-	kindHelper  = "helper"
-	kindHook    = "hook"
-	kindKernel  = "kernel"
-	kindUser    = "user"
-	kindProgram = "program"
-	kindGroup   = "group" // no code: a command's name, or frames that were left out
+	kindBPF      = "bpf"
+	kindHelper   = "helper"
+	kindHook     = "hook"
+	kindKernel   = "kernel"
+	kindUser     = "user"
+	kindProgram  = "program"
+	kindAsleep   = "asleep"
+	kindRunnable = "runnable"
+	kindGroup    = "group" // no code: a command's name, or frames that were left out
 )
 
 // frame is a box of the flame graph.
@@ -146,6 +148,11 @@ func (t *frameTable) add(entry cost.Entry) (whole, inBPF []int32) {
 		leaf := t.frames[whole[depth]]
 		leaf.Deferred = true
 		whole[depth] = t.id(leaf)
+	}
+	if state := t.Profile.Threads[entry.Thread].State; state == profile.Runnable {
+		whole = append(whole, t.label(state.Frame(), kindRunnable))
+	} else if state != profile.Running {
+		whole = append(whole, t.label(state.Frame(), kindAsleep))
 	}
 	if charge.Hook != "" {
 		return whole, append([]int32{t.label(report.HookOverhead, kindHook)}, whole[depth-charge.Frame:]...)

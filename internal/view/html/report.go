@@ -23,14 +23,16 @@ type Options struct {
 }
 
 type reportDocument struct {
-	Title    string   `json:"title"`
-	Facts    []string `json:"facts"`
-	Command  string   `json:"command"`
-	Event    string   `json:"event"`
-	IsTime   bool     `json:"isTime"`
-	Unit     unit     `json:"unit"`
-	Warnings []string `json:"warnings"`
-	Notes    []string `json:"notes"`
+	Title     string   `json:"title"`
+	Facts     []string `json:"facts"`
+	Command   string   `json:"command"`
+	Event     string   `json:"event"`
+	IsTime    bool     `json:"isTime"`
+	TimeTitle string   `json:"timeTitle"`
+	HasWaits  bool     `json:"hasWaits"`
+	Unit      unit     `json:"unit"`
+	Warnings  []string `json:"warnings"`
+	Notes     []string `json:"notes"`
 	// The timeline has Buckets of BucketWidth nanoseconds each.
 	Buckets     int    `json:"buckets"`
 	BucketWidth uint64 `json:"bucketWidth"`
@@ -84,7 +86,9 @@ func Report(w io.Writer, account *cost.Account, options Options) error {
 		Facts:       []string{p.Header.Hostname, p.Header.OSRelease, p.Header.Arch},
 		Command:     strings.Join(p.Header.CommandLine, " "),
 		Event:       account.Event.Name,
-		IsTime:      account.Event.IsTime,
+		IsTime:      account.Event.InNanoseconds(),
+		TimeTitle:   account.Event.TimeTitle(),
+		HasWaits:    account.Event.HasWaits(),
 		Unit:        newUnit(account.Event.Unit()),
 		Warnings:    sentence.All(p.Warnings),
 		Notes:       sentence.All(report.Advice(account)),

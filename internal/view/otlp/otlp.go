@@ -102,10 +102,7 @@ func (r *request) addProfile(attributes map[string]string, dropped uint64) pprof
 	out := scope.Profiles().AppendEmpty()
 
 	event := r.account.Event
-	kind, unit := event.Name, "count"
-	if event.IsTime {
-		kind, unit = "cpu", "nanoseconds"
-	}
+	kind, unit := event.ValueType()
 	r.setType(out.SampleType(), kind, unit)
 	r.setType(out.PeriodType(), kind, unit)
 	out.SetPeriod(int64(r.account.Weight.Period / max(event.Unit().Of(r.account.Weight), 1)))

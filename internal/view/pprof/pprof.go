@@ -13,17 +13,15 @@ import (
 	"hotbee/internal/view/term"
 )
 
-// Write writes an account's samples, with the labels comm and, where one is charged, prog.
+// Write writes an account's samples, with the labels comm, prog where one is charged, and state among waits.
 // Other tools print these names as they are, so they are cleaned here.
 func Write(w io.Writer, account *cost.Account) error {
 	p := account.Profile
-	weight := &pprof.ValueType{Type: term.Clean(account.Event.Name), Unit: "count"}
-	if account.Event.IsTime {
-		weight = &pprof.ValueType{Type: "cpu", Unit: "nanoseconds"}
-	}
+	kind, periodUnit := account.Event.ValueType()
+	weight := &pprof.ValueType{Type: term.Clean(kind), Unit: periodUnit}
 	unit := account.Event.Unit()
 	c := converter{
-		p: p, locations: make([]*pprof.Location, len(p.Locations)),
+		p: p, hasWaits: account.Event.HasWaits(), locations: make([]*pprof.Location, len(p.Locations)),
 		mappings: map[*profile.Object]*pprof.Mapping{}, functions: map[functionKey]*pprof.Function{},
 		out: &pprof.Profile{
 			SampleType: []*pprof.ValueType{{Type: "samples", Unit: "count"}, weight}, PeriodType: weight,
@@ -47,6 +45,7 @@ func Write(w io.Writer, account *cost.Account) error {
 
 type converter struct {
 	p         *profile.Profile
+	hasWaits  bool
 	out       *pprof.Profile
 	locations []*pprof.Location // by LocationID
 	mappings  map[*profile.Object]*pprof.Mapping
@@ -82,6 +81,9 @@ func (c *converter) label(key labelKey) map[string][]string {
 		labels := map[string][]string{"comm": {term.Clean(c.p.Threads[key.thread].Comm)}}
 		if key.load != nil {
 			labels["prog"] = []string{term.Clean(key.load.Name)}
+		}
+		if thread := &c.p.Threads[key.thread]; c.hasWaits {
+			labels["state"] = []string{thread.State.String()}
 		}
 		if key.deferred {
 			labels["deferred"] = []string{"interrupts were off"}

@@ -106,8 +106,11 @@ func (p *printer) weight(s *perfdata.Sample) uint64 {
 	return s.Weight
 }
 
-// traceText is a tracepoint's fields, not yet cleaned.
+// traceText is a tracepoint's fields, not yet cleaned, or a wait's state.
 func (p *printer) traceText(e *replay.Event, l *layout) string {
+	if event := &p.recording.File.Events[e.Origin.Event]; event.IsOffCPU() {
+		return profile.StateOf(event, e.Sample).String()
+	}
 	if l.format == nil || e.Sample.Raw == nil {
 		return ""
 	}

@@ -60,20 +60,23 @@ func AmountOf(event *profile.Event, weight profile.Weight) string {
 	if unit.IsExact() {
 		return Tally(unit, weight)
 	}
+	if event.Elapsed != profile.NotElapsed {
+		return term.Duration(float64(weight.Period)) + " in " + Tally(unit, weight) + " of " + term.Clean(event.Name)
+	}
 	return Tally(unit, weight) + " of " + term.Clean(event.Name)
 }
 
 // AmountTitle heads a column of AmountCell.
 func AmountTitle(event *profile.Event) string {
-	if event.IsTime {
-		return "CPU time"
+	if event.InNanoseconds() {
+		return event.TimeTitle()
 	}
 	return event.Unit().Title()
 }
 
-// AmountCell is the time of a clock's samples, or else a number of the event's unit.
+// AmountCell is the time that samples stand for, or else a number of the event's unit.
 func AmountCell(event *profile.Event, weight profile.Weight) string {
-	if event.IsTime {
+	if event.InNanoseconds() {
 		return term.Duration(float64(weight.Period))
 	}
 	return term.Count(event.Unit().Of(weight))

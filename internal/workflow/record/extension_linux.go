@@ -97,6 +97,8 @@ type Event struct {
 
 	// Weigh gives the period of each sample, which the attr must have a field for. It may change the raw data in place.
 	Weigh func(*perfdata.Sample) uint64
+	// WeighsTime says that it gives nanoseconds.
+	WeighsTime bool
 
 	// Descriptors and IDs are set by the time of Opened.
 	Descriptors []Descriptor

@@ -320,6 +320,7 @@ func (s *Session) beginWindow() {
 	seesAllTasks := s.plan.SystemWide && len(s.options.Target.Cgroups) == 0
 	s.sink.begin(&annex.Start{
 		Time: s.now(), SystemWide: seesAllTasks, Pid: int32(s.plan.Pid), LossesApart: s.events.tracksApart(),
+		TimedEvents: s.plan.timedEvents(),
 	})
 	stream.open = true
 	for _, notice := range s.summary.Notes {

@@ -22,3 +22,12 @@ func (s *Session) weigh(records []byte) {
 		}
 	}
 }
+
+func (p *Plan) timedEvents() (names []string) {
+	for _, e := range p.Events {
+		if e.WeighsTime {
+			names = append(names, e.Name)
+		}
+	}
+	return names
+}

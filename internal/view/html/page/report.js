@@ -19,6 +19,7 @@ start((data, bytes) => {
     if (index >= 0 && !more) document.getElementById("source").scrollIntoView({ block: "nearest" });
   };
 
+  const usualScope = data.hasWaits ? "all" : "bpf";
   let matches = null;
   const flame = new Flame({
     describe: (node) => ({
@@ -40,7 +41,8 @@ start((data, bytes) => {
   shortcuts({ "/": () => search.focus(), i: invert, Escape: () => view.set({ zoom: "" }) });
 
   const slots = Object.fromEntries(["summary", "programs", "tools", "found", "functions", "source"].map((name) => [name, h("div.slot")]));
-  const kinds = legend([["bpf", "BPF"], ["helper", "helper"], ["hook", "hook"], ["kernel", "kernel"], ["user", "user"]]);
+  const kinds = legend([["bpf", "BPF"], ["helper", "helper"], ["hook", "hook"], ["kernel", "kernel"], ["user", "user"],
+    ...(data.hasWaits ? [["asleep", "asleep"], ["runnable", "waiting for a CPU"]] : [])]);
   document.body.append(masthead(data.title, data.facts), h("main", null,
     h("div.column", null, slots.summary, messages(data), slots.programs, data.bucketWidth > 0 && !unit.isExact && timeline.element,
       card("flame", "Flame graph", [slots.found, search, slots.tools], flame.element, h("div.foot", null, kinds,
@@ -52,7 +54,8 @@ start((data, bytes) => {
     for (const tree of [all, inBPF]) tree.select(...timeline.span());
     timeline.draw();
     const whole = all.total[0];
-    const scope = inBPF.size > 1 && data.programs && view.get("scope") !== "all" ? "bpf" : "all";
+    const wanted = view.get("scope") || usualScope;
+    const scope = inBPF.size > 1 && data.programs && wanted !== "all" ? "bpf" : "all";
     const tree = scope === "bpf" ? inBPF : all;
     const query = (search.value = view.get("q")).toLowerCase();
     matches = query && ((name) => name.toLowerCase().includes(query));
@@ -60,14 +63,15 @@ start((data, bytes) => {
     const costs = inBPF.callersFirst().children();
     const inPrograms = costs.reduce((sum, node) => sum + (node.program >= 0 ? node.weight : 0), 0);
     slots.summary.replaceChildren(h("div.figures", null,
-      figure("share", percent(inPrograms, whole), "in BPF programs"),
-      data.isTime && figure("time", duration(inPrograms), "of CPU time in them"),
+      data.hasWaits ? waitFigures(all, frames, whole) : [
+        figure("share", percent(inPrograms, whole), "in BPF programs"),
+        data.isTime && figure("time", duration(inPrograms), data.timeTitle === "CPU time" ? "of CPU time in them" : "in them")],
       unit.isExact ? figure("samples", count(whole), unit.full + "s") : figure("samples", count(all.totalCount[0]), `${unit.full}s of ${data.event}`),
       figure("losses", data.warnings?.length ? count(data.warnings.length) : "No", data.warnings?.length === 1 ? "warning" : data.warnings?.length ? "warnings" : "loss recorded")));
-    slots.programs.replaceChildren(programsCard(data, timeline.isWhole() ? withCounts(data, costs) : costs, whole, amount,
+    slots.programs.replaceChildren(data.hasWaits && !costs.length ? "" : programsCard(data, timeline.isWhole() ? withCounts(data, costs) : costs, whole, amount,
       (node) => openSource(sourceOf(node), { scope: "", invert: "", zoom: node.id ?? "" })));
     slots.tools.replaceChildren(
-      data.programs ? choice("scope", [["bpf", "BPF"], ["all", "Everything"]], scope, (value) => view.set({ scope: value === "all" ? value : "", zoom: "" })) : "",
+      data.programs ? choice("scope", [["bpf", "BPF"], ["all", "Everything"]], scope, (value) => view.set({ scope: value === usualScope ? "" : value, zoom: "" })) : "",
       h("button", { id: "invert", "aria-pressed": Boolean(view.get("invert")), "data-key": "invert", onclick: invert }, "Invert"));
     slots.found.replaceChildren(
       matches ? h("span.muted", { id: "found" }, percent(tree.matching(frames.map((frame) => matches(frame.name))), whole) + " match") : "",
@@ -89,6 +93,14 @@ const KIND_NAMES = { bpf: "BPF function", program: "BPF program", helper: "calle
 
 function hottestOffset(listing, source) {
   return (listing.querySelector(`[data-key="line${hottestLine(source)}"]`)?.offsetTop ?? 0) - listing.clientHeight / 2;
+}
+
+function waitFigures(tree, frames, whole) {
+  const time = (kind) => tree.matching(frames.map((frame) => frame.kind === kind));
+  const [asleep, runnable] = [time("asleep"), time("runnable")];
+  const running = whole - asleep - runnable;
+  return [running > whole / 1e6 && figure("running", duration(running), "running"),
+    figure("asleep", duration(asleep), "asleep"), figure("runnable", duration(runnable), "waiting for a CPU")];
 }
 
 function figure(id, value, label) {
@@ -123,7 +135,7 @@ function programsCard(data, costs, whole, amount, pick) {
       hasRuns && [h("td.number", null, node.runs ? count(node.runs) : ""), h("td.number", null, node.runs ? duration(node.perRun) : "")],
       h("td.number.muted", null, ids), h("td.name.muted", null, program?.attach || program?.type), h("td.name.muted", null, program?.owner));
   });
-  const titles = [["th", "Program"], ["th.number", "Share"], ["th", ""], ["th.number", data.isTime ? "CPU time" : data.unit.isExact ? data.unit.title : "Events"],
+  const titles = [["th", "Program"], ["th.number", "Share"], ["th", ""], ["th.number", data.isTime ? data.timeTitle : data.unit.isExact ? data.unit.title : "Events"],
     ...(hasRuns ? [["th.number", "Runs"], ["th.number", "Per run"]] : []), ["th.number", "ID"], ["th", "Hook"], ["th", "Owner"]];
   return card("programs", "BPF programs", null,
     h("table", null, h("thead", null, h("tr", null, titles.map(([spec, title]) => h(spec, null, title)))), h("tbody", null, rows)),
