@@ -72,4 +72,6 @@ const (
 	FilterBlindToBPF NoticeKind = "filter_blind_to_bpf"
 	HitsSkipped      NoticeKind = "hits_skipped"   // Event, Count
 	TasksUnprobed    NoticeKind = "tasks_unprobed" // Count
+
+	ArgumentsUnreadable NoticeKind = "arguments_unreadable" // Event, Count
 )

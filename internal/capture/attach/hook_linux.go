@@ -24,8 +24,6 @@ type Hook struct {
 	Like *ebpf.ProgramSpec
 	// Places are its tracepoints or probes, if it is of such a type.
 	Places []*filter.Filter
-	// Sites take their place for a USDT probe.
-	Sites []Site
 	// Loads has, for each version, loads of the same code. It has none for a version that leaves the hook alone.
 	Loads [][]*ebpf.Program
 	// NeedsAddress says that some version calls bpf_get_func_ip.

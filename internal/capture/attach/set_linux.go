@@ -196,9 +196,6 @@ func (s *Set) attach(h *Hook, program *ebpf.Program) error {
 }
 
 func (s *Set) attachToPlaces(h *Hook, program *ebpf.Program) error {
-	if len(h.Sites) > 0 {
-		return s.attachToSites(h, program)
-	}
 	for _, place := range h.Places {
 		if err := s.tasks.Attach(*place, program); err != nil {
 			return err

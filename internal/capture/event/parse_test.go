@@ -2,6 +2,7 @@ package event
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -143,7 +144,7 @@ func TestProbesAndFiles(t *testing.T) {
 		{User: true, Return: true, Path: "./app", Function: "net/http.(*Server).Serve"},
 		{User: true, Path: "libc", Offset: 0x1f0},
 	} {
-		if got := *events[i+1].Probe; got != want {
+		if got := *events[i+1].Probe; !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}

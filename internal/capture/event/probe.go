@@ -14,10 +14,17 @@ type Probe struct {
 	Path         string // of a user probe: a file, or the name of a library or command
 	Function     string // "" if Offset is an address in the file
 	Offset       uint64
+	// Static marks a USDT probe. Function is then its name, and Provider may be "".
+	Static   bool
+	Provider string
+	Fields   []Field
 }
 
-// Kind is "kprobe", "kretprobe", "uprobe" or "uretprobe".
+// Kind is "kprobe", "kretprobe", "uprobe", "uretprobe" or "usdt".
 func (p *Probe) Kind() string {
+	if p.Static {
+		return "usdt"
+	}
 	kind := "k"
 	if p.User {
 		kind = "u"
@@ -30,7 +37,7 @@ func (p *Probe) Kind() string {
 
 func isProbe(text string) bool {
 	kind, _, found := strings.Cut(text, ":")
-	return found && slices.Contains([]string{"kprobe", "kretprobe", "uprobe", "uretprobe"}, kind)
+	return found && slices.Contains([]string{"kprobe", "kretprobe", "uprobe", "uretprobe", "usdt"}, kind)
 }
 
 func isFile(text string) bool {
@@ -63,9 +70,13 @@ func probeEnd(text string) int {
 	return len(text)
 }
 
-// parseProbe reads "kprobe:FUNCTION[+OFFSET]" or "uprobe:FILE:FUNCTION[+OFFSET]", or their return forms.
+// parseProbe reads "kprobe:FUNCTION[+OFFSET]" or "uprobe:FILE:FUNCTION[+OFFSET]", their return forms,
+// or "usdt:FILE[:PROVIDER]:NAME".
 func parseProbe(text string) (*Probe, error) {
 	kind, place, _ := strings.Cut(text, ":")
+	if kind == "usdt" {
+		return parseStatic(place)
+	}
 	p := &Probe{User: kind[0] == 'u', Return: strings.Contains(kind, "ret"), Function: place}
 	if p.User {
 		p.Path, p.Function, _ = strings.Cut(place, ":")
@@ -88,6 +99,18 @@ func parseProbe(text string) (*Probe, error) {
 		return nil, errors.New("spell it " + kind + ":FUNCTION")
 	case p.Return && p.Offset != 0:
 		return nil, errors.New("a return probe takes no offset")
+	}
+	return p, nil
+}
+
+func parseStatic(place string) (*Probe, error) {
+	parts := strings.Split(place, ":")
+	if len(parts) < 2 || len(parts) > 3 || slices.Contains(parts, "") {
+		return nil, errors.New("spell it usdt:FILE:PROVIDER:NAME, or usdt:FILE:NAME")
+	}
+	p := &Probe{User: true, Static: true, Path: parts[0], Function: parts[len(parts)-1]}
+	if len(parts) == 3 {
+		p.Provider = parts[1]
 	}
 	return p, nil
 }

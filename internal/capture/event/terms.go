@@ -116,6 +116,9 @@ func (e *Event) expandAlias(t term) ([]term, bool) {
 }
 
 func (e *Event) applyTerm(t term) (err error) {
+	if e.Probe != nil && t.isField() {
+		return e.Probe.addField(t)
+	}
 	var n uint64
 	switch t.name {
 	case "":
@@ -155,6 +158,9 @@ func (e *Event) applyTerm(t term) (err error) {
 }
 
 func (e *Event) applyPMUTerm(t term) error {
+	if e.Probe != nil {
+		return unknownProbeTerm(t)
+	}
 	if e.PMU == nil {
 		return fmt.Errorf("unknown term %q%s", t.name, spelling.Hint(t.name, commonTerms))
 	}

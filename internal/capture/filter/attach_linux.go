@@ -104,6 +104,9 @@ func (s *Set) attachUprobes(f *Filter) error {
 			}
 			continue
 		}
+		if err := s.attachToSites(f, cmp.Or(s.StandIns[pid], pid)); err != nil {
+			return err
+		}
 		for _, offset := range f.Probe.Offsets {
 			if err := s.attachProbe(f, "uprobe", f.Probe.Path, offset, cmp.Or(s.StandIns[pid], pid)); err != nil {
 				return err
@@ -122,7 +125,8 @@ func (s *Set) linkUprobes(f *Filter, pid int) error {
 	if f.Probe.Return {
 		create = file.UretprobeMulti
 	}
-	options := link.UprobeMultiOptions{Addresses: f.Probe.Offsets, PID: uint32(max(pid, 0))}
+	options := f.Probe.multiOptions()
+	options.PID = uint32(max(pid, 0))
 	attached, err := create(nil, f.loaded, &options)
 	if err == nil {
 		s.hooks = append(s.hooks, attached)

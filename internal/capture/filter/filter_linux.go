@@ -16,7 +16,6 @@ import (
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
-	"hotbee/internal/compile/assembler"
 	"hotbee/internal/compile/object"
 	"hotbee/internal/format/tracefmt"
 )
@@ -39,15 +38,6 @@ type Filter struct {
 	counters, outputs, record *ebpf.Map
 	loaded                    *ebpf.Program
 	attachments               []*attachment
-}
-
-// Probe is a place in code.
-type Probe struct {
-	User, Return bool
-	Function     string   // of the kernel
-	Path         string   // of a user probe
-	Offsets      []uint64 // in that file, or one from the kernel function's start
-	Registers    *assembler.Registers
 }
 
 // IsHook reports whether the filter sits on a tracepoint or probe. It then needs no event to count,
@@ -77,15 +67,20 @@ type Counts struct {
 	// Missed hits, by any task, were skipped because a BPF program was already running on the CPU.
 	// Kernels before 6.7 do not count them, and none does for sampling events.
 	Missed uint64
+	// Unreadable counts the arguments of samples whose memory was not paged in, or not there at all.
+	Unreadable uint64
 }
 
 // counters is the value of a filter's per-CPU map.
-type counters struct{ Seen, Kept uint64 }
+type counters struct{ Seen, Kept, Unreadable, Crowded uint64 }
 
 const (
-	seenOffset   = 0
-	keptOffset   = 8
-	countersSize = 16
+	seenOffset       = 0
+	keptOffset       = 8
+	unreadableOffset = 16
+	// crowdedOffset counts the kept hits that found no free record.
+	crowdedOffset = 24
+	countersSize  = 32
 )
 
 // KeptByCPU lets other BPF programs read how many hits the filter has kept on their CPU: the number
@@ -102,52 +97,16 @@ func (f *Filter) Counts() (Counts, error) {
 	for _, one := range perCPU {
 		total.Seen = total.Seen + one.Seen
 		total.Kept = total.Kept + one.Kept
+		total.Unreadable += one.Unreadable
+		total.Missed += one.Crowded
 	}
 	if stats, err := f.loaded.Stats(); err == nil {
-		total.Missed = stats.RecursionMisses
+		total.Missed += stats.RecursionMisses
 	}
 	for _, a := range f.attachments {
 		total.Missed += a.missedKprobes()
 	}
 	return total, nil
-}
-
-// ProbeFormat describes a probe's samples as a tracepoint's, so that every reader of perf.data can print them.
-// The kernel numbers tracepoints upwards, so these count down by their index in a recording.
-func ProbeFormat(kind, function string, probe *Probe, index int) (*tracefmt.Format, error) {
-	const highestID = 0xffff
-	var text strings.Builder
-	fmt.Fprintf(&text, "name: %s\nID: %d\nformat:\n", identifier(function), highestID-index)
-	offset := 0
-	field := func(declaration string, size, signed int) {
-		fmt.Fprintf(&text, "\tfield:%s;\toffset:%d;\tsize:%d;\tsigned:%d;\n", declaration, offset, size, signed)
-		offset += size
-	}
-	field("unsigned short common_type", 2, 0)
-	field("unsigned char common_flags", 1, 0)
-	field("unsigned char common_preempt_count", 1, 0)
-	field("int common_pid", 4, 1)
-	text.WriteString("\n")
-	var conversions, arguments []string
-	for i := range probe.recorded() {
-		name := fmt.Sprint("arg", i)
-		if probe.Return {
-			name = "retval"
-		}
-		field("u64 "+name, 8, 0)
-		conversions = append(conversions, name+"=0x%llx")
-		arguments = append(arguments, "REC->"+name)
-	}
-	fmt.Fprintf(&text, "\nprint fmt: \"%s\", %s\n", strings.Join(conversions, " "), strings.Join(arguments, ", "))
-	return tracefmt.ParseFormat(kind, text.String())
-}
-
-// recorded lists the registers that become a sample's fields: the same number on every machine.
-func (p *Probe) recorded() []int16 {
-	if p.Return {
-		return []int16{p.Registers.Return}
-	}
-	return p.Registers.Arguments[:6]
 }
 
 // identifier makes a name that C and BTF accept.

@@ -29,6 +29,9 @@ func (s *Set) PassOverOthers(f *assembler.Function, other assembler.Label) {
 
 // Attach puts a program on the tracepoint or probe of a filter, until the Set is closed.
 func (s *Set) Attach(place Filter, program *ebpf.Program) error {
+	if len(place.Probe.sites()) > 0 && !hasCookies() {
+		return errNoCookies
+	}
 	place.loaded = program
 	return s.attach(&place)
 }

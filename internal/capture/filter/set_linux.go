@@ -20,6 +20,7 @@ import (
 	"hotbee/internal/compile/assembler"
 	"hotbee/internal/compile/expression"
 	"hotbee/internal/compile/object"
+	"hotbee/internal/format/usdt"
 )
 
 // Options say where and how filters run.
@@ -64,6 +65,7 @@ func (s *Set) load(filters []*Filter) (err error) {
 	if device, inode, nested := procfs.NestedPidNamespace(); nested {
 		s.namespace = &assembler.PidNamespace{Device: device, Inode: inode}
 	}
+	NumberSites(filters)
 	// A mistake in an expression is told before any lack of privileges.
 	tests := make([][]*expression.Compiled, len(filters))
 	for i, f := range filters {
@@ -108,7 +110,7 @@ func (s *Set) compile(f *Filter, index int) (tests []*expression.Compiled, err e
 	var scope *expression.Scope
 	switch {
 	case f.Probe != nil:
-		scope = expression.ForProbe(f.Probe.Registers, f.Probe.Return, f.Probe.User)
+		scope = expression.ForProbe(f.Probe.Registers, f.Probe.variables())
 	case f.IsHook():
 		scope = expression.ForTracepoint(f.Format, s.registers)
 	default:
@@ -188,11 +190,9 @@ func (s *Set) add(b *bundle, f *Filter, tests []*expression.Compiled) (err error
 		if err != nil {
 			return err
 		}
-		if size := recordSpace(f.Format); size > largestOnStack {
-			f.record, err = s.newMap("hotbee_record", ebpf.PerCPUArray, size, 1)
-			if err != nil {
-				return err
-			}
+		f.record, err = s.newRecords(f)
+		if err != nil {
+			return err
 		}
 	}
 	var stages []asm.Instructions
@@ -223,10 +223,25 @@ func (s *Set) add(b *bundle, f *Filter, tests []*expression.Compiled) (err error
 	if err != nil {
 		return err
 	}
+	if err := checkCookies(f, spec.Instructions); err != nil {
+		return err
+	}
 	key := fmt.Sprint(spec.Name, "_", len(b.filters))
 	b.Spec.Programs[key] = spec
 	b.filters[key] = f
 	return nil
+}
+
+// newRecords makes room to build a filter's samples in. It returns nil if the stack has enough.
+func (s *Set) newRecords(f *Filter) (*ebpf.Map, error) {
+	size := recordSpace(f)
+	switch {
+	case size <= largestOnStack:
+		return nil, nil
+	case f.Probe != nil:
+		return s.newMap("hotbee_record", ebpf.PerCPUArray, slotHeader+size, slotsPerCPU)
+	}
+	return s.newMap("hotbee_record", ebpf.PerCPUArray, size, 1)
 }
 
 // usesUprobeLinks prefers uprobe_multi, which detaches in a fraction of the time.
@@ -264,6 +279,11 @@ func (s *Set) loadBundle(b *bundle) error {
 	for key, program := range collection.Programs {
 		s.objects = append(s.objects, program)
 		b.filters[key].loaded = program
+	}
+	for _, f := range b.filters {
+		if err := f.DescribeSites(collection.Maps[usdt.SpecsMapName]); err != nil {
+			return fmt.Errorf("%s: %s: %w", b.Path, f.Event, err)
+		}
 	}
 	return nil
 }

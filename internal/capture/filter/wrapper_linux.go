@@ -105,7 +105,11 @@ func fixedSize(format *tracefmt.Format) (size int) {
 }
 
 // recordSpace is the most that a sample's raw data can take.
-func recordSpace(format *tracefmt.Format) int {
+func recordSpace(filter *Filter) int {
+	if filter.Probe != nil {
+		return filter.Probe.layout().space()
+	}
+	format := filter.Format
 	if slices.ContainsFunc(format.Fields, isDynamic) {
 		return largestRecord
 	}
@@ -122,9 +126,13 @@ func sampleWriter(filter *Filter) (asm.Instructions, error) {
 	format := filter.Format
 	done := f.NewLabel()
 	f.Emit(asm.Mov.Reg(context, asm.R1), asm.Mov.Imm(length, int32(fixedSize(format))))
-	if filter.record == nil {
-		f.Address(record, asm.RFP, -recordSpace(format))
-	} else {
+	hasSlot := filter.record != nil && filter.Probe != nil
+	switch {
+	case filter.record == nil:
+		f.Address(record, asm.RFP, keySlot-recordSpace(filter))
+	case hasSlot:
+		claimSlot(f, filter, done)
+	default:
 		// A tracepoint's program never runs inside itself, so one record for each CPU is enough.
 		f.Emit(asm.Mov.Imm(asm.R0, 0))
 		lookUp(f, filter.record, done)
@@ -132,12 +140,7 @@ func sampleWriter(filter *Filter) (asm.Instructions, error) {
 	}
 	switch {
 	case filter.Probe != nil:
-		for i, register := range filter.Probe.recorded() {
-			f.Emit(
-				asm.LoadMem(asm.R0, context, register, asm.DWord),
-				asm.StoreMem(record, int16(commonFields+8*i), asm.R0, asm.DWord),
-			)
-		}
+		copyArguments(f, filter)
 	case format.System == "syscalls":
 		copyContext(f)
 		copyUserData(f, format)
@@ -158,6 +161,9 @@ func sampleWriter(filter *Filter) (asm.Instructions, error) {
 		asm.Mov.Reg(asm.R5, length),
 		asm.FnPerfEventOutput.Call(),
 	)
+	if hasSlot {
+		releaseSlot(f)
+	}
 	f.Mark(done)
 	f.Return(0)
 	return f.Finish()

@@ -70,6 +70,10 @@ func (g *generator) lookup(n *node) *variable {
 		g.fail(n.offset, fmt.Sprintf("there is no field %q%s; the fields are %s", n.text, hint, fields))
 		return inContext(8, unsigned64).pointingTo(kernelMemory)
 	}
+	if v.unreadable {
+		g.fail(n.offset, n.text+" is where a probe cannot read it; 'hotbee list -v' shows the places")
+		return inContext(8, unsigned64).pointingTo(kernelMemory)
+	}
 	if n.kind != indexNode {
 		return v
 	}
@@ -191,15 +195,7 @@ func (g *generator) negateIf(number, allOnes asm.Register) {
 }
 
 // convert cuts R0 to a type and extends it again.
-func (g *generator) convert(typ numberType) {
-	unused, back := int32(64-8*typ.size), asm.RSh
-	if typ.signed {
-		back = asm.ArSh
-	}
-	if unused > 0 {
-		g.Emit(asm.LSh.Imm(asm.R0, unused), back.Imm(asm.R0, unused))
-	}
-}
+func (g *generator) convert(typ numberType) { g.Extend(typ.size, typ.signed) }
 
 func (g *generator) half(upper bool) {
 	if upper {
@@ -215,6 +211,6 @@ func (g *generator) readKernel(size int) {
 	g.Emit(
 		asm.Mov.Imm(asm.R2, int32(size)),
 		asm.FnProbeReadKernel.Call(),
-		asm.LoadMem(asm.R0, asm.RFP, scratch, accessSizes[size]),
+		asm.LoadMem(asm.R0, asm.RFP, scratch, assembler.AccessSizes[size]),
 	)
 }

@@ -39,7 +39,9 @@ type variable struct {
 	declaredSize int
 	// untyped marks a register, whose upper half means nothing if it holds an int.
 	untyped bool
-	load    func(g *generator) // into R0
+	// unreadable marks a USDT probe's argument that is out of a program's reach.
+	unreadable bool
+	load       func(g *generator) // into R0
 
 	text *text
 
@@ -79,13 +81,11 @@ func (s *Scope) alias(name string, v *variable) bool {
 	return true
 }
 
-var accessSizes = map[int]asm.Size{1: asm.Byte, 2: asm.Half, 4: asm.Word, 8: asm.DWord}
-
 // inContext is a number at an offset in the program's context.
 func inContext(offset int, typ numberType) *variable {
 	return &variable{typ: typ, declaredSize: typ.size, load: func(g *generator) {
 		if offset >= 8 && offset%typ.size == 0 {
-			g.Emit(asm.LoadMem(asm.R0, context, int16(offset), accessSizes[typ.size]))
+			g.Emit(asm.LoadMem(asm.R0, context, int16(offset), assembler.AccessSizes[typ.size]))
 		} else {
 			// The verifier allows no such access to a tracepoint's record.
 			g.Address(asm.R3, context, offset)
@@ -204,27 +204,28 @@ func fieldVariable(field *tracefmt.Field, ofSystemCall bool) *variable {
 	}}}
 }
 
-// ForProbe names a function's arguments, or at its return, its result.
-func ForProbe(registers *assembler.Registers, atReturn, inUserSpace bool) *Scope {
+// ForProbe names a probe's arguments. Of two with one name, the first counts.
+func ForProbe(registers *assembler.Registers, arguments []assembler.Argument) *Scope {
 	s := &Scope{}
-	add := func(name string, offset int16) {
-		v := inRegisters(offset, signed64).pointingTo(eitherMemory)
-		v.untyped = true
-		if inUserSpace {
-			v.text.memory = userMemory
-		}
-		s.add(name, v)
-	}
-	if atReturn {
-		add("retval", registers.Return)
-	} else {
-		for i, offset := range registers.Arguments {
-			add("arg"+strconv.Itoa(i), offset)
-		}
+	for _, argument := range arguments {
+		s.add(argument.Name, argumentVariable(argument))
 	}
 	s.addTask()
 	s.add("ip", inRegisters(registers.IP, unsigned64))
 	return s
+}
+
+func argumentVariable(a assembler.Argument) *variable {
+	v := &variable{typ: numberType{a.Size, a.IsSigned}, declaredSize: a.Size, untyped: a.IsUntyped}
+	if a.IsUntyped {
+		v.typ = signed64
+	}
+	v.unreadable = !a.IsReadable()
+	v.load = func(g *generator) { g.LoadArgument(&a, context, scratch) }
+	if a.PointsToUser {
+		return v.pointingTo(userMemory)
+	}
+	return v.pointingTo(eitherMemory)
 }
 
 // ForSamples names what a sampling event has: struct bpf_perf_event_data.

@@ -1,119 +1,135 @@
 package usdt
 
 import (
-	"encoding/binary"
-	"fmt"
+	"debug/elf"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// SpecsMapName is the array from which <bpf/usdt.bpf.h> learns where a site's arguments are. The site's cookie
-// is its index.
-const SpecsMapName = "__bpf_usdt_specs"
+// Location is the kind of place that an argument is in.
+type Location uint8
 
-// The layout of that map's value: the arguments, a cookie of the user's, and the number of arguments.
+// The locations. Elsewhere is one that a probe cannot read, such as a vector register.
 const (
-	SpecSize     = countAt + 8
-	maxArguments = 12
-	argumentSize = 16
-	countAt      = maxArguments*argumentSize + 8
+	Elsewhere Location = iota
+	InConstant
+	InRegister
+	InMemory
 )
 
-type location uint32
+// Operand is where one site has an argument, and of what type.
+type Operand struct {
+	Location Location
+	// Value is a constant, or the distance from the address in the registers.
+	Value int64
+	// Register and Index are offsets in struct pt_regs. Index counts Scale times, so not at all if that is 0.
+	Register, Index int16
+	Scale           int32
 
-const (
-	inConstant location = iota
-	inRegister
-	inMemory
-)
-
-type argument struct {
-	// value is a constant, or the distance from the address in the register.
-	value    int64
-	location location
-	// register is an offset in the probe's context.
-	register uint16
-	isSigned bool
-	// shift is the bits of 64 that the argument lacks.
-	shift uint8
+	Size              int // in bytes, or 0 if the note does not say
+	IsSigned, IsFloat bool
 }
 
-// An operand has spaces only within brackets.
-var operandPattern = regexp.MustCompile(`(?:\[[^\]]*\]|\S)+`)
+// distanceFunc gives how far a variable is from the site.
+type distanceFunc func(symbol string) (distance int64, found bool)
 
-// Spec encodes where a site's arguments are. arch is "amd64" or "arm64".
-func Spec(arguments, arch string) ([]byte, error) {
-	operands := operandPattern.FindAllString(arguments, maxArguments+1)
-	if len(operands) > maxArguments {
-		return nil, fmt.Errorf("it has over %d arguments", maxArguments)
-	}
-	spec := make([]byte, SpecSize)
-	for i, operand := range operands {
-		a, ok := parseArgument(operand, arch)
-		if !ok {
-			return nil, fmt.Errorf("its argument %d is at %q, which is no constant, register or offset from one", i+1, operand)
-		}
-		encoded := spec[i*argumentSize:]
-		binary.LittleEndian.PutUint64(encoded, uint64(a.value))
-		binary.LittleEndian.PutUint32(encoded[8:], uint32(a.location))
-		binary.LittleEndian.PutUint16(encoded[12:], a.register)
-		if a.isSigned {
-			encoded[14] = 1
-		}
-		encoded[15] = a.shift
-	}
-	binary.LittleEndian.PutUint16(spec[countAt:], uint16(len(operands)))
-	return spec, nil
+// form is one way to spell a place. Its groups are named as the fields of an operand.
+type form struct {
+	location Location
+	pattern  *regexp.Regexp
 }
 
-// syntax has patterns with the groups "value" and "register", as far as each location has them.
 type syntax struct {
-	patterns   [3]*regexp.Regexp // by location
+	forms      []form
 	registerAt func(name string) (index int)
 }
 
-var syntaxes = map[string]syntax{
-	"amd64": {[3]*regexp.Regexp{
-		regexp.MustCompile(`^\$(?P<value>-?\w+)$`),
-		regexp.MustCompile(`^%(?P<register>\w+)$`),
-		regexp.MustCompile(`^(?P<value>-?\w*)\(%(?P<register>\w+)\)$`),
+var syntaxes = map[elf.Machine]syntax{
+	elf.EM_X86_64: {[]form{
+		{InConstant, regexp.MustCompile(`^\$(?P<value>-?\w+)$`)},
+		{InRegister, regexp.MustCompile(`^%(?P<register>\w+)$`)},
+		{InMemory, regexp.MustCompile(`^(?:(?P<value>-?\d\w*)\+)?(?P<symbol>[A-Za-z_.][\w.$]*)\(%rip\)$`)},
+		{InMemory, regexp.MustCompile(`^(?P<symbol>[A-Za-z_.][\w.$]*)(?P<value>[+-]\d\w*)\(%rip\)$`)},
+		{InMemory, regexp.MustCompile(`^(?P<value>-?\w*)\(%(?P<register>\w+)(?:,%(?P<index>\w+)(?:,(?P<scale>[1248]))?)?\)$`)},
 	}, x86Register},
-	"arm64": {[3]*regexp.Regexp{
-		regexp.MustCompile(`^#?(?P<value>-?\d\w*)$`),
-		regexp.MustCompile(`^(?P<register>[a-z]\w*)$`),
-		regexp.MustCompile(`^\[(?P<register>\w+)(?:, *#?(?P<value>-?\w+))?\]$`),
+	elf.EM_AARCH64: {[]form{
+		{InConstant, regexp.MustCompile(`^#?(?P<value>-?\d\w*)$`)},
+		{InRegister, regexp.MustCompile(`^(?P<register>[a-z]\w*)$`)},
+		{InMemory, regexp.MustCompile(`^\[(?P<register>\w+), *(?P<index>x\d+)(?:, *lsl #?(?P<shift>[0-3]))?\]$`)},
+		{InMemory, regexp.MustCompile(`^\[(?P<register>\w+)(?:, *#?(?P<value>-?\w+))?\]$`)},
 	}, arm64Register},
 }
 
-func parseArgument(operand, arch string) (a argument, ok bool) {
-	sizeText, place, _ := strings.Cut(operand, "@")
-	size, err := strconv.Atoi(strings.TrimPrefix(sizeText, "-"))
-	known, ok := syntaxes[arch]
-	if err != nil || !ok || !slices.Contains([]int{1, 2, 4, 8}, size) {
-		return a, false
+var (
+	// An operand has spaces only within brackets.
+	operandPattern = regexp.MustCompile(`(?:\[[^\]]*\]|\S)+`)
+	typedPattern   = regexp.MustCompile(`^(-?)([1248])(f?)@(.*)$`)
+)
+
+// maxOperands is far beyond the 12 that <sys/sdt.h> can write.
+const maxOperands = 64
+
+func parseOperands(arguments string, machine elf.Machine, distanceTo distanceFunc) (operands []Operand) {
+	for _, text := range operandPattern.FindAllString(arguments, maxOperands) {
+		operands = append(operands, syntaxes[machine].parse(text, distanceTo))
 	}
-	a.isSigned = strings.HasPrefix(sizeText, "-")
-	a.shift = uint8(64 - 8*size)
-	for where, pattern := range known.patterns {
-		groups := pattern.FindStringSubmatch(place)
+	return operands
+}
+
+func (s syntax) parse(text string, distanceTo distanceFunc) Operand {
+	typed := typedPattern.FindStringSubmatch(text)
+	if typed == nil {
+		return Operand{}
+	}
+	unplaced := Operand{Size: int(typed[2][0] - '0'), IsSigned: typed[1] != "", IsFloat: typed[3] != ""}
+	for _, f := range s.forms {
+		groups := f.pattern.FindStringSubmatch(typed[4])
 		if groups == nil {
 			continue
 		}
-		a.location = location(where)
-		if at := pattern.SubexpIndex("value"); at > 0 && groups[at] != "" {
-			a.value, err = strconv.ParseInt(groups[at], 0, 64)
+		o := unplaced
+		o.Location = f.location
+		for i, name := range f.pattern.SubexpNames() {
+			if groups[i] != "" && !s.set(&o, name, groups[i], distanceTo) {
+				return unplaced
+			}
 		}
-		index := 0
-		if at := pattern.SubexpIndex("register"); at > 0 {
-			index = known.registerAt(groups[at])
-		}
-		a.register = uint16(8 * index)
-		return a, err == nil && index >= 0
+		return o
 	}
-	return a, false
+	return unplaced
 }
+
+// set takes in one group of a form, and reports whether it could.
+func (s syntax) set(o *Operand, group, text string, distanceTo distanceFunc) bool {
+	switch group {
+	case "value":
+		value, err := strconv.ParseInt(text, 0, 64)
+		o.Value += value
+		return err == nil
+	case "symbol":
+		// While a probe's program runs, the instruction pointer is at the site.
+		distance, found := distanceTo(text)
+		o.Value += distance
+		o.Register = 8 * x86InstructionPointer
+		return found
+	case "register":
+		o.Register = int16(8 * s.registerAt(text))
+		return o.Register >= 0
+	case "index":
+		o.Index = int16(8 * s.registerAt(text))
+		o.Scale = 1
+		return o.Index >= 0
+	case "scale":
+		o.Scale = int32(text[0] - '0')
+	case "shift":
+		o.Scale = 1 << (text[0] - '0')
+	}
+	return true
+}
+
+const x86InstructionPointer = 16
 
 // x86Registers has the names of each word of struct pt_regs that can hold an argument.
 var x86Registers = []string{

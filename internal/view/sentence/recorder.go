@@ -148,6 +148,9 @@ func ofFilters(n *profile.Notice) string {
 	case profile.HitsSkipped:
 		return n.Event + ": the kernel skipped " + term.Plural(n.Count, "hit") +
 			", of any task, because a BPF program was already running on that CPU"
+	case profile.ArgumentsUnreadable:
+		return n.Event + ": " + term.Plural(n.Count, "argument") + " could not be read, because the memory was not " +
+			"paged in or the address was none; such a string shows as (fault), and a number as 0"
 	case profile.TasksUnprobed:
 		return "user probes were not in the " + term.Plural(n.Count, "task") +
 			" that the target forked meanwhile; -a probes every process"

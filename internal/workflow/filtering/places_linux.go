@@ -17,7 +17,7 @@ func PlacesOf(program *ebpf.ProgramSpec, scope binaries.Scope, catalog *event.Ca
 	_, spelled, ok := readSection(program.SectionName, runtime.GOARCH)
 	if !ok || spelled == "" {
 		return nil, errors.New("it does not say where to attach; name the place, as in tracepoint/SYSTEM/NAME, " +
-			"kprobe/FUNCTION or uprobe/FILE:FUNCTION")
+			"kprobe/FUNCTION, uprobe/FILE:FUNCTION or usdt/FILE:PROVIDER:NAME")
 	}
 	if built := registersOf(program); built != "" && built != runtime.GOARCH {
 		return nil, fmt.Errorf("it reads the registers of %s, and this machine is %s", built, runtime.GOARCH)

@@ -32,6 +32,7 @@ func (r *resolver) addProbe(e event.Event, spec int) error {
 
 func (r *resolver) addPlace(e event.Event, spec int, function string, probe *filter.Probe, isGo bool) (err error) {
 	probe.User, probe.Return = e.Probe.User, e.Probe.Return
+	probe.Fields = e.Probe.Fields
 	probe.Registers, err = assembler.RegistersOf(runtime.GOARCH, isGo)
 	if err != nil {
 		return err
@@ -57,6 +58,9 @@ func (r *resolver) addUserProbes(e event.Event, spec int) error {
 		return err
 	}
 	defer binary.Close()
+	if e.Probe.Static {
+		return r.addStaticProbes(e, spec, binary, path)
+	}
 	functions, err := findFunctions(binary, e.Probe)
 	if err != nil {
 		return err

@@ -30,6 +30,10 @@ func Results(set *filter.Set, filters []*filter.Filter) (lines []string, warning
 		if counts.Missed > 0 {
 			warnings = append(warnings, profile.Notice{Kind: profile.HitsSkipped, Event: f.Event, Count: counts.Missed})
 		}
+		if counts.Unreadable > 0 {
+			notice := profile.Notice{Kind: profile.ArgumentsUnreadable, Event: f.Event, Count: counts.Unreadable}
+			warnings = append(warnings, notice)
+		}
 		hasUserProbe = hasUserProbe || f.Probe != nil && f.Probe.User
 	}
 	if !hasUserProbe {

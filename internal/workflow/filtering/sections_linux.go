@@ -19,7 +19,7 @@ const (
 
 var exampleEvents = map[string]string{
 	samples: "cpu-clock", tracepoint: "sched:sched_switch", "kprobe": "kprobe:FUNCTION", "kretprobe": "kretprobe:FUNCTION",
-	"uprobe": "uprobe:FILE:FUNCTION", "uretprobe": "uretprobe:FILE:FUNCTION",
+	"uprobe": "uprobe:FILE:FUNCTION", "uretprobe": "uretprobe:FILE:FUNCTION", "usdt": "usdt:FILE:PROVIDER:NAME",
 }
 
 // section is a program with what its section's name says.
@@ -42,7 +42,7 @@ func readSection(name, arch string) (kind, event string, ok bool) {
 	case "ksyscall", "kretsyscall":
 		kind = strings.TrimSuffix(kind, "syscall") + "probe"
 		return kind, kind + ":" + systemCallPrefixes[arch] + place, hasPlace
-	case "kprobe", "kretprobe", "uprobe", "uretprobe":
+	case "kprobe", "kretprobe", "uprobe", "uretprobe", "usdt":
 		// After uprobe/, libbpf ignores what is not FILE:FUNCTION, and older programs put a label there.
 		if place == "" || kind[0] == 'u' && !strings.Contains(place, ":") {
 			return kind, "", true
@@ -55,7 +55,7 @@ func readSection(name, arch string) (kind, event string, ok bool) {
 }
 
 const knownSections = "tracepoint/SYSTEM/NAME, kprobe/FUNCTION, kretprobe/FUNCTION, " +
-	"uprobe/FILE:FUNCTION, uretprobe/FILE:FUNCTION and perf_event"
+	"uprobe/FILE:FUNCTION, uretprobe/FILE:FUNCTION, usdt/FILE:PROVIDER:NAME and perf_event"
 
 func sectionsOf(o *object.Object, arch string) ([]section, error) {
 	var sections []section

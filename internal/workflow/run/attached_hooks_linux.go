@@ -36,6 +36,7 @@ func (b *attachedBench) findHooks(catalog *event.Catalog) error {
 			}
 		}
 	}
+	b.numberSites()
 	return nil
 }
 
@@ -104,10 +105,7 @@ func (b *attachedBench) newHook(like *ebpf.ProgramSpec, catalog *event.Catalog) 
 	h.Loads = make([][]*ebpf.Program, versions)
 	var scope binaries.Scope
 	scope.Executable, _ = exec.LookPath(b.options.Command[0]) // its start explains a failure
-	switch {
-	case isUSDT(like):
-		h.Sites, err = b.findSites(like, scope)
-	case like.Type == ebpf.TracePoint || like.Type == ebpf.Kprobe:
+	if like.Type == ebpf.TracePoint || like.Type == ebpf.Kprobe {
 		h.Places, err = filtering.PlacesOf(like, scope, catalog)
 	}
 	return h, err
