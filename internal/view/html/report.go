@@ -99,9 +99,10 @@ func Report(w io.Writer, account *cost.Account, options Options) error {
 	var all, inBPF []stack
 	for _, entry := range frames.Entries {
 		whole, part := frames.add(entry)
-		all = append(all, stack{whole, entry.Bucket, entry.Weight()})
+		isWait := p.Threads[entry.Thread].State != profile.Running
+		all = append(all, stack{whole, entry.Bucket, entry.Weight(), isWait})
 		if part != nil {
-			inBPF = append(inBPF, stack{part, entry.Bucket, entry.Weight()})
+			inBPF = append(inBPF, stack{part, entry.Bucket, entry.Weight(), false})
 		}
 	}
 	omitted := frames.label("[rare callers]", kindGroup)

@@ -13,6 +13,8 @@ type stack struct {
 	frames []int32
 	bucket int32
 	weight profile.Weight
+	// isWait says that the last frame is a state, and that the count of samples says nothing of the weight.
+	isWait bool
 }
 
 // treeLayout tells the page how to read a tree from the columns.
@@ -117,11 +119,16 @@ func foldRare(sorted []stack, crowd int, omitted int32) []stack {
 				keep = max(keep, commonPrefix(sorted[neighbour].frames, s.frames))
 			}
 		}
-		if leaf := len(s.frames) - 1; keep < leaf && s.weight.Count <= uint64(crowd) {
+		leaf, count := len(s.frames)-1, s.weight.Count
+		if s.isWait {
+			const nanosecondsPerSample = 1_000_000
+			leaf, count = leaf-1, s.weight.Period/nanosecondsPerSample
+		}
+		if keep < leaf && count <= uint64(crowd) {
 			if s.frames[keep-1] == omitted {
 				keep--
 			}
-			folded[i].frames = append(s.frames[:keep:keep], omitted, s.frames[leaf])
+			folded[i].frames = slices.Concat(s.frames[:keep], []int32{omitted}, s.frames[leaf:])
 		}
 	}
 	return folded

@@ -21,7 +21,7 @@ func TestFoldingKeepsEachLeafItsWeightAndItsRoot(t *testing.T) {
 			return weights
 		}
 		for i, frames := range rapid.SliceOfN(rapid.SliceOfN(rapid.Int32Range(0, 3), 8, 12), 200, 200).Draw(t, "stacks") {
-			stacks = append(stacks, stack{frames, int32(i % 2), profile.Weight{Count: 1, Period: uint64(i + 1)}})
+			stacks = append(stacks, stack{frames, int32(i % 2), profile.Weight{Count: 1, Period: uint64(i + 1)}, false})
 		}
 		stacks = mergeStacks(stacks)
 		before := ends()

@@ -135,7 +135,8 @@ func (c Choice) Has(field Fields) bool {
 }
 
 // of returns the fields to print for an event: those chosen, or else perf's, less what its samples lack.
-func (c Choice) of(attr *perfdata.Attr) Fields {
+func (c Choice) of(event *perfdata.Event) Fields {
+	attr := &event.Attr
 	fields := Comm | Tid | CPU | Time | Period | Event | IP | Symbol | SymbolOffset | DSO
 	class := "raw"
 	if int(attr.Type) < len(classes) {
@@ -146,6 +147,8 @@ func (c Choice) of(attr *perfdata.Attr) Fields {
 		fields = Comm | Tid | CPU | Time | Event | Trace
 	case class == "trace":
 		fields = fields&^Period | Trace
+	case event.IsOffCPU():
+		fields |= Trace
 	case class == "raw":
 		fields |= Addr | DataSrc | Weight | PhysAddr
 	}

@@ -66,7 +66,7 @@ func (options *Options) prepare(r *replay.Recording, events []perfdata.Event) ([
 	for i := range events {
 		attr := &events[i].Attr
 		layouts[i] = layout{
-			fields: options.Fields.of(attr), name: string(appendRight(nil, term.Clean(events[i].Name), width)),
+			fields: options.Fields.of(&events[i]), name: string(appendRight(nil, term.Clean(events[i].Name), width)),
 			stacks: !options.HideStacks && attr.SampleType&perfdata.SampleCallchain != 0,
 		}
 		if i < len(r.File.Events) {

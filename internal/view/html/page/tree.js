@@ -121,9 +121,11 @@ class Tree {
     const rows = { self: new Float64Array(length), samples: new Float64Array(length), total: new Float64Array(length), deferred: new Float64Array(length) };
     const coveredUntil = new Int32Array(length);
     const rowOf = Int32Array.from(this.frames, (frame) => frame.row);
+    const isState = Uint8Array.from(this.frames, ({ kind }) => kind === "asleep" || kind === "runnable");
     const deferred = Uint8Array.from(this.frames, (frame) => frame.deferred ?? 0);
     for (let node = 1; node < this.size; node++) {
-      const row = rowOf[this.frame[node]];
+      // The frame of a wait's state stands on the function whose cost it is.
+      const row = rowOf[this.frame[isState[this.frame[node]] ? this.parent[node] : node]];
       if (row < 0) continue;
       rows.self[row] += this.self[node];
       rows.samples[row] += this.selfCount[node];
