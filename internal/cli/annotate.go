@@ -3,11 +3,13 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/analysis/annotate"
 	"hotbee/internal/analysis/cost"
+	"hotbee/internal/replay"
 	"hotbee/internal/view/jsonview"
 	"hotbee/internal/view/term"
 	"hotbee/internal/view/text"
@@ -20,6 +22,10 @@ type annotateFlags struct {
 	view           text.AnnotateOptions
 	symbol, event  string
 	json, noInline bool
+	objects        []string
+	syntax, prefix string
+	prefixStrip    int
+	stdio2         bool
 }
 
 func newAnnotateCommand(a *app) *cobra.Command {
@@ -31,14 +37,16 @@ func newAnnotateCommand(a *app) *cobra.Command {
   hotbee annotate parse_headers --asm     one function, with its machine code
   hotbee annotate -i /var/lib/hotbee --since 10m
                                           the last ten minutes that the agent kept
+  hotbee annotate htab_map_update_elem    the kernel function behind a helper
   hotbee annotate 412 --bpf               program 412, with its BPF instructions
   hotbee annotate bpf_prog_6deef7357e7b4530_filter+0x8a
                                           the line behind an address in a crash log`,
 		Long: `NAME is a BPF program (by name, ID, tag or pin), one of its functions, inlined or not, or a
-user function that has samples. A program is shown with all its functions. Under each
-line stand the functions that it called. Total includes them, and Self does not.
+user or kernel function that has samples. A program is shown with all its functions. Under
+each line stand the functions that it called. Total includes them, and Self does not.
 
-BPF code and source come from the recording alone. A user function needs its binary.`,
+BPF code and source come from the recording alone. A user function needs its binary. Kernel
+code comes from the recording, or else from vmlinux or the module; its lines need the debug file.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 && f.symbol != "" {
@@ -61,11 +69,46 @@ BPF code and source come from the recording alone. A user function needs its bin
 	flags.BoolVar(&f.view.All, "all", false, "do not fold the cold functions and lines of a big program")
 	flags.BoolVar(&f.noInline, "no-inline", false, "show inlined code inside the function that it was compiled into")
 	flags.Bool("stdio", false, "print text, which is also the default")
+	flags.BoolVar(&f.stdio2, "stdio2", false, "show the machine code in its own order, between its lines: --asm --code-order")
+	flags.BoolVarP(&f.view.HotLines, "print-line", "l", false, "first list the lines that have samples, the hottest first")
+	flags.StringSliceVarP(&f.objects, "dsos", "d", nil, "seek the function only in these shared `objects`")
+	flags.StringVarP(&f.syntax, "disassembler-style", "M", "", "show machine code in this x86 `syntax`: att or intel")
+	flags.StringVar(&f.prefix, "prefix", "", "look for source files under this `folder`")
+	flags.IntVar(&f.prefixStrip, "prefix-strip", 0, "with --prefix, leave out this `number` of folders from their paths")
 	flags.BoolVar(&f.json, "json", false, "print JSON, with all instructions")
 	return cmd
 }
 
+func (f *annotateFlags) check() error {
+	switch {
+	case f.syntax != "" && f.syntax != "att" && f.syntax != "intel":
+		return fmt.Errorf("-M %q: expected att or intel", f.syntax)
+	case f.prefixStrip < 0:
+		return fmt.Errorf("--prefix-strip %d: expected a number of folders", f.prefixStrip)
+	case f.prefixStrip > 0 && f.prefix == "":
+		return errors.New("--prefix-strip goes with --prefix")
+	case f.json && (f.stdio2 || f.view.HotLines):
+		return errors.New("--stdio2 and -l are for text; the JSON has every line and instruction")
+	}
+	return nil
+}
+
+func (f *annotateFlags) options(set *replay.Set) annotate.Options {
+	files := filesOf(set)
+	files.Prefix, files.PrefixStrip = f.prefix, f.prefixStrip
+	return annotate.Options{
+		Instructions: f.json || f.view.BPF || f.view.Native,
+		AsCompiled:   f.noInline || f.view.CodeOrder,
+		Files:        files,
+		Intel:        f.syntax == "intel",
+		Objects:      f.objects,
+	}
+}
+
 func (f *annotateFlags) run(a *app, name string) error {
+	if err := f.check(); err != nil {
+		return usageError(err)
+	}
 	query, err := f.selection.query()
 	if err != nil {
 		return err
@@ -87,12 +130,9 @@ func (f *annotateFlags) run(a *app, name string) error {
 		return err
 	}
 	account := cost.New(p, event, f.selection.filter)
-	f.view.Native = f.view.Native || f.view.Raw && !f.view.BPF
-	options := annotate.Options{
-		Instructions: f.json || f.view.BPF || f.view.Native,
-		AsCompiled:   f.noInline || f.view.CodeOrder,
-		Files:        filesOf(set),
-	}
+	f.view.Native = f.view.Native || f.view.Raw && !f.view.BPF || f.stdio2 || f.syntax != ""
+	f.view.CodeOrder = f.view.CodeOrder || f.stdio2
+	options := f.options(set)
 	if f.json {
 		compiled, written, err := annotate.BothWays(account, options, name)
 		if err != nil {

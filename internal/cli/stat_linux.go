@@ -49,6 +49,7 @@ func newStatCommand(a *app) *cobra.Command {
 		Long: `With --func, reads the counters at each entry and return of a function in an ordinary program,
 and shows their distribution. Counts belong to the calling thread alone, and the probes' own cost
 is measured and subtracted. A function is FILE:NAME, or NAME alone in the target's own binary.
+kernel:NAME is one of the kernel or a module, as is a name that only the kernel has.
 NAME may be demangled, a glob or an address.
 
 With --prog, does the same for each run of a BPF program or of one of its functions. Where the
@@ -60,6 +61,7 @@ probes, or be filtered by BPF, as in record.
 It ends with the command, the processes, --duration, Ctrl-C or SIGTERM. The exit status is the command's.`,
 		Example: `  sudo hotbee stat --func parse -e cycles,instructions -- ./app
   sudo hotbee stat --func libc:malloc -p 1234 --histogram
+  sudo hotbee stat --func kernel:vfs_read -- ./app
   sudo hotbee stat --func 'main.*' -I 1000 -- ./server
   sudo hotbee stat --prog xdp_balancer --duration 5s
   sudo hotbee stat -e syscalls:sys_enter_write --filter 'count > 900' -- ./app

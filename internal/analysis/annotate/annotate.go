@@ -20,6 +20,8 @@ type Options struct {
 	AsCompiled bool
 	// Files gives the code and source of user and kernel functions. If it is nil, only BPF can be annotated.
 	Files Files
+	// Intel spells x86 code in Intel's syntax.
+	Intel bool
 	// Objects, if there are any, are the only shared objects in which a name is sought.
 	Objects []string
 }

@@ -232,7 +232,7 @@ func (a Annotator) cutBinary(f *profile.Function) (*binaryHost, error) {
 		last.End = instruction.Addr + uint64(instruction.Len)
 	}
 	if a.options.Instructions || !h.HasSource || h.kernel != nil {
-		h.addNative(native)
+		a.addNative(&h.host, arch, native)
 	}
 	return h, nil
 }

@@ -9,6 +9,7 @@ import (
 	"hotbee/internal/analysis/cost"
 	"hotbee/internal/format/bpfasm"
 	"hotbee/internal/format/bpfprog"
+	"hotbee/internal/format/isa"
 	"hotbee/internal/profile"
 )
 
@@ -130,7 +131,7 @@ func (a Annotator) cutBPF(code *bpfasm.Code, f *bpfprog.Func, t target) *host {
 		h.addBlock(source, inlined, cut.Addr, cut.End)
 	}
 	if a.options.Instructions || !h.HasSource {
-		h.addNative(code.Native(f))
+		a.addNative(h, isa.ParseArch(a.Profile.ArchOf(load)), code.Native(f))
 		h.addBPF(code.Insns(f), cuts)
 	}
 	return h

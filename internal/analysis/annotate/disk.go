@@ -18,6 +18,10 @@ type Disk struct {
 	OpenKernel func(*profile.Function) (*binaries.KernelCode, error)
 	// SymFS, if set, is a folder that stands for the root of the recorded machine. It is searched first.
 	SymFS string
+	// Prefix, if set, is a folder that is searched for sources before all else, by their paths less
+	// the first PrefixStrip folders.
+	Prefix      string
+	PrefixStrip int
 }
 
 // Binary implements Files.
@@ -45,10 +49,7 @@ func (d Disk) Source(binary Binary, path string) (lines []string, stale bool, er
 	if err != nil {
 		return nil, false, err
 	}
-	file, err := regularfile.OpenNamedBy(built, d.SymFS, path)
-	if err != nil && d.SymFS != "" {
-		file, err = regularfile.OpenNamedBy(built, "", path)
-	}
+	file, err := d.openSource(built, path)
 	if err != nil {
 		return nil, false, err
 	}
@@ -60,4 +61,19 @@ func (d Disk) Source(binary Binary, path string) (lines []string, stale bool, er
 	source, sourceErr := file.Stat()
 	stale = sourceErr == nil && source.ModTime().After(built.ModTime())
 	return strings.Split(string(text), "\n"), stale, nil
+}
+
+func (d Disk) openSource(built os.FileInfo, path string) (*os.File, error) {
+	if d.Prefix != "" {
+		parts := strings.Split(strings.TrimPrefix(path, "/"), "/")
+		rest := "/" + strings.Join(parts[min(d.PrefixStrip, len(parts)-1):], "/")
+		if file, err := regularfile.OpenNamedBy(built, d.Prefix, rest); err == nil {
+			return file, nil
+		}
+	}
+	file, err := regularfile.OpenNamedBy(built, d.SymFS, path)
+	if err != nil && d.SymFS != "" {
+		return regularfile.OpenNamedBy(built, "", path)
+	}
+	return file, err
 }

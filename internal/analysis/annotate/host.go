@@ -47,8 +47,11 @@ func (h *host) addBlock(source profile.SourceLine, inlined []profile.InlinedCall
 	h.Blocks = append(h.Blocks, &Block{source: source, Inlined: inlined, Addr: addr, End: end})
 }
 
-func (h *host) addNative(code []isa.Line) {
+func (a Annotator) addNative(h *host, arch isa.Arch, code []isa.Line) {
 	for _, instruction := range code {
+		if a.options.Intel {
+			instruction.Text = arch.InIntelSyntax(&instruction)
+		}
 		if block := blockAt(h.Blocks, instruction.Addr); block != nil {
 			block.Native = append(block.Native, Native{Line: instruction, Offset: instruction.Addr - h.Addr})
 		}

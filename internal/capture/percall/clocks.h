@@ -156,7 +156,7 @@ static __always_inline void shift(struct thread *thread, const struct reading *c
 SEC("raw_tp/sched_switch")
 int hotbee_switch(struct bpf_raw_tracepoint_args *ctx)
 {
-	__u64 prev = ctx->args[1], next = ctx->args[2];
+	__u64 before = raise_guard(), prev = ctx->args[1], next = ctx->args[2];
 	struct thread *leaving = bpf_map_lookup_elem(&threads, &prev);
 	struct thread *coming = bpf_map_lookup_elem(&threads, &next);
 	struct reading cpu;
@@ -165,11 +165,11 @@ int hotbee_switch(struct bpf_raw_tracepoint_args *ctx)
 	__u64 known = !!leaving;
 	asm volatile("" : "+r"(known));
 	if (!known && !coming)
-		return 0;
+		return lower_guard(before);
 	read_cpu(&cpu);
 	if (leaving)
 		shift(leaving, &cpu, 1);
 	if (coming)
 		shift(coming, &cpu, -1);
-	return 0;
+	return lower_guard(before);
 }

@@ -52,6 +52,8 @@ type Config struct {
 	Funcs     int // the functions are numbered from 0 up to this
 	PerThread bool
 	Programs  bool // the functions are those of BPF programs
+	// Kernel is set if they are the kernel's.
+	Kernel *Targets
 }
 
 // Meter is the loaded maps and hooks. All of it is held by descriptors, and so ends with this process.
@@ -101,9 +103,15 @@ func (m *Meter) counters() int { return 1 + len(m.config.Events) }
 
 func (m *Meter) setConstants() error {
 	var failures []error
-	for name, on := range map[string]bool{
+	switches := map[string]bool{
 		"can_scale": m.CanScale, "per_thread": m.config.PerThread, "can_recurse": !m.config.Programs,
-	} {
+	}
+	if targets := m.config.Kernel; targets != nil {
+		switches["in_kernel"] = true
+		switches["every_task"] = len(targets.Pids) == 0
+		switches["follows_forks"] = targets.Children
+	}
+	for name, on := range switches {
 		if on {
 			failures = append(failures, m.spec.Variables[name].Set(uint32(1)))
 		}
@@ -154,12 +162,21 @@ func (m *Meter) createMaps() error {
 		sizes["asked"] = 1
 		sizes["processes"] = 1
 	}
+	if targets := m.config.Kernel; targets != nil {
+		sizes["goroutines"] = 1
+		sizes["asked"] = 1
+		sizes["processes"] = 1
+		sizes["targets"] = len(targets.Pids) + 1
+		sizes["offspring"] = maxThreads
+	}
+	// Older kernels cannot allocate safely inside any function of their own.
+	mayAllocate := m.config.Kernel == nil || host.Current().KernelAtLeast(6, 1)
 	for name, size := range sizes {
 		spec := m.spec.Maps[name]
 		spec.MaxEntries = uint32(size)
 		// Allocating inside a probe disturbs what it measures, so only large maps do.
 		const entryOverhead, large = 64, 6 << 20
-		if spec.Type == ebpf.Hash && size*int(spec.KeySize+spec.ValueSize+entryOverhead) > large {
+		if mayAllocate && spec.Type == ebpf.Hash && size*int(spec.KeySize+spec.ValueSize+entryOverhead) > large {
 			spec.Flags |= unix.BPF_F_NO_PREALLOC
 		}
 	}
@@ -253,6 +270,7 @@ func (m *Meter) release(links []io.Closer) {
 // Close removes every probe.
 func (m *Meter) Close() {
 	m.closeProbes()
+	m.closeKprobeProgram()
 	m.release(m.hooks)
 	m.hooks = nil
 	m.closing.Wait()

@@ -8,9 +8,11 @@
 #include <linux/bpf.h>
 #include <bpf/bpf_helpers.h>
 
+#include "guard.h"
 #include "clocks.h"
 #include "processes.h"
 #include "tally.h"
+#include "targets.h"
 
 // Indexes into the registers that a uprobe is given.
 #ifdef __TARGET_ARCH_x86
@@ -486,56 +488,83 @@ int hotbee_probe(__u64 *regs)
 	return 0;
 }
 
-// A trampoline gives fentry and fexit the same context, which lies on the stack.
-static __always_inline struct site *trampoline_hit(void *ctx, struct hit *hit)
+// pass takes the entry or the exit of a function that the kernel hooks on both sides.
+static __always_inline void pass(__u32 index, __u64 position, int is_exit)
 {
-	__u32 index = bpf_get_attach_cookie(ctx);
 	struct site *site = bpf_map_lookup_elem(&sites, &index);
+	struct hit hit = {};
 
-	if (!enabled || !site)
-		return NULL;
-	identify(hit);
-	hit->frame.owner = hit->task;
-	hit->frame.position = (__u64)ctx;
-	hit->func = site->func;
-	return site;
+	if (!site || !(site->roles & ENTRY) || (in_kernel && !is_target()))
+		return;
+	identify(&hit);
+	hit.frame.owner = hit.task;
+	hit.frame.position = position;
+	hit.func = site->func;
+	if (is_exit) {
+		leave(&hit);
+		charge(&hit, site->cost_after);
+	} else {
+		enter(&hit, site->cost_inside);
+	}
+}
+
+// A trampoline gives fentry and fexit the same context, which lies on the stack.
+static __always_inline int pass_trampoline(void *ctx, int is_exit)
+{
+	__u64 before;
+
+	if (!enabled)
+		return 0;
+	before = raise_guard();
+	if (!in_kernel || before != bpf_get_current_task())
+		pass(bpf_get_attach_cookie(ctx), (__u64)ctx, is_exit);
+	return lower_guard(before);
 }
 
 SEC("fentry")
 int hotbee_fentry(void *ctx)
 {
-	struct hit hit = {};
-	struct site *site = trampoline_hit(ctx, &hit);
-
-	if (site)
-		enter(&hit, site->cost_inside);
-	return 0;
+	return pass_trampoline(ctx, 0);
 }
 
 SEC("fexit")
 int hotbee_fexit(void *ctx)
 {
-	struct hit hit = {};
-	struct site *site = trampoline_hit(ctx, &hit);
+	return pass_trampoline(ctx, 1);
+}
 
-	if (site) {
-		leave(&hit);
-		charge(&hit, site->cost_after);
-	}
-	return 0;
+SEC("kprobe")
+int hotbee_kprobe(__u64 *regs)
+{
+	__u64 before, cookie, position = regs[SP];
+
+	if (!enabled)
+		return 0;
+	before = raise_guard();
+	if (before == bpf_get_current_task())
+		return 0;
+	cookie = bpf_get_attach_cookie(regs);
+	if (cookie & RETURN_PROBE)
+		position -= PUSHED_BY_CALL;
+	// A function that jumps to another shares its stack pointer with it.
+	position ^= SITE_INDEX(cookie) << 48;
+	pass(SITE_INDEX(cookie), position, !!(cookie & RETURN_PROBE));
+	return lower_guard(before);
 }
 
 SEC("raw_tp/sched_process_free")
 int hotbee_free(struct bpf_raw_tracepoint_args *ctx)
 {
-	__u64 task = ctx->args[0];
+	__u64 before = raise_guard(), task = ctx->args[0];
 	struct thread *thread = bpf_map_lookup_elem(&threads, &task);
 
 	if (thread) {
 		drop_spare(thread);
 		bpf_map_delete_elem(&threads, &task);
 	}
-	return 0;
+	if (follows_forks)
+		bpf_map_delete_elem(&offspring, &task);
+	return lower_guard(before);
 }
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

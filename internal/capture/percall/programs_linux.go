@@ -19,18 +19,27 @@ func (m *Meter) ProbeProgram(id uint32, name string, function int) error {
 		return host.Explain(err, host.ReadBPF)
 	}
 	defer target.Close()
-	links, err := m.attachTrampolines(target, name, function)
+	links, err := m.probeTrampoline(target, name, function)
 	m.hooks = append(m.hooks, links...)
 	return err
 }
 
-func (m *Meter) attachTrampolines(target *ebpf.Program, name string, function int) (links []io.Closer, err error) {
-	index := m.probes.siteCount
+func (m *Meter) newSite() (index uint32) {
 	m.probes.siteCount++
-	site := siteValue{Func: int32(function), CostInside: costOfFentry, CostAfter: costOfExit}
+	return m.probes.siteCount - 1
+}
+
+func (m *Meter) probeTrampoline(target *ebpf.Program, name string, function int) ([]io.Closer, error) {
+	index := m.newSite()
+	site := siteValue{Func: int32(function), Roles: Entry, CostInside: costOfFentry, CostAfter: costOfExit}
 	if err := m.maps.Maps["sites"].Put(index, site); err != nil {
 		return nil, err
 	}
+	return m.attachTrampolines(target, name, index)
+}
+
+// attachTrampolines takes a nil target for the kernel.
+func (m *Meter) attachTrampolines(target *ebpf.Program, name string, index uint32) (links []io.Closer, err error) {
 	// With the exit first, every run that is seen to start is seen to end.
 	for _, hook := range []string{"hotbee_fexit", "hotbee_fentry"} {
 		program, err := m.load(hook, func(spec *ebpf.ProgramSpec) {
@@ -81,7 +90,7 @@ func (m *Meter) CalibratePrograms() error {
 	inner := m.config.Funcs
 	outer := m.config.Funcs + 1
 	for function, name := range map[int]string{inner: innerName, outer: outerName} {
-		links, err := m.attachTrampolines(empty, name, function)
+		links, err := m.probeTrampoline(empty, name, function)
 		if err != nil {
 			return err
 		}
@@ -94,9 +103,14 @@ func (m *Meter) CalibratePrograms() error {
 	if err != nil {
 		return err
 	}
+	return m.setPairCosts(costOfFentry, costOfExit, medians[inner], medians[outer])
+}
+
+// setPairCosts takes the counts of an empty function, and of one that only calls it, both with the same hooks.
+func (m *Meter) setPairCosts(entrySlot, exitSlot uint32, inner, outer Counts) error {
 	for c := range maxCounters {
-		m.costs.values[costOfFentry][c] = medians[inner][c]
-		m.costs.values[costOfExit][c] = medians[outer][c] - 2*medians[inner][c]
+		m.costs.values[entrySlot][c] = inner[c]
+		m.costs.values[exitSlot][c] = outer[c] - 2*inner[c]
 	}
 	return m.maps.Variables["costs"].Set(m.costs.values)
 }

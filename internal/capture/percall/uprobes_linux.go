@@ -47,6 +47,7 @@ func NewFile(path string) *File { return &File{path: path, sites: map[uint64]*kn
 type prober struct {
 	// bulkProgram is for uprobe_multi, and singleProgram for a perf event on each site.
 	bulkProgram, singleProgram *ebpf.Program
+	kprobeProgram              *ebpf.Program
 
 	siteCount   uint32
 	generations uint32

@@ -57,7 +57,8 @@ func TestJITCodeMatchesObjdump(t *testing.T) {
 func TestGapsOfX86asmAreMended(t *testing.T) {
 	code := []byte("\x66\x4d\x0f\x38\xf6\xe0\xf3\x48\x0f\x38\xf6\x44\x24\x08\x0f\x38\xcb\xca\x41\x0f\x38\xc8\x0c\x24" +
 		"\x0f\x3a\xcc\xc1\x03\x66\x0f\x3a\xce\xc1\x07\x48\x0f\xc7\xf8\xf3\x48\x0f\xae\xe7\x66\x0f\xae\x38\x66\x0f\xae\x33" +
-		"\x67\x0f\xb9\x40\x02\xde\xc8\x62\xf1\x7f\x59\x7a\xd2\x65\x48\x03\x04\x25\x30\x90\xb6\x83")
+		"\x67\x0f\xb9\x40\x02\xde\xc8\x62\xf1\x7f\x59\x7a\xd2\x65\x48\x03\x04\x25\x30\x90\xb6\x83" +
+		"\x48\x0f\xc7\xf2\x3e\x0f\xb1\x17\x3e\xff\x40\x08")
 	for _, bytes := range slices.Sorted(maps.Keys(isa.MissingX86)) {
 		code = append(code, bytes...)
 	}
@@ -204,6 +205,11 @@ func TestDecodeAllocatesNothing(t *testing.T) {
 
 // checkAnyBytes holds for all input: an instruction depends on its own bytes only, and a listing covers the code.
 func checkAnyBytes(t rapid.TB, arch isa.Arch, code []byte) {
+	for _, line := range arch.Disassemble(code, 0x1000, nil) {
+		if arch.InIntelSyntax(&line) == "" {
+			t.Fatalf("% x has no text in Intel's syntax", line.Bytes)
+		}
+	}
 	var listed []byte
 	for _, line := range arch.Disassemble(code, 0x1000, nil) {
 		listed = append(listed, line.Bytes...)

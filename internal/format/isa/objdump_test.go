@@ -29,7 +29,7 @@ var objdumps = map[isa.Arch][2]string{
 	isa.ARM64: {"aarch64-linux-gnu-objdump", "aarch64"},
 }
 
-func objdump(t *testing.T, arch isa.Arch, code []byte, addr uint64) []reference {
+func objdump(t *testing.T, arch isa.Arch, code []byte, addr uint64, flags ...string) []reference {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "code")
 	if err := os.WriteFile(path, code, 0o600); err != nil {
@@ -38,6 +38,7 @@ func objdump(t *testing.T, arch isa.Arch, code []byte, addr uint64) []reference 
 	tool := objdumps[arch]
 	start := "--adjust-vma=" + strconv.FormatUint(addr, 10)
 	args := []string{"-D", "-z", "-b", "binary", "-m", tool[1], "--insn-width=16", start, path}
+	args = append(args, flags...)
 	if arch == isa.AMD64 {
 		args = append(args, "-Mintel64")
 	}

@@ -24,6 +24,12 @@ var missingX86 = map[string]string{
 	"\x0f\x01\xee":     "rdpkru",
 	"\x0f\x01\xef":     "wrpkru",
 	"\xf3\x0f\x01\xea": "saveprevssp",
+	"\x0f\x01\xcf":     "encls",
+	"\xf3\x0f\x01\xd9": "vmgexit",
+	"\xf3\x0f\x01\xfe": "rmpadjust",
+	"\xf2\x0f\x01\xff": "pvalidate",
+	"\xcb":             "lret",
+	"\x48\xcb":         "lretq",
 }
 
 // operandForm says how to spell a missing instruction's operands: as those of a known one that has the same.
@@ -65,6 +71,7 @@ var missingX86Operands = map[x86Opcode]missingInstruction{
 	{0x66, 2, 0xcf, 0}: {"gf2p8mulb", vectorPair},
 	{0x66, 3, 0xce, 0}: {"gf2p8affineqb", vectorPairIb},
 	{0x66, 3, 0xcf, 0}: {"gf2p8affineinvqb", vectorPairIb},
+	{0, 1, 0xc7, 6}:    {"rdrand", oneRegister},
 	{0, 1, 0xc7, 7}:    {"rdseed", oneRegister},
 	{0xf3, 1, 0xae, 4}: {"ptwrite", oneInteger},
 	{0x66, 1, 0xae, 7}: {"clflushopt", oneAddress},

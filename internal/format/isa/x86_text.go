@@ -171,10 +171,15 @@ func (s *x86Spelling) modernise(text string) string {
 		words[0] = "notrack"
 	case words[0] == "rep" && words[last] == "ret":
 		words[0] = "repz"
-	case s.long && s.segment == 0x2e && last > 0 && strings.HasPrefix(words[last-1], "nop"): // padding
-		words = slices.Insert(words, last-1, "cs")
+	case s.hasIdleSegment() && last > 0 && !slices.Contains(words, segmentNames[s.segment]):
+		words = slices.Insert(words, last-1, segmentNames[s.segment])
 	}
 	return strings.Join(words, " ")
+}
+
+// hasIdleSegment finds a prefix that only takes room: in padding, or where a kernel with one CPU had a lock.
+func (s *x86Spelling) hasIdleSegment() bool {
+	return s.long && (s.segment == 0x2e || s.segment == 0x3e) && s.hasModRM() && s.code[s.next] < 0xc0
 }
 
 var vectorCompare = regexp.MustCompile(`^vpcmp(u?[bwdq]) \$0x([012456]),`)

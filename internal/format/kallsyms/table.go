@@ -2,6 +2,7 @@ package kallsyms
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 	"sort"
@@ -130,6 +131,20 @@ func (t *Table) Address(name string) (addr uint64, found bool) {
 		}
 	}
 	return addr, found
+}
+
+// Functions yields those of the kernel and its modules, aliases too, by address and without their sizes.
+func (t *Table) Functions() iter.Seq[annex.Symbol] {
+	return func(yield func(annex.Symbol) bool) {
+		for _, e := range t.entries {
+			if !e.isText || t.modules[e.module] == bpfModule {
+				continue
+			}
+			if !yield(annex.Symbol{Start: e.addr, Name: string(t.nameOf(e)), Module: t.modules[e.module]}) {
+				return
+			}
+		}
+	}
 }
 
 // BPF returns the programs, trampolines and dispatchers that existed when the list was read, by address.

@@ -25,6 +25,8 @@ type AnnotateOptions struct {
 	Counts bool
 	// All shows every function and line even of a big program.
 	All bool
+	// HotLines starts with the lines that have samples of their own, the hottest first.
+	HotLines bool
 }
 
 type annotationWriter struct {
@@ -48,6 +50,9 @@ func Annotate(w io.Writer, style term.Style, result *annotate.Result, options An
 		a.position()
 	}
 	a.summary()
+	if a.HotLines {
+		a.hotLines()
+	}
 	functions := result.Functions
 	if a.folds {
 		functions = a.hotFunctions()

@@ -60,8 +60,8 @@ func canCountPerCall(e *filtering.Event) error {
 	return nil
 }
 
-func (c *calls) openMeter(funcs int, programs bool) (err error) {
-	config := percall.Config{Funcs: funcs, Programs: programs, PerThread: c.session.options.PerThread}
+func (c *calls) openMeter(config percall.Config) (err error) {
+	config.PerThread = c.session.options.PerThread
 	for _, e := range c.sources.list {
 		described := percall.Event{
 			FDs:          map[int]int{},

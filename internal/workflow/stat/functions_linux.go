@@ -48,12 +48,20 @@ func currentLimits() limits {
 	return slowLimits
 }
 
-func (f *functions) open() error {
+func checkFunctions() error {
 	if state := host.Current(); !state.Has(host.CapBPF) || !state.Has(host.CapPerfmon) {
 		return state.Denial(host.LoadTracingBPF) // opening the counters would fail first, and ask for too little
 	}
 	if err := percall.CheckKernel(false); err != nil {
 		return fmt.Errorf("--func cannot work on this kernel: %w; 'hotbee record' shows what functions cost", err)
+	}
+	return nil
+}
+
+// open returns errInKernel before it has opened any counter.
+func (f *functions) open() error {
+	if err := checkFunctions(); err != nil {
+		return err
 	}
 	pids, scopes, err := f.processes()
 	if err != nil {
@@ -61,7 +69,10 @@ func (f *functions) open() error {
 	}
 	for _, scope := range scopes {
 		for _, spec := range f.session.options.Funcs {
-			if err := f.resolve(spec, scope); err != nil {
+			err := f.resolve(spec, scope)
+			if errors.Is(err, errInKernel) && len(f.measured) > 0 {
+				return errMixed
+			} else if err != nil {
 				return err
 			}
 		}
@@ -74,7 +85,7 @@ func (f *functions) open() error {
 		return err
 	}
 	sites := f.completePlans(scopes)
-	if err := f.openMeter(len(f.measured), false); err != nil {
+	if err := f.openMeter(percall.Config{Funcs: len(f.measured)}); err != nil {
 		return err
 	}
 	err = f.meter.Calibrate(sites)
@@ -121,7 +132,7 @@ func executableOf(scope binaries.Scope) string {
 
 // FilesOf returns the file that one of Options.Funcs names, if it names any.
 func FilesOf(spec string) []string {
-	if file, _ := probeplan.Split(spec); file != "" {
+	if file, _ := probeplan.Split(spec); file != "" && !isKernel(file) {
 		return []string{file}
 	}
 	return nil
@@ -133,6 +144,8 @@ func (f *functions) resolve(spec string, scope binaries.Scope) (err error) {
 	switch {
 	case name == "":
 		return fmt.Errorf("--func %s names no function", spec)
+	case isKernel(fileName), fileName == "" && path == "" && isKernelFunction(name):
+		return errInKernel
 	case fileName != "":
 		path, err = locate(fileName, scope)
 		if err != nil {
@@ -143,6 +156,9 @@ func (f *functions) resolve(spec string, scope binaries.Scope) (err error) {
 	}
 	file, err := f.files.open(path)
 	if errors.Is(err, elffile.ErrNotELF) && fileName == "" {
+		if isKernelFunction(name) {
+			return errInKernel
+		}
 		return fmt.Errorf("%s is not a compiled program; say which file has %s, as in ./app:%s", path, name, name)
 	} else if err != nil {
 		return err
@@ -163,6 +179,8 @@ func (f *functions) resolve(spec string, scope binaries.Scope) (err error) {
 	if missing, ok := errors.AsType[*probeplan.MissingError](err); ok && fileName == "" {
 		if f.isInLibc(name, scope) {
 			missing.Hint = "; did you mean libc:" + name + "?"
+		} else if !missing.HasNearName && isKernelFunction(name) {
+			return errInKernel
 		} else if !missing.HasNearName {
 			missing.Hint += "; if it is in another file, say which, as in ./app:" + name
 		}

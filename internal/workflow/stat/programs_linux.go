@@ -11,6 +11,7 @@ import (
 	"hotbee/internal/base/spelling"
 	"hotbee/internal/capture/bpfinfo"
 	"hotbee/internal/capture/host"
+	"hotbee/internal/capture/percall"
 	"hotbee/internal/capture/runstats"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfasm"
@@ -79,7 +80,7 @@ func (p *programs) open() (err error) {
 		return err
 	}
 	p.room = len(found) + roomForLater
-	p.refusal = p.openMeter(p.room, true)
+	p.refusal = p.openMeter(percall.Config{Funcs: p.room, Programs: true})
 	if p.refusal == nil {
 		p.refusal = p.meter.CalibratePrograms()
 	}

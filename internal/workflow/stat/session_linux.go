@@ -114,6 +114,11 @@ func start(options Options) (_ *Session, err error) {
 	}
 	s.warnOfDescendants()
 	err = s.instrument.open()
+	if errors.Is(err, errInKernel) {
+		s.instrument.close()
+		s.instrument = &kernelFunctions{calls: calls{session: s}}
+		err = s.instrument.open()
+	}
 	if err == nil && options.Delay == 0 {
 		err = s.begin()
 	}
