@@ -27,7 +27,7 @@ func TestEveryReaderNamesABadFileInOneLine(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		for _, command := range []string{"report", "annotate", "script"} {
+		for _, command := range []string{"report", "annotate", "script", "evlist", "buildid-list"} {
 			got := testkit.Run(t, testkit.Command(t, command, "-i", path))
 			cause := strings.ReplaceAll(got.Stderr, path, "")
 			isOneLine := strings.Count(cause, "\n") == 1

@@ -75,7 +75,7 @@ func TestRecordFlagsSetWhatPerfsSet(t *testing.T) {
 			t.Errorf("%s gives perf %q, of which hotbee lacks %q", flag, perfsGain, lacking)
 		}
 		ourGain := without(ours, ourUsual)
-		isNeeded := len(ourGain) > 0
+		isNeeded := !slices.Equal(ours, ourUsual)
 		extra := without(ourGain, append(perfsGain, "exclude_callchain_kernel: 1"))
 		if isNeeded == slices.Contains(holdAnyway, flag) || len(extra) > 0 {
 			t.Errorf("%s gives hotbee %q, and perf %q", flag, ourGain, perfsGain)
