@@ -95,14 +95,16 @@ func (d *Describer) AppendProcess(dst []byte, pid int, attr *perfdata.Attr) ([]b
 		if errors.Is(err, fs.ErrPermission) {
 			return dst, err
 		}
+		var mappings []perfdata.Mmap
 		for line := range strings.Lines(string(maps)) {
-			m, ok := parseMapping(line)
-			if !ok || m.Misc&perfdata.MiscMmapData != 0 && !d.Data {
-				continue
+			if m, ok := parseMapping(line); ok && (d.Data || m.Misc&perfdata.MiscMmapData == 0) {
+				m.BuildID = d.buildID(tid, &m)
+				mappings = append(mappings, m)
 			}
+		}
+		for _, m := range append(replacedText(tid, mappings), mappings...) {
 			m.Pid, m.Tid = int32(pid), int32(pid)
 			m.Origin.Pid, m.Origin.Tid = m.Pid, m.Tid
-			m.BuildID = d.buildID(tid, &m)
 			dst = m.Append(dst, attr)
 		}
 		if len(maps) > 0 {
@@ -154,6 +156,9 @@ func parseMapping(line string) (m perfdata.Mmap, ok bool) {
 	return m, ok
 }
 
+// longestBuildID is the room that an MMAP2 record has.
+const longestBuildID = 20
+
 // buildID reads the very file that is mapped, even if it was deleted or lies in another mount namespace.
 func (d *Describer) buildID(tid int, m *perfdata.Mmap) []byte {
 	key := fileKey{m.Major, m.Minor, m.Inode}
@@ -167,8 +172,7 @@ func (d *Describer) buildID(tid int, m *perfdata.Mmap) []byte {
 	if err != nil {
 		return nil
 	}
-	const longest = 20
-	if len(id) > longest {
+	if len(id) > longestBuildID {
 		id = nil
 	}
 	if d.buildIDs == nil {

@@ -52,17 +52,23 @@ func (c *locationCache) locateIn(source sourceID, at place) (profile.LocationID,
 		return unpack(known.value)
 	}
 	c.forgetIfLarge()
-	l := c.table.locate(source, at)
-	if missing := int(l.id) + 1 - len(c.located); missing > 0 {
-		c.located = append(c.located, make([]*located, missing)...)
-	}
-	c.located[l.id] = l
+	l := c.meet(source, at)
 	key.value = uint32(l.id)<<traitBits | uint32(l.traits)
 	c.exact.add(key)
 	if l.solid {
 		c.paint(pageKey, l.Function, key.value)
 	}
 	return unpack(key.value)
+}
+
+// meet asks the shared table.
+func (c *locationCache) meet(source sourceID, at place) *located {
+	l := c.table.locate(source, at)
+	if missing := int(l.id) + 1 - len(c.located); missing > 0 {
+		c.located = append(c.located, make([]*located, missing)...)
+	}
+	c.located[l.id] = l
+	return l
 }
 
 func (c *locationCache) paint(pageKey slot, f *profile.Function, packed uint32) {

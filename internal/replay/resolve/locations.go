@@ -60,11 +60,14 @@ type source struct {
 type place struct {
 	addr   uint64
 	caller bool
+	// generated is the function there, in a JIT file.
+	generated names.GeneratedID
 }
 
 type functionKey struct {
-	start uint64
-	named bool
+	start     uint64
+	named     bool
+	generated names.GeneratedID
 }
 
 type located struct {
@@ -129,7 +132,7 @@ func (t *Table) locate(id sourceID, at place) *located {
 		t.unmapped(s, id, at, l)
 	}
 	if f := l.Function; t.detail.WholeFunctions && f.Symbol != "" && f.Load == nil {
-		at = place{addr: f.Start}
+		at = place{addr: f.Start, generated: at.generated}
 		if whole := s.locations[at]; whole != nil {
 			return whole
 		}
@@ -175,7 +178,7 @@ func (t *Table) function(
 			symbol.Start++
 		}
 	}
-	key := functionKey{symbol.Start, named}
+	key := functionKey{symbol.Start, named, at.generated}
 	if known := s.functions[key]; known != nil {
 		return known
 	}

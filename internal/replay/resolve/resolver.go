@@ -34,6 +34,7 @@ type Resolver struct {
 	tasks  map[[2]int32]*Task
 	kernel windowCache
 	locationCache
+	generated map[generatedKey]generatedCode
 	// place is that of the address last located.
 	place place
 
@@ -74,7 +75,9 @@ type window struct {
 	timeline.Window
 	source sourceID
 	data   bool
-	bias   uint64
+	// mayBeGenerated says that an address here may be another function's at another moment.
+	mayBeGenerated bool
+	bias           uint64
 }
 
 // maxCachedTasks keeps memory flat on a host with endless short tasks.
@@ -137,6 +140,7 @@ func (v *Resolver) window(mode perfdata.Misc, addr uint64) *window {
 		w.source = v.table.firstFile + sourceID(mapping.File.Index)
 		w.data = mapping.Data
 		w.bias = mapping.Bias
+		w.mayBeGenerated = mapping.MayBeGenerated
 	}
 	return w
 }
@@ -150,9 +154,12 @@ func (v *Resolver) locate(mode perfdata.Misc, addr uint64, caller bool) (profile
 	source := unmappedGuest
 	if mode == perfdata.ModeKernel || mode == perfdata.ModeUser {
 		w := v.window(mode, addr)
+		if w.mayBeGenerated {
+			return v.locateGenerated(w, place{addr: addr, caller: caller}), 0
+		}
 		source, addr = w.source, addr+w.bias
 	}
-	v.place = place{addr, caller}
+	v.place = place{addr: addr, caller: caller}
 	return v.locateIn(source, v.place)
 }
 

@@ -23,6 +23,9 @@ func (t *Table) inFile(s *source, file *names.File, at place, l *located) {
 		}
 	}
 	symbol, named := file.Symbol(at.addr)
+	if at.generated != 0 {
+		symbol, named = file.Generated(at.generated), true
+	}
 	if !named && at.caller {
 		// A signal handler returns to the first instruction of a trampoline, with no call before it.
 		symbol, named = file.Symbol(at.addr + 1)

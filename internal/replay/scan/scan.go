@@ -110,10 +110,11 @@ func (s *scanner) settle() {
 	s.Tasks.Settle(s.file.Timed, timeline.Forever)
 	s.nameTracepoints()
 	s.Names.Prepare(names.Recorded{
-		Header:   &s.file.Header,
-		Kernel:   s.kernel.Image.Ref(&s.file.Header),
-		Tasks:    s.Tasks,
-		ByHotbee: s.Start != nil,
+		Header:      &s.file.Header,
+		Kernel:      s.kernel.Image.Ref(&s.file.Header),
+		Tasks:       s.Tasks,
+		ByHotbee:    s.Start != nil,
+		IsMonotonic: s.file.Timed && perfdata.IsMonotonic(s.file.Events),
 	})
 	kernel, loads, problems := s.kernel.Build(kernelspace.Recorded{
 		File:      s.file.File,

@@ -186,17 +186,17 @@ func TestPerfMap(t *testing.T) {
 	const perfMap = "1000 100 old code\n0x2000 0x10 JS:*fib app.js:1\r\nnonsense\n1040 20 newer\n3000 1"
 	write(t, filepath.Join(root, "tmp/perf-42.map"), []byte(perfMap))
 	finder := binaries.NewFinder(binaries.Options{SymFS: root})
-	m := must(finder.PerfMap(42))(t)
+	m := must(finder.JITNames(binaries.JITRef{Pid: 42}))(t)
 	for addr, want := range map[uint64]string{
 		0xfff: "", 0x1000: "old code", 0x1050: "newer", 0x1060: "old code", 0x1100: "",
 		0x200f: "JS:*fib app.js:1", 0x3000: "",
 	} {
-		if got, _ := m.Symbol(addr); got.Name != want {
-			t.Errorf("%#x: got %q, want %q", addr, got.Name, want)
+		if got := jitNameAt(m, addr, 0); got != want {
+			t.Errorf("%#x: got %q, want %q", addr, got, want)
 		}
 	}
-	if _, err := finder.PerfMap(43); !errors.Is(err, binaries.ErrNotFound) {
-		t.Errorf("got %v", err)
+	if none, err := finder.JITNames(binaries.JITRef{Pid: 43}); err != nil || none.Len() != 0 {
+		t.Errorf("got %v, %v", none, err)
 	}
 }
 

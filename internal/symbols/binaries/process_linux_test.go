@@ -31,7 +31,7 @@ func TestSpecialFilesAreNeverOpened(t *testing.T) {
 		}
 	}
 	finder := binaries.NewFinder(binaries.Options{SymFS: root})
-	if _, err := finder.PerfMap(42); !errors.Is(err, regularfile.ErrNotRegular) {
+	if _, err := finder.JITNames(binaries.JITRef{Pid: 42}); !errors.Is(err, regularfile.ErrNotRegular) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -75,8 +75,8 @@ func TestProcessInOtherNamespaces(t *testing.T) {
 			t.Errorf("%+v: found %s", ref, b.Path())
 		}
 	}
-	m := must(binaries.NewFinder(binaries.Options{}).PerfMap(pid))(t)
-	if got, _ := m.Symbol(0x1000); got.Name != "jitted" {
+	m := must(binaries.NewFinder(binaries.Options{}).JITNames(binaries.JITRef{Pid: pid}))(t)
+	if got := jitNameAt(m, 0x1000, 0); got != "jitted" {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -19,10 +19,9 @@ type fileKey struct {
 type file struct {
 	key      fileKey
 	ref      binaries.Ref
-	jit      bool
-	binary   *binaries.Binary      // nil while closed
-	perfMap  *binaries.PerfMapFile // nil until it is found
-	lastUsed int                   // the number of the flush
+	binary   *binaries.Binary // nil while closed
+	jit      *generated       // nil for a binary
+	lastUsed int              // the number of the flush
 	// failedIn is the process through which the binary could not be found, at flush failedAt.
 	// A later one may be luckier, since a container's files are reached only through a live process.
 	failed   bool
@@ -35,11 +34,10 @@ type file struct {
 	// superseded says that the file has other contents by now, so that opening it is of no use.
 	superseded bool
 
-	kept      map[uint64]struct{} // the starts of the symbols that were returned
+	kept      map[annex.Symbol]struct{} // those that were returned
 	found     []annex.Symbol
 	wanted    bool
 	announced bool
-	jitAddrs  map[uint64]struct{}
 }
 
 const (
@@ -96,17 +94,11 @@ func (h *Harvester) look(f *file) {
 func (h *Harvester) keep(mapped *timeline.File, offset uint64) {
 	key := fileKey{mapped.Path, string(mapped.BuildID), mapped.Inode}
 	f := h.file(key, mapped.Pid, mapped.Addr)
-	f.jit = mapped.JIT
-	if !f.jit && !h.openBinary(f) && f.superseded {
+	if !h.openBinary(f) && f.superseded {
 		// The rewrite may have come to light only now, and yet have preceded the mapping.
 		f = h.file(h.versionAt(key, mapped.FirstMapped), mapped.Pid, mapped.Addr)
 	}
-	if f.jit {
-		if f.jitAddrs == nil {
-			f.jitAddrs = map[uint64]struct{}{}
-		}
-		f.jitAddrs[offset] = struct{}{}
-	} else if h.openBinary(f) && h.loadSymbols(f) {
+	if h.openBinary(f) && h.loadSymbols(f) {
 		symbol, found := f.binary.Symbol(offset)
 		if !found {
 			// Readers look there too, since a signal handler returns to the very start of a trampoline.
@@ -118,11 +110,11 @@ func (h *Harvester) keep(mapped *timeline.File, offset uint64) {
 
 func (f *file) add(symbol annex.Symbol, found bool) {
 	f.wanted = true
-	if _, kept := f.kept[symbol.Start]; found && !kept {
+	if _, kept := f.kept[symbol]; found && !kept {
 		if f.kept == nil {
-			f.kept = map[uint64]struct{}{}
+			f.kept = map[annex.Symbol]struct{}{}
 		}
-		f.kept[symbol.Start] = struct{}{}
+		f.kept[symbol] = struct{}{}
 		f.found = append(f.found, symbol)
 	}
 }
@@ -132,12 +124,8 @@ func (h *Harvester) collect(final bool) []*annex.Symbols {
 	var all []*annex.Symbols
 	for key, f := range h.files {
 		idle := h.flushes-f.lastUsed > idleFlushes
-		if f.jit && f.perfMap == nil {
-			// Held open, a container's map outlives the container. Many programs write none.
-			f.perfMap, _ = h.finder.OpenPerfMap(f.ref.Pid)
-		}
-		if f.perfMap != nil && (final || idle) {
-			f.readPerfMap()
+		if f.jit != nil {
+			h.collectGenerated(f, final || idle)
 		}
 		// An empty annex tells readers that the binary had nothing more to give.
 		if len(f.found) > 0 || f.wanted && !f.announced {
@@ -167,19 +155,6 @@ func (h *Harvester) describe(f *file) *annex.Symbols {
 	return symbols
 }
 
-// readPerfMap comes late, because a JIT compiler writes its map as it goes.
-func (f *file) readPerfMap() {
-	if len(f.jitAddrs) == 0 {
-		return
-	}
-	if symbols, err := f.perfMap.Read(); err == nil {
-		for addr := range f.jitAddrs {
-			f.add(symbols.Symbol(addr))
-		}
-	}
-	f.jitAddrs = nil
-}
-
 func (h *Harvester) noteBuildID(f *file) {
 	if f.binary != nil && len(f.binary.BuildID()) > 0 {
 		h.buildIDs[f.ref.Path] = f.binary.BuildID()
@@ -197,13 +172,11 @@ func (h *Harvester) BuildIDs() []perfdata.BuildID {
 }
 
 func (h *Harvester) closeBinary(f *file) {
-	// Nothing was written, so closing cannot lose anything.
-	if f.perfMap != nil {
-		_ = f.perfMap.Close()
-		f.perfMap = nil
+	if f.jit != nil {
+		f.jit.files.Close()
 	}
 	if f.binary != nil {
-		_ = f.binary.Close()
+		_ = f.binary.Close() // nothing was written
 		f.binary, f.loaded = nil, false
 		h.open--
 	}

@@ -98,6 +98,10 @@ func (h *Harvester) Observe(record perfdata.Record) {
 				h.hold(&m)
 			}
 		}
+	case perfdata.RecordComm:
+		if comm, err := h.decoder.Comm(record); err == nil && comm.Exec {
+			h.tasks.AddComm(&comm, h.records)
+		}
 	case perfdata.RecordFork, perfdata.RecordExit:
 		task, err := h.decoder.Task(record)
 		if err != nil || task.Pid != task.Tid {
@@ -138,11 +142,16 @@ func (h *Harvester) observeAddr(s *perfdata.Sample, inKernel bool, addr uint64) 
 		return
 	}
 	key := userAddr{addr, int64(s.Pid)}
-	times, known := h.fresh.addrs[key]
+	noteTime(h.fresh.addrs, key, s.Time)
+}
+
+// noteTime widens the first and last time of a key.
+func noteTime[Key comparable](all map[Key][2]timeline.Moment, key Key, at timeline.Moment) {
+	times, known := all[key]
 	if !known {
-		times[0] = s.Time
+		times[0] = at
 	}
-	h.fresh.addrs[key] = [2]timeline.Moment{min(times[0], s.Time), max(times[1], s.Time)}
+	all[key] = [2]timeline.Moment{min(times[0], at), max(times[1], at)}
 }
 
 // KeepKernel asks for the symbols at kernel addresses, such as those that a program calls.
@@ -195,8 +204,13 @@ func (h *Harvester) ripen() {
 	h.tasks.Settle(true, h.ripe.until)
 	for key, times := range h.ripe.addrs {
 		for _, at := range slices.Compact(times[:]) {
-			if mapping, _ := h.tasks.TaskAt(int32(key.pid), int32(key.pid), at).Space.At(key.addr, at); mapping != nil {
+			space := h.tasks.TaskAt(int32(key.pid), int32(key.pid), at).Space
+			mapping, _ := space.At(key.addr, at)
+			if mapping != nil && !mapping.File.JIT {
 				h.keep(mapping.File, key.addr+mapping.Bias)
+			}
+			if mapping != nil && mapping.MayBeGenerated {
+				h.keepGenerated(space, key.addr, at)
 			}
 		}
 	}

@@ -29,7 +29,8 @@ type File struct {
 	// rewritten says that its path got other contents during the recording.
 	rewritten bool
 	stamp     stamp
-	perfMap   func() (*binaries.PerfMap, error)
+	// keptJIT and writtenJIT name generated code: from the recording, and from the compiler's files.
+	keptJIT, writtenJIT func() *binaries.JITNames
 }
 
 func (s *Sources) newFile(mapped *timeline.File, buildID []byte) *File {
@@ -37,7 +38,10 @@ func (s *Sources) newFile(mapped *timeline.File, buildID []byte) *File {
 	key, recorded := s.embeddedFor(mapped)
 	f.embedded, f.stamp = s.embedded[key], s.stamps[key]
 	f.recorded = recorded
-	f.perfMap = sync.OnceValues(func() (*binaries.PerfMap, error) { return s.finder.PerfMap(f.Pid) })
+	if f.JIT {
+		f.keptJIT = sync.OnceValue(func() *binaries.JITNames { return binaries.NewJITNames(f.embedded) })
+		f.writtenJIT = sync.OnceValue(func() *binaries.JITNames { return s.readJIT(f) })
+	}
 	f.Binary = sync.OnceValues(func() (*binaries.Binary, error) { return s.open(f) })
 	f.Contents = sync.OnceValue(func() *binaries.Binary { return s.contents(f) })
 	return f
@@ -116,16 +120,15 @@ func (s *Sources) contents(f *File) *binaries.Binary {
 	return binary
 }
 
-// Symbol names a file offset.
+// Symbol names a file offset. Generated code has names only at a moment, through GeneratedAt.
 func (f *File) Symbol(offset uint64) (annex.Symbol, bool) {
+	if f.JIT {
+		return annex.Symbol{}, false
+	}
 	if symbol, ok := f.embedded.lookup(offset); ok {
 		return symbol, true
 	}
-	if f.JIT {
-		if symbols, err := f.perfMap(); err == nil {
-			return symbols.Symbol(offset)
-		}
-	} else if binary, err := f.Binary(); err == nil {
+	if binary, err := f.Binary(); err == nil {
 		return binary.Symbol(offset)
 	}
 	return annex.Symbol{}, false

@@ -31,6 +31,7 @@ type Sources struct {
 	stamps   map[embeddedKey]stamp
 	// fromElsewhere says that a binary at the recorded path need not be the recorded one.
 	fromElsewhere bool
+	isMonotonic   bool
 
 	kernel     symbolTable
 	kernelCode kernelCode
@@ -112,6 +113,8 @@ type Recorded struct {
 	Kernel   binaries.KernelRef
 	Tasks    *timeline.Timeline
 	ByHotbee bool
+	// IsMonotonic says that its moments are times on CLOCK_MONOTONIC.
+	IsMonotonic bool
 }
 
 // Prepare ends the adding of names, and makes the sources ready for lookups.
@@ -120,6 +123,7 @@ func (s *Sources) Prepare(recorded Recorded) {
 		slices.SortStableFunc(table, func(a, b annex.Symbol) int { return cmp.Compare(a.Start, b.Start) })
 	}
 	s.header = recorded.Header
+	s.isMonotonic = recorded.IsMonotonic
 	s.finder = binaries.NewFinder(s.options)
 	if here, err := os.Hostname(); err == nil && s.header.Hostname != "" && s.options.SymFS == "" {
 		s.fromElsewhere = here != s.header.Hostname

@@ -1,8 +1,7 @@
 package timeline
 
 import (
-	"strconv"
-
+	"hotbee/internal/format/jitdump"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/symbols/binaries"
 )
@@ -23,6 +22,8 @@ type source struct {
 	fileIdentity
 	generation uint64
 	jit        bool
+	isDump     bool
+	isScratch  bool
 }
 
 // Roughly the bytes that each of these keeps, in a timeline and in what is built on it.
@@ -41,6 +42,8 @@ const recentMappings = 1 << 12
 func (t *Timeline) AddMmap(m *perfdata.Mmap, position uint64) (cost int) {
 	described := source{fileIdentity: fileIdentity{m.Path, string(m.BuildID), m.Major, m.Minor, m.Inode}}
 	described.generation = m.Generation
+	described.isDump = jitdump.IsName(m.Path)
+	described.isScratch = len(m.BuildID) == 0 && isScratch(m.Path)
 	now := mapped{
 		start: m.Start, end: m.Start + min(m.Length, Forever-m.Start), bias: m.FileOffset - m.Start,
 		pid: m.Pid, data: m.Misc&perfdata.MiscMmapData != 0,
@@ -49,7 +52,7 @@ func (t *Timeline) AddMmap(m *perfdata.Mmap, position uint64) (cost int) {
 	case binaries.IsAnonymous(m.Path):
 		now.bias = 0
 		if !now.data {
-			described = source{fileIdentity: fileIdentity{path: "/tmp/perf-" + strconv.Itoa(int(m.Pid)) + ".map"}, jit: true}
+			described = generatedBy(m.Pid)
 		}
 	case m.Path == "[vdso]":
 		now.bias = -m.Start
@@ -85,12 +88,25 @@ func (t *Timeline) addSpace(pid int32) (cost int) {
 func (t *Timeline) applyMmap(at Moment, m *mapped) {
 	file := t.fileOf(m.source, at)
 	file.Pid, file.Addr = m.pid, m.start
-	space := &t.currentSpace(m.pid).own
+	space := t.currentSpace(m.pid)
 	mapping := Mapping{File: file, Bias: m.bias, Data: m.data}
-	if last, ok := space.last(); ok && last.start == m.start && last.end == m.end && *last.value == mapping {
+	mapping.MayBeGenerated = !m.data && (m.source.jit || m.source.isScratch)
+	if mapping.MayBeGenerated {
+		t.generatorOf(space, m.pid, at)
+	}
+	if m.source.isDump {
+		t.generatorOf(space, m.pid, at).Dump = file.Path
+	}
+	if last, ok := space.own.last(); ok && last.start == m.start && last.end == m.end && *last.value == mapping {
 		return
 	}
-	space.Place(m.start, m.end, at, new(mapping))
+	placed := placement[*Mapping]{m.start, m.end, at, new(mapping)}
+	space.own.Place(placed.start, placed.end, at, placed.value)
+	if mapping.MayBeGenerated {
+		space.keepText(placed)
+	} else if !m.data {
+		space.noteText(placed)
+	}
 }
 
 func (t *Timeline) fileOf(s *source, at Moment) *File {

@@ -1,6 +1,10 @@
 package timeline
 
-import "hotbee/internal/format/perfdata"
+import (
+	"slices"
+
+	"hotbee/internal/format/perfdata"
+)
 
 // Space is one process's addresses over its life.
 type Space struct {
@@ -9,6 +13,12 @@ type Space struct {
 	parent *Space
 	forked Moment
 	depth  int
+	// execed is the moment of its first exec, which ended all that it inherited, or 0.
+	execed Moment
+	// jit stands for the code that the process generates, once it may have any.
+	jit *File
+	// text has the executable mappings of its program.
+	text []placement[*Mapping]
 }
 
 // maxForkDepth bounds a lookup. What a process inherits through more forks than this shows as unknown.
@@ -20,6 +30,8 @@ type Mapping struct {
 	// Bias turns a runtime address into a file offset when added to it.
 	Bias uint64
 	Data bool // it is not executable
+	// MayBeGenerated says that a JIT compiler may have put code here, which Space.Generators names.
+	MayBeGenerated bool
 }
 
 // File is something that processes map, once for each distinct identity.
@@ -35,6 +47,8 @@ type File struct {
 	FirstMapped Moment
 	// JIT marks a process's anonymous code. Its offsets are runtime addresses, and its path is that of perf's symbol map.
 	JIT bool
+	// Dump is the path of the jitdump file of such a process, if it mapped one.
+	Dump string
 }
 
 // Inode tells apart the files without a build ID that had one path in turn. It is zero for those that have one.
@@ -79,5 +93,5 @@ func (s *Space) fork(at Moment) *Space {
 	if s.depth == maxForkDepth {
 		return &Space{}
 	}
-	return &Space{parent: s, forked: at, depth: s.depth + 1}
+	return &Space{parent: s, forked: at, depth: s.depth + 1, text: slices.Clip(s.text)}
 }

@@ -48,6 +48,7 @@ type subject struct {
 type naming struct {
 	name     string
 	pid, tid int32
+	isExec   bool
 }
 
 // history is a value over time, oldest first.
@@ -96,7 +97,7 @@ func New() *Timeline {
 // AddComm queues a change of name. It returns the memory that this takes.
 func (t *Timeline) AddComm(c *perfdata.Comm, position uint64) (cost int) {
 	cost = nameCost + len(c.Name)
-	return cost + t.queue(change{c.Origin.Time, position, &subject{comm: &naming{c.Name, c.Pid, c.Tid}}})
+	return cost + t.queue(change{c.Origin.Time, position, &subject{comm: &naming{c.Name, c.Pid, c.Tid, c.Exec}}})
 }
 
 // AddFork queues the birth of a task. It returns the memory that this takes.
@@ -143,6 +144,10 @@ func MomentOf(timed bool, time, position uint64) Moment {
 }
 
 func (t *Timeline) applyComm(at Moment, c *naming) {
+	if space := t.spaces[c.pid].current(); c.isExec && space != nil {
+		space.execed = cmp.Or(space.execed, at)
+		space.text = nil
+	}
 	if current := t.names[c.tid].current(); current != nil && current.comm == "" {
 		current.comm = c.name
 		return
@@ -162,6 +167,9 @@ func (t *Timeline) applyFork(at Moment, fork *perfdata.Task) {
 	space := &Space{}
 	if fork.Misc&perfdata.MiscForkExec == 0 {
 		space = t.currentSpace(fork.ParentPid).fork(at)
+	}
+	if space.parent != nil && space.parent.jit != nil {
+		t.generatorOf(space, fork.Pid, at) // it may write into memory that it inherited
 	}
 	t.spaces[fork.Pid] = append(t.spaces[fork.Pid], era[*Space]{at, space})
 }
