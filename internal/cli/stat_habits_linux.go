@@ -18,7 +18,8 @@ type statHabits struct {
 
 func (h *statHabits) register(cmd *cobra.Command, f *statFlags) {
 	flags := cmd.Flags()
-	flags.CountVarP(&f.options.Detail, "detailed", "d", "count the data caches too; -dd adds code and TLBs, -ddd prefetches")
+	flags.CountVarP(&f.options.Detail, "detailed", "d",
+		"count the data caches too; -dd adds code and TLBs, -ddd prefetches")
 	flags.BoolVarP(&f.options.NoDefaults, "null", "n", false, "count none of the default events, and only take the time")
 	flags.StringVarP(&h.delay, "delay", "D", "", "start to count after this `TIME`, in milliseconds or with a unit")
 	flags.StringVar(&h.timeout, "timeout", "", "the same as --duration, with a bare `TIME` in milliseconds")

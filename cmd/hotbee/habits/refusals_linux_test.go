@@ -61,7 +61,7 @@ func checkRecognised(t *testing.T, args ...string) {
 	// It must be known as itself, and not as the start of another flag.
 	isKnown := regexp.MustCompile(`is not in hotbee|leave out|invalid argument`).MatchString(result.Stderr) &&
 		regexp.MustCompile(args[len(args)-1]+`[',";]`).MatchString(result.Stderr)
-	if result.Status != 0 && !(isRefusal && isKnown) {
+	if result.Status != 0 && (!isRefusal || !isKnown) {
 		t.Errorf("hotbee %s exits with %d: %s", strings.Join(args, " "), result.Status, result.Stderr)
 	}
 }

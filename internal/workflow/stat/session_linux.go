@@ -182,7 +182,8 @@ func (s *Session) Wait(ctx context.Context) (*counts.Result, error) {
 }
 
 // await does the instrument's work and reports intervals, until the limit or an earlier end. Either time may be 0.
-func (s *Session) await(ctx context.Context, work <-chan func(), limit, interval time.Duration) (timedOut bool, _ error) {
+// It reports whether the limit was reached.
+func (s *Session) await(ctx context.Context, work <-chan func(), limit, interval time.Duration) (bool, error) {
 	var exited <-chan struct{}
 	if s.workload != nil {
 		exited = s.workload.Exited()
