@@ -96,6 +96,7 @@ func (t *Tracer) ended(e entry) *Wait {
 	h := e.header()
 	id := stay{h.Tid, h.Since}
 	wait := h.between(max(h.Since, t.givenUntil[id]), h.Until)
+	wait.End = h.Sent
 	wait.Asleep += h.Carried.Asleep
 	wait.Runnable += h.Carried.Runnable
 	wait.Stack = t.stackOf(e)

@@ -31,6 +31,8 @@ struct wait {
 	__u64 since; // 0 until the thread is first seen to wait
 	__u64 woken; // 0 while it sleeps
 	__u64 until; // 0 while it waits
+	__u64 sent;
+	__u64 cpu_time; // the thread's, when it left
 	__u64 hash;
 	__u64 key; // of the sum that this wait opens, or 0
 	struct sum carried;
@@ -171,6 +173,7 @@ static __always_inline void begin(struct wait *wait, struct task_struct *task, _
 	if (wants_cgroups)
 		wait->cgroup = cgroup_of(task);
 	wait->cpu = bpf_get_smp_processor_id();
+	wait->cpu_time = BPF_CORE_READ(task, se.sum_exec_runtime);
 	wait->found = 0;
 	wait->woken = state ? 0 : now;
 	wait->since = now;
@@ -215,11 +218,21 @@ static __always_inline void end_short(struct wait *wait, void *sums, __u64 key)
 	sum->runnable += wait->until - wait->woken;
 }
 
-static __always_inline void end(struct wait *wait, __u32 in_epoch, __u64 now)
+static __always_inline int is_open(struct wait *wait)
 {
+	return wait && wait->since && !wait->until;
+}
+
+// end takes the time for which the thread has run since, and returns the present moment.
+static __always_inline __u64 end(struct wait *wait, __u64 ran)
+{
+	// The epoch is read first, so that no wait in it is older than its start.
+	__u32 in_epoch = *(volatile __u32 *)&epoch;
+	__u64 now = bpf_ktime_get_ns();
 	__u64 key = mix(wait->hash, in_epoch) << 2 | 2 | (in_epoch & 1);
 
-	wait->until = now > wait->since ? now : wait->since;
+	wait->sent = now;
+	wait->until = now > wait->since + ran ? now - ran : wait->since;
 	if (wait->woken < wait->since || wait->woken > wait->until)
 		wait->woken = wait->until;
 	wait->key = 0;
@@ -228,34 +241,34 @@ static __always_inline void end(struct wait *wait, __u32 in_epoch, __u64 now)
 		send(wait);
 	else
 		end_short(wait, in_epoch & 1 ? (void *)&odd_sums : (void *)&even_sums, key);
+	return now;
+}
+
+// end_overdue is for a thread that runs though no hook saw it come back. Some kernels do not report every switch.
+static __always_inline void end_overdue(struct wait *wait, struct task_struct *task)
+{
+	if (is_open(wait) && enabled)
+		end(wait, BPF_CORE_READ(task, se.sum_exec_runtime) - wait->cpu_time);
 }
 
 SEC("raw_tp/sched_switch")
 int hotbee_off_cpu(struct bpf_raw_tracepoint_args *ctx)
 {
 	struct task_struct *prev = (void *)ctx->args[1], *next = (void *)ctx->args[2];
-	struct wait *leaving = bpf_map_lookup_elem(&threads, &prev);
-	struct wait *entering = bpf_map_lookup_elem(&threads, &next);
-	__u32 in_epoch;
-	__u64 now;
+	struct wait *entering, *leaving;
+	__u64 now = 0;
 
-	opaque(leaving);
-	if (!leaving) {
-		opaque(entering);
-		if (!entering)
-			return 0;
-	}
 	if (!enabled)
 		return 0;
-	// The epoch is read first, so that no wait in it is older than its start.
-	in_epoch = *(volatile __u32 *)&epoch;
-	now = bpf_ktime_get_ns();
-	if (entering && entering->since && !entering->until)
-		end(entering, in_epoch, now);
+	entering = bpf_map_lookup_elem(&threads, &next);
+	if (is_open(entering))
+		now = end(entering, 0);
+	leaving = bpf_map_lookup_elem(&threads, &prev);
 	if (leaving) {
 		int is_preempted = ctx->args[0] & 1;
 
-		begin(leaving, prev, is_preempted ? 0 : state_of(prev), now);
+		end_overdue(leaving, prev);
+		begin(leaving, prev, is_preempted ? 0 : state_of(prev), now ?: bpf_ktime_get_ns());
 		take_stack(ctx, prev, leaving);
 	}
 	return 0;
@@ -322,9 +335,11 @@ SEC("raw_tp/sched_process_exec")
 int hotbee_execed(struct bpf_raw_tracepoint_args *ctx)
 {
 	struct task_struct *task = (void *)ctx->args[0];
+	struct wait *wait = bpf_map_lookup_elem(&threads, &task);
 	__u32 tid = local_id(task);
 
-	if (all_tasks || tid == command_pid || bpf_map_lookup_elem(&threads, &task))
+	end_overdue(wait, task);
+	if (wait || all_tasks || tid == command_pid)
 		follow(task, tid, spare_wait(BLANK));
 	return 0;
 }
@@ -332,9 +347,11 @@ int hotbee_execed(struct bpf_raw_tracepoint_args *ctx)
 SEC("raw_tp/sched_process_exit")
 int hotbee_exited(struct bpf_raw_tracepoint_args *ctx)
 {
-	__u64 task = ctx->args[0];
+	struct task_struct *task = (void *)ctx->args[0];
+	struct wait *wait = bpf_map_lookup_elem(&threads, &task);
 
-	if (bpf_map_lookup_elem(&threads, &task))
+	end_overdue(wait, task);
+	if (wait)
 		bpf_map_delete_elem(&threads, &task);
 	return 0;
 }

@@ -46,7 +46,12 @@ struct css_set {
 	struct cgroup_subsys_state *subsys[1];
 };
 
+struct sched_entity {
+	__u64 sum_exec_runtime;
+};
+
 struct task_struct {
+	struct sched_entity se;
 	unsigned int __state, flags;
 	int on_cpu;
 	void *stack;

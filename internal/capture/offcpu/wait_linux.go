@@ -44,6 +44,7 @@ type sum struct{ Asleep, Runnable uint64 }
 
 type header struct {
 	Since, Woken, Until    uint64
+	Sent, CPUTime          uint64
 	Hash, Key              uint64
 	Carried                sum
 	Cgroup                 uint64
