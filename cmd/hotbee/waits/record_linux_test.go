@@ -101,7 +101,7 @@ func recordCommand(t *testing.T, path string, flags ...string) *exec.Cmd {
 }
 
 // checkKnownWaits runs a recorder of the workload.
-func checkKnownWaits(t *testing.T, recorder *exec.Cmd, path string) {
+func checkKnownWaits(t *testing.T, recorder *exec.Cmd, path string) samples {
 	t.Helper()
 	var measured truth
 	if err := json.Unmarshal([]byte(testkit.Succeed(t, recorder).Stdout), &measured); err != nil {
@@ -112,7 +112,7 @@ func checkKnownWaits(t *testing.T, recorder *exec.Cmd, path string) {
 		t.Fatalf("the workload measured %+v", measured)
 	}
 	for function, want := range measured.Asleep {
-		got := all.under(function).in("sleeping").time()
+		got := all.under("live").under(function).in("sleeping").time()
 		expectAround(t, "asleep in "+function, got, got, want)
 	}
 	// A thread may be preempted between its start and its first reading of the clocks, and after its last.
@@ -127,6 +127,7 @@ func checkKnownWaits(t *testing.T, recorder *exec.Cmd, path string) {
 			expectAround(t, thread.Work+" running and waiting", work.time(), life.time(), thread.Elapsed)
 		}
 	}
+	return all
 }
 
 func TestEachStackHasItsTime(t *testing.T) {
@@ -154,7 +155,11 @@ func inPidNamespace(t *testing.T, cmd *exec.Cmd) *exec.Cmd {
 func TestGuestWaitsOfTheWholeHost(t *testing.T) {
 	testkit.NeedGuest(t)
 	path := filepath.Join(t.TempDir(), "perf.data")
-	checkKnownWaits(t, recordCommand(t, path, "-e", "offcpu-time", "-a", "--", workload(t)), path)
+	startStuck(t)
+	all := checkKnownWaits(t, recordCommand(t, path, "-e", "offcpu-time", "-a", "--", workload(t)), path)
+	if slept := time.Duration(all.under("stuck_thread").in("sleeping").time()); slept < 200*time.Millisecond {
+		t.Errorf("a thread that never ran slept for %v", slept)
+	}
 }
 
 func TestGuestWaitsByDwarfInAPidNamespace(t *testing.T) {
@@ -185,11 +190,11 @@ func startStuck(t *testing.T) string {
 	return strconv.Itoa(stuck.Process.Pid)
 }
 
-// checkStuck records threads that never run. The recorder's own start and stop lie between the two bounds.
+// checkStuck records threads that never run.
 func checkStuck(t *testing.T, length time.Duration, flags ...string) (files int) {
 	t.Helper()
 	folder := t.TempDir()
-	flags = append(flags, "--off-cpu", "--json", "-p", startStuck(t), "--duration", length.String())
+	flags = append(flags, "--off-cpu", "--json", "-p", startStuck(t), "--", "sleep", fmt.Sprint(length.Seconds()))
 	var summary struct {
 		Duration float64 `json:"duration"`
 	}
@@ -207,7 +212,7 @@ func checkStuck(t *testing.T, length time.Duration, flags ...string) (files int)
 	}
 	for _, function := range []string{"lock_wait", "stay_stuck"} {
 		got := all.under(function).in("sleeping").time()
-		if got < 0.95*float64(length) || got > summary.Duration {
+		if got < float64(length) || got > summary.Duration {
 			t.Errorf("%s slept for %v of a recording of %v", function, time.Duration(got), time.Duration(summary.Duration))
 		}
 	}
@@ -217,11 +222,6 @@ func checkStuck(t *testing.T, length time.Duration, flags ...string) (files int)
 func TestAWaitThatOutlastsTheRecording(t *testing.T) {
 	checkStuck(t, 300*time.Millisecond)
 	checkStuck(t, 300*time.Millisecond, "--call-graph", "dwarf")
-}
-
-func TestGuestWaitThatOutlastsTheRecording(t *testing.T) {
-	testkit.NeedGuest(t)
-	checkStuck(t, 300*time.Millisecond)
 }
 
 func TestWindowsShareAWaitOut(t *testing.T) {

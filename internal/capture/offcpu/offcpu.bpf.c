@@ -13,6 +13,7 @@
 #include "tasks.h"
 
 #define MAX_FRAMES 127
+#define USUAL_FRAMES 32
 #define REGISTERS 34	  // words of struct pt_regs, enough for x86-64 and arm64
 #define MAX_COPY 65528	  // bytes of the user's stack
 #define SCANNED_WORDS 256 // of a copy, for return addresses
@@ -81,10 +82,14 @@ static __always_inline __u64 mix(__u64 hash, __u64 word)
 	return hash ^ hash >> 32;
 }
 
-static __always_inline __u64 mix_frames(__u64 hash, void *frames, __u64 bytes)
+// mix_frames reads the lengths anew, so that the verifier does not follow each length through what comes after.
+static __always_inline __u64 mix_frames(__u64 hash, struct wait *wait)
 {
-	for (__u64 at = 0; at < 8 * MAX_FRAMES && at < bytes; at += 8)
-		hash = mix(hash, *(__u64 *)(frames + at));
+	volatile struct wait *stored = wait;
+	__u64 bytes = stored->kernel_bytes + (copy_bytes ? 0 : stored->user_bytes);
+
+	for (__u64 at = 0; at < 2 * 8 * MAX_FRAMES && at < bytes; at += 8)
+		hash = mix(hash, *(__u64 *)(wait->stack + at));
 	return hash;
 }
 
@@ -140,27 +145,34 @@ static __always_inline __u64 frame_bytes(long result)
 	return bytes > 8 * MAX_FRAMES ? 0 : bytes;
 }
 
+// take_frames tries a short buffer first, since the helper clears all that it does not fill.
+static __always_inline __u64 take_frames(void *ctx, void *into, __u64 flags)
+{
+	long bytes = bpf_get_stack(ctx, into, 8 * USUAL_FRAMES, flags);
+
+	if (bytes == 8 * USUAL_FRAMES)
+		bytes = bpf_get_stack(ctx, into, 8 * MAX_FRAMES, flags);
+	return frame_bytes(bytes);
+}
+
 static __always_inline void take_stack(void *ctx, struct task_struct *task, struct wait *wait)
 {
-	__u64 bytes = frame_bytes(bpf_get_stack(ctx, wait->stack, 8 * MAX_FRAMES, 0));
+	__u64 bytes = take_frames(ctx, wait->stack, 0);
 	__u64 *user = (void *)wait->stack + bytes;
 	__u64 hash = mix(wait->tid, wait->state + (wait->cgroup << 2));
 
 	wait->kernel_bytes = bytes;
-	hash = mix_frames(hash, wait->stack, bytes);
 	if (copy_bytes) {
 		void *registers = has_task_pt_regs ? (void *)bpf_task_pt_regs(bpf_get_current_task_btf()) :
 						     registers_by_layout(task);
 
 		copy_registers(user, registers);
-		bytes = copy_stack(user + REGISTERS, user[sp_index]);
-		wait->user_bytes = bytes;
-		wait->hash = mix_copy(hash, task, user, bytes);
+		wait->user_bytes = copy_stack(user + REGISTERS, user[sp_index]);
+		hash = mix_copy(hash, task, user, *(volatile __u16 *)&wait->user_bytes);
 	} else {
-		bytes = frame_bytes(bpf_get_stack(ctx, user, 8 * MAX_FRAMES, BPF_F_USER_STACK));
-		wait->user_bytes = bytes;
-		wait->hash = mix_frames(hash, user, bytes);
+		wait->user_bytes = take_frames(ctx, user, BPF_F_USER_STACK);
 	}
+	wait->hash = mix_frames(hash, wait);
 }
 
 static __always_inline void begin(struct wait *wait, struct task_struct *task, __u32 state, __u64 now)

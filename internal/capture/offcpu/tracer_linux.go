@@ -120,7 +120,7 @@ func (t *Tracer) sizeMaps(spec *ebpf.CollectionSpec) {
 		spareBytes   = 32 << 20
 		spareThreads = 8192
 		frameRing    = 4 << 20
-		copyRing     = 32 << 20
+		copyRing     = 16 << 20
 	)
 	size := entrySize(t.options.CopyBytes)
 	present := len(t.options.Tids)

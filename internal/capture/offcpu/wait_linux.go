@@ -57,10 +57,7 @@ type header struct {
 const headerSize = int(unsafe.Sizeof(header{}))
 
 func entrySize(copyBytes uint32) int {
-	if copyBytes == 0 {
-		return headerSize + 8*2*maxFrames
-	}
-	return headerSize + 8*(maxFrames+registerWords) + int(copyBytes)
+	return headerSize + 8*maxFrames + max(8*maxFrames, 8*registerWords+int(copyBytes))
 }
 
 // entry is a struct wait.
