@@ -14,6 +14,7 @@ func liveCommands(a *app) []*cobra.Command {
 		newBenchCommand(a),
 		newDemoCommand(a),
 		newDoctorCommand(a),
+		newListCommand(a),
 		newMapCommand(a),
 		newRecordCommand(a),
 		newRunCommand(a),

@@ -48,7 +48,7 @@ func portableCommands(a *app) []*cobra.Command {
 }
 
 // liveCommandNames let a build for another system say why it lacks a command.
-var liveCommandNames = []string{"agent", "bench", "demo", "doctor", "map", "record", "run", "stat", "top"}
+var liveCommandNames = []string{"agent", "bench", "demo", "doctor", "list", "map", "record", "run", "stat", "top"}
 
 // Main runs one command line and returns its exit status.
 func Main(args []string) int {

@@ -124,6 +124,9 @@ func (c *Catalog) tracepoints(system, name string) ([]*tracefmt.Format, error) {
 		if strings.ContainsAny(system+name, "*?[") {
 			return nil, errors.New("no tracepoint matches it")
 		}
+		if provider, isStatic := strings.CutPrefix(system, "sdt_"); isStatic {
+			return nil, fmt.Errorf("no such tracepoint; name the probe with its binary, as in usdt:FILE:%s:%s", provider, name)
+		}
 		return nil, fmt.Errorf("no such tracepoint%s", c.tracepointHint(system+":"+name, name))
 	}
 	formats := make([]*tracefmt.Format, len(matches))
@@ -139,21 +142,24 @@ func (c *Catalog) tracepoints(system, name string) ([]*tracefmt.Format, error) {
 
 // tracepointHint prefers a tracepoint of the same name in another system to one that is spelled alike.
 func (c *Catalog) tracepointHint(typed, name string) string {
-	all := c.tracepointNames()
+	all, _ := c.TracepointNames() // there is no hint where tracefs is out of reach
 	if i := slices.IndexFunc(all, func(full string) bool { return strings.HasSuffix(full, ":"+name) }); i >= 0 {
 		return spelling.Hint(all[i], all[i:i+1])
 	}
 	return spelling.Hint(typed, all)
 }
 
-// tracepointNames is for hints, so it gives none where tracefs is out of reach.
-func (c *Catalog) tracepointNames() []string {
+// TracepointNames lists all as "system:name".
+func (c *Catalog) TracepointNames() ([]string, error) {
 	tracing, err := c.Tracing()
 	if err != nil {
-		return nil
+		return nil, err
 	}
-	all, _ := tracing.Match("*", "*")
-	return all
+	all, err := tracing.Match("*", "*")
+	if err != nil {
+		return nil, tracingError(err)
+	}
+	return all, nil
 }
 
 // nameHint suggests an event for a word that names none.

@@ -19,6 +19,9 @@ const (
 // toolEvents are times that stat takes itself, and no counter does.
 var toolEvents = []string{"duration_time", "user_time", "system_time"}
 
+// ToolEvents lists those times.
+func ToolEvents() []string { return slices.Clone(toolEvents) }
+
 // CheckSampled refuses an event that can only be counted.
 func (e *Event) CheckSampled() error {
 	if e.IsTool {

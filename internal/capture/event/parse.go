@@ -192,8 +192,13 @@ func (c *Catalog) onTracepoints(s spelled) ([]unfinished, error) {
 
 func (c *Catalog) unknown(name string, hasTerms bool) error {
 	if !hasTerms {
-		return errors.New("no such event" + cmp.Or(c.nameHint(name), "; 'hotbee doctor' shows which kinds this host has"))
+		return errors.New("no such event" + cmp.Or(c.nameHint(name), "; 'hotbee list' shows those of this host"))
 	}
+	return c.UnknownPMU(name)
+}
+
+// UnknownPMU is the error for a name that none of the host's PMUs has.
+func (c *Catalog) UnknownPMU(name string) error {
 	var pmus []string
 	for _, pmu := range c.PMUs() {
 		pmus = append(pmus, pmu.Name)

@@ -34,6 +34,23 @@ func tryOwnEvent(kind uint32, flags perfdata.AttrFlags) error {
 	return tryEvent(perfdata.Attr{Type: kind, SamplePeriod: 1e6, Flags: flags}, 0, perfevent.Any)
 }
 
+// HasEvent tries an event on the calling thread, without ever enabling it. An error means that it could not tell.
+func HasEvent(attr perfdata.Attr) (bool, error) {
+	// Some PMUs cannot leave out the kernel, and some users must.
+	err := tryEvent(attr, 0, perfevent.Any)
+	if err != nil {
+		attr.Flags |= userOnly
+		err = tryEvent(attr, 0, perfevent.Any)
+	}
+	switch {
+	case err == nil:
+		return true, nil
+	case perfevent.IsUnsupported(err):
+		return false, nil
+	}
+	return false, host.Explain(err, host.SampleUser)
+}
+
 // UserSampling is sampling one's own processes in user mode.
 func UserSampling() Result {
 	err := tryOwnEvent(perfdata.PMUSoftware, userOnly)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -180,7 +181,7 @@ func explainProbe(p *Probe, err error) error {
 	switch {
 	case !p.User && errors.Is(err, unix.ENOENT):
 		const otherwise = "; it may be inlined, or in a module that is not loaded"
-		hint := cmp.Or(spelling.Hint(p.Function, kernelFunctionNames()), otherwise)
+		hint := cmp.Or(spelling.Hint(p.Function, KernelFunctionNames()), otherwise)
 		return fmt.Errorf("the kernel has no function %s%s", p.Function, hint)
 	case errors.Is(err, unix.EADDRNOTAVAIL):
 		return fmt.Errorf("the kernel has several functions named %s", p.Function)
@@ -188,17 +189,25 @@ func explainProbe(p *Probe, err error) error {
 		return errors.New("that offset is inside an instruction")
 	case !p.User && errors.Is(err, unix.EINVAL):
 		return errors.New("the kernel allows no probe there")
+	case errors.Is(err, unix.EINVAL):
+		return errors.New("the kernel refuses the place, as it does where a USDT probe with a semaphore and " +
+			"a plain probe meet on one instruction; use only one of them there")
 	case errors.Is(err, notSupported) || errors.Is(err, unix.EOPNOTSUPP):
 		return errors.New("the kernel cannot probe the instruction there; try another offset")
 	}
 	return err
 }
 
-// kernelFunctionNames is for hints, so it gives none if the list cannot be read.
-func kernelFunctionNames() (names []string) {
+// KernelFunctionNames needs no privileges, since it takes no addresses. It gives none if the list cannot be read.
+func KernelFunctionNames() (names []string) {
 	text, _ := os.ReadFile("/proc/kallsyms")
 	for line := range strings.Lines(string(text)) {
-		if columns := strings.Fields(line); len(columns) > 2 && strings.ContainsAny(columns[1], "tTwW") {
+		columns := strings.Fields(line)
+		if len(columns) < 3 || !strings.ContainsAny(columns[1], "tTwW") || slices.Contains(columns, "[bpf]") {
+			continue
+		}
+		// The padding before a function has a symbol too.
+		if !strings.HasPrefix(columns[2], "__pfx_") && !strings.HasPrefix(columns[2], "__cfi_") {
 			names = append(names, columns[2])
 		}
 	}

@@ -267,7 +267,6 @@ var refusals = []refusal{
 	},
 
 	// Views in other forms.
-	{root, "list", "use 'hotbee doctor' for the kinds of events that this host has"},
 	{"record", "-N --no-buildid-cache -B --no-buildid", "leave it out, since no cache of build IDs is filled"},
 	{"report", "-G --inverted", "use -g caller"},
 	{"report", "-H --hierarchy --group --max-stack -v --verbose", "use --sort or --json"},
@@ -280,5 +279,7 @@ var refusals = []refusal{
 	},
 
 	// The lists.
+	{"list", "-d --desc --deprecated --debug", "leave it out, since there are no vendor tables; -v adds what is known"},
+	{"list", "--cputype", "name the kind of core with --unit, as in --unit cpu_core"},
 	{"buildid-list", "-m --kernel-maps", "use -k, and /proc/modules for addresses"},
 }
