@@ -5,12 +5,13 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 scripts/setup.sh kernels
 
-start="hotbee agent --listen 127.0.0.1:9435 ${OUTPUTS---keep /tmp/kept --otlp http://127.0.0.1:4318}"' 2>log & agent=$!
+started='2>log & agent=$!
 until grep -q sampling log; do kill -0 $agent; sleep 1; done
 scrape() { wget -q -O /tmp/metrics http://127.0.0.1:9435/metrics; }
 megabytes() { awk "/^${1:-VmRSS}/ { print int(\$2 * 1.024 / 1000) }" /proc/$agent/status; }
 nanoseconds() { cat /proc/$agent/task/*/schedstat | awk "{ ns += \$1 } END { printf \"%.0f\", ns }"; }
 '
+start="hotbee agent --listen 127.0.0.1:9435 ${OUTPUTS---keep /tmp/kept --otlp http://127.0.0.1:4318} $started"
 
 # With --pmu the clock counts instructions: this is a CPU that does one each nanosecond, whatever the host is doing.
 rest() {
@@ -34,10 +35,15 @@ churn() {
 	killall hotbee churn'
 }
 
+# Emulating hundreds of CPUs is too slow, so one stands in for all. Its clock counts instructions, or it could not keep up.
 cpus() {
-	for count in 4 ${CPUS:-32}; do
-		go run ./scripts/guest run --cpus "$count" "set -e; $start"'sleep 25; scrape; echo "$(nproc) CPUs: $(megabytes) MB"; kill $agent'
-	done
+	GOARCH=arm64 CGO_ENABLED=0 go build -o bin/manycpus ./scripts/manycpus
+	go run ./scripts/guest run -k 6.12-arm64 --pmu --in bin/manycpus "set -e; /in/manycpus -cpus ${CPUS:-256} $started"'
+	for _ in 1 2 3; do sleep 15; scrape; done
+	grep ^hotbee_agent_lost_samples /tmp/metrics
+	hotbee report -i /tmp/kept --stdio --sort cpu | grep Samples:
+	echo "$(grep -c perf_event /proc/$agent/maps) rings: $(megabytes) MB, and $(megabytes VmHWM) MB at the most (under 100)"
+	kill $agent'
 }
 
 for part in ${PARTS:-rest churn cpus}; do "$part"; done

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"hotbee/internal/capture/bpfinfo"
 	"hotbee/internal/capture/host"
+	"hotbee/internal/capture/perfevent"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
@@ -44,6 +46,9 @@ type Options struct {
 	// Notify gets warnings, and Progress the start and how the endpoint answers. Both must be set.
 	Notify   func(profile.Notice)
 	Progress func(message string)
+	// Kernel and Host are as for a recorder: they let a benchmark stand in for a larger machine.
+	Kernel perfevent.OpenFunc
+	Host   *host.State
 }
 
 // Result says what became of the windows.
@@ -127,14 +132,15 @@ func tuneRuntime() (undo func()) {
 func (a *agent) recordOptions() record.Options {
 	o := &a.options
 	// A window that is full ends early. One has room for some seconds of samples on any host.
-	windowBytes := max(1<<20, int64(runtime.NumCPU())<<15)
+	cpus, _ := cmp.Or(o.Host, host.Current()).OnlineCPUs() // the recorder reports a failure
+	windowBytes := max(1<<20, int64(len(cpus))<<15)
 	own := &record.Extension{Plan: onlyKernel, Started: a.announce, End: a.endWindow}
 	options := record.Options{
 		Target: record.Target{AllCPUs: true}, Duration: o.Duration, OnlyAtWork: true,
 		Events: []string{o.Event}, Frequency: o.Frequency, RingPages: ringPages(o.Frequency),
 		Windows:    record.Windows{Every: o.Interval, Bytes: windowBytes, Done: a.deliver},
 		Extensions: []*record.Extension{a.census.extension(), a.counter.extension(), own, record.Cgroups()},
-		Notify:     o.Notify,
+		Notify:     o.Notify, Kernel: o.Kernel, Host: o.Host,
 	}
 	if a.shelf != nil {
 		options.Compression = 1
