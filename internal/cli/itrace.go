@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hotbee/internal/analysis/annotate"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/view/script"
@@ -115,9 +114,7 @@ func (f *traceViewFlags) fields(given []string) (script.Choice, error) {
 }
 
 // write is script.Write for any recording.
-func (f *traceViewFlags) write(
-	a *app, recording *replay.Recording, options script.Options, symfs string,
-) ([]profile.Notice, error) {
+func (f *traceViewFlags) write(a *app, recording *replay.Recording, options script.Options) ([]profile.Notice, error) {
 	flag, implied, _ := f.view()
 	if !recording.HasTrace() && flag != "" {
 		const advice = "record one with -e intel_pt// or -e cs_etm//, or on any machine use 'hotbee run --trace'"
@@ -133,8 +130,7 @@ func (f *traceViewFlags) write(
 	switch {
 	case f.lines:
 		view := srctrace.Options{Style: term.StyleOf(a.stdout), Fold: f.fold, JSON: options.JSON}
-		files := annotate.Disk{Open: recording.Binary, SymFS: symfs}
-		return script.WriteSourceTrace(a.stdout, recording, options, view, files)
+		return script.WriteSourceTrace(a.stdout, recording, options, view, options.Files)
 	case flag != "":
 		options.Query.Itrace, err = replay.ParseItrace(implied + "," + f.itrace.spec)
 	case options.Query.Itrace == nil:

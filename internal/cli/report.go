@@ -28,7 +28,7 @@ type reportFlags struct {
 	table     tableFlags
 	inline    inlineFlags
 
-	stdio, json, stats, header, headerOnly bool
+	stdio, tui, json, stats, header, headerOnly bool
 }
 
 func newReportCommand(a *app) *cobra.Command {
@@ -60,6 +60,7 @@ too, as FIELD or EVENT.FIELD.`,
 	flags := cmd.Flags()
 	f.inline.register(cmd, "the default for dwarf stacks, and under --sort func")
 	flags.BoolVar(&f.stdio, "stdio", false, "print text, even on a terminal")
+	flags.BoolVar(&f.tui, "tui", false, "browse the recording, which is also the default on a terminal")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 	flags.BoolVarP(&f.dump, "dump-raw-trace", "D", false,
 		"print every record, and the packets of a hardware trace, and stop")
@@ -77,6 +78,9 @@ func (f *reportFlags) run(a *app, cmd *cobra.Command, args []string) error {
 		return usageError(err)
 	}
 	unknownKey := err
+	if f.tui && (f.stdio || f.json || f.dump || f.stats || f.header || f.headerOnly || f.table.given(cmd)) {
+		return usageError(errors.New("--tui browses by itself, and cannot go with the flags that print text or tables"))
+	}
 	query, err := f.selection.query()
 	if err != nil {
 		return err
@@ -176,11 +180,14 @@ func (f *reportFlags) tableQuery(
 	isTable := f.table.given(cmd)
 	charges := !isTable || options.Filter.ChoosesPrograms() || needs.Any(report.NeedsCharge)
 	query.Stacks = charges || f.json || options.Children || options.Graph != nil
-	query.Itrace = f.itrace.forReport(a, recording, charges || cmd.Flags().Changed("call-graph"))
+	query.Itrace = f.itrace.forReport(a, recording, charges || cmd.Flags().Changed("call-graph") || f.table.form.inverted)
 	query.Threads = query.Threads || needs.Any(report.NeedsTaskIDs)
 	query.CPUs = needs.Any(report.NeedsCPU)
 	query.Fields = report.FieldsOf(options.Keys)
-	query.WholeFunctions = true
+	query.WholeFunctions = !needs.Any(report.NeedsAddresses)
+	if needs.Any(report.NeedsTime) {
+		query.BucketWidth, _ = f.table.form.timeQuantum() // parse has checked it
+	}
 	// JSON has each program's lines, and only its code says which map a call used.
 	query.OnlyNames = !f.json && !slices.Contains(options.Keys, report.Map)
 
@@ -212,7 +219,8 @@ func (f *reportFlags) printTables(
 	if !slices.ContainsFunc(p.Events, func(e profile.Event) bool { return e.HasStacks }) && len(f.table.fields) == 0 {
 		layout.Fields = slices.DeleteFunc(layout.Fields, func(field text.Field) bool { return field == text.FieldChildren })
 	}
-	err = text.Report(a.stdout, term.StyleOf(a.stdout), layout, p, report.Tables(p, p.JoinedEvents(), options))
+	tables := report.Arrange(p, p.JoinedEvents(), options, f.table.form.arrangement())
+	err = text.Report(a.stdout, term.StyleOf(a.stdout), layout, p, tables)
 	if query.Stacks && !layout.Quiet && report.ConcernsBPF(p) {
 		a.advise(report.Advice(cost.New(p, p.MainEvent(), options.Filter)))
 	}

@@ -20,6 +20,7 @@ type tableFlags struct {
 	children, noChildren, samples, period, onlyRows bool
 	rawTrace                                        bool
 	minPercent                                      float64
+	form                                            formFlags
 	// events are the recording's, once it is open. Their fields are keys too.
 	events []profile.Event
 }
@@ -28,6 +29,7 @@ type tableFlags struct {
 const bareGraph = "graph"
 
 func (f *tableFlags) register(cmd *cobra.Command) {
+	f.form.register(cmd)
 	flags := cmd.Flags()
 	flags.StringSliceVarP(&f.sort, "sort", "s", nil,
 		"make a table by these `keys` (default comm,dso,sym, or trace for tracepoints)")
@@ -38,7 +40,8 @@ func (f *tableFlags) register(cmd *cobra.Command) {
 		"add callees' time to their callers, and sort by that (the default in a table)")
 	flags.BoolVar(&f.noChildren, "no-children", false, "count and sort by a function's own time")
 	flags.StringVarP(&f.graph, "call-graph", "g", "",
-		"show call graphs, in this `form`: graph|fractal|folded|none, a threshold in percent, caller|callee")
+		"show call graphs, in this `form`: graph|fractal|flat|folded|none, a threshold in percent, "+
+			"caller|callee, percent|count|period")
 	flags.Lookup("call-graph").NoOptDefVal = bareGraph
 	flags.BoolVarP(&f.samples, "show-nr-samples", "n", false, "add a column of sample counts")
 	flags.BoolVar(&f.period, "show-total-period", false, "add a column of event counts")
@@ -54,7 +57,7 @@ func (f *tableFlags) given(cmd *cobra.Command) bool {
 	return slices.ContainsFunc([]string{
 		"sort", "fields", "children", "no-children", "call-graph", "show-nr-samples", "show-total-period",
 		"percent-limit", "percentage", "field-separator", "quiet", "symbols", "dsos", "raw-trace",
-	}, cmd.Flags().Changed)
+	}, cmd.Flags().Changed) || slices.ContainsFunc(formFlagNames, cmd.Flags().Changed)
 }
 
 func (f *tableFlags) parse(
@@ -72,6 +75,7 @@ func (f *tableFlags) parse(
 		return options, layout, fmt.Errorf("--percentage %q: expected absolute or relative", f.percentage)
 	}
 	noChildren := f.noChildren || cmd.Flags().Changed("children") && !f.children
+	noChildren = noChildren || f.form.hierarchy && !f.children
 	options = report.Options{Children: !noChildren, Relative: f.percentage == "relative", MinPercent: f.minPercent}
 	layout = text.ReportLayout{Separator: f.separator, Quiet: f.onlyRows}
 	options.Keys, layout.Fields, err = f.parseColumns(cmd, options.Children)
@@ -82,10 +86,17 @@ func (f *tableFlags) parse(
 	if len(f.fields) > 0 && !f.children && !slices.Contains(layout.Fields, text.FieldChildren) {
 		options.Children = false
 	}
-	options.Graph, err = report.ParseGraph(cmp.Or(graph, "none"), options.Children)
-	if options.Graph != nil {
-		layout.Graph = options.Graph.Style
+	if f.form.inverted {
+		graph = cmp.Or(graph, bareGraph) + ",caller"
 	}
+	options.Graph, err = report.ParseGraph(cmp.Or(graph, "none"), options.Children || f.form.hierarchy)
+	if err != nil {
+		return options, layout, err
+	}
+	if options.Graph != nil {
+		layout.Graph, layout.GraphValue = options.Graph.Style, options.Graph.Value
+	}
+	err = f.form.apply(cmd, &options, &layout)
 	return options, layout, err
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -38,6 +39,8 @@ type scriptFlags struct {
 	fields    []string
 	inline    inlineFlags
 	header    bool
+
+	dump, sinceFirst, sincePrevious bool
 }
 
 func newScriptCommand(a *app) *cobra.Command {
@@ -51,7 +54,7 @@ func newScriptCommand(a *app) *cobra.Command {
   hotbee script --src-trace --fold         the C lines of a hardware trace, run by run
   hotbee script --insn-trace               its instructions`,
 		Long: `Fields: comm, pid, tid, cpu, misc, time, period, event, prog, trace, addr, data_src, weight,
-ip, sym, symoff, dso, srcline, iregs, uregs, brstack, brstacksym, phys_addr.
+ip, sym, symoff, dso, srcline, srccode, iregs, uregs, brstack, brstacksym, phys_addr.
 From a hardware trace also: insn, insnlen, disasm, flags, callindent.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(a, cmd) },
@@ -66,6 +69,10 @@ From a hardware trace also: insn, insnlen, disasm, flags, callindent.`,
 	flags.IntVar(&f.options.MaxStack, "max-stack", 0, "print at most this many `frames`")
 	f.inline.register(cmd, "the default for dwarf stacks")
 	flags.BoolVar(&f.options.Nanoseconds, "ns", false, "print times to the nanosecond")
+	flags.BoolVar(&f.sinceFirst, "reltime", false, "print times since the first event")
+	flags.BoolVar(&f.sincePrevious, "deltatime", false, "print times since the event before")
+	flags.BoolVar(&f.options.FullPaths, "full-source-path", false, "give the files of srcline with their folders")
+	flags.BoolVarP(&f.dump, "dump-raw-trace", "D", false, "print every record as 'hotbee report -D' does, and stop")
 	flags.BoolVar(&f.options.JSON, "json", false, "print one JSON object a line")
 	flags.BoolVar(&f.header, "header", false, "first describe the recording")
 	for _, shown := range shownRecords {
@@ -83,6 +90,13 @@ func (f *scriptFlags) run(a *app, cmd *cobra.Command) (err error) {
 	if options.MaxStack < 0 {
 		return usageError(fmt.Errorf("--max-stack %d: expected a number of frames", options.MaxStack))
 	}
+	options.Times, err = f.times()
+	if err != nil {
+		return usageError(err)
+	}
+	if f.dump {
+		return f.dumpRecords(a)
+	}
 	options.Query, err = f.selection.query()
 	if err != nil {
 		return err
@@ -98,6 +112,29 @@ func (f *scriptFlags) run(a *app, cmd *cobra.Command) (err error) {
 	}
 	defer set.Close()
 	return f.print(a, set, options)
+}
+
+func (f *scriptFlags) times() (script.Times, error) {
+	switch {
+	case f.sinceFirst && f.sincePrevious:
+		return 0, errors.New("choose either --reltime or --deltatime")
+	case (f.sinceFirst || f.sincePrevious) && (f.options.JSON || f.dump || f.trace.lines):
+		return 0, errors.New("--reltime and --deltatime cannot go with --json, -D or --src-trace")
+	case f.sinceFirst:
+		return script.SinceFirst, nil
+	case f.sincePrevious:
+		return script.SincePrevious, nil
+	}
+	return script.Absolute, nil
+}
+
+func (f *scriptFlags) dumpRecords(a *app) error {
+	recording, err := f.input.openOne(a, "--dump-raw-trace")
+	if err != nil {
+		return err
+	}
+	defer recording.Close()
+	return dumpRecords(a, recording, f.options.JSON)
 }
 
 // print passes over the recordings that lack the chosen programs, unless all do.
@@ -118,7 +155,8 @@ func (f *scriptFlags) print(a *app, set *replay.Set, options script.Options) err
 		}
 		options.Query = query
 		options.Inline = f.inline.wanted(r.CopiesStacks())
-		return f.trace.write(a, r, options, f.input.symbols.SymFS)
+		options.Files = filesOf(replay.SetOf(r))
+		return f.trace.write(a, r, options)
 	})
 	a.warn(warnings)
 	if err == nil && !isAnyPrinted {

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"sort"
@@ -88,7 +89,23 @@ func (r *Recording) newBuilder(q *Query) (*builder, error) {
 		b.origin = index.first
 		b.bucketWidth = (index.last-index.first)/uint64(q.Buckets) + 1
 	}
+	if q.BucketWidth != 0 {
+		return b, b.useBucketWidth()
+	}
 	return b, nil
+}
+
+func (b *builder) useBucketWidth() error {
+	if !b.r.file.SamplesHave(perfdata.SampleTime) {
+		return fmt.Errorf("the samples of %s have no times", b.r.Name)
+	}
+	index, err := b.r.sampleTimes()
+	if err != nil {
+		return err
+	}
+	b.bucketWidth = b.query.BucketWidth
+	b.origin, b.query.Buckets, err = b.query.bucketsOver(index.first, index.last)
+	return err
 }
 
 // threadCost is roughly what a thread takes, here and in the resolvers.

@@ -23,6 +23,8 @@ type Query struct {
 	Fields []profile.Field
 	// Buckets, if not 0, keeps time in at most this many equal buckets.
 	Buckets int
+	// BucketWidth, in place of Buckets, keeps time in buckets that start at its multiples, in nanoseconds.
+	BucketWidth uint64
 	// PairsRuns says that the Buckets are for pairing samples with counted runs. Only several recordings need it said.
 	PairsRuns bool
 	// Edges, in place of Buckets, are the ascending moments at which buckets start.
@@ -37,6 +39,9 @@ type Query struct {
 	// CountOnly resolves no address at all: every sample is at one unknown location.
 	CountOnly bool
 
+	// InOrder has a stream rendered by one printer, which may then remember what it has printed.
+	InOrder bool
+
 	// Itrace says which events to make of a hardware trace.
 	// If it is nil, every instruction is a sample, with its callers.
 	Itrace *Itrace
@@ -45,6 +50,18 @@ type Query struct {
 	OnlyTimes []TimeRange
 	// WithoutRunner leaves out the process that starts a benchmark's commands, and those until their exec.
 	WithoutRunner bool
+}
+
+// bucketsOver returns the start and the number of the buckets of a BucketWidth that cover a span.
+func (q *Query) bucketsOver(first, last uint64) (start uint64, buckets int, err error) {
+	const most = 1 << 22
+	first = min(first, last)
+	start = first - first%q.BucketWidth
+	count := (last-start)/q.BucketWidth + 1
+	if count > most {
+		return 0, 0, fmt.Errorf("that makes %d spans of time, and the limit is %d; use a longer --time-quantum", count, most)
+	}
+	return start, int(count), nil
 }
 
 // TimeRange is a span of a recording, with both ends included.

@@ -23,10 +23,10 @@ type grid struct {
 	paired  bool
 }
 
-func (s *Set) newGrid(q *Query) *grid {
+func (s *Set) newGrid(q *Query) (_ *grid, err error) {
 	g := &grid{buckets: q.Buckets, paired: q.PairsRuns}
-	if q.Buckets == 0 {
-		return g
+	if q.Buckets == 0 && q.BucketWidth == 0 {
+		return g, nil
 	}
 	for _, m := range s.choose() {
 		m.measure()
@@ -36,11 +36,16 @@ func (s *Set) newGrid(q *Query) *grid {
 	}
 	g.Start = max(g.Start, s.period.span().Start)
 	g.End = max(min(g.End, s.period.span().End), g.Start)
+	if q.BucketWidth != 0 {
+		g.width = q.BucketWidth
+		g.Start, g.buckets, err = q.bucketsOver(g.Start, g.End)
+		return g, err
+	}
 	if g.paired {
 		g.buckets = 2 * pairedCells
 	}
 	g.width = (g.End-g.Start)/uint64(g.buckets) + 1
-	return g
+	return g, nil
 }
 
 func (g *grid) bucketAt(wall uint64) int32 {
@@ -68,7 +73,7 @@ func (g *grid) place(m *openMember, q *Query, part *profile.Part) {
 		edges = append(edges, interval.Start, interval.End)
 	}
 	slices.Sort(edges)
-	q.Buckets = 0
+	q.Buckets, q.BucketWidth = 0, 0
 	q.Edges = slices.Compact(edges)
 	for _, edge := range q.Edges {
 		part.Buckets = append(part.Buckets, g.bucketOf(edge, m.offset, counted))

@@ -15,7 +15,10 @@ func (s *Set) Profile(q Query) (*profile.Profile, error) {
 	if s.IsSingle() {
 		return s.profileOnly(q)
 	}
-	grid := s.newGrid(&q)
+	grid, err := s.newGrid(&q)
+	if err != nil {
+		return nil, err
+	}
 	merger := profile.NewMerger()
 	warnings, err := s.eachMember(q, s.progress, func(m *openMember, q Query) ([]profile.Notice, error) {
 		if len(m.scanned.TestRuns) > 0 || m.Bench() != nil {

@@ -63,6 +63,9 @@ func (r *Recording) Stream(
 		return nil, err
 	}
 	cores := r.cores()
+	if q.InOrder {
+		cores = 1
+	}
 	var (
 		budget    = r.file.NewBudget()
 		locations = r.newLocationTable(&q, budget)

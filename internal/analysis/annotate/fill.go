@@ -9,11 +9,11 @@ func FillSourceTexts(p *profile.Profile, files Files) {
 		path   string
 	}
 	texts := map[source][]string{}
-	fill := func(object *profile.Object, line *profile.SourceLine) {
-		key := source{object, line.File}
+	fill := func(f *profile.Function, line *profile.SourceLine) {
+		key := source{f.Object, line.File}
 		lines, known := texts[key]
 		if !known {
-			lines = freshLines(files, object, line.File)
+			lines = FreshLines(files, f, line.File)
 			texts[key] = lines
 		}
 		if 0 < line.Line && line.Line <= len(lines) {
@@ -22,19 +22,26 @@ func FillSourceTexts(p *profile.Profile, files Files) {
 	}
 	for i := range p.Locations {
 		location := &p.Locations[i]
-		object := location.Function.Object
-		if object.Kind != profile.KindUser || location.Source.Line == 0 {
+		f := location.Function
+		if f.Object.Kind != profile.KindUser || location.Source.Line == 0 {
 			continue
 		}
-		fill(object, &location.Source)
+		fill(f, &location.Source)
 		for call := range location.Inlined {
-			fill(object, &location.Inlined[call].Caller)
+			fill(f, &location.Inlined[call].Caller)
 		}
 	}
 }
 
-func freshLines(files Files, object *profile.Object, path string) []string {
-	binary, err := files.Binary(object)
+// FreshLines returns the lines of a file that a function was built from, or nil if it is missing or has changed.
+func FreshLines(files Files, f *profile.Function, path string) []string {
+	var binary Binary
+	var err error
+	if f.Object.Kind == profile.KindKernel {
+		binary, err = files.Kernel(f)
+	} else {
+		binary, err = files.Binary(f.Object)
+	}
 	if err != nil {
 		return nil
 	}

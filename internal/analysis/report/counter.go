@@ -139,7 +139,7 @@ func (c *counter) classify(entry cost.Entry) (uint32, []uint32) {
 			c.stack[i] = c.moveToCaller(frame, entry.Stack[charge.Frame])
 		}
 	}
-	return c.groupOf(entry), c.stack
+	return c.groupOf(entry), c.stack[:len(c.options.innermost(entry.Stack))]
 }
 
 func (c *counter) moveToCaller(frame uint32, caller profile.LocationID) uint32 {
@@ -175,6 +175,9 @@ func (c *counter) lookUpGroup(entry cost.Entry) uint32 {
 	}
 	if c.needs.Any(NeedsCPU) {
 		g.cpu = entry.CPU
+	}
+	if c.needs.Any(NeedsTime) {
+		g.since = c.p.Start + uint64(entry.Bucket)*c.p.BucketWidth
 	}
 	if c.needs.Any(NeedsHost) {
 		g.host = c.p.Threads[entry.Thread].Host

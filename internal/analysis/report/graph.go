@@ -21,6 +21,7 @@ type GraphOptions struct {
 	// MinPercent prunes branches below this share of the whole.
 	MinPercent float64
 	Style      GraphStyle
+	Value      GraphValue
 }
 
 // GraphStyle is how a view draws a graph.
@@ -31,21 +32,34 @@ const (
 	GraphTree    GraphStyle = "graph"   // shares of the whole
 	GraphFractal GraphStyle = "fractal" // shares of the parent
 	GraphFolded  GraphStyle = "folded"  // one line for each path
+	GraphFlat    GraphStyle = "flat"    // one list for each path
 )
 
-// ParseGraph reads perf's -g: a style or none, a threshold in percent, and caller or callee, in any order.
-// It returns nil for none. Without an order, it is caller with children and callee without.
-func ParseGraph(spec string, children bool) (*GraphOptions, error) {
-	options := &GraphOptions{FromCallee: !children, MinPercent: 0.5, Style: GraphTree}
+// GraphValue is what a view gives as the weight of a branch. The zero value is a share.
+type GraphValue string
+
+// The values, named as in perf.
+const (
+	ValuePercent GraphValue = "percent"
+	ValueCount   GraphValue = "count"
+	ValuePeriod  GraphValue = "period"
+)
+
+// ParseGraph reads perf's -g: a style or none, a threshold in percent, caller or callee, and a value, in any order.
+// It returns nil for none. fromCaller is the order if it gives none.
+func ParseGraph(spec string, fromCaller bool) (*GraphOptions, error) {
+	options := &GraphOptions{FromCallee: !fromCaller, MinPercent: 0.5, Style: GraphTree}
 	for word := range strings.SplitSeq(spec, ",") {
 		switch word {
 		case "none":
 			return nil, nil
-		case string(GraphTree), string(GraphFractal), string(GraphFolded):
+		case string(GraphTree), string(GraphFractal), string(GraphFolded), string(GraphFlat):
 			options.Style = GraphStyle(word)
 		case "caller", "callee":
 			options.FromCallee = word == "callee"
-		case "", "function", "percent":
+		case string(ValuePercent), string(ValueCount), string(ValuePeriod):
+			options.Value = GraphValue(word)
+		case "", "function":
 		default:
 			percent, err := strconv.ParseFloat(strings.TrimSuffix(word, "%"), 64)
 			if err != nil || !(0 <= percent && percent <= 100) {
@@ -57,7 +71,8 @@ func ParseGraph(spec string, children bool) (*GraphOptions, error) {
 	return options, nil
 }
 
-var errGraphWord = errors.New("expected graph, fractal, folded, none, caller, callee or a threshold in percent")
+var errGraphWord = errors.New(
+	"expected graph, fractal, flat, folded, none, caller, callee, percent, count, period or a threshold in percent")
 
 // Node is a function on a path through a row's stacks.
 type Node struct {
@@ -72,8 +87,8 @@ type origin struct {
 	at     uint32 // index in the stack
 }
 
-// path is what remains to be walked of one sample's stack.
-type path struct {
+// trail is what remains to be walked of one sample's stack.
+type trail struct {
 	stack  []profile.LocationID
 	weight profile.Weight
 }
@@ -101,11 +116,11 @@ func (t *tabulator) addGraphs(table *Table, counters []*counter) {
 	rows := make(chan int)
 	for range runtime.GOMAXPROCS(0) {
 		g := grower{
-			nameOf: nameOf, names: names, threshold: threshold,
+			options: t.options, nameOf: nameOf, names: names, threshold: threshold,
 			outwards: t.options.Graph.FromCallee, slots: make([]int32, len(names)),
 		}
 		running.Go(func() {
-			var all []path
+			var all []trail
 			for row := range rows {
 				all = all[:0]
 				for i, c := range counters {
@@ -162,7 +177,7 @@ func (c *counter) collectOrigins(rowOf map[rowKey]int, wanted []bool) [][]origin
 			}
 			start := origin{uint32(i), uint32(depth)}
 			if !children && !fromCallee {
-				start.at = uint32(len(s.Stack) - 1)
+				start.at = uint32(len(c.options.innermost(s.Stack)) - 1)
 			}
 			// Under recursion, a graph starts at the end from which it sees the most.
 			if last := len(origins[row]) - 1; last < 0 || origins[row][last].sample != start.sample {
@@ -177,6 +192,7 @@ func (c *counter) collectOrigins(rowOf map[rowKey]int, wanted []bool) [][]origin
 
 // grower builds trees on one core.
 type grower struct {
+	options   *Options
 	nameOf    []uint32 // by location
 	names     []string
 	threshold uint64
@@ -184,7 +200,7 @@ type grower struct {
 	// slots maps a name to its branch, plus one, while one node is being split.
 	slots    []int32
 	branchOf []int32
-	scratch  []path
+	scratch  []trail
 }
 
 type branch struct {
@@ -193,21 +209,21 @@ type branch struct {
 	start, end int
 }
 
-func (g *grower) appendPaths(paths []path, entries []cost.Entry, origins []origin) []path {
+func (g *grower) appendPaths(paths []trail, entries []cost.Entry, origins []origin) []trail {
 	paths = slices.Grow(paths, len(origins))
 	for _, from := range origins {
 		s := entries[from.sample]
 		stack := s.Stack[:from.at+1]
 		if g.outwards {
-			stack = s.Stack[from.at:]
+			stack = g.options.innermost(s.Stack)[from.at:]
 		}
-		paths = append(paths, path{stack, s.Weight()})
+		paths = append(paths, trail{stack, s.Weight()})
 	}
 	return paths
 }
 
 // step takes a path's next frame.
-func (g *grower) step(p *path) (next profile.LocationID) {
+func (g *grower) step(p *trail) (next profile.LocationID) {
 	if last := len(p.stack) - 1; g.outwards {
 		next = p.stack[0]
 		p.stack = p.stack[1:]
@@ -219,7 +235,7 @@ func (g *grower) step(p *path) (next profile.LocationID) {
 }
 
 // grow splits paths by their next function. It reorders and advances them in place.
-func (g *grower) grow(paths []path) []*Node {
+func (g *grower) grow(paths []trail) []*Node {
 	var branches []branch
 	g.branchOf = g.branchOf[:0]
 	for i := range paths {

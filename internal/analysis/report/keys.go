@@ -3,6 +3,9 @@ package report
 
 import (
 	"cmp"
+	"fmt"
+	"path"
+	"slices"
 	"strconv"
 
 	"hotbee/internal/profile"
@@ -13,13 +16,14 @@ type Key string
 
 // The keys that code refers to. The table below has all.
 const (
-	Comm       Key = "comm"
-	DSO        Key = "dso"
-	Symbol     Key = "sym"
-	SourceLine Key = "srcline"
-	Program    Key = "prog"
-	Map        Key = "map"
-	Trace      Key = "trace"
+	Comm         Key = "comm"
+	DSO          Key = "dso"
+	Symbol       Key = "sym"
+	SymbolOffset Key = "symoff"
+	SourceLine   Key = "srcline"
+	Program      Key = "prog"
+	Map          Key = "map"
+	Trace        Key = "trace"
 )
 
 // DefaultKeys are perf's.
@@ -45,6 +49,9 @@ const (
 	NeedsHost
 	NeedsEvent
 	NeedsOutput
+	NeedsTime
+	// NeedsAddresses says that the places within a function are told apart.
+	NeedsAddresses
 	NeedsLoad
 	NeedsCall
 	// NeedsCaller says that the kernel code that a program called takes the value of the calling frame.
@@ -56,13 +63,15 @@ const (
 	NeedsCharge = NeedsLoad | NeedsCall | NeedsCaller
 )
 
-// definition is all that there is to a key. It has one of the three functions.
+// definition is all that there is to a key. It has one of the four functions.
 type definition struct {
 	key, alias Key
 	title      string
 	needs      Needs
 	ofSample   func(*group) string
 	ofFunction func(*profile.Function) string
+	// ofLocation goes with NeedsAddresses.
+	ofLocation func(*profile.Location) string
 	// ofCaller goes with NeedsCaller.
 	ofCaller func(*profile.Location) string
 }
@@ -84,14 +93,19 @@ var definitions = []definition{
 	}},
 	{key: "state", title: "State", needs: NeedsThread, ofSample: func(g *group) string { return g.thread.State.String() }},
 	{key: "host", title: "Host", needs: NeedsHost, ofSample: func(g *group) string { return cmp.Or(g.host, Unknown) }},
+	{key: "time", title: "Time", needs: NeedsTime, ofSample: func(g *group) string {
+		return fmt.Sprintf("%d.%06d", g.since/1e9, g.since%1e9/1e3)
+	}},
 	{key: Trace, title: "Trace output", needs: NeedsOutput, ofSample: ofField(profile.Field{})},
 	{key: DSO, title: "Shared Object", ofFunction: func(f *profile.Function) string { return f.Object.Name }},
 	{key: Symbol, alias: "symbol", title: "Symbol", ofFunction: FrameName},
+	{key: SymbolOffset, title: "Symbol Offset", needs: NeedsAddresses, ofLocation: withOffset},
 	{
 		key: SourceLine, title: "Source:Line", needs: NeedsCaller | NeedsUserLines,
 		// Code without lines goes by its function, as in perf.
 		ofCaller: func(l *profile.Location) string { return cmp.Or(l.Source.String(), l.Function.Label()) },
 	},
+	{key: "srcfile", title: "Source File", needs: NeedsCaller | NeedsUserLines, ofCaller: sourceFile},
 	{
 		key: "func", alias: "function", title: "Function", needs: NeedsCaller | NeedsUserLines | NeedsInlinedFrames,
 		ofCaller: func(l *profile.Location) string { return l.Function.Label() },
@@ -115,6 +129,7 @@ type group struct {
 	event           *profile.Event
 	output          *profile.Output
 	cpu             int32
+	since           uint64 // the start of its bucket of time
 	load            *profile.Load
 	host, hook      string
 	helper, mapUsed string
@@ -139,6 +154,34 @@ func attachedTo(g *group) string {
 	}
 	return cmp.Or(g.load.Attach(), Unknown)
 }
+
+// withOffset gives a caller's return address, as stacks are printed.
+func withOffset(l *profile.Location) string {
+	if l.Function.IsUnnamed() {
+		return l.Function.Name
+	}
+	offset := l.Addr - l.Function.Start
+	if l.Caller {
+		offset++
+	}
+	return fmt.Sprintf("%s+%#x", FrameName(l.Function), offset)
+}
+
+func sourceFile(l *profile.Location) string {
+	if l.Source.File == "" {
+		return Unknown
+	}
+	return path.Base(l.Source.File)
+}
+
+// fullPath stands in for DSO's definition under Options.FullPaths.
+var fullPath = definition{key: DSO, ofFunction: func(f *profile.Function) string { return f.Object.Path }}
+
+// namesFunctions says whether each row by these keys is of one function.
+func namesFunctions(keys []Key) bool { return slices.ContainsFunc(keys, Key.NamesFunction) }
+
+// NamesFunction says whether the key's values are names of functions.
+func (k Key) NamesFunction() bool { return k == Symbol || k == SymbolOffset }
 
 func number(n int32) string {
 	if n < 0 {

@@ -24,6 +24,17 @@ type Options struct {
 	MinPercent float64
 	// Graph, if set, gives rows call graphs.
 	Graph *GraphOptions
+	// MaxStack, if not 0, is how many frames count for Total and for graphs. Programs are charged by all.
+	MaxStack int
+	// FullPaths has shared objects go by their paths.
+	FullPaths bool
+}
+
+func (o *Options) innermost(stack []profile.LocationID) []profile.LocationID {
+	if o.MaxStack == 0 {
+		return stack
+	}
+	return stack[:min(len(stack), o.MaxStack)]
 }
 
 // Table is one event's rows, costliest first.
@@ -33,12 +44,14 @@ type Table struct {
 	Weight profile.Weight
 	Whole  uint64
 	Rows   []Row
+	// Beside has the other events of a group, without rows.
+	Beside []Table
 }
 
 // Row is the samples that agree in every key.
 type Row struct {
-	Values []string // by key
-	// Function is one of those that the Symbol key stands for, or nil without that key.
+	Values []string // by key; a row of a hierarchy has those down to its level
+	// Function is one of those that a key which names functions stands for, or nil without such a key.
 	Function *profile.Function
 	// Self is without callees and Total is with them. Recursion counts once.
 	Self, Total profile.Weight
@@ -48,6 +61,8 @@ type Row struct {
 	// describe a load can have it.
 	Counted *cost.Usage
 	Graph   []*Node
+	// Beside has the same row of each of Table.Beside.
+	Beside []Row
 
 	key rowKey
 }
@@ -109,7 +124,7 @@ type tabulator struct {
 
 	mutex  sync.Mutex
 	frames interned[frame]
-	// functions has a function of each frame, if the keys include Symbol.
+	// functions has a function of each frame, if a key names functions.
 	functions []*profile.Function
 	groups    interned[string] // their joined values
 }
@@ -128,19 +143,22 @@ const valueEnd = "\x00"
 func newTabulator(p *profile.Profile, options *Options) *tabulator {
 	t := &tabulator{p: p, options: options, needs: NeedsOf(options.Keys), frameOf: make([]uint32, len(p.Locations))}
 	for _, key := range options.Keys {
-		t.keys = append(t.keys, key.definition())
-		t.hasFunctionKey = t.hasFunctionKey || key.definition().ofFunction != nil
-	}
-	hasSymbol := slices.Contains(options.Keys, Symbol)
-	ofFunction := make([]uint32, len(p.Functions))
-	for i, function := range p.Functions {
-		ofFunction[i] = excluded
-		if options.Filter.KeepsFunction(function) {
-			ofFunction[i] = t.functionFrame(function, hasSymbol)
+		d := key.definition()
+		if key == DSO && options.FullPaths {
+			d = &fullPath
 		}
+		t.keys = append(t.keys, d)
+		t.hasFunctionKey = t.hasFunctionKey || d.ofFunction != nil || d.ofLocation != nil
 	}
+	const notYet = excluded - 1
+	ofFunction := slices.Repeat([]uint32{notYet}, len(p.Functions))
 	for id := range p.Locations {
-		t.frameOf[id] = ofFunction[p.Locations[id].Function.Index]
+		location := &p.Locations[id]
+		own := &ofFunction[location.Function.Index]
+		if *own == notYet || t.needs.Any(NeedsAddresses) {
+			*own = t.ownFrame(location)
+		}
+		t.frameOf[id] = *own
 		if t.needs.Any(NeedsCaller) {
 			t.frameOf[id] = t.withCaller(t.frameOf[id], profile.LocationID(id))
 		}
@@ -148,14 +166,21 @@ func newTabulator(p *profile.Profile, options *Options) *tabulator {
 	return t
 }
 
-func (t *tabulator) functionFrame(function *profile.Function, hasSymbol bool) uint32 {
+// ownFrame has the values of the keys that describe a location itself, whoever is charged for it.
+func (t *tabulator) ownFrame(location *profile.Location) uint32 {
+	function := location.Function
+	if !t.options.Filter.KeepsFunction(function) {
+		return excluded
+	}
 	var f frame
 	for _, key := range t.keys {
 		if key.ofFunction != nil {
 			f.ofFunction = appendValue(f.ofFunction, key.ofFunction(function))
+		} else if key.ofLocation != nil {
+			f.ofFunction = appendValue(f.ofFunction, key.ofLocation(location))
 		}
 	}
-	if !hasSymbol {
+	if !namesFunctions(t.options.Keys) {
 		return t.frameID(f, nil)
 	}
 	f.kind = function.Object.Kind
@@ -269,7 +294,7 @@ func (t *tabulator) appendValues(values []string, row rowKey) []string {
 		switch {
 		case key.ofSample != nil:
 			value, ofSample, _ = strings.Cut(ofSample, valueEnd)
-		case key.ofFunction != nil:
+		case key.ofFunction != nil || key.ofLocation != nil:
 			value, f.ofFunction, _ = strings.Cut(f.ofFunction, valueEnd)
 		default:
 			value, f.ofCaller, _ = strings.Cut(f.ofCaller, valueEnd)

@@ -67,7 +67,7 @@ func (r reportRow) MarshalJSON() ([]byte, error) {
 			values[key] = r.Values[i]
 		}
 	}
-	if r.Function != nil && r.Function.Signature != "" {
+	if _, hasSymbol := values[report.Symbol]; hasSymbol && r.Function.Signature != "" {
 		values[report.Symbol] = r.Function.Name
 		numbers.Signature = r.Function.Signature
 	}

@@ -40,6 +40,7 @@ const (
 	BranchSymbols
 	PhysAddr
 	Program
+	SourceCode
 	// These come from a hardware trace.
 	Instruction
 	InstructionLength
@@ -51,7 +52,7 @@ const (
 var fieldNames = []string{
 	"comm", "pid", "tid", "cpu", "misc", "time", "period", "event", "trace", "addr", "data_src", "weight",
 	"ip", "sym", "symoff", "dso", "srcline", "iregs", "uregs", "brstack", "brstacksym", "phys_addr", "prog",
-	"insn", "insnlen", "disasm", "flags", "callindent",
+	"srccode", "insn", "insnlen", "disasm", "flags", "callindent",
 }
 
 // needs is what samples must carry for a field to be printed.

@@ -57,12 +57,12 @@ func (p *printer) appendStack(out []byte, e *replay.Event, fields Fields) []byte
 				out = appendOffset(out, addr-frame.Function.Start, fields)
 			}
 			out = append(out, " (inlined)"...)
-			out = appendSource(out, source, fields)
+			out = p.appendSource(out, source, fields)
 			out = append(out, '\n')
 			source = &frame.Inlined[j].Caller
 		}
 		out = p.appendFrame(append(out, '\t'), addr, addr, frame, fields)
-		out = append(appendSource(out, source, fields), '\n')
+		out = append(p.appendSource(out, source, fields), '\n')
 	}
 	return out
 }
@@ -96,10 +96,10 @@ func appendOffset(out []byte, offset uint64, fields Fields) []byte {
 	return appendHex(append(out, "+0x"...), offset)
 }
 
-func appendSource(out []byte, source *profile.SourceLine, fields Fields) []byte {
+func (p *printer) appendSource(out []byte, source *profile.SourceLine, fields Fields) []byte {
 	if fields&SourceLine == 0 {
 		return out
 	}
 	out = append(out, "\n  "...)
-	return append(out, term.Clean(cmp.Or(source.String(), "??:0"))...)
+	return append(out, term.Clean(cmp.Or(p.place(source), "??:0"))...)
 }

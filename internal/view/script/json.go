@@ -29,11 +29,11 @@ type jsonFrame struct {
 	SourceLine *string          `json:"srcline"`
 }
 
-func newJSONFrame(frame *replay.Frame) jsonFrame {
+func (p *printer) newJSONFrame(frame *replay.Frame) jsonFrame {
 	described := jsonFrame{
 		Addr:       jsonview.Address(frame.Addr),
 		DSO:        frame.Function.Object.Name,
-		SourceLine: jsonview.Known(frame.Source.String()),
+		SourceLine: jsonview.Known(p.place(&frame.Source)),
 	}
 	if frame.Function.Symbol != "" {
 		described.Symbol = &frame.Function.Name
@@ -77,7 +77,7 @@ func (p *printer) appendJSONSample(out []byte, e *replay.Event) ([]byte, error) 
 		frames = frames[:min(len(frames), p.options.MaxStack)]
 	}
 	for i := range frames {
-		event.Stack = append(event.Stack, newJSONFrame(&frames[i]))
+		event.Stack = append(event.Stack, p.newJSONFrame(&frames[i]))
 	}
 	return jsonview.AppendLine(out, event)
 }

@@ -40,11 +40,12 @@ func (p *printer) appendStart(out []byte, e *replay.Event, l *layout) []byte {
 		out = fmt.Appendf(out, "%-6s", [8]string{1: "K", "U", "H", "G", "g"}[e.Record.Misc.Mode()])
 	}
 	if fields&Time != 0 {
-		out = append(appendNumber(out, int64(origin.Time/1e9), 5, ' '), '.')
+		time := p.origin.since(origin.Time, p.options.Times)
+		out = append(appendNumber(out, int64(time/1e9), 5, ' '), '.')
 		if p.options.Nanoseconds {
-			out = appendNumber(out, int64(origin.Time%1e9), 9, '0')
+			out = appendNumber(out, int64(time%1e9), 9, '0')
 		} else {
-			out = appendNumber(out, int64(origin.Time%1e9/1e3), 6, '0')
+			out = appendNumber(out, int64(time%1e9/1e3), 6, '0')
 		}
 		out = append(out, ": "...)
 	}
@@ -83,12 +84,12 @@ func (p *printer) appendSample(out []byte, e *replay.Event) []byte {
 		out = p.appendStack(append(out, '\n'), e, fields)
 	} else if fields&IP != 0 {
 		out = p.appendFrame(append(out, ' '), e.Leaf.Addr, e.Leaf.Exact, &e.Leaf, fields)
-		out = appendSource(out, &e.Leaf.Source, fields)
+		out = p.appendSource(out, &e.Leaf.Source, fields)
 	}
 	if fields&(IntrRegs|UserRegs|Branches|BranchSymbols|PhysAddr) != 0 {
 		out = p.appendRare(out, e, fields)
 	}
-	return append(out, '\n')
+	return p.appendSourceCode(append(out, '\n'), e.Origin.Tid, &e.Leaf, fields)
 }
 
 func programName(charge profile.Charge) string {

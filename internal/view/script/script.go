@@ -3,6 +3,7 @@ package script
 import (
 	"io"
 
+	"hotbee/internal/analysis/annotate"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/format/tracefmt"
 	"hotbee/internal/profile"
@@ -22,6 +23,11 @@ type Options struct {
 	MaxStack    int
 	Inline      bool
 	Nanoseconds bool
+	Times       Times
+	// FullPaths gives source files with their folders.
+	FullPaths bool
+	// Files gives the text of lines outside BPF, for the field srccode.
+	Files annotate.Files
 	// JSON prints one object a line, with all that is known, in place of text.
 	JSON bool
 
@@ -60,7 +66,8 @@ func (options *Options) prepare(r *replay.Recording, events []perfdata.Event) ([
 	}
 	query := &options.Query
 	query.Stacks = query.Stacks || options.JSON || options.Fields.Has(Program)
-	query.UserLines = options.Inline || options.Fields.Has(SourceLine)
+	query.UserLines = options.Inline || options.Fields.Has(SourceLine|SourceCode)
+	query.InOrder = options.Times != Absolute || options.Fields.Has(SourceCode)
 	query.WholeFunctions = true
 	layouts := make([]layout, len(events))
 	for i := range events {
@@ -79,7 +86,10 @@ func (options *Options) prepare(r *replay.Recording, events []perfdata.Event) ([
 }
 
 func newPrinter(r *replay.Recording, options *Options, layouts []layout) *printer {
-	return &printer{recording: r, options: options, layouts: layouts, unwound: r.CopiesStacks()}
+	return &printer{
+		recording: r, options: options, layouts: layouts, unwound: r.CopiesStacks(),
+		sources: newSourceTexts(options.Files), lastLine: map[int32]profile.SourceLine{},
+	}
 }
 
 // printer renders events on one core.
@@ -91,6 +101,11 @@ type printer struct {
 	texts   []functionText
 	unwound bool
 	scratch []byte
+	sources *sourceTexts
+
+	// These need the query to be InOrder. lastLine is by thread.
+	origin   timeOrigin
+	lastLine map[int32]profile.SourceLine
 }
 
 // Append implements replay.Printer.

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -15,6 +16,9 @@ import (
 
 // WriteTrace is Write for a recording with a hardware trace, whose events the query's Itrace chooses.
 func WriteTrace(w io.Writer, r *replay.Recording, options Options) ([]profile.Notice, error) {
+	if options.Times == SincePrevious {
+		return nil, errors.New("--deltatime needs a time for each event, which a hardware trace lacks; use --reltime")
+	}
 	synthesized, err := r.TraceEvents(&options.Query)
 	if err != nil {
 		return nil, err
@@ -130,7 +134,7 @@ func (p *tracePrinter) Instructions(v *replay.TraceStep, first, end int, period 
 	if !p.begin(v, l, &v.Code.Frames[first], period) {
 		return
 	}
-	if l.stacks || l.fields&BranchFlags != 0 || p.options.JSON {
+	if l.stacks || l.fields&(BranchFlags|SourceCode) != 0 || p.options.JSON {
 		for i := first; i < end; i++ {
 			p.instruction(v, i)
 		}
@@ -192,10 +196,12 @@ func (p *tracePrinter) instruction(v *replay.TraceStep, index int) {
 	if l.stacks {
 		p.out = p.appendStack(append(p.out, '\n'), &p.event, l.fields)
 		p.out = append(p.appendCode(p.out, v, index, l.fields), '\n')
+		p.out = p.appendSourceCode(p.out, v.Tid, frame, l.fields)
 		return
 	}
 	p.out = append(p.appendCode(p.appendPlace(p.out, frame, l.fields), v, index, l.fields), '\n')
 	p.out = p.appendSourceLine(p.out, frame, l.fields)
+	p.out = p.appendSourceCode(p.out, v.Tid, frame, l.fields)
 }
 
 func appendFlags(out []byte, branch flow.Branch, fields Fields) []byte {
@@ -219,7 +225,7 @@ func (p *tracePrinter) appendSourceLine(out []byte, frame *replay.Frame, fields 
 	if fields&SourceLine == 0 {
 		return out
 	}
-	return append(appendSource(out[:len(out)-1], &frame.Source, fields), '\n')
+	return append(p.appendSource(out[:len(out)-1], &frame.Source, fields), '\n')
 }
 
 func (p *tracePrinter) appendCode(out []byte, v *replay.TraceStep, index int, fields Fields) []byte {
@@ -280,6 +286,7 @@ func (p *tracePrinter) Branch(v *replay.TraceStep) {
 		p.out = p.appendCode(p.out, v, int(v.Count)-1, fields)
 	}
 	p.out = p.appendSourceLine(append(p.out, '\n'), &from, fields)
+	p.out = p.appendSourceCode(p.out, v.Tid, &from, fields)
 }
 
 // appendCall prints the function that a branch enters or leaves, indented by the depth of calls.

@@ -29,7 +29,7 @@ func (p *tracePrinter) sampleJSON(event *perfdata.Event, stack []replay.Frame) j
 	}
 	for i := range stack {
 		if stack[i].Addr != 0 {
-			e.Stack = append(e.Stack, newJSONFrame(&stack[i]))
+			e.Stack = append(e.Stack, p.newJSONFrame(&stack[i]))
 		}
 	}
 	return e
@@ -55,7 +55,7 @@ func (p *tracePrinter) branchJSON(v *replay.TraceStep, from, to replay.Frame) {
 	e.Flags = v.Branch.String()
 	e.Depth = new(v.Depth())
 	if to.Addr != 0 {
-		e.To = new(newJSONFrame(&to))
+		e.To = new(p.newJSONFrame(&to))
 	}
 	p.appendJSON(e)
 }
@@ -70,7 +70,7 @@ func (p *tracePrinter) noteJSON(v *replay.TraceStep, name, text string) {
 	e.Event = name
 	e.Text = text
 	if v.From != 0 {
-		e.Stack = []jsonFrame{newJSONFrame(new(v.Resolve(v.From)))}
+		e.Stack = []jsonFrame{p.newJSONFrame(new(v.Resolve(v.From)))}
 	}
 	p.appendJSON(e)
 }

@@ -23,8 +23,8 @@ func WriteSourceTrace(
 		return nil, err
 	}
 	s := &sourceTracer{
-		filter: &options.Filter, loads: options.Filter.ChooseLoads(r.Loads()), view: srctrace.New(view), files: files,
-		threads: map[[2]int32]*threadRuns{}, counts: map[*profile.Load]int{}, sources: map[string][]string{},
+		filter: &options.Filter, loads: options.Filter.ChooseLoads(r.Loads()), view: srctrace.New(view),
+		threads: map[[2]int32]*threadRuns{}, counts: map[*profile.Load]int{}, sourceTexts: newSourceTexts(files),
 	}
 	query := options.Query
 	query.UserLines = true
@@ -53,16 +53,15 @@ func WriteSourceTrace(
 // sourceTracer cuts a trace into the runs of BPF programs.
 // Runs on several CPUs overlap, so each is printed when it ends.
 type sourceTracer struct {
-	filter  *profile.Filter
-	view    *srctrace.Printer
-	files   annotate.Files
+	filter *profile.Filter
+	view   *srctrace.Printer
+	*sourceTexts
 	out     []byte
 	err     error
 	threads map[[2]int32]*threadRuns
 	current *threadRuns
 	loads   profile.LoadSet
 	counts  map[*profile.Load]int
-	sources map[string][]string
 
 	shown      bool
 	faults     int
@@ -203,27 +202,6 @@ func (s *sourceTracer) add(v *replay.TraceStep, t *threadRuns, function *profile
 	}
 	step.Depth = max(0, v.Depth()-run.depth)
 	run.Add(step, t.again)
-}
-
-// withText reads the text of a user program's line from its file.
-func (s *sourceTracer) withText(frame *replay.Frame) profile.SourceLine {
-	line := frame.Source
-	if frame.Function.Load != nil {
-		return line
-	}
-	lines, known := s.sources[line.File]
-	if !known {
-		if binary, err := s.files.Binary(frame.Function.Object); err == nil {
-			if text, stale, err := s.files.Source(binary, line.File); err == nil && !stale {
-				lines = text
-			}
-		}
-		s.sources[line.File] = lines
-	}
-	if line.Line > 0 && line.Line <= len(lines) {
-		line.Text = lines[line.Line-1]
-	}
-	return line
 }
 
 // Branch implements replay.TraceSink.

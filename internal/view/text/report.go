@@ -43,11 +43,14 @@ func (f Field) title() string {
 
 // ReportLayout says how to print tables. As in perf, all that is not a row starts with #.
 type ReportLayout struct {
-	Fields    []Field
-	Keys      []report.Key // as the tables were made
-	Separator string       // if set, stands between columns in place of padding
-	Graph     report.GraphStyle
-	Quiet     bool // rows only
+	Fields     []Field
+	Keys       []report.Key // as the tables were made
+	Separator  string       // if set, stands between columns in place of padding
+	Graph      report.GraphStyle
+	GraphValue report.GraphValue
+	Quiet      bool // rows only
+	// Hierarchy is for tables that were so arranged. Addresses puts where a function starts before its name.
+	Hierarchy, Addresses bool
 }
 
 // Report prints tables in perf's manner.
@@ -70,50 +73,98 @@ func Report(w io.Writer, style term.Style, layout ReportLayout, p *profile.Profi
 
 // tablePrinter leaves errors to its writer, which keeps the first.
 type tablePrinter struct {
-	out    *bufio.Writer
-	style  term.Style
-	layout *ReportLayout
-	table  *report.Table
-	widths []int
+	out     *bufio.Writer
+	style   term.Style
+	layout  *ReportLayout
+	table   *report.Table
+	columns []column
 }
 
 // maxColumnWidth keeps one long C++ name from pushing every other row's next column off the screen.
 const maxColumnWidth = 60
 
-func (t *tablePrinter) print() {
-	fields := t.layout.Fields
-	rows := t.table.Rows
-	titles := make([]string, len(fields))
-	dots := make([]string, len(fields))
-	t.widths = make([]int, len(fields))
-	for i, field := range fields {
-		titles[i] = field.title()
-		if field == FieldOverhead && slices.Contains(fields, FieldChildren) {
-			titles[i] = "Self"
-		}
-		if field == FieldSamples {
-			titles[i] = t.table.Event.Unit().Title()
-		}
-		t.widths[i] = len(titles[i])
-		if field == FieldOverhead || field == FieldChildren {
-			t.widths[i] = len("Overhead")
-		} else {
-			for j := range rows {
-				t.widths[i] = max(t.widths[i], min(utf8.RuneCountInString(t.cell(&rows[j], field)), maxColumnWidth))
+// column is a field, and for a number the event of a group that it is of.
+type column struct {
+	field  Field
+	member int
+	title  string
+	width  int
+}
+
+// levels is the one column that has the keys of a hierarchy.
+const levels Field = "/"
+
+func (t *tablePrinter) layOut() {
+	isNested := t.layout.Hierarchy && t.layout.Separator == ""
+	var nested []string
+	for _, field := range t.layout.Fields {
+		switch {
+		case field.IsNumber():
+			for member := range 1 + len(t.table.Beside) {
+				t.columns = append(t.columns, column{field: field, member: member, title: t.title(field, member)})
 			}
+		case isNested:
+			nested = append(nested, field.title())
+		default:
+			t.columns = append(t.columns, column{field: field, title: field.title()})
 		}
-		dots[i] = strings.Repeat(".", t.widths[i])
 	}
+	if isNested {
+		t.columns = append(t.columns, column{field: levels, title: strings.Join(nested, " / ")})
+	}
+	for i := range t.columns {
+		c := &t.columns[i]
+		if c.field == FieldOverhead || c.field == FieldChildren {
+			c.width = len("Overhead")
+			continue
+		}
+		c.width = len(c.title)
+		for j := range t.table.Rows {
+			c.width = max(c.width, min(utf8.RuneCountInString(t.cell(&t.table.Rows[j], c)), maxColumnWidth))
+		}
+	}
+}
+
+func (t *tablePrinter) title(field Field, member int) string {
+	switch {
+	case field == FieldOverhead && slices.Contains(t.layout.Fields, FieldChildren):
+		return "Self"
+	case field == FieldSamples:
+		return t.member(member).Event.Unit().Title()
+	}
+	return field.title()
+}
+
+func (t *tablePrinter) member(index int) *report.Table {
+	if index == 0 {
+		return t.table
+	}
+	return &t.table.Beside[index-1]
+}
+
+func memberRow(row *report.Row, index int) *report.Row {
+	if index == 0 {
+		return row
+	}
+	return &row.Beside[index-1]
+}
+
+func (t *tablePrinter) print() {
+	t.layOut()
 	if !t.layout.Quiet {
-		t.printHead(titles, dots)
+		t.printHead()
 	}
-	cells := make([]string, len(fields))
-	for i := range rows {
-		row := &rows[i]
-		for j, field := range fields {
-			cells[j] = t.cell(row, field)
+	cells := make([]string, len(t.columns))
+	for i := range t.table.Rows {
+		row := &t.table.Rows[i]
+		for j := range t.columns {
+			cells[j] = t.cell(row, &t.columns[j])
 		}
-		t.printLine("  ", cells, row)
+		margin := "  "
+		if t.layout.Hierarchy {
+			margin += spaces(3 * (len(row.Values) - 1))
+		}
+		t.printLine(margin, cells, row)
 		t.printGraph(row)
 	}
 	if !t.layout.Quiet && t.layout.Separator == "" {
@@ -132,16 +183,27 @@ func (t *tablePrinter) printLegend() {
 	}
 }
 
-func (t *tablePrinter) printHead(titles, dots []string) {
-	unit := t.table.Event.Unit()
-	event := term.Clean(t.table.Event.Name)
-	fmt.Fprintf(t.out, "#\n# %s: %d of event '%s'\n", unit.Title(), unit.Of(t.table.Weight), event)
-	if !unit.IsExact() {
-		fmt.Fprintf(t.out, "# Event count (approx.): %d\n", t.table.Weight.Period)
+func (t *tablePrinter) printHead() {
+	t.write("#\n")
+	for member := range 1 + len(t.table.Beside) {
+		table := t.member(member)
+		unit := table.Event.Unit()
+		fmt.Fprintf(t.out, "# %s: %d of event '%s'\n", unit.Title(), unit.Of(table.Weight), term.Clean(table.Event.Name))
+		if !unit.IsExact() {
+			fmt.Fprintf(t.out, "# Event count (approx.): %d\n", table.Weight.Period)
+		}
+	}
+	if len(t.table.Beside) > 0 {
+		t.write("# Each figure has a column for each of these events, in this order.\n")
 	}
 	t.write("#\n")
 	if len(t.table.Rows) == 0 {
 		return
+	}
+	var titles, dots []string
+	for _, c := range t.columns {
+		titles = append(titles, c.title)
+		dots = append(dots, strings.Repeat(".", c.width))
 	}
 	t.printLine("# ", titles, nil)
 	if t.layout.Separator == "" {
@@ -152,28 +214,51 @@ func (t *tablePrinter) printHead(titles, dots []string) {
 
 func (t *tablePrinter) write(text string) { _, _ = t.out.WriteString(text) }
 
-func (t *tablePrinter) cell(row *report.Row, field Field) string {
-	if !row.HasShare() && (field == FieldOverhead || field == FieldChildren) {
-		return noShare
+// share is what a column of shares has for a row.
+func (t *tablePrinter) share(row *report.Row, c *column) float64 {
+	row = memberRow(row, c.member)
+	weight := row.Self
+	if c.field == FieldChildren {
+		weight = row.Total
 	}
-	switch field {
-	case FieldOverhead:
-		return term.Percent(row.Cost(row.Self).Percent(t.table.Whole))
-	case FieldChildren:
-		return term.Percent(row.Cost(row.Total).Percent(t.table.Whole))
+	return row.Cost(weight).Percent(t.member(c.member).Whole)
+}
+
+func (t *tablePrinter) cell(row *report.Row, c *column) string {
+	own := memberRow(row, c.member)
+	switch c.field {
+	case FieldOverhead, FieldChildren:
+		if !own.HasShare() {
+			return noShare
+		}
+		return term.Percent(t.share(row, c))
 	case FieldSamples:
-		return strconv.FormatUint(t.table.Event.Unit().Of(row.Self), 10)
+		return strconv.FormatUint(t.member(c.member).Event.Unit().Of(own.Self), 10)
 	case FieldPeriod:
-		return strconv.FormatUint(row.Cost(row.Self).Period, 10)
+		return strconv.FormatUint(own.Cost(own.Self).Period, 10)
+	case levels:
+		return t.value(row, len(row.Values)-1)
 	}
-	value := term.Clean(row.Values[slices.Index(t.layout.Keys, report.Key(field))])
-	if report.Key(field) != report.Symbol {
+	return t.value(row, slices.Index(t.layout.Keys, report.Key(c.field)))
+}
+
+// value is "" for a key below the row's level.
+func (t *tablePrinter) value(row *report.Row, key int) string {
+	if key >= len(row.Values) {
+		return ""
+	}
+	value := term.Clean(row.Values[key])
+	if !t.layout.Keys[key].NamesFunction() {
 		return value
 	}
+	mark := "[.] "
 	if kind := row.Kind(); kind == profile.KindKernel || kind == profile.KindBPF {
-		return "[k] " + value
+		mark = "[k] "
 	}
-	return "[.] " + value
+	if t.layout.Addresses {
+		mark = fmt.Sprintf("%-#18x %s", row.Function.Start, mark)
+	}
+	return mark + value
 }
 
 func (t *tablePrinter) printLine(prefix string, cells []string, row *report.Row) {
@@ -189,16 +274,14 @@ func (t *tablePrinter) printLine(prefix string, cells []string, row *report.Row)
 	}
 	t.write(prefix)
 	for i, cell := range cells {
-		padding := max(0, t.widths[i]-utf8.RuneCountInString(cell))
-		field := t.layout.Fields[i]
-		if field.IsNumber() {
+		c := &t.columns[i]
+		padding := max(0, c.width-utf8.RuneCountInString(cell))
+		if c.field.IsNumber() {
 			t.write(spaces(padding))
 			padding = 0
 		}
-		if row != nil && field == FieldOverhead {
-			cell = t.style.Heat(row.Cost(row.Self).Percent(t.table.Whole), cell)
-		} else if row != nil && field == FieldChildren {
-			cell = t.style.Heat(row.Cost(row.Total).Percent(t.table.Whole), cell)
+		if row != nil && (c.field == FieldOverhead || c.field == FieldChildren) {
+			cell = t.style.Heat(t.share(row, c), cell)
 		}
 		t.write(cell)
 		if i < len(cells)-1 {
@@ -231,64 +314,4 @@ func deferredMark(row *report.Row) string {
 		return "  [deferred]"
 	}
 	return ""
-}
-
-func (t *tablePrinter) printGraph(row *report.Row) {
-	if len(row.Graph) == 0 {
-		return
-	}
-	if t.layout.Graph == report.GraphFolded {
-		t.printFolded(row.Graph, "")
-		return
-	}
-	var parent profile.Weight
-	for _, node := range row.Graph {
-		parent = parent.Plus(node.Weight)
-	}
-	branches := row.Graph
-	if len(branches) == 1 && row.Function != nil && branches[0].Name == report.FrameName(row.Function) {
-		// The row itself is the root.
-		branches = branches[0].Children
-	}
-	const margin = "            "
-	t.printBranches(branches, parent, margin)
-	if len(branches) > 0 {
-		t.write("\n")
-	}
-}
-
-// printBranches draws a tree. A function that has all of its parent's weight continues the parent's branch.
-func (t *tablePrinter) printBranches(nodes []*report.Node, parent profile.Weight, indent string) {
-	for i, node := range nodes {
-		whole := t.table.Whole
-		if t.layout.Graph == report.GraphFractal {
-			whole = parent.Period
-		}
-		joint, below := "├─", "│"
-		if i == len(nodes)-1 {
-			joint, below = "└─", " "
-		}
-		share := node.Weight.Percent(whole)
-		label := term.Percent(share)
-		t.write(indent + joint + t.style.Heat(share, label) + "─ " + term.Clean(node.Name) + "\n")
-		for len(node.Children) == 1 && node.Children[0].Weight == node.Weight {
-			node = node.Children[0]
-			t.write(indent + below + spaces(len(label)+3) + term.Clean(node.Name) + "\n")
-		}
-		t.printBranches(node.Children, node.Weight, indent+below+"  ")
-	}
-}
-
-func (t *tablePrinter) printFolded(nodes []*report.Node, path string) {
-	for _, node := range nodes {
-		ending := node.Weight.Period
-		for _, child := range node.Children {
-			ending -= child.Weight.Period
-		}
-		name := path + strings.ReplaceAll(term.Clean(node.Name), ";", ":")
-		if ending > 0 {
-			t.write(term.Percent(profile.Weight{Period: ending}.Percent(t.table.Whole)) + " " + name + "\n")
-		}
-		t.printFolded(node.Children, name+";")
-	}
 }
