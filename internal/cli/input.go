@@ -57,6 +57,13 @@ func (f *inputFlags) registerSymbols(cmd *cobra.Command) {
 	addForceFlag(cmd)
 }
 
+// registerDemangling is for the commands that print functions by their symbols.
+func (f *inputFlags) registerDemangling(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.symbols.Mangled, "no-demangle", false, "show the symbols of C++ and Rust as they are")
+	cmd.Flags().Bool("demangle", false, "show their names as in the source, which is also the default")
+	cmd.MarkFlagsMutuallyExclusive("demangle", "no-demangle")
+}
+
 func addForceFlag(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolP("force", "f", false, "accepted for perf's sake: hotbee reads a recording whoever owns it")

@@ -53,6 +53,7 @@ too, as FIELD or EVENT.FIELD.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(a, cmd, args) },
 	}
 	f.input.register(cmd)
+	f.input.registerDemangling(cmd)
 	f.table.register(cmd)
 	f.selection.register(cmd)
 	f.event.register(cmd, "show only", "all")

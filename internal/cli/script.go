@@ -60,6 +60,7 @@ From a hardware trace also: insn, insnlen, disasm, flags, callindent.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(a, cmd) },
 	}
 	f.input.register(cmd)
+	f.input.registerDemangling(cmd)
 	f.selection.register(cmd)
 	f.trace.register(cmd)
 	flags := cmd.Flags()

@@ -7,7 +7,6 @@ import (
 	"hotbee/internal/format/annex"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay/records"
-	"hotbee/internal/symbols/binaries"
 	"hotbee/internal/symbols/kernelspace"
 	"hotbee/internal/symbols/names"
 )
@@ -42,7 +41,8 @@ type Table struct {
 
 // Detail says how finely a table tells addresses apart.
 type Detail struct {
-	// UserLines reads the source lines and inlined calls of user code from its binaries.
+	// UserLines reads the source lines and inlined calls of user code from its binaries, and of the kernel
+	// from its debug files.
 	UserLines bool
 	// WholeFunctions gives all addresses of a function outside BPF one location. UserLines overrides it.
 	WholeFunctions bool
@@ -187,7 +187,7 @@ func (t *Table) function(
 	case !named:
 		function.Name = fmt.Sprintf("%#016x", symbol.Start)
 	case object.Kind == profile.KindUser:
-		function.Name = binaries.Demangle(symbol.Name)
+		function.Name = t.machine.Names.Spell(symbol.Name)
 		function.Symbol = function.Name
 	default:
 		function.Name = symbol.Name

@@ -46,6 +46,10 @@ func (t *Table) inRegion(s *source, in *kernelspace.Region, at place, l *located
 	}
 	symbol, named := t.symbolIn(in, at.addr)
 	l.Function = t.function(s, s.object, at, symbol, named)
+	if in.Load == nil && named && t.detail.UserLines {
+		function, module := t.machine.Kernel.Describe(l.Function)
+		l.Source, l.Inlined = t.machine.Names.KernelSource(function, module, at.addr)
+	}
 	if in.Load == nil || in.Symbol == "" {
 		return
 	}

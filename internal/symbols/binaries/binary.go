@@ -264,7 +264,8 @@ func (b *Binary) sourceAt(addr uint64) (profile.SourceLine, []profile.InlinedCal
 		if line, calls, ok := data.Lookup(addr - b.debugFile().shift); ok {
 			var inlined []profile.InlinedCall
 			for _, call := range calls {
-				inlined = append(inlined, profile.InlinedCall{Name: Demangle(call.Name), Caller: sourceLine(call.Caller)})
+				name := b.finder.options.Spell(call.Name)
+				inlined = append(inlined, profile.InlinedCall{Name: name, Caller: sourceLine(call.Caller)})
 			}
 			return sourceLine(line), inlined
 		}

@@ -30,8 +30,18 @@ type Options struct {
 	Kallsyms, Vmlinux string
 	// BuildIDDir is perf's build-ID cache. The default is $PERF_BUILDID_DIR, then ~/.debug.
 	BuildIDDir string
+	// Mangled leaves the names of C++ and Rust as the symbol table has them.
+	Mangled bool
 	// Live says that the recording is being made on this machine now.
 	Live bool
+}
+
+// Spell is how a user function's symbol is shown.
+func (o *Options) Spell(symbol string) string {
+	if o.Mangled {
+		return symbol
+	}
+	return Demangle(symbol)
 }
 
 // Finder opens binaries. Goroutines may share it. It keeps none open: callers cache and close them.

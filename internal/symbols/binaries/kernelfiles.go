@@ -12,8 +12,10 @@ import (
 	"slices"
 	"strings"
 
+	"hotbee/internal/format/annex"
 	"hotbee/internal/format/debuginfo"
 	"hotbee/internal/format/elffile"
+	"hotbee/internal/profile"
 )
 
 // KernelFiles are the files of one build of the kernel's image, or of a module. The zero value has none.
@@ -133,6 +135,18 @@ func (f *Finder) kernelFiles(candidates []string, open func(name string) (*kerne
 		}
 	}
 	return files
+}
+
+// Source returns the line at a runtime address in a function, and the inlined calls around it.
+func (k *KernelFiles) Source(function annex.Symbol, addr uint64) (profile.SourceLine, []profile.InlinedCall) {
+	if k.debug == nil {
+		return profile.SourceLine{}, nil
+	}
+	symbol, err := k.debug.find(function.Name, function.Start)
+	if err != nil {
+		return profile.SourceLine{}, nil
+	}
+	return k.debug.sourceAt(symbol.Addr + addr - function.Start)
 }
 
 // find returns the file's symbol for a function of the running kernel.

@@ -7,6 +7,7 @@ import (
 
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
 	"hotbee/internal/symbols/binaries"
 )
 
@@ -40,11 +41,7 @@ func (s *Sources) RecordedCode(function annex.Symbol) []byte {
 // KernelCode joins a function's code, which may be nil, with what the kernel's files have.
 // module is the mapping of the function's module, or nil for the kernel's image.
 func (s *Sources) KernelCode(function annex.Symbol, code []byte, module *perfdata.Mmap) (*binaries.KernelCode, error) {
-	files := &binaries.KernelFiles{}
-	if module != nil || function.Module == "" {
-		files = s.kernelFiles(function.Module, module)
-	}
-	return files.Function(function, code, func(addr uint64) (annex.Symbol, bool) {
+	return s.kernelFiles(function.Module, module).Function(function, code, func(addr uint64) (annex.Symbol, bool) {
 		isThere := func(other annex.Symbol) bool { return other.Module == function.Module && addr-other.Start < other.Size }
 		if i := slices.IndexFunc(s.Transient, isThere); i >= 0 {
 			return s.Transient[i], true
@@ -53,7 +50,18 @@ func (s *Sources) KernelCode(function annex.Symbol, code []byte, module *perfdat
 	})
 }
 
+// KernelSource returns the line at an address in a function, and the inlined calls around it,
+// if a debug file is at hand.
+func (s *Sources) KernelSource(
+	function annex.Symbol, module *perfdata.Mmap, addr uint64,
+) (profile.SourceLine, []profile.InlinedCall) {
+	return s.kernelFiles(function.Module, module).Source(function, addr)
+}
+
 func (s *Sources) kernelFiles(name string, module *perfdata.Mmap) *binaries.KernelFiles {
+	if module == nil && name != "" {
+		return &binaries.KernelFiles{} // it was made at run time, or its module's mapping is unknown
+	}
 	s.mutex.Lock()
 	if s.kernelCode.files == nil {
 		s.kernelCode.files = map[*perfdata.Mmap]func() *binaries.KernelFiles{}

@@ -147,6 +147,9 @@ func (s *Sources) Prepare(recorded Recorded) {
 	}
 }
 
+// Spell is how a user function's symbol is shown.
+func (s *Sources) Spell(symbol string) string { return s.options.Spell(symbol) }
+
 // Close releases the binaries that were opened.
 func (s *Sources) Close() (err error) {
 	for _, binary := range s.opened {
