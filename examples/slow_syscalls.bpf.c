@@ -1,10 +1,13 @@
-// Keeps the system calls that took long, each with its number, result and stack.
+// Keeps the system calls that took long, each with its number, result and stack, and weighs them by their time.
 //
 //	sudo hotbee record -e slow_syscalls.bpf.c --set min_us=10000 -- ./app
 #include "vmlinux.h"
 #include <bpf/bpf_helpers.h>
 
 const volatile __u64 min_us = 1000;
+
+// A program that returns this type gives its sample that weight.
+typedef __u64 hotbee_nanoseconds;
 
 // When each thread entered the kernel. Threads that never return age out.
 struct {
@@ -25,7 +28,7 @@ int note_entry(void *ctx)
 }
 
 SEC("tracepoint/raw_syscalls/sys_exit")
-int slow_exit(void *ctx)
+hotbee_nanoseconds slow_exit(void *ctx)
 {
 	__u32 thread = bpf_get_current_pid_tgid();
 	__u64 *entered = bpf_map_lookup_elem(&entered_at, &thread);
@@ -35,7 +38,7 @@ int slow_exit(void *ctx)
 		return 0;
 	took = bpf_ktime_get_ns() - *entered;
 	*entered = 0;
-	return took >= min_us * 1000;
+	return took >= min_us * 1000 ? took : 0;
 }
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

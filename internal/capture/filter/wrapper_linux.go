@@ -49,10 +49,17 @@ func (s *Set) wrap(filter *Filter, name string, stages []asm.Instructions) (asm.
 	lookUp(f, filter.counters, done)
 	f.Emit(asm.Mov.Reg(asm.R7, asm.R0))
 	increment(f, asm.R7, seenOffset)
-	for _, stage := range stages {
+	const weight = asm.R8
+	f.Emit(asm.Mov.Imm(weight, 1))
+	for i, stage := range stages {
 		call(stage.Name())
-		f.Emit(asm.Mov.Reg32(asm.R0, asm.R0))
-		f.If(asm.R0, asm.JEq, 0, done)
+		// The user's program comes last.
+		if i == len(stages)-1 && filter.weightIsWide() {
+			f.Emit(asm.Mov.Reg(weight, asm.R0))
+		} else {
+			f.Emit(asm.Mov.Reg32(weight, asm.R0))
+		}
+		f.If(weight, asm.JEq, 0, done)
 	}
 	increment(f, asm.R7, keptOffset)
 
@@ -66,6 +73,7 @@ func (s *Set) wrap(filter *Filter, name string, stages []asm.Instructions) (asm.
 			f.Emit(asm.LoadMem(asm.R0, asm.R7, keptOffset, asm.DWord), asm.Mod.Reg(asm.R0, asm.R1))
 			f.If(asm.R0, asm.JNE, 0, done)
 		}
+		f.Emit(asm.Mov.Reg(asm.R2, weight))
 		call(writerName)
 		writer, err = sampleWriter(filter)
 		if err != nil {
@@ -120,12 +128,20 @@ func recordSpace(filter *Filter) int {
 const record, length = asm.R7, asm.R8
 
 // sampleWriter rebuilds the record that the kernel would have given to a perf event, and writes it.
-// The sample's registers and stack are those of the hit.
+// The sample's registers and stack are those of the hit. Its second argument is the weight.
 func sampleWriter(filter *Filter) (asm.Instructions, error) {
 	f := assembler.New(writerName, "write the sample")
 	format := filter.Format
 	done := f.NewLabel()
 	f.Emit(asm.Mov.Reg(context, asm.R1), asm.Mov.Imm(length, int32(fixedSize(format))))
+	weighs, _ := filter.Weighs()
+	weightSlot := int16(keySlot - 8)
+	if filter.record == nil {
+		weightSlot -= int16(recordSpace(filter))
+	}
+	if weighs {
+		f.Emit(asm.StoreMem(asm.RFP, weightSlot, asm.R2, asm.DWord))
+	}
 	hasSlot := filter.record != nil && filter.Probe != nil
 	switch {
 	case filter.record == nil:
@@ -149,8 +165,12 @@ func sampleWriter(filter *Filter) (asm.Instructions, error) {
 		copyDynamicData(f, format)
 	}
 	// The kernel has put a pointer where the common fields were.
-	f.CurrentTask(nil, 0)
-	f.Emit(asm.StoreImm(record, 0, int64(format.ID), asm.Word), asm.StoreMem(record, 4, asm.R0, asm.Word))
+	if weighs {
+		f.Emit(asm.LoadMem(asm.R0, asm.RFP, weightSlot, asm.DWord), asm.StoreMem(record, 0, asm.R0, asm.DWord))
+	} else {
+		f.CurrentTask(nil, 0)
+		f.Emit(asm.StoreImm(record, 0, int64(format.ID), asm.Word), asm.StoreMem(record, 4, asm.R0, asm.Word))
+	}
 
 	const currentCPU = -1 // BPF_F_CURRENT_CPU, in 32 bits
 	f.Emit(

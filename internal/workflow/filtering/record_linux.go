@@ -87,6 +87,11 @@ func (r *recording) plan(p *record.Plan) (err error) {
 		f.Event = e.Name
 		r.filters = append(r.filters, f)
 		e.Prepare = func(d record.Descriptor) error { return f.Prepare(d.FD, d.CPU) }
+		weighs, weighsTime := f.Weighs()
+		if !f.IsHook() && weighs {
+			const text = "%s returns a weight, but the samples of %s have their own; only tracepoints and probes take one"
+			return fmt.Errorf(text, f.Program.Name, e.Name)
+		}
 		if !f.IsHook() {
 			p.Note(profile.Notice{Kind: profile.FilterBlindToBPF})
 			continue
@@ -94,6 +99,10 @@ func (r *recording) plan(p *record.Plan) (err error) {
 		// BPF's samples have a period of 0. Without the field, readers take the attr's.
 		f.Period = e.Attr.SamplePeriod
 		e.Attr.SampleType &^= perfdata.SamplePeriod
+		if weighs {
+			e.Attr.SampleType |= perfdata.SamplePeriod
+			e.Weigh, e.WeighsTime = f.TakeWeight, weighsTime
+		}
 		// The header still calls it a tracepoint.
 		e.Attr.Type, e.Attr.Config = perfdata.PMUSoftware, perfdata.SoftwareBPFOutput
 		e.EveryTask = true

@@ -1,0 +1,46 @@
+#!/bin/bash
+# What --off-cpu adds to a pipe ping-pong, beside libbpf-tools' offcputime. That hooks the whole host, so this runs
+# in a guest. Its clock counts instructions, so the load of this machine does not matter.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+scripts/setup.sh test kernels
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+gcc -O2 -static cmd/hotbee/waits/testdata/waits.c -o "$work/waits"
+
+cat >"$work/guest.sh" <<'END'
+game="/in/waits pipe 10000"
+echo "alone $($game)"
+echo "record $(hotbee record -q -- $game)"
+echo "both $(hotbee record -q --off-cpu --fail-on-loss -- $game)"
+echo "waits $(hotbee record -q -e offcpu-time --fail-on-loss -- $game)"
+offcputime >/tmp/stacks 2>&1 &
+sleep 3
+echo "offcputime $($game)"
+kill -INT $!
+wait
+grep -q pipe_read /tmp/stacks && echo "traced 1"
+END
+go run ./scripts/guest run -k "${KERNEL:-6.12-$(go env GOARCH)}" --pmu --tool offcputime \
+	--in "$work/waits,$work/guest.sh" 'sh /in/guest.sh' | tr -d '\r' >"$work/results"
+
+awk '
+	function target(what, added) {
+		ratio = added / (round["offcputime"] - round["alone"])
+		printf "%-58s %8.2f  (at most 1) %s\n", what, ratio, ratio <= 1 ? "ok" : "MISSED"
+		missed += ratio > 1
+	}
+	NF == 2 { round[$1] = $2 }
+	END {
+		if (!round["alone"] || !round["record"] || !round["both"] || !round["waits"] || !round["traced"]) {
+			print "the guest did not measure everything"
+			exit 1
+		}
+		printf "instructions of a round: %d alone, %d under offcputime, %d under record -e offcpu-time,\n",
+			round["alone"], round["offcputime"], round["waits"]
+		printf "  %d under record, %d under record --off-cpu\n", round["record"], round["both"]
+		target("what --off-cpu adds to record, over what offcputime adds", round["both"] - round["record"])
+		target("what -e offcpu-time adds, over the same", round["waits"] - round["alone"])
+		exit missed > 0
+	}
+' "$work/results"
