@@ -33,7 +33,8 @@ func TestListHasReadelfsProbes(t *testing.T) {
 	var got, want []string
 	for _, note := range readelfsNote.FindAllStringSubmatch(notes, -1) {
 		semaphore, _ := strconv.ParseUint(note[4], 0, 64)
-		want = append(want, fmt.Sprintf("usdt:%s:%s:%s 0x%s %v %s", binary, note[1], note[2], note[3], semaphore != 0, note[5]))
+		name := strings.Join([]string{"usdt", binary, note[1], note[2]}, ":")
+		want = append(want, fmt.Sprintf("%s 0x%s %v %s", name, note[3], semaphore != 0, note[5]))
 	}
 	for _, event := range testkit.JSON[eventList](t, "list", "--json", binary).Events {
 		for _, site := range event.Sites {

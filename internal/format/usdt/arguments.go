@@ -52,7 +52,8 @@ var syntaxes = map[elf.Machine]syntax{
 		{InRegister, regexp.MustCompile(`^%(?P<register>\w+)$`)},
 		{InMemory, regexp.MustCompile(`^(?:(?P<value>-?\d\w*)\+)?(?P<symbol>[A-Za-z_.][\w.$]*)\(%rip\)$`)},
 		{InMemory, regexp.MustCompile(`^(?P<symbol>[A-Za-z_.][\w.$]*)(?P<value>[+-]\d\w*)\(%rip\)$`)},
-		{InMemory, regexp.MustCompile(`^(?P<value>-?\w*)\(%(?P<register>\w+)(?:,%(?P<index>\w+)(?:,(?P<scale>[1248]))?)?\)$`)},
+		{InMemory, regexp.MustCompile(`^(?P<value>-?\w*)\(%(?P<register>\w+)\)$`)},
+		{InMemory, regexp.MustCompile(`^(?P<value>-?\w*)\(%(?P<register>\w+),%(?P<index>\w+)(?:,(?P<scale>[1248]))?\)$`)},
 	}, x86Register},
 	elf.EM_AARCH64: {[]form{
 		{InConstant, regexp.MustCompile(`^#?(?P<value>-?\d\w*)$`)},
