@@ -1,6 +1,7 @@
 package story
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"hotbee/internal/format/annex"
@@ -57,4 +58,11 @@ func (s *Story) LoadCode(c *Code, pid int32, time uint64) {
 // UnloadCode announces the end of a load.
 func (s *Story) UnloadCode(c *Code, pid int32, time uint64) {
 	s.Add(&perfdata.BPFEvent{Origin: At(pid, time), Kind: perfdata.BPFUnload, ID: c.ID})
+}
+
+// KeepKernelCode has the recording hold the code of a function that Kernel makes up. It is all nop but for a last ret.
+func (s *Story) KeepKernelCode(name string) {
+	start := s.Kernel(name) - kernelFunctionSize/2
+	code := append(bytes.Repeat([]byte{0x90}, kernelFunctionSize-1), 0xc3)
+	s.Annex(&annex.Symbols{Path: annex.KernelPath, Code: []annex.Code{{Start: start, Name: name, Bytes: code}}})
 }

@@ -67,9 +67,11 @@ func At(pid int32, time uint64) perfdata.Origin {
 	return perfdata.Origin{Pid: pid, Tid: pid, Time: time}
 }
 
+const kernelFunctionSize = 0x100
+
 // Kernel returns an address inside a kernel function, which it makes up on first use.
 func (s *Story) Kernel(name string) uint64 {
-	const size = 0x100
+	const size = kernelFunctionSize
 	if s.symbols[name] == 0 {
 		s.symbols[name] = KernelStart + size*uint64(len(s.symbols)+1)
 		symbol := annex.Symbol{Start: s.symbols[name], Size: size, Name: name}
