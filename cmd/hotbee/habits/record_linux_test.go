@@ -127,6 +127,7 @@ func TestRealTimeClockStampsTheTimeOfDay(t *testing.T) {
 }
 
 func TestDelayLeavesOutTheStart(t *testing.T) {
+	t.Parallel()
 	eachRecorder(t, func(t *testing.T, record recorder) {
 		data := record(t, "-D", "700", "-e", "page-faults", "-c", "1", "sh", "-c", "uname; sleep 1.4; (:); cat /dev/null")
 		if comms := distinct(column(t, data, "comm")); slices.Contains(comms, "uname") || !slices.Contains(comms, "cat") {

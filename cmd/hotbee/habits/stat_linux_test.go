@@ -137,6 +137,7 @@ func TestTimesAreEvents(t *testing.T) {
 }
 
 func TestDelayLeavesOutTheFirstCounts(t *testing.T) {
+	t.Parallel()
 	eachCounter(t, func(t *testing.T, count counter) {
 		lines := count(t, "-x, -D 700 -e sched:sched_process_exec", "sh", "-c", "sleep 1.4; /bin/true; /bin/true; :")
 		checkSame(t, []string{"2"}, fieldOf(lines, 0))
@@ -153,6 +154,7 @@ func TestTimeoutEndsTheCommand(t *testing.T) {
 }
 
 func TestIntervalCountLetsTheCommandFinish(t *testing.T) {
+	t.Parallel()
 	eachCounter(t, func(t *testing.T, count counter) {
 		done := filepath.Join(t.TempDir(), "done")
 		lines := count(t, "-x, -I 20 --interval-count 3 -e cs", "sh", "-c", "sleep 1; echo >"+done)

@@ -84,6 +84,7 @@ var refusals = []refusal{
 	},
 	{"record", "--aux-sample", "use -S for the newest part of a hardware trace"},
 	{"record", "--buildid-all --buildid-mmap", "leave it out, since every mapping has its build ID from Linux 5.12 on"},
+	{"record", "-N --no-buildid-cache -B --no-buildid", "leave it out, since no cache of build IDs is filled"},
 	{"record", "--clang-path", "use --clang"},
 	{"record", "--clang-opt", "use --cflags"},
 	{"record", "--debuginfod --vmlinux", "debug files are for reading, as with 'hotbee annotate --vmlinux'"},
@@ -143,7 +144,7 @@ var refusals = []refusal{
 		"leave it out, since hotbee reads code and debug information by itself",
 	},
 	{"report script annotate top", "--demangle-kernel", "pipe the output into c++filt"},
-	{"report annotate top", "--prefix --prefix-strip", "put the sources under the folder of 'hotbee annotate --symfs'"},
+	{"report top", "--prefix --prefix-strip", "use 'hotbee annotate --prefix'"},
 	{"report annotate top", "--ignore-vmlinux", "leave it out, since a kernel's file is used only if it matches"},
 	{"report annotate diff", "-m --modules", "leave it out, since modules are always named"},
 	{"report annotate", "--stdio-color", "colour appears only on a terminal, and not under NO_COLOR"},
@@ -160,7 +161,7 @@ var refusals = []refusal{
 	},
 	{"report top", "--asm-raw --source -M --disassembler-style", "use 'hotbee annotate --asm'"},
 	{"report top", "-w --column-widths", "columns fit their contents, and 'hotbee report -t' separates them for scripts"},
-	{"report top", "--group-sort-idx", "each event has a table of its own in 'hotbee report'"},
+	{"report top", "--group-sort-idx", "'hotbee report --no-group' sorts each event's table by that event"},
 	{"annotate diff", "-D --dump-raw-trace", "use 'hotbee report -D'"},
 	{"annotate diff", "-q --quiet", "messages go to standard error, so add 2>/dev/null"},
 	{"script annotate diff top buildid-list", "-v --verbose", "leave it out, since whatever is missing is always told"},
@@ -174,11 +175,10 @@ var refusals = []refusal{
 	{"report", "-T --threads --pretty", "use --sort pid, or 'hotbee stat --per-thread'"},
 	{"report", "-U --hide-unresolved", "choose the binaries with -d"},
 	{"report", "--disable-order", "leave it out, since -D keeps the order of the file"},
-	{"report", "--full-source-path", "use 'hotbee script -F +srcline', or 'hotbee annotate'"},
+	{"report", "--full-source-path", "use 'hotbee script -F +srcline --full-source-path'"},
 	{"report", "--mem-mode", "use perf for it, or 'hotbee script -F addr,data_src,weight'"},
 	{"report", "--mmaps --tasks", "use 'hotbee script --show-mmap-events --show-task-events'"},
 	{"report", "--ns --samples", "use 'hotbee script --ns' for single samples"},
-	{"report", "--time-quantum", "use --time for each span"},
 	{"report", "--percent-type", "use --percentage, or -n for numbers of samples"},
 	{"report", "--latency --parallelism", "use perf for it, on a recording from 'hotbee record --switch-events'"},
 	{"report", "--show-cpu-utilization", "use --sort dso, which tells the kernel from user code"},
@@ -213,6 +213,7 @@ var refusals = []refusal{
 
 	// annotate.
 	{"annotate", "-P --full-paths", "--json has the whole paths"},
+	{"annotate", "--demangle", "names are always demangled here, and 'hotbee report --no-demangle' shows the symbols"},
 	{"annotate", "--source", "source is always shown, and --asm adds the instructions"},
 	{"annotate", "--tui", "use 'hotbee report' on a terminal, which leads to each function's lines"},
 	{"annotate", "--group", "choose one event at a time with -e"},
@@ -264,18 +265,6 @@ var refusals = []refusal{
 	{
 		"top", "-r --realtime --no-bpf-event --num-thread-synthesize --proc-map-timeout --force",
 		"leave it out, and against lost samples use a larger -m",
-	},
-
-	// Views in other forms.
-	{"record", "-N --no-buildid-cache -B --no-buildid", "leave it out, since no cache of build IDs is filled"},
-	{"report", "-G --inverted", "use -g caller"},
-	{"report", "-H --hierarchy --group --max-stack -v --verbose", "use --sort or --json"},
-	{"report annotate", "--tui --stdio2", "leave it out for the default view"},
-	{"report script annotate", "--demangle", "names are always demangled"},
-	{"script", "--reltime --deltatime --full-source-path -D --dump-raw-trace", "use --json, or 'hotbee report -D'"},
-	{
-		"annotate", "-d --dsos -l --print-line -M --disassembler-style",
-		"name the function with -s, and add --asm for its instructions",
 	},
 
 	// The lists.
