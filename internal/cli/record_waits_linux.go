@@ -23,7 +23,7 @@ func (f *waitFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.request.Beside, "off-cpu", false,
 		"also record for how long each stack waits, as the event offcpu-time; makes cpu-clock the default event")
 	flags.StringVar(&f.threshold, "off-cpu-thresh", "",
-		"sum the waits that are shorter than this `TIME`, in milliseconds or with a unit (default 10ms)")
+		"sum the waits that are shorter than this `TIME`, in milliseconds or with a unit (default 100ms)")
 }
 
 func (f *waitFlags) apply(options *record.Options) (err error) {

@@ -242,6 +242,26 @@ func TestAWaitInPartsCountsOnce(t *testing.T) {
 	}
 }
 
+// The command stops its recorder, and then waits far more often than the ring could hold.
+func TestARecorderThatFallsBehindLosesNoTime(t *testing.T) {
+	const rounds = 50_000
+	program := workload(t)
+	for _, method := range []string{"fp", "dwarf"} {
+		path := filepath.Join(t.TempDir(), "perf.data")
+		script := fmt.Sprintf("kill -STOP $PPID; %s pipe %d; kill -CONT $PPID", program, rounds)
+		recorder := recordCommand(t, path, "-e", "offcpu-time", "--off-cpu-thresh", "0", "--call-graph", method,
+			"--", "sh", "-c", script)
+		perRound, err := strconv.ParseFloat(strings.TrimSpace(testkit.Succeed(t, recorder).Stdout), 64)
+		if err != nil {
+			t.Fatal(err)
+		}
+		waited := samplesOf(t, path).where(func(s sample) bool { return s.Comm == "waits" }).time()
+		if least := 0.95 * perRound * rounds; waited < least {
+			t.Errorf("%s: waited for %v, less than %v", method, time.Duration(waited), time.Duration(least))
+		}
+	}
+}
+
 func TestShortWaitsAreSummedAndPerfReadsThem(t *testing.T) {
 	const rounds = 100_000
 	path := filepath.Join(t.TempDir(), "perf.data")

@@ -119,7 +119,7 @@ func (t *Tracer) Open(take func(*Wait)) error {
 	if now == 0 {
 		now = clock.Now()
 		// One that may yet end as a short wait would be summed whole.
-		shortest = t.options.LongWait + uint64(hookTime)
+		shortest = t.longestSummed() + uint64(hookTime)
 	}
 	return t.eachOpen(func(e entry) {
 		h := e.header()

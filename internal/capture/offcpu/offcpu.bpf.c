@@ -6,6 +6,7 @@
 // A thread is followed if it has an entry in threads. When it leaves the CPU its stack goes there, since no hook runs
 // in its own context when it comes back. A long wait is then sent as it is. Of short waits with one stack, only the
 // first in each epoch is sent, and the others are added to a sum under the key that the first one carried.
+// While the ring is crowded, more is summed, so that a recorder that falls behind loses detail and no time.
 #include <linux/bpf.h>
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_core_read.h>
@@ -34,7 +35,7 @@ struct wait {
 	__u64 until; // 0 while it waits
 	__u64 sent;
 	__u64 cpu_time; // the thread's, when it left
-	__u64 hash;
+	__u64 hash, copy_hash;
 	__u64 key; // of the sum that this wait opens, or 0
 	struct sum carried;
 	__u64 cgroup;
@@ -51,7 +52,8 @@ struct wait {
 const volatile __u32 all_tasks, inherit, command_pid, wants_cgroups;
 const volatile __u32 copy_bytes; // 0 for frame pointers
 const volatile __u32 ip_index, sp_index;
-const volatile __u64 long_wait, wake_at;
+const volatile __u64 long_wait, crowded_long_wait;
+const volatile __u64 wake_at, crowded_at; // bytes in the ring
 
 __u32 enabled, epoch;
 
@@ -93,15 +95,14 @@ static __always_inline __u64 mix_frames(__u64 hash, struct wait *wait)
 	return hash;
 }
 
-// mix_copy tells stacks apart without unwinding them: by the words near the top that point into the executable.
-static __always_inline __u64 mix_copy(__u64 hash, struct task_struct *task, __u64 *registers, __u64 bytes)
+// hash_copy tells stacks apart without unwinding them: by the words near the top that point into the executable.
+static __always_inline __u64 hash_copy(struct task_struct *task, __u64 *registers, __u64 bytes)
 {
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 	__u64 start = BPF_CORE_READ(mm, start_code);
 	__u64 end = BPF_CORE_READ(mm, end_code);
+	__u64 hash = 0;
 
-	hash = mix(hash, registers[ip_index]);
-	hash = mix(hash, registers[sp_index]);
 	for (__u64 i = 0; i < SCANNED_WORDS && 8 * i < copy_bytes && 8 * i < bytes; i++) {
 		__u64 word = registers[REGISTERS + i];
 		// A branch here would give the verifier a path for each word.
@@ -168,7 +169,8 @@ static __always_inline void take_stack(void *ctx, struct task_struct *task, stru
 
 		copy_registers(user, registers);
 		wait->user_bytes = copy_stack(user + REGISTERS, user[sp_index]);
-		hash = mix_copy(hash, task, user, *(volatile __u16 *)&wait->user_bytes);
+		wait->copy_hash = hash_copy(task, user, *(volatile __u16 *)&wait->user_bytes);
+		hash = mix(mix(hash, user[ip_index]), user[sp_index]);
 	} else {
 		wait->user_bytes = take_frames(ctx, user, BPF_F_USER_STACK);
 	}
@@ -207,8 +209,11 @@ static __always_inline int send(struct wait *wait)
 	return 0;
 }
 
-static __always_inline void end_short(struct wait *wait, void *sums, __u64 key)
+static __always_inline void end_short(struct wait *wait, __u32 in_epoch, int is_crowded)
 {
+	void *sums = in_epoch & 1 ? (void *)&odd_sums : (void *)&even_sums;
+	__u64 hash = is_crowded ? wait->hash : wait->hash + wait->copy_hash;
+	__u64 key = mix(hash, in_epoch) << 2 | 2 | (in_epoch & 1);
 	struct sum *sum = bpf_map_lookup_elem(sums, &key);
 	struct sum none = {};
 
@@ -220,7 +225,7 @@ static __always_inline void end_short(struct wait *wait, void *sums, __u64 key)
 		return;
 	}
 	// Copies with one hash may still be of different stacks. Each gets the sum as often as its length deserves.
-	if (copy_bytes && sum->asleep + sum->runnable + wait->until - wait->since >= long_wait) {
+	if (copy_bytes && !is_crowded && sum->asleep + sum->runnable + wait->until - wait->since >= long_wait) {
 		wait->carried = *sum;
 		if (send(wait))
 			*sum = none;
@@ -241,7 +246,7 @@ static __always_inline __u64 end(struct wait *wait, __u64 ran)
 	// The epoch is read first, so that no wait in it is older than its start.
 	__u32 in_epoch = *(volatile __u32 *)&epoch;
 	__u64 now = bpf_ktime_get_ns();
-	__u64 key = mix(wait->hash, in_epoch) << 2 | 2 | (in_epoch & 1);
+	int is_crowded = bpf_ringbuf_query(&waits, BPF_RB_AVAIL_DATA) > crowded_at;
 
 	wait->sent = now;
 	wait->until = now > wait->since + ran ? now - ran : wait->since;
@@ -249,10 +254,10 @@ static __always_inline __u64 end(struct wait *wait, __u64 ran)
 		wait->woken = wait->until;
 	wait->key = 0;
 	wait->carried = (struct sum){};
-	if (wait->found || wait->until - wait->since >= long_wait)
+	if (wait->found || wait->until - wait->since >= (is_crowded ? crowded_long_wait : long_wait))
 		send(wait);
 	else
-		end_short(wait, in_epoch & 1 ? (void *)&odd_sums : (void *)&even_sums, key);
+		end_short(wait, in_epoch, is_crowded);
 	return now;
 }
 

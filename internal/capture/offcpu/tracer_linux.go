@@ -13,6 +13,7 @@ import (
 	"io"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
@@ -39,6 +40,8 @@ type Options struct {
 	Cgroups   bool
 	// LongWait is the nanoseconds from which a wait is not summed with others.
 	LongWait uint64
+	// RingBytes makes the ring larger than usual, if it is more.
+	RingBytes int
 }
 
 // Tracer is the loaded hooks. All of it is held by descriptors, and so ends with this process.
@@ -121,6 +124,7 @@ func (t *Tracer) sizeMaps(spec *ebpf.CollectionSpec) {
 		spareThreads = 8192
 		frameRing    = 4 << 20
 		copyRing     = 16 << 20
+		largestRing  = 1 << 30
 	)
 	size := entrySize(t.options.CopyBytes)
 	present := len(t.options.Tids)
@@ -131,17 +135,23 @@ func (t *Tracer) sizeMaps(spec *ebpf.CollectionSpec) {
 	spec.Maps["threads"].ValueSize = uint32(size)
 	spec.Maps["spare"].ValueSize = uint32(size)
 	spec.Maps["targets"].MaxEntries = uint32(max(len(t.options.Tids), 1))
-	spec.Maps["waits"].MaxEntries = frameRing
+	ring := frameRing
 	if t.options.CopyBytes > 0 {
-		spec.Maps["waits"].MaxEntries = copyRing
+		ring = copyRing
 	}
+	for ring < min(t.options.RingBytes, largestRing) {
+		ring *= 2
+	}
+	spec.Maps["waits"].MaxEntries = uint32(ring)
 }
 
 func (t *Tracer) setConstants(spec *ebpf.CollectionSpec) error {
 	_, namespace, _ := procfs.NestedPidNamespace()
 	err := errors.Join(
 		spec.Variables["long_wait"].Set(t.options.LongWait),
-		spec.Variables["wake_at"].Set(uint64(spec.Maps["waits"].MaxEntries/4)),
+		spec.Variables["crowded_long_wait"].Set(t.longestSummed()),
+		spec.Variables["wake_at"].Set(uint64(spec.Maps["waits"].MaxEntries/8)),
+		spec.Variables["crowded_at"].Set(uint64(spec.Maps["waits"].MaxEntries/4)),
 	)
 	for name, value := range map[string]uint32{
 		"all_tasks":     flag(t.options.AllTasks),
@@ -157,6 +167,9 @@ func (t *Tracer) setConstants(spec *ebpf.CollectionSpec) error {
 	}
 	return err
 }
+
+// longestSummed stands in for LongWait while the ring is crowded.
+func (t *Tracer) longestSummed() uint64 { return max(t.options.LongWait, uint64(900*time.Millisecond)) }
 
 func flag(on bool) uint32 {
 	if on {

@@ -45,7 +45,7 @@ type sum struct{ Asleep, Runnable uint64 }
 type header struct {
 	Since, Woken, Until    uint64
 	Sent, CPUTime          uint64
-	Hash, Key              uint64
+	Hash, CopyHash, Key    uint64
 	Carried                sum
 	Cgroup                 uint64
 	Pid, Tid               int32

@@ -3,6 +3,7 @@ package waiting
 
 import (
 	"errors"
+	"os"
 	"slices"
 	"time"
 
@@ -15,8 +16,8 @@ import (
 	"hotbee/internal/workflow/record"
 )
 
-// DefaultLongWait lets a thread have at most a hundred samples a second of single waits.
-const DefaultLongWait = 10 * time.Millisecond
+// DefaultLongWait lets a thread have at most ten single waits a second.
+const DefaultLongWait = 100 * time.Millisecond
 
 const (
 	// epochLength is for how long short waits are summed. It is just under the pump's longest sleep.
@@ -125,6 +126,7 @@ func (r *recorder) load(p *record.Plan) (err error) {
 		CopyBytes: attr.StackUser,
 		Cgroups:   attr.SampleType&perfdata.SampleCgroup != 0,
 		LongWait:  uint64(r.request.LongWait),
+		RingBytes: p.Options.RingPages * os.Getpagesize() * len(p.CPUs),
 	}
 	if slices.Contains(p.Pids, p.Pid) {
 		options.Tids = nil

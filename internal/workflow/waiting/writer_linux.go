@@ -26,7 +26,7 @@ type writer struct {
 }
 
 func (w *writer) begin(stream *record.Stream) error {
-	if w.stream == nil && !w.event.Attr.Has(perfdata.FlagExcludeKernel) {
+	if w.stream == nil {
 		w.schedulerStart = stream.KernelAddress("__sched_text_start")
 		w.schedulerEnd = stream.KernelAddress("__sched_text_end")
 		w.birthplace = stream.KernelAddress("ret_from_fork")
