@@ -100,7 +100,9 @@ func (f *tableFlags) parse(
 	return options, layout, err
 }
 
-func (f *tableFlags) parseColumns(cmd *cobra.Command, children bool) (keys []report.Key, fields []text.Field, err error) {
+func (f *tableFlags) parseColumns(
+	cmd *cobra.Command, children bool,
+) (keys []report.Key, fields []text.Field, err error) {
 	vocabulary := report.Vocabulary{Events: f.events, IsRaw: f.rawTrace}
 	addKeys := func(more []report.Key) {
 		for _, key := range more {
