@@ -69,7 +69,8 @@ code comes from the recording, or else from vmlinux or the module; its lines nee
 	flags.BoolVar(&f.view.All, "all", false, "do not fold the cold functions and lines of a big program")
 	flags.BoolVar(&f.noInline, "no-inline", false, "show inlined code inside the function that it was compiled into")
 	flags.Bool("stdio", false, "print text, which is also the default")
-	flags.BoolVar(&f.stdio2, "stdio2", false, "show the machine code in its own order, between its lines: --asm --code-order")
+	flags.BoolVar(&f.stdio2, "stdio2", false,
+		"show machine code in its own order, with its lines: --asm --code-order")
 	flags.BoolVarP(&f.view.HotLines, "print-line", "l", false, "first list the lines that have samples, the hottest first")
 	flags.StringSliceVarP(&f.objects, "dsos", "d", nil, "seek the function only in these shared `objects`")
 	flags.StringVarP(&f.syntax, "disassembler-style", "M", "", "show machine code in this x86 `syntax`: att or intel")

@@ -98,14 +98,15 @@ func runningCode(t *testing.T, start string, size uint64) []byte {
 // A guest has no vmlinux, and annotate never reads /proc/kcore: all is from the recording.
 func TestGuestHelperIsAnnotatedFromTheRecording(t *testing.T) {
 	testkit.NeedGuest(t)
-	const helper = "htab_map_update_elem"
+	const helper = "htab_map_update_elem" // what the verifier makes of the call
 	data := record(t, busy(t, "split.o", "split", 15_000)...)
-	annotation := testkit.JSON[kernelAnnotation](t, "annotate", "-i", data, "--json", helper)
+	annotation := testkit.JSON[kernelAnnotation](t, "annotate", "-i", data, "--json", "bpf_map_update_elem")
 	function := annotation.Functions[0]
 	got := annotation.instructions()
 	code := runningCode(t, function.Addr, function.Size)
 
-	self, listed, namedCalls := 0, "", 0
+	self, namedCalls := 0, 0
+	listed := ""
 	for _, each := range got {
 		self += each.Self
 		listed += each.Bytes

@@ -155,7 +155,8 @@ func TestKernelCodeFromVmlinux(t *testing.T) {
 
 	annotateHelper(t, "-i", data, "--vmlinux", k.path, "--prefix", k.dir, "--prefix-strip", "2").want(t,
 		fmt.Sprintf(`1 at /build/linux/k.c:3 %q: xor $0x5a5a,%%edi`, strings.Split(kernelSource, "\n")[2]), "kernel_as_built")
-	if inlined := testkit.RunHotbee(t, "annotate", "-i", data, "-k", k.path, "mix").Stdout; !strings.Contains(inlined, "xor") {
+	inlined := testkit.RunHotbee(t, "annotate", "-i", data, "-k", k.path, "mix").Stdout
+	if !strings.Contains(inlined, "xor") {
 		t.Errorf("an inlined function without text should show its instructions:\n%s", inlined)
 	}
 	wantFailure(t, "has build ID 0202", "annotate", "-i", data, "--vmlinux", other.path, "helper")

@@ -54,8 +54,10 @@ func (r readers) checkRows(t *testing.T, flags, pattern string) {
 		extra = ""
 	}
 	theirs, ours := r.both(t, "report --stdio "+flags, extra)
-	checkSame(t, slices.Sorted(slices.Values(matches(pattern, theirs))), slices.Sorted(slices.Values(matches(pattern, ours))))
+	checkSame(t, sorted(matches(pattern, theirs)), sorted(matches(pattern, ours)))
 }
+
+func sorted(lines []string) []string { return slices.Sorted(slices.Values(lines)) }
 
 const (
 	// workRow is a row of the workload's own functions. A stray sample in the loader may be named otherwise by perf.
@@ -150,13 +152,13 @@ func TestAnnotateHasPerfsForms(t *testing.T) {
 	t.Run("stdio2", func(t *testing.T) {
 		// perf rewrites operands here, so the mnemonics are compared. Its second share is the other event's.
 		theirs, ours := r.both(t, "annotate --stdio2 work::leaf", "")
-		checkSame(t, costs(`^ *([\d.]+) +[\d.]+ +(?:\w+:)? +[↑↓←→]? *(\w+)`, theirs), costs(`([\d.]+)% +\+0x\w+  (\w+)`, ours))
+		checkSame(t, costs(`^ *([\d.]+) +[\d.]+ +(?:\w+:)? +[↑↓←→]? *(\w+)`, theirs),
+			costs(`([\d.]+)% +\+0x\w+  (\w+)`, ours))
 	})
 	t.Run("intel", func(t *testing.T) {
 		theirs, ours := r.both(t, "annotate --stdio -M intel work::leaf", "")
-		inOrder := func(found []string) []string { return slices.Sorted(slices.Values(found)) }
-		checkSame(t, inOrder(costs(`^ *([\d.]+) +[\d.]+ : +\w+: +(j\w+|[^#\n]*)`, theirs)),
-			inOrder(costs(`([\d.]+)% +\+0x\w+  (j\w+|.*)`, ours)))
+		checkSame(t, sorted(costs(`^ *([\d.]+) +[\d.]+ : +\w+: +(j\w+|[^#\n]*)`, theirs)),
+			sorted(costs(`([\d.]+)% +\+0x\w+  (j\w+|.*)`, ours)))
 	})
 	t.Run("lines", func(t *testing.T) {
 		// The loop's two lines have all but a stray sample, which perf may leave out.

@@ -149,12 +149,15 @@ func (a Annotator) annotateBinary(functions []*profile.Function, inlined string)
 		return cmp.Compare(y[0].Total.Period, x[0].Total.Period)
 	})
 	result.Functions = slices.Concat(namesakes...)
+	result.Name = result.Functions[0].Name
 	// One namesake may call another.
 	result.Total = a.BreakdownOf(listed, cost.Detail{}).Weight
 	return result, nil
 }
 
-func (a Annotator) listBinary(result *Result, hosts []*binaryHost, on focus) (listed []*Function, total profile.Weight) {
+func (a Annotator) listBinary(
+	result *Result, hosts []*binaryHost, on focus,
+) (listed []*Function, total profile.Weight) {
 	var functions []*profile.Function
 	var plain []*host
 	hostOf := map[*profile.Function]*host{}

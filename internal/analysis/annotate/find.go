@@ -58,6 +58,9 @@ func (a Annotator) find(wanted place) (*Result, error) {
 	if isIdle && len(functions) == 0 {
 		hosts = a.hostsOf(string(name), profile.KindUser)
 	}
+	if len(loads)+len(functions)+len(hosts) == 0 && !wanted.hasOffset {
+		functions = a.ranAs(string(name))
+	}
 	if len(loads)+len(functions)+len(hosts) == 0 {
 		hosts = a.hostsOf(string(name), profile.KindKernel)
 	}

@@ -32,6 +32,22 @@ func (a Annotator) Callee(call *Call) *profile.Function {
 	return a.costliest(found)
 }
 
+// ranAs returns the kernel functions that the verifier put in the place of a helper, such as those of a kind of map.
+func (a Annotator) ranAs(helper string) []*profile.Function {
+	names := map[string]bool{}
+	for _, entry := range a.Entries {
+		if entry.Charge.Load == nil {
+			continue
+		}
+		if callee := a.Helper(entry); callee.Helper == helper && callee.Kind == profile.KindKernel {
+			names[callee.Name] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(a.Profile.Functions), func(f *profile.Function) bool {
+		return f.Object.Kind != profile.KindKernel || !names[f.Symbol] || !a.isInObjects(f)
+	})
+}
+
 // openKernel says where else the code could come from, if it is missing.
 func (a Annotator) openKernel(f *profile.Function) (*binaries.KernelCode, error) {
 	code, err := a.options.Files.Kernel(f)

@@ -38,9 +38,11 @@ func (a Arch) InIntelSyntax(line *Line) string {
 
 var (
 	remarkStart   = regexp.MustCompile(` +[<#]`)
-	x86PrefixWord = regexp.MustCompile(`^(lock|rep[nz]*|bnd|notrack|(data|addr)(16|32)|[c-gs]s|rex[.WRXB]*|x(acquire|release))$`)
+	x86PrefixWord = regexp.MustCompile(
+		`^(lock|rep[nz]*|bnd|notrack|(data|addr)(16|32)|[c-gs]s|rex[.WRXB]*|x(acquire|release))$`)
 	// memoryOperand has the segment, the displacement, the base, the index, the scale, and a mask or a broadcast.
-	memoryOperand = regexp.MustCompile(`^(?:%([c-gs]s):)?(-?0x[[:xdigit:]]+)?(?:\((?:%(\w+))?(?:,%(\w+),(\d))?\))?(\{.*)?$`)
+	memoryOperand = regexp.MustCompile(
+		`^(?:%([c-gs]s):)?(-?0x[[:xdigit:]]+)?(?:\((?:%(\w+))?(?:,%(\w+),(\d))?\))?(\{.*)?$`)
 	widening      = regexp.MustCompile(`^mov([sz])([bwl])[wlq]$`)
 	stringOp      = regexp.MustCompile(`^(movs|cmps|stos|lods|scas|ins|outs)[bwlq]?$`)
 	shiftOp       = regexp.MustCompile(`^(s[ah][lr]|r[oc][lr])$`)

@@ -33,7 +33,8 @@ type KernelCode struct {
 }
 
 // ErrNoKernelCode is the failure where neither the recording nor a file has a function.
-var ErrNoKernelCode = errors.New("the recording lacks its code, which only a recorder that can read /proc/kcore keeps")
+var ErrNoKernelCode = errors.New(
+	"the recording lacks its code, which 'hotbee record' keeps only where it can read /proc/kcore")
 
 // Function joins what the files have of a function with its recorded code, which may be nil.
 // lookup names the recorded kernel's addresses.

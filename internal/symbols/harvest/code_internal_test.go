@@ -11,7 +11,9 @@ import (
 
 func TestOnlySampledFunctionsKeepTheirCodeAndOnlyOnce(t *testing.T) {
 	// Each calls the function after it, and is then followed by filler and by what is no code.
-	call := map[isa.Arch]string{isa.AMD64: "\xe8\xfb\x00\x00\x00\xc3", isa.ARM64: "\x40\x00\x00\x94\xc0\x03\x5f\xd6"}[isa.Host()]
+	call := map[isa.Arch]string{
+		isa.AMD64: "\xe8\xfb\x00\x00\x00\xc3", isa.ARM64: "\x40\x00\x00\x94\xc0\x03\x5f\xd6",
+	}[isa.Host()]
 	memory := slices.Concat([]byte(call), zeros, []byte("a secret"))
 	lookup := func(addr uint64) (annex.Symbol, bool) {
 		return annex.Symbol{Start: addr &^ 0xff, Size: 0x100, Name: string(rune('a' + addr>>8))}, true
@@ -32,12 +34,12 @@ func TestOnlySampledFunctionsKeepTheirCodeAndOnlyOnce(t *testing.T) {
 	h.KeepKernel(0x500)
 	h.observeKernel(0x10)
 	h.observeKernel(0x20)
-	if got, want := flush(), "fab a:"+call; got != want {
-		t.Errorf("got %q, want %q", got, want)
+	if got := flush(); got != "fab a:"+call {
+		t.Errorf("want three names and the code of a, got %q", got)
 	}
 	h.observeKernel(0x30)
 	h.observeKernel(0x500)
-	if got, want := flush(), "g f:"+call; got != want {
-		t.Errorf("once a function that had only its name has a sample, got %q, want %q", got, want)
+	if got := flush(); got != "g f:"+call {
+		t.Errorf("want the code of f, which had only its name, got %q", got)
 	}
 }

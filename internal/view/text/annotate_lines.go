@@ -34,7 +34,8 @@ func (a *annotationWriter) hotLines() {
 	}
 	fmt.Fprintf(a.out, "\n%s\n", a.style.Dim(fmt.Sprintf("%*s  Line", a.width, "Self")))
 	for _, place := range places {
-		row := fmt.Sprintf("%s  %-*s  %s", a.weight(self[place]), width, name(place), term.Clean(strings.TrimSpace(place.Text)))
+		text := term.Clean(strings.TrimSpace(place.Text))
+		row := fmt.Sprintf("%s  %-*s  %s", a.weight(self[place]), width, name(place), text)
 		fmt.Fprintln(a.out, strings.TrimRight(row, " "))
 	}
 }
