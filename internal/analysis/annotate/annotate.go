@@ -24,6 +24,8 @@ type Options struct {
 	Intel bool
 	// Objects, if there are any, are the only shared objects in which a name is sought.
 	Objects []string
+	// Buckets, if not 0, is the number that the profile has. Costs then have their Series.
+	Buckets int
 }
 
 // Annotator annotates the functions of an account, whose profile must have exact addresses.
@@ -34,6 +36,22 @@ type Annotator struct {
 
 // New does no work yet.
 func New(account *cost.Account, options Options) Annotator { return Annotator{account, options} }
+
+// Breakdown is the account's, with the options' Buckets.
+func (a Annotator) Breakdown(loads []*profile.Load, detail cost.Detail) *cost.Breakdown {
+	return a.Account.Breakdown(loads, a.overTime(detail))
+}
+
+// BreakdownOf is the account's, with the options' Buckets.
+func (a Annotator) BreakdownOf(functions []*profile.Function, detail cost.Detail) *cost.Breakdown {
+	return a.Account.BreakdownOf(functions, a.overTime(detail))
+}
+
+func (a Annotator) overTime(detail cost.Detail) cost.Detail {
+	detail.Slices = a.options.Buckets
+	detail.SliceOf = func(s *profile.Sample) int { return int(s.Bucket) }
+	return detail
+}
 
 // Program annotates all functions of some loads of one program.
 func (a Annotator) Program(loads []*profile.Load) (*Result, error) {

@@ -81,19 +81,22 @@ func (l *listing) addBlock(frame profile.SourceFrame, block *Block) {
 func (l *listing) addCosts(function *cost.Function, asCompiled bool) {
 	l.Cost = function.Sum
 	l.Own = function.Own
+	l.Series = function.TotalSeries
 	for _, from := range function.Lines {
 		line := l.line(from.Source)
 		line.Self = line.Self.Plus(from.Self)
 		line.Total = line.Total.Plus(from.Total.Minus(from.UnderLock))
+		line.Series = line.Series.Plus(from.TotalSeries.Minus(from.UnderLockSeries))
 		line.Deferred = line.Deferred.Plus(from.Deferred)
 		for _, call := range from.Calls {
 			line.Calls = append(line.Calls, Call{
-				Weight: call.Total, Callee: call.Callee, Apart: call.Expanded && asCompiled, Deferred: call.Deferred,
+				Weight: call.Total, Callee: call.Callee, Series: call.TotalSeries,
+				Apart: call.Expanded && asCompiled, Deferred: call.Deferred,
 			})
 		}
 		if from.UnderLock.Count > 0 {
 			l.before[line] = &Line{
-				Cost: Cost{Total: from.UnderLock}, Deferred: from.UnderLock,
+				Cost: Cost{Total: from.UnderLock}, Series: from.UnderLockSeries, Deferred: from.UnderLock,
 				Kind: InterruptsOff, File: line.File, Text: cost.UnderLockName(from.Unlock),
 			}
 		}

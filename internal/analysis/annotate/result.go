@@ -32,6 +32,8 @@ type Function struct {
 	Cost
 	// Own is Self with the helpers that it called.
 	Own profile.Weight
+	// Series, here and in the parts below, is the total in each of the options' Buckets.
+	Series cost.Series
 	// Name is bare, and Label tells the function from its overloads.
 	Name, Label string
 	// Inlined says that the compiler inlined it. It then has no Symbol, Addr or Size.
@@ -77,6 +79,7 @@ const (
 // Line is a line of source with all the code that came from it.
 type Line struct {
 	Cost
+	Series cost.Series
 	Kind   LineKind
 	File   string // "" if unknown
 	Number int    // 0 unless the kind is Source
@@ -93,6 +96,7 @@ type Line struct {
 type Call struct {
 	profile.Weight
 	cost.Callee
+	Series cost.Series
 	// Apart marks a function that the compiler inlined, whose samples are not in this line's Total. They count
 	// at its own lines, which stand in the same listing.
 	Apart    bool
@@ -117,6 +121,7 @@ type Block struct {
 type Native struct {
 	isa.Line
 	Cost
+	Series cost.Series
 	// Offset is from the start of the function that has the symbol.
 	Offset uint64
 }

@@ -30,6 +30,10 @@ func (a Annotator) newSheet(on focus, hosts []*host, breakdown *cost.Breakdown) 
 	for _, h := range hosts {
 		for _, block := range h.Blocks {
 			s.addBlock(h, block)
+			for i := range block.Native {
+				native := &block.Native[i]
+				native.Series = breakdown.SeriesOf[&native.Cost]
+			}
 		}
 	}
 	tree := &breakdown.Written

@@ -11,6 +11,8 @@ type Breakdown struct {
 	// Weight is the samples in the code and in what it called, each counted once.
 	Weight profile.Weight
 	Series Series
+	// SeriesOf has the totals of the places' Sums, if there are Slices.
+	SeriesOf map[*Sum]Series
 	// Written has the functions of the source. One that the compiler inlined is the same function as where it
 	// did not. Compiled has those that have symbols, each with the lines of all that was inlined into it.
 	// The two are alike where inlined calls are not known.
@@ -122,7 +124,8 @@ type site struct {
 }
 
 func (a *Account) newBuilder(detail Detail) *builder {
-	return &builder{Account: a, detail: detail, breakdown: &Breakdown{}, sites: map[profile.LocationID]*site{}}
+	breakdown := &Breakdown{SeriesOf: map[*Sum]Series{}}
+	return &builder{Account: a, detail: detail, breakdown: breakdown, sites: map[profile.LocationID]*site{}}
 }
 
 func (b *builder) finish() *Breakdown {
@@ -262,7 +265,7 @@ func (b *builder) addFrame(frame int, isOwn bool) {
 		r.isDeferred = isDeferred
 		r.callee = b.calleeAt(s, frame)
 		for _, sum := range at.Sums {
-			sum.Add(s, r.isSelf)
+			b.addToSum(sum, r.isSelf)
 		}
 	}
 	if isOwn {
@@ -290,6 +293,7 @@ func (b *builder) addLine(line *Line, at *site, r role) {
 	}
 	if r.isUnlock {
 		line.UnderLock.Add(s)
+		b.addTo(&line.UnderLockSeries)
 		line.Unlock = max(line.Unlock, b.entry.Charge.Unlock.Name)
 	}
 	if r.isDeferred {
@@ -320,6 +324,15 @@ func (b *builder) addPart(part *Part, r role) (first bool) {
 		b.addTo(&part.OwnSeries)
 	}
 	return true
+}
+
+func (b *builder) addToSum(sum *Sum, isSelf bool) {
+	if !sum.Add(b.entry.Sample, isSelf) || b.detail.Slices == 0 {
+		return
+	}
+	series := b.breakdown.SeriesOf[sum]
+	b.addTo(&series)
+	b.breakdown.SeriesOf[sum] = series
 }
 
 func (b *builder) addTo(series *Series) {

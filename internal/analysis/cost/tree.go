@@ -33,6 +33,24 @@ func (sum *Sum) Add(s *profile.Sample, isSelf bool) (first bool) {
 // Series is a weight for each slice of time. It is nil where there are no samples.
 type Series []profile.Weight
 
+// Plus adds two series of one breakdown. It changes neither.
+func (s Series) Plus(other Series) Series { return s.combine(other, profile.Weight.Plus) }
+
+// Minus is what remains of a series without a part of it.
+func (s Series) Minus(part Series) Series { return s.combine(part, profile.Weight.Minus) }
+
+func (s Series) combine(other Series, operation func(a, b profile.Weight) profile.Weight) Series {
+	if other == nil {
+		return s
+	}
+	result := make(Series, len(other))
+	copy(result, s)
+	for i := range result {
+		result[i] = operation(result[i], other[i])
+	}
+	return result
+}
+
 // Part is the cost of a function, a line or a call.
 type Part struct {
 	Sum
@@ -92,8 +110,9 @@ type Line struct {
 	Inlined []profile.InlinedCall
 	Calls   []*Call // the costliest first
 	// UnderLock is the part of Own that was spent before this line, in a region that it ends by calling Unlock.
-	UnderLock profile.Weight
-	Unlock    string
+	UnderLock       profile.Weight
+	UnderLockSeries Series
+	Unlock          string
 	// Deferred is the rest of what was spent with interrupts off, inside what the line called.
 	Deferred profile.Weight
 

@@ -20,16 +20,7 @@ func Attached(w io.Writer, style term.Style, r *runcost.TestRun, all bool) error
 		writeAttachedProgram(&out, style, part)
 		out.WriteString("\n")
 	}
-	input := term.Clean(r.TestRun.Input)
-	switch {
-	case r.CountsDependOnLoad():
-		fmt.Fprintln(&out, style.Wrap(loadDependent+", for "+input+".", ""))
-	case r.IsExact():
-		fmt.Fprintln(&out, style.Wrap("Exact, for "+input+".", ""))
-	default:
-		timing := fmt.Sprintf("Timed on %s, which adds %s to each run.", input, term.Duration(r.Harness))
-		fmt.Fprintln(&out, style.Wrap(strings.TrimSpace(timing+" "+attachedCosts([]runcost.Version{r.Version})), ""))
-	}
+	writeAttachedBasis(&out, style, r)
 	writeBuffers(&out, style, r.Buffers)
 	if r.IsExact() {
 		writeCoverage(&out, style, runcost.CoverageOf(&r.TestRun.Exact), all)
@@ -39,7 +30,29 @@ func Attached(w io.Writer, style term.Style, r *runcost.TestRun, all bool) error
 	return err
 }
 
+func writeAttachedBasis(out *bytes.Buffer, style term.Style, r *runcost.TestRun) {
+	input := term.Clean(r.TestRun.Input)
+	switch {
+	case r.CountsDependOnLoad():
+		fmt.Fprintln(out, style.Wrap(loadDependent+", for "+input+".", ""))
+	case r.IsExact():
+		fmt.Fprintln(out, style.Wrap("Exact, for "+input+".", ""))
+	default:
+		timing := fmt.Sprintf("Timed on %s, which adds %s to each run.", input, term.Duration(r.Harness))
+		fmt.Fprintln(out, style.Wrap(strings.TrimSpace(timing+" "+attachedCosts([]runcost.Version{r.Version})), ""))
+	}
+}
+
 func writeAttachedProgram(out *bytes.Buffer, style term.Style, part *runcost.TestRun) {
+	writeAttachedHead(out, style, part)
+	writeRunFunctions(out, style, part.Program)
+	writeRunLines(out, style, part.Program)
+	if part.IsExact() {
+		writeHelperCalls(out, style, part)
+	}
+}
+
+func writeAttachedHead(out *bytes.Buffer, style term.Style, part *runcost.TestRun) {
 	if part.IsExact() {
 		writeCountHeadline(out, style, part)
 	} else {
@@ -49,11 +62,6 @@ func writeAttachedProgram(out *bytes.Buffer, style term.Style, part *runcost.Tes
 	fmt.Fprintln(out, style.Wrap(term.Plural(attachment.Runs, "run")+" on "+term.Clean(attachment.Hook)+".", ""))
 	if attachment.Decides {
 		writeVerdicts(out, style, part.Verdicts)
-	}
-	writeRunFunctions(out, style, part.Program)
-	writeRunLines(out, style, part.Program)
-	if part.IsExact() {
-		writeHelperCalls(out, style, part)
 	}
 }
 

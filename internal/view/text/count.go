@@ -20,10 +20,7 @@ func Count(w io.Writer, style term.Style, r *runcost.TestRun, all bool) error {
 	// Writing to a buffer cannot fail.
 	var out bytes.Buffer
 	p := r.Program
-	writeCountHeadline(&out, style, r)
-	fmt.Fprintln(&out, style.Wrap(fmt.Sprintf("Exact, for %s on %s, from the maps as given.",
-		term.Plural(p.Runs, "run"), term.Clean(r.TestRun.Input)), ""))
-	writeVerdicts(&out, style, r.Verdicts)
+	writeCountHead(&out, style, r)
 	writeRunFunctions(&out, style, p)
 	writeRunLines(&out, style, p)
 	writeHelperCalls(&out, style, r)
@@ -31,6 +28,13 @@ func Count(w io.Writer, style term.Style, r *runcost.TestRun, all bool) error {
 	_ = Notes(&out, style, "Note", r.Notes)
 	_, err := out.WriteTo(w)
 	return err
+}
+
+func writeCountHead(out *bytes.Buffer, style term.Style, r *runcost.TestRun) {
+	writeCountHeadline(out, style, r)
+	fmt.Fprintln(out, style.Wrap(fmt.Sprintf("Exact, for %s on %s, from the maps as given.",
+		term.Plural(r.Program.Runs, "run"), term.Clean(r.TestRun.Input)), ""))
+	writeVerdicts(out, style, r.Verdicts)
 }
 
 func countPerRun(p *runcost.Program, count uint64) string {

@@ -142,6 +142,7 @@ func Calls(line *annotate.Line) []annotate.Call {
 			continue
 		}
 		calls[at].Weight = calls[at].Plus(call.Weight)
+		calls[at].Series = calls[at].Series.Plus(call.Series)
 		calls[at].Deferred = calls[at].Deferred.Plus(call.Deferred)
 	}
 	slices.SortStableFunc(calls, func(x, y annotate.Call) int { return cmp.Compare(y.Period, x.Period) })

@@ -29,18 +29,23 @@ func Run(w io.Writer, style term.Style, r *runcost.TestRun) error {
 	// Writing to a buffer cannot fail.
 	var out bytes.Buffer
 	p := r.Program
-	writeRunHeadline(&out, style, p)
-	fmt.Fprintln(&out, style.Wrap(fmt.Sprintf("%s on %s. The harness takes another %s per run.",
-		term.Plural(p.Runs, "run"), term.Clean(r.TestRun.Input), term.Duration(r.Harness)), ""))
-
-	writeVerdicts(&out, style, r.Verdicts)
-	writeBuffers(&out, style, r.Buffers)
+	writeRunHead(&out, style, r)
 	writeRunFunctions(&out, style, p)
 	writeRunLines(&out, style, p)
 	writeFirstPass(&out, style, r)
 	_ = Notes(&out, style, "Note", r.Notes)
 	_, err := w.Write(out.Bytes())
 	return err
+}
+
+func writeRunHead(out *bytes.Buffer, style term.Style, r *runcost.TestRun) {
+	p := r.Program
+	writeRunHeadline(out, style, p)
+	fmt.Fprintln(out, style.Wrap(fmt.Sprintf("%s on %s. The harness takes another %s per run.",
+		term.Plural(p.Runs, "run"), term.Clean(r.TestRun.Input), term.Duration(r.Harness)), ""))
+
+	writeVerdicts(out, style, r.Verdicts)
+	writeBuffers(out, style, r.Buffers)
 }
 
 func writeRunHeadline(out *bytes.Buffer, style term.Style, p *runcost.Program) {

@@ -89,22 +89,26 @@ func writeVerifiedPrograms(out *bytes.Buffer, style term.Style, v *loadcost.Vers
 	_ = table.Write(out, style)
 }
 
-func writeVerifiedProgram(out *bytes.Buffer, style term.Style, p *loadcost.Program, all bool) {
+func writeVerifiedHead(out *bytes.Buffer, style term.Style, p *loadcost.Program, all bool) {
 	if p.Verdict == annex.Rejected {
 		headline := p.Name + " is rejected" + sentence.RejectedWhere(p.VerifiedProgram)
 		fmt.Fprintln(out, "\n"+style.Bold(style.Wrap(term.Clean(headline), "  ")))
 		writeRejection(out, style, p.VerifiedProgram, all)
-		if !verifierlog.IsAboutEffort(p.Reason) {
-			return
-		}
-	} else {
-		headline := fmt.Sprintf("%s: %s to %s", p.Name,
-			term.Plural(p.Processed, "visit"), term.Plural(p.Instructions, "instruction"))
-		if p.Dead > 0 {
-			headline += ", of which " + term.Count(p.Dead) + " were removed as dead"
-		}
-		fmt.Fprintln(out, "\n"+style.Bold(term.Clean(headline)))
-		writeCauses(out, style, p.VerifiedProgram, all)
+		return
+	}
+	headline := fmt.Sprintf("%s: %s to %s", p.Name,
+		term.Plural(p.Processed, "visit"), term.Plural(p.Instructions, "instruction"))
+	if p.Dead > 0 {
+		headline += ", of which " + term.Count(p.Dead) + " were removed as dead"
+	}
+	fmt.Fprintln(out, "\n"+style.Bold(term.Clean(headline)))
+	writeCauses(out, style, p.VerifiedProgram, all)
+}
+
+func writeVerifiedProgram(out *bytes.Buffer, style term.Style, p *loadcost.Program, all bool) {
+	writeVerifiedHead(out, style, p, all)
+	if p.Verdict == annex.Rejected && !verifierlog.IsAboutEffort(p.Reason) {
+		return
 	}
 	writeVisitedFunctions(out, style, p, all)
 	writeVisitedLines(out, style, p, all)

@@ -1,0 +1,126 @@
+package text
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"hotbee/internal/analysis/diff"
+	"hotbee/internal/analysis/loadcost"
+	"hotbee/internal/analysis/runcost"
+	"hotbee/internal/format/annex"
+	"hotbee/internal/profile"
+	"hotbee/internal/view/term"
+)
+
+// What a page shows of a command's result is written by the code that prints it, so the two cannot differ.
+
+// Panel is a part of a printed result, in clean text: a sentence, and the lines under it.
+type Panel struct {
+	Headline string
+	Lines    []string
+}
+
+// panels gathers what some write functions print. Their first line is the headline.
+type panels []Panel
+
+func (list *panels) add(write func(out *bytes.Buffer, style term.Style)) {
+	var out bytes.Buffer
+	write(&out, term.Style{})
+	lines := strings.Split(strings.Trim(out.String(), "\n"), "\n")
+	if lines[0] == "" {
+		return
+	}
+	panel := Panel{Headline: lines[0]}
+	for _, line := range lines[1:] {
+		if line != "" || len(panel.Lines) > 0 {
+			panel.Lines = append(panel.Lines, line)
+		}
+	}
+	*list = append(*list, panel)
+}
+
+// RunPanels are a test run's result, without its functions and lines.
+func RunPanels(r *runcost.TestRun) []Panel {
+	var list panels
+	parts := r.Attached
+	if !r.IsAttached() {
+		parts = []*runcost.TestRun{r}
+	}
+	for _, part := range parts {
+		list.add(func(out *bytes.Buffer, style term.Style) { writeRunSummary(out, style, r, part) })
+	}
+	if r.IsAttached() {
+		list.add(func(out *bytes.Buffer, style term.Style) {
+			writeAttachedBasis(out, style, r)
+			writeBuffers(out, style, r.Buffers)
+		})
+	}
+	list.add(func(out *bytes.Buffer, style term.Style) { writeFirstPass(out, style, r) })
+	if r.IsExact() {
+		coverage := runcost.CoverageOf(&r.TestRun.Exact)
+		list.add(func(out *bytes.Buffer, style term.Style) { writeCoverage(out, style, coverage, true) })
+	}
+	return list
+}
+
+func writeRunSummary(out *bytes.Buffer, style term.Style, whole, part *runcost.TestRun) {
+	switch {
+	case whole.IsAttached():
+		writeAttachedHead(out, style, part)
+	case whole.IsExact():
+		writeCountHead(out, style, part)
+	default:
+		writeRunHead(out, style, part)
+	}
+	if part.IsExact() {
+		writeHelperCalls(out, style, part)
+	}
+}
+
+// VerifyPanels are what loading an object costs, without its functions and lines.
+func VerifyPanels(v *loadcost.Version) []Panel {
+	var list panels
+	list.add(func(out *bytes.Buffer, style term.Style) {
+		fmt.Fprintln(out, term.Clean(v.Name+" on Linux "+v.Kernel))
+		writeVerifiedPrograms(out, style, v)
+	})
+	for _, p := range v.Programs {
+		if p.Verdict == annex.Rejected || len(p.Causes) > 0 {
+			list.add(func(out *bytes.Buffer, style term.Style) { writeVerifiedHead(out, style, p, false) })
+		}
+	}
+	list.add(func(out *bytes.Buffer, style term.Style) { writeMapMemory(out, style, v, true) })
+	return list
+}
+
+// DiffPanels are the verdicts on a program in a later version.
+func DiffPanels(r *diff.Result, p *diff.Program, version int) (list []Panel) {
+	for _, told := range diffHeadlines(r, p, version) {
+		list = append(list, Panel{term.Clean(told.text), told.details})
+	}
+	return list
+}
+
+// DiffBasis says how a comparison was made.
+func DiffBasis(r *diff.Result) string { return diffLegend(r) }
+
+// VersionNames head the versions' columns.
+func VersionNames(r *diff.Result) []string { return shortNames(r) }
+
+// PerWhat says what a program's costs are for, such as "per run".
+func PerWhat(p *diff.Program) string { return perWhat(p) }
+
+// Amount spells a cost in a comparison's unit.
+func Amount(value float64, unit string) string { return amount(value, unit) }
+
+// ChangeCells are a row's change in a later version, its interval and the verdict.
+func ChangeCells(row *diff.Row, version int, unit string) (change, interval, verdict string) {
+	return changeCells(row, version, unit)
+}
+
+// FunctionLabel is a compared function's name, and what became of its inlining.
+func FunctionLabel(f *diff.Function) string { return f.Name + inliningChange(f) }
+
+// CostPerRun spells what a part of a program costs in one run.
+func CostPerRun(p *runcost.Program, part profile.Weight) string { return costOf(p, part) }
