@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"hotbee/internal/base/spelling"
+	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
 )
 
@@ -101,7 +102,7 @@ func (v Vocabulary) Defaults() []Key {
 // Parse reads a key, or [EVENT.]FIELD[/raw]. EVENT is a part of an event's name, or %N for the Nth.
 // The field * gives several keys.
 func (v Vocabulary) Parse(name string) ([]Key, error) {
-	if key, ok := keyNamed(name); ok {
+	if key, ok := keyNamed(name); ok && !v.yieldsToField(key) {
 		return []Key{key}, nil
 	}
 	field := splitField(name)
@@ -121,6 +122,14 @@ func (v Vocabulary) Parse(name string) ([]Key, error) {
 		return nil, &UnknownKeyError{name, v.hint(field)}
 	}
 	return keys, nil
+}
+
+// yieldsToField lets the many tracepoints with a field named state keep perf's meaning of that key,
+// where there are no waits for hotbee's own to tell apart.
+func (v Vocabulary) yieldsToField(key Key) bool {
+	const state = "state"
+	isWaits := func(e profile.Event) bool { return e.Name == perfdata.OffCPUEvent }
+	return key == state && slices.Contains(v.fieldNames(""), state) && !slices.ContainsFunc(v.Events, isWaits)
 }
 
 func (v Vocabulary) keysOf(field profile.Field) (keys []Key) {

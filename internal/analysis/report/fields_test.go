@@ -104,3 +104,10 @@ func TestNamesOfFields(t *testing.T) {
 		t.Errorf("a mix of events goes by %v", got)
 	}
 }
+
+func TestStateIsAKeyBesideWaits(t *testing.T) {
+	events := []profile.Event{{Name: "power:cpu_idle", HasOutput: true, Fields: []string{"state"}}, {Name: "offcpu-time"}}
+	if keys, _ := (report.Vocabulary{Events: events}).Parse("state"); !slices.Equal(keys, []report.Key{"state"}) {
+		t.Errorf("got %v", keys)
+	}
+}
