@@ -25,9 +25,11 @@ func (f *eventFlags) register(cmd *cobra.Command, verb, otherwise string) {
 		"only the time in these `states`: running, sleeping, uninterruptible, runnable")
 }
 
+func (f *eventFlags) isGiven() bool { return f.name != "" || len(f.states) > 0 }
+
 // apply leaves a profile alone unless something was chosen.
 func (f *eventFlags) apply(p *profile.Profile) (*profile.Profile, error) {
-	if f.name == "" && len(f.states) == 0 {
+	if !f.isGiven() {
 		return p, nil
 	}
 	var states []profile.State

@@ -93,6 +93,9 @@ func (f *reportFlags) run(a *app, cmd *cobra.Command, args []string) error {
 		if err := f.input.checkIsOne("--" + flag); err != nil {
 			return err
 		}
+		if flag != "header" && f.event.isGiven() {
+			return usageError(errors.New("--" + flag + " is about the whole file; leave out -e and --state"))
+		}
 	}
 	set, err := f.input.open(a, &f.selection)
 	if err != nil && unknownKey != nil {
@@ -254,7 +257,7 @@ func printAccount(a *app, style term.Style, account *cost.Account) error {
 		return text.WaitsOverview(a.stdout, style, account)
 	}
 	elsewhere := report.ByOutput(account.Profile, account.Event, account.Filter())
-	if elsewhere == nil && account.InPrograms.Count == 0 {
+	if elsewhere == nil && !report.HasPrograms(account) {
 		options := report.Options{Keys: []report.Key{report.DSO, report.Symbol}, Filter: account.Filter()}
 		elsewhere = new(report.TableOf(account.Profile, account.Event, options))
 	}

@@ -105,6 +105,9 @@ func StateOf(event *perfdata.Event, sample *perfdata.Sample) State {
 	return Waiting
 }
 
+// IsWaitHook reports whether a program's name is that of one of hotbee's hooks on the scheduler.
+func IsWaitHook(program string) bool { return strings.HasPrefix(program, "hotbee_waits_") }
+
 var errNoWaits = errors.New("the recording has no waits; record with --off-cpu")
 
 // wallEvent joins the waits with the first clock. Its sums are left 0.

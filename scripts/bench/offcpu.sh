@@ -6,23 +6,30 @@ cd "$(dirname "$0")/../.."
 scripts/setup.sh test kernels
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-gcc -O2 -static cmd/hotbee/waits/testdata/waits.c -o "$work/waits"
+kernel=${KERNEL:-6.12-arm64}
+machine=aarch64
+[[ $kernel = *arm64 ]] || machine=x86_64
+$machine-linux-gnu-gcc -O2 -static cmd/hotbee/waits/testdata/waits.c -o "$work/waits"
+peer=$(go run ./scripts/bench/unpack libbpf-tools "${kernel##*-}")
+cp "$peer/usr/sbin/offcputime" "$work"
+find "$peer" -path "*/$machine-linux-gnu/*" \( -name 'ld-linux-*' -o -name libc.so.6 -o -name libelf.so.1 \
+	-o -name libz.so.1 -o -name libzstd.so.1 \) -exec cp -L {} "$work" \;
 
 cat >"$work/guest.sh" <<'END'
-game="/in/waits pipe 10000"
+game="/in/waits pipe 50000"
 echo "alone $($game)"
 echo "record $(hotbee record -q -- $game)"
 echo "both $(hotbee record -q --off-cpu --fail-on-loss -- $game)"
 echo "waits $(hotbee record -q -e offcpu-time --fail-on-loss -- $game)"
-offcputime >/tmp/stacks 2>&1 &
+/in/ld-linux-* --library-path /in /in/offcputime >/tmp/stacks 2>&1 &
 sleep 3
 echo "offcputime $($game)"
 kill -INT $!
 wait
-grep -q pipe_read /tmp/stacks && echo "traced 1"
+grep -q pipe_read /tmp/stacks && echo "traced 1" || head /tmp/stacks
 END
-go run ./scripts/guest run -k "${KERNEL:-6.12-$(go env GOARCH)}" --pmu --tool offcputime \
-	--in "$work/waits,$work/guest.sh" 'sh /in/guest.sh' | tr -d '\r' >"$work/results"
+files=$(printf '%s,' "$work"/*)
+go run ./scripts/guest run -k "$kernel" --pmu --in "${files%,}" 'sh /in/guest.sh' | tr -d '\r' >"$work/results"
 
 awk '
 	function target(what, added) {
@@ -31,6 +38,7 @@ awk '
 		missed += ratio > 1
 	}
 	NF == 2 { round[$1] = $2 }
+	NF != 2 && !/reboot/ { print }
 	END {
 		if (!round["alone"] || !round["record"] || !round["both"] || !round["waits"] || !round["traced"]) {
 			print "the guest did not measure everything"

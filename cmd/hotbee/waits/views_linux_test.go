@@ -34,13 +34,18 @@ func statesInReport(t *testing.T, args ...string) byState {
 	return states
 }
 
+func export(t *testing.T, format string, args []string) string {
+	t.Helper()
+	return testkit.RunHotbee(t, append([]string{"export", "--format", format}, args...)...).Stdout
+}
+
 func statesInFolded(t *testing.T, args ...string) byState {
 	t.Helper()
 	tips := map[string]string{
 		"[sleeping]": "sleeping", "[uninterruptible]": "uninterruptible", "[waiting for a CPU]": "runnable",
 	}
 	states := byState{}
-	for line := range strings.Lines(testkit.RunHotbee(t, append([]string{"export", "--format", "folded"}, args...)...).Stdout) {
+	for line := range strings.Lines(export(t, "folded", args)) {
 		space := strings.LastIndexByte(line, ' ')
 		state, isWait := tips[line[strings.LastIndexByte(line, ';')+1:space]]
 		if !isWait {
@@ -54,7 +59,7 @@ func statesInFolded(t *testing.T, args ...string) byState {
 
 func statesInPprof(t *testing.T, args ...string) byState {
 	t.Helper()
-	p, err := pprof.ParseData([]byte(testkit.RunHotbee(t, append([]string{"export", "--format", "pprof"}, args...)...).Stdout))
+	p, err := pprof.ParseData([]byte(export(t, "pprof", args)))
 	if err != nil || p.SampleType[1].Unit != "nanoseconds" {
 		t.Fatalf("%v, in %v", err, p)
 	}
@@ -108,11 +113,14 @@ func TestViewsAgreeOnWaits(t *testing.T) {
 func TestDiffComparesWaits(t *testing.T) {
 	testkit.NeedRoot(t)
 	folder := t.TempDir()
-	brief, long, plain := filepath.Join(folder, "brief"), filepath.Join(folder, "long"), filepath.Join(folder, "plain")
+	brief := filepath.Join(folder, "brief")
+	long := filepath.Join(folder, "long")
+	plain := filepath.Join(folder, "plain")
 	testkit.Succeed(t, recordCommand(t, brief, "--off-cpu", "--", "sleep", "0.01"))
 	testkit.Succeed(t, recordCommand(t, long, "-e", "offcpu-time", "--", "sleep", "0.8"))
 	testkit.Succeed(t, recordCommand(t, plain, "--", "true"))
-	expectOutput(t, testkit.RunHotbee(t, "diff", brief, long, "--state", "sleeping").Stdout, `^all code: slower in \S*long, `)
+	comparison := testkit.RunHotbee(t, "diff", brief, long, "--state", "sleeping")
+	expectOutput(t, comparison.Stdout, `^all code: slower in \S*long, `)
 
 	for args, complaint := range map[string]string{
 		"diff -e offcpu-time " + brief + " " + plain:       "plain: the recording has no waits; record with --off-cpu",

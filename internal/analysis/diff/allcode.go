@@ -5,13 +5,15 @@ import (
 
 	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/runcost"
+	"hotbee/internal/profile"
 )
 
 // LacksPrograms reports whether a recording has no BPF program at work, or is measured by its waits,
 // so that only all code can be compared.
 func LacksPrograms(versions []runcost.Version) bool {
 	isDriven := func(v runcost.Version) bool { return v.TestRun != nil || isCommand(v) }
-	hasNone := func(v runcost.Version) bool { return len(v.Subjects()) == 0 || v.Event.HasWaits() }
+	isUsers := func(s *runcost.Subject) bool { return !profile.IsWaitHook(s.Name) }
+	hasNone := func(v runcost.Version) bool { return !slices.ContainsFunc(v.Subjects(), isUsers) || v.Event.HasWaits() }
 	return !slices.ContainsFunc(versions, isDriven) && slices.ContainsFunc(versions, hasNone)
 }
 

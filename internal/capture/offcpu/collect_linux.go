@@ -50,7 +50,7 @@ func (t *Tracer) Start() error {
 }
 
 func (t *Tracer) findPresent() error {
-	iterator, err := link.AttachIter(link.IterOptions{Program: t.loaded.Programs["hotbee_present"]})
+	iterator, err := link.AttachIter(link.IterOptions{Program: t.loaded.Programs["hotbee_waits_present"]})
 	if err != nil {
 		return err
 	}

@@ -269,7 +269,7 @@ static __always_inline void end_overdue(struct wait *wait, struct task_struct *t
 }
 
 SEC("raw_tp/sched_switch")
-int hotbee_off_cpu(struct bpf_raw_tracepoint_args *ctx)
+int hotbee_waits_switch(struct bpf_raw_tracepoint_args *ctx)
 {
 	struct task_struct *prev = (void *)ctx->args[1], *next = (void *)ctx->args[2];
 	struct wait *entering, *leaving;
@@ -292,7 +292,7 @@ int hotbee_off_cpu(struct bpf_raw_tracepoint_args *ctx)
 }
 
 SEC("raw_tp/sched_wakeup")
-int hotbee_woken(struct bpf_raw_tracepoint_args *ctx)
+int hotbee_waits_woken(struct bpf_raw_tracepoint_args *ctx)
 {
 	__u64 task = ctx->args[0];
 	struct wait *wait = bpf_map_lookup_elem(&threads, &task);
@@ -331,7 +331,7 @@ static __always_inline struct wait *follow(struct task_struct *task, __u32 tid, 
 
 // A new thread starts by waiting for a CPU, with no stack yet.
 SEC("raw_tp/sched_wakeup_new")
-int hotbee_born(struct bpf_raw_tracepoint_args *ctx)
+int hotbee_waits_born(struct bpf_raw_tracepoint_args *ctx)
 {
 	struct task_struct *task = (void *)ctx->args[0];
 	__u64 parent = bpf_get_current_task();
@@ -349,7 +349,7 @@ int hotbee_born(struct bpf_raw_tracepoint_args *ctx)
 
 // A command counts from its exec. Any thread that execs takes its process's ID.
 SEC("raw_tp/sched_process_exec")
-int hotbee_execed(struct bpf_raw_tracepoint_args *ctx)
+int hotbee_waits_execed(struct bpf_raw_tracepoint_args *ctx)
 {
 	struct task_struct *task = (void *)ctx->args[0];
 	struct wait *wait = bpf_map_lookup_elem(&threads, &task);
@@ -362,7 +362,7 @@ int hotbee_execed(struct bpf_raw_tracepoint_args *ctx)
 }
 
 SEC("raw_tp/sched_process_exit")
-int hotbee_exited(struct bpf_raw_tracepoint_args *ctx)
+int hotbee_waits_exited(struct bpf_raw_tracepoint_args *ctx)
 {
 	struct task_struct *task = (void *)ctx->args[0];
 	struct wait *wait = bpf_map_lookup_elem(&threads, &task);
@@ -382,7 +382,7 @@ static __always_inline int is_target(struct task_struct *task, __u32 tid)
 
 // Finds the threads that are there at the start, and where each of them waits.
 SEC("iter/task")
-int hotbee_present(struct bpf_iter__task *ctx)
+int hotbee_waits_present(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 	struct wait *wait, *found = spare_wait(SCRATCH);

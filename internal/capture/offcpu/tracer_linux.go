@@ -106,7 +106,8 @@ func (t *Tracer) load() error {
 		return err
 	}
 	// Exits are hooked first, so that no entry outlives its task.
-	for _, name := range []string{"hotbee_exited", "hotbee_born", "hotbee_execed", "hotbee_woken", "hotbee_off_cpu"} {
+	for _, moment := range []string{"exited", "born", "execed", "woken", "switch"} {
+		name := "hotbee_waits_" + moment
 		options := link.RawTracepointOptions{Name: spec.Programs[name].AttachTo, Program: t.loaded.Programs[name]}
 		hook, err := link.AttachRawTracepoint(options)
 		if err != nil {
