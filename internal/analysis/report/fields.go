@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"hotbee/internal/base/spelling"
-	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
 )
 
@@ -128,7 +127,7 @@ func (v Vocabulary) Parse(name string) ([]Key, error) {
 // where there are no waits for hotbee's own to tell apart.
 func (v Vocabulary) yieldsToField(key Key) bool {
 	const state = "state"
-	isWaits := func(e profile.Event) bool { return e.Name == perfdata.OffCPUEvent }
+	isWaits := func(e profile.Event) bool { return e.HasWaits() }
 	return key == state && slices.Contains(v.fieldNames(""), state) && !slices.ContainsFunc(v.Events, isWaits)
 }
 

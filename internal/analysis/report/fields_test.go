@@ -106,7 +106,7 @@ func TestNamesOfFields(t *testing.T) {
 }
 
 func TestStateIsAKeyBesideWaits(t *testing.T) {
-	events := []profile.Event{{Name: "power:cpu_idle", HasOutput: true, Fields: []string{"state"}}, {Name: "offcpu-time"}}
+	events := []profile.Event{{Name: "power:cpu_idle", HasOutput: true, Fields: []string{"state"}}, {Elapsed: profile.OffCPU}}
 	if keys, _ := (report.Vocabulary{Events: events}).Parse("state"); !slices.Equal(keys, []report.Key{"state"}) {
 		t.Errorf("got %v", keys)
 	}
