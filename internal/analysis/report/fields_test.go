@@ -106,7 +106,8 @@ func TestNamesOfFields(t *testing.T) {
 }
 
 func TestStateIsAKeyBesideWaits(t *testing.T) {
-	events := []profile.Event{{Name: "power:cpu_idle", HasOutput: true, Fields: []string{"state"}}, {Elapsed: profile.OffCPU}}
+	idle := profile.Event{Name: "power:cpu_idle", HasOutput: true, Fields: []string{"state"}}
+	events := []profile.Event{idle, {Elapsed: profile.OffCPU}}
 	if keys, _ := (report.Vocabulary{Events: events}).Parse("state"); !slices.Equal(keys, []report.Key{"state"}) {
 		t.Errorf("got %v", keys)
 	}
