@@ -73,7 +73,7 @@ var exportFormats = []exportFormat{htmlFormat, {
 		_, err = w.Write(data)
 		return err
 	},
-}}
+}, trimmedFormat}
 
 type exportFlags struct {
 	input          inputFlags
@@ -90,10 +90,11 @@ func newExportCommand(a *app) *cobra.Command {
 		Short: "Write a recording as an HTML report, or for other tools",
 		Example: `  hotbee export -o profile.html             one page that works offline
   hotbee export -o profile.pb.gz            for go tool pprof
+  hotbee export -o shared.data              the recording, without the BPF programs that have no samples
   hotbee export --format folded | flamegraph.pl > flame.svg`,
 		Long: "The format follows --format, or else the file's extension:\n" + describeFormats(),
 		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return f.run(a) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(a, cmd) },
 	}
 	f.input.register(cmd)
 	f.selection.register(cmd)
@@ -145,10 +146,13 @@ func (f *exportFlags) chooseFormat(a *app) (exportFormat, error) {
 	return exportFormats[at], nil
 }
 
-func (f *exportFlags) run(a *app) error {
+func (f *exportFlags) run(a *app, cmd *cobra.Command) error {
 	format, err := f.chooseFormat(a)
 	if err != nil {
 		return usageError(err)
+	}
+	if format.name == trimmedFormat.name {
+		return f.exportTrimmed(a, cmd)
 	}
 	set, err := f.input.open(a, &f.selection)
 	if err != nil {
