@@ -227,6 +227,8 @@ func (f *reportFlags) printTables(
 	err = text.Report(a.stdout, term.StyleOf(a.stdout), layout, p, tables)
 	if query.Stacks && !layout.Quiet && report.ConcernsBPF(p) {
 		a.advise(report.Advice(cost.New(p, p.MainEvent(), options.Filter)))
+	} else if !layout.Quiet {
+		a.advise(report.Hints(p, p.MainEvent()))
 	}
 	a.warn(p.Warnings)
 	return err

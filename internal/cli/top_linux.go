@@ -165,9 +165,11 @@ func tellNews(a *app, interval *activity.Interval, told []profile.Notice) []prof
 			return slices.ContainsFunc(told, notice.Repeats)
 		})
 	}
-	// The remedy for unnamed inlined calls is --object, which top does not have.
-	needsObject := func(notice profile.Notice) bool { return notice.Kind == profile.NoInlinedCalls }
-	advice := slices.DeleteFunc(report.Advice(interval.Account), needsObject)
+	// The remedies for these are --object and --call-graph, which top does not have.
+	needsFlag := func(notice profile.Notice) bool {
+		return notice.Kind == profile.NoInlinedCalls || notice.Kind == profile.NoFramePointers
+	}
+	advice := slices.DeleteFunc(report.Advice(interval.Account), needsFlag)
 	warnings := interval.Account.Profile.Warnings
 	a.advise(news(advice))
 	a.warn(news(warnings))

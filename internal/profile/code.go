@@ -44,6 +44,8 @@ func (s SourceLine) String() string {
 type InlinedCall struct {
 	Name   string
 	Caller SourceLine
+	// StartLine is where the function is declared, or 0 if that is unknown.
+	StartLine int
 }
 
 // Function is a symbol. An address that has none is a function of its own, named by that address.
@@ -59,6 +61,8 @@ type Function struct {
 	Object    *Object // never nil
 	// Start and Size are in the terms of Location.Addr.
 	Start, Size uint64
+	// StartLine is where a Go function is declared, if lines were asked for. Otherwise it is 0.
+	StartLine int
 
 	// Load is set for a function of a BPF program, and Subprogram is its index in Load.Code.Funcs.
 	Load       *Load
@@ -90,6 +94,8 @@ type Object struct {
 	Kind    Kind
 	// File tells apart the user binaries of one recording, which may share a path and have no build ID.
 	File int
+	// IsGenerated marks the code that a process made at run time.
+	IsGenerated bool
 }
 
 // Kind says whose code something is.

@@ -22,6 +22,8 @@ type Event struct {
 	Maskable bool
 	// HasStacks says that samples were recorded with their callers.
 	HasStacks bool
+	// ByFramePointers says that the profile has those in user code, and that they were found that way.
+	ByFramePointers bool
 	// NoKernel says that the event left out kernel mode, and so all BPF code.
 	NoKernel bool
 	// Traced says that the samples were made from a hardware trace.

@@ -8,6 +8,9 @@ const (
 	RateLimited   NoticeKind = "rate_limited"   // Event, Count: the rate in Hz
 )
 
+// BinariesNotCached has a Cause. It too is only told.
+const BinariesNotCached NoticeKind = "binaries_not_cached"
+
 // What an old kernel cannot do. Each has Names: the attribute, then the first release that has it.
 const (
 	KernelLacksLostCount NoticeKind = "kernel_lacks_lost_count"

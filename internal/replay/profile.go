@@ -259,6 +259,9 @@ func (b *builder) finish() (*profile.Profile, error) {
 	b.locations.Fill(p)
 	p.Samples = b.sums.samples()
 	p.Events = append(r.Events(), traceEvents...)
+	for i := range p.Events {
+		p.Events[i].ByFramePointers = p.Events[i].ByFramePointers && b.query.Stacks
+	}
 	for i := range p.Samples {
 		s := &p.Samples[i]
 		p.Events[s.Event].Samples += s.Count
@@ -303,7 +306,8 @@ func (r *Recording) describeEvent(event *perfdata.Event) profile.Event {
 	return profile.Event{
 		Name: event.Name, IsTime: attr.IsClock(), Maskable: attr.IsClock() || maskableCounter,
 		HasStacks: attr.SampleType&perfdata.SampleCallchain != 0, NoKernel: attr.Has(perfdata.FlagExcludeKernel),
-		Dummy: attr.IsDummy() || r.isTraced(attr), Elapsed: r.elapsedIn(event),
+		ByFramePointers: attr.SampleType&perfdata.SampleCallchain != 0 && !attr.Has(perfdata.FlagExcludeCallchainUser),
+		Dummy:           attr.IsDummy() || r.isTraced(attr), Elapsed: r.elapsedIn(event),
 	}
 }
 

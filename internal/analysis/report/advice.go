@@ -24,7 +24,8 @@ func Advice(a *cost.Account) []profile.Notice {
 	sampled := slices.DeleteFunc(slices.Clone(a.Programs), func(program *cost.Program) bool {
 		return program.Sampled.Count == 0
 	})
-	return slices.Concat(onLocks(a, sampled), onStacks(a, sampled), onLines(sampled), onCounts(a), onUnsampled(a))
+	return slices.Concat(onLocks(a, sampled), onStacks(a, sampled), onLines(sampled), onCounts(a), onUnsampled(a),
+		Hints(p, a.Event))
 }
 
 // ConcernsBPF reports whether Advice could have anything to say, without the cost of an account.

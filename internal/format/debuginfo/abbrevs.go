@@ -21,6 +21,7 @@ const (
 	rangeList
 	callFile
 	callLine
+	declLine
 	lineProgram
 	compileDir
 	stringsBase
@@ -62,6 +63,8 @@ func slotOf(attribute uint64) slot {
 		return callFile
 	case 0x59:
 		return callLine
+	case 0x3b:
+		return declLine
 	case 0x10:
 		return lineProgram
 	case 0x1b:

@@ -28,6 +28,8 @@ type Line struct {
 type InlinedCall struct {
 	Name   string // the mangled name, if it has one
 	Caller Line
+	// StartLine is where the function is declared, or 0.
+	StartLine int
 }
 
 // Data is the DWARF of one file. Goroutines may share it.
@@ -143,7 +145,10 @@ func (d *Data) InlinedFunctions() iter.Seq[string] {
 		seen := map[value]bool{}
 		for _, u := range d.units() {
 			for _, call := range u.calls().all {
-				if !seen[call.origin] && !yield(u.nameOf(call.origin)) {
+				if seen[call.origin] {
+					continue
+				}
+				if name, _ := u.declarationOf(call.origin); !yield(name) {
 					return
 				}
 				seen[call.origin] = true

@@ -92,7 +92,8 @@ func (u *unit) inlinedAt(addr uint64) []InlinedCall {
 	var chain []InlinedCall
 	for i := innermost; i >= 0 && len(chain) < maxNesting; i = calls.all[i].caller {
 		call := calls.all[i]
-		chain = append(chain, InlinedCall{u.nameOf(call.origin), Line{u.lineTable().file(call.file), int(call.line)}})
+		name, startLine := u.declarationOf(call.origin)
+		chain = append(chain, InlinedCall{name, Line{u.lineTable().file(call.file), int(call.line)}, startLine})
 	}
 	return chain
 }

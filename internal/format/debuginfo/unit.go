@@ -119,9 +119,9 @@ func (u *unit) readEntry(r *wire.Reader, total int, shape *abbrev, into *entry) 
 // maxOriginChain bounds the references that are followed for a name. Real chains have up to three.
 const maxOriginChain = 8
 
-// nameOf follows a reference to a function, and on to its declaration, for its mangled name or else its plain one.
-func (u *unit) nameOf(ref value) string {
-	var plain string
+// declarationOf follows a reference to a function, and on to its declaration, for its first line, and for its mangled
+// name or else its plain one.
+func (u *unit) declarationOf(ref value) (plain string, line int) {
 	for range maxOriginChain {
 		home := u.data
 		if ref.class == supplementReference {
@@ -143,13 +143,16 @@ func (u *unit) nameOf(ref value) string {
 		if shape := body.abbrevs.find(r.Uvarint()); shape == nil || u.readEntry(&r, len(body.contents), shape, &e) != nil {
 			break
 		}
+		if line == 0 {
+			line = int(uint32(e[declLine].number))
+		}
 		if mangled := u.text(e[linkageName], body.contents); mangled != "" {
-			return mangled
+			return mangled, line
 		}
 		if plain == "" {
 			plain = u.text(e[name], body.contents)
 		}
 		ref = e[origin]
 	}
-	return plain
+	return plain, line
 }

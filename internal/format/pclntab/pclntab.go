@@ -138,10 +138,30 @@ func (t *Table) Functions() iter.Seq[Function] {
 	}
 }
 
+// indexAt returns the function at an address, or -1.
+func (t *Table) indexAt(addr uint64) int {
+	i := sort.Search(t.count+1, func(i int) bool { return t.addr(i) > addr }) - 1
+	if i == t.count {
+		return -1
+	}
+	return i
+}
+
+// StartLine is the line of the keyword func of the function at an address. It is 0 before Go 1.20.
+func (t *Table) StartLine(addr uint64) int {
+	i := t.indexAt(addr)
+	if i < 0 || t.magic != go1_20 {
+		return 0
+	}
+	record := t.record(i)
+	record.Bytes(32) // what Line reads
+	return int(max(int32(record.U32()), 0))
+}
+
 // Line returns the source of the instruction at an address. It needs Go 1.16 or later.
 func (t *Table) Line(addr uint64) (file string, line int, ok bool) {
-	i := sort.Search(t.count+1, func(i int) bool { return t.addr(i) > addr }) - 1
-	if i < 0 || i == t.count || t.magic == go1_2 {
+	i := t.indexAt(addr)
+	if i < 0 || t.magic == go1_2 {
 		return "", 0, false
 	}
 	record := t.record(i)

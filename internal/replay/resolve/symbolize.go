@@ -20,6 +20,7 @@ func (t *Table) inFile(s *source, file *names.File, at place, l *located) {
 		}
 		if file.JIT {
 			s.object.Name = "[JIT] tid " + strconv.Itoa(int(file.Pid))
+			s.object.IsGenerated = true
 		}
 	}
 	symbol, named := file.Symbol(at.addr)
@@ -33,6 +34,7 @@ func (t *Table) inFile(s *source, file *names.File, at place, l *located) {
 	l.Function = t.function(s, s.object, at, symbol, named)
 	if t.detail.UserLines && file.Contents() != nil {
 		l.Source, l.Inlined = file.Contents().Source(at.addr)
+		l.Function.StartLine = file.Contents().StartLine(at.addr)
 	}
 }
 

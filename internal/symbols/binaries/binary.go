@@ -264,8 +264,9 @@ func (b *Binary) sourceAt(addr uint64) (profile.SourceLine, []profile.InlinedCal
 		if line, calls, ok := data.Lookup(addr - b.debugFile().shift); ok {
 			var inlined []profile.InlinedCall
 			for _, call := range calls {
-				name := b.finder.options.Spell(call.Name)
-				inlined = append(inlined, profile.InlinedCall{Name: name, Caller: sourceLine(call.Caller)})
+				inlined = append(inlined, profile.InlinedCall{
+					Name: b.finder.options.Spell(call.Name), Caller: sourceLine(call.Caller), StartLine: call.StartLine,
+				})
 			}
 			return sourceLine(line), inlined
 		}
@@ -276,6 +277,14 @@ func (b *Binary) sourceAt(addr uint64) (profile.SourceLine, []profile.InlinedCal
 		}
 	}
 	return profile.SourceLine{}, nil
+}
+
+// StartLine is where the Go function at a file offset is declared. It is 0 for other languages.
+func (b *Binary) StartLine(fileOffset uint64) int {
+	if table := b.goTable(); table != nil {
+		return table.StartLine(b.Address(fileOffset))
+	}
+	return 0
 }
 
 func sourceLine(line debuginfo.Line) profile.SourceLine {

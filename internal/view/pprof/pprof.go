@@ -104,7 +104,13 @@ func (c *converter) location(id profile.LocationID) *pprof.Location {
 	l := &pprof.Location{ID: uint64(len(c.out.Location) + 1), Address: from.Addr}
 	l.Mapping = c.mapping(from.Function.Object)
 	for frame := range from.Frames() {
-		l.Line = append(l.Line, c.line(frame.Name, frame.Source))
+		line := c.line(frame.Name, frame.Source)
+		// 'go build -pgo' knows a call by how far it is from its function's first line.
+		line.Function.StartLine = int64(from.Function.StartLine)
+		if frame.Inlined {
+			line.Function.StartLine = int64(from.Inlined[len(l.Line)].StartLine)
+		}
+		l.Line = append(l.Line, line)
 	}
 	c.locations[id] = l
 	c.out.Location = append(c.out.Location, l)

@@ -32,7 +32,7 @@ func All(lists ...[]profile.Notice) []string {
 func word(n *profile.Notice) string {
 	topics := []func(*profile.Notice) string{
 		ofRecording, ofSeveral, ofTrace, ofCost, ofAnnotation, ofComparison, ofBehaviour, ofLive, ofVerifier,
-		ofKernelCode,
+		ofKernelCode, ofHints,
 	}
 	for _, topic := range topics {
 		if text := topic(n); text != "" {
