@@ -13,6 +13,7 @@ import (
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/symbols/binaries"
+	"hotbee/internal/symbols/debuginfod"
 	"hotbee/internal/view/sentence"
 	"hotbee/internal/view/term"
 	"hotbee/internal/workflow/objects"
@@ -113,6 +114,15 @@ func (f *inputFlags) options(a *app, name string) (replay.Options, error) {
 		return replay.Options{}, usageError(errors.New("-i - reads a recording from standard input, which is a terminal"))
 	}
 	progress := term.NewProgress(a.stderr, "reading "+name)
+	if f.symbols.Download == nil {
+		// A setting that is meant for other tools must not keep a recording from being read.
+		servers, err := debuginfod.FromEnvironment(os.Getenv, func(text string) { a.note(term.Clean(text)) })
+		if err != nil {
+			a.note("warning: " + err.Error())
+		} else if servers != nil {
+			f.symbols.Download = servers.Fetch
+		}
+	}
 	described, err := objects.Read(f.objects)
 	return replay.Options{Symbols: f.symbols, Objects: described, Stdin: a.stdin, Progress: progress}, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hotbee/internal/symbols/buildcache"
 	"hotbee/internal/workflow/record"
 )
 
@@ -18,6 +19,7 @@ type samplingFlags struct {
 	clock, delay, user, maxSize  string
 	cgroups                      []string
 	allUser, allKernel, switches bool
+	noCache, noBuildIDs          bool
 }
 
 func (f *samplingFlags) register(cmd *cobra.Command) {
@@ -35,6 +37,8 @@ func (f *samplingFlags) register(cmd *cobra.Command) {
 	flags.BoolVarP(&f.fields.Raw, "raw-samples", "R", false, "record the raw data of all events, not only of tracepoints")
 	flags.BoolVarP(&f.fields.Period, "period", "P", false, "record each sample's period, even with -c")
 	flags.BoolVar(&f.switches, "switch-events", false, "record context switches, for 'script --show-switch-events'")
+	flags.BoolVarP(&f.noCache, "no-buildid-cache", "N", false, "do not copy the sampled binaries to ~/.debug")
+	flags.BoolVarP(&f.noBuildIDs, "no-buildid", "B", false, "record no build IDs of user code; implies -N")
 	addStandingFlag(cmd, "timestamp", "T", "record each sample's time, which hotbee always does")
 	addStandingFlag(cmd, "sample-cpu", "", "record each sample's CPU, which hotbee always does")
 }
@@ -53,6 +57,10 @@ func (f *samplingFlags) apply(options *record.Options) (err error) {
 	options.Fields = f.fields
 	options.Switches = f.switches
 	options.Clock = f.clock
+	options.NoBuildIDs = f.noBuildIDs
+	if folders := buildcache.Folders(); len(folders) > 0 && !f.noCache && !f.noBuildIDs {
+		options.BuildIDCache = folders[0]
+	}
 	if f.clock != "" {
 		if err := record.CheckClock(f.clock); err != nil {
 			return fmt.Errorf("-k: %w", err)

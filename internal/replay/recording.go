@@ -150,7 +150,7 @@ func (r *Recording) Binary(object *profile.Object) (*binaries.Binary, error) {
 func (r *Recording) SymFS() string { return r.symbols.SymFS }
 
 // CopiesStacks reports whether the recording's user stacks are unwound from binaries.
-func (r *Recording) CopiesStacks() bool { return resolve.CopiesStacks(r.File.Events) }
+func (r *Recording) CopiesStacks() bool { return perfdata.CopiesStacks(r.File.Events) }
 
 // passWarnings adds to opening's warnings what a pass over the samples found.
 func (r *Recording) passWarnings(malformed *records.Faults) []profile.Notice {

@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"flag"
+	"os"
 	"runtime/debug"
 	"slices"
 )
@@ -27,9 +28,10 @@ func instrumentation() []string {
 	return flags
 }
 
-// HotbeeEnv returns the variables that an instrumented hotbee binary needs. Command sets them.
+// HotbeeEnv returns the variables that hotbee gets in tests, for its instruments and to keep it from the user's
+// caches and servers. Command sets them.
 func HotbeeEnv() []string {
-	var env []string
+	env := []string{"PERF_BUILDID_DIR=" + os.DevNull, "DEBUGINFOD_URLS="}
 	if hasRaceDetector() {
 		env = append(env, "GORACE=atexit_sleep_ms=0") // or else each command takes a second more
 	}

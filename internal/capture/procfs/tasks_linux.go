@@ -68,7 +68,8 @@ func Fields(path string) map[string]string {
 
 // Describer describes processes, and reads each binary's build ID once. Its zero value is ready.
 type Describer struct {
-	Data bool // also describe mappings that are not executable
+	Data       bool // also describe mappings that are not executable
+	NoBuildIDs bool
 
 	buildIDs map[fileKey][]byte
 }
@@ -105,6 +106,9 @@ func (d *Describer) AppendProcess(dst []byte, pid int, attr *perfdata.Attr) ([]b
 		for _, m := range append(replacedText(tid, mappings), mappings...) {
 			m.Pid, m.Tid = int32(pid), int32(pid)
 			m.Origin.Pid, m.Origin.Tid = m.Pid, m.Tid
+			if d.NoBuildIDs {
+				m.BuildID = nil
+			}
 			dst = m.Append(dst, attr)
 		}
 		if len(maps) > 0 {

@@ -21,7 +21,7 @@ var refusals = []refusal{
 	{root, "archive", "copy the recording as it is, since it holds its names and BPF code"},
 	{
 		root, "buildid-cache",
-		"record keeps names in the recording, and 'hotbee report --buildid-dir' reads the cache that perf manages",
+		"'hotbee record' fills that cache, and perf's command manages it",
 	},
 	{root, "c2c mem", "use perf for it; 'hotbee record -d' keeps the data addresses of an event that has them"},
 	{root, "check test", "use 'hotbee doctor'"},
@@ -84,7 +84,6 @@ var refusals = []refusal{
 	},
 	{"record", "--aux-sample", "use -S for the newest part of a hardware trace"},
 	{"record", "--buildid-all --buildid-mmap", "leave it out, since every mapping has its build ID from Linux 5.12 on"},
-	{"record", "-N --no-buildid-cache -B --no-buildid", "leave it out, since no cache of build IDs is filled"},
 	{"record", "--clang-path", "use --clang"},
 	{"record", "--clang-opt", "use --cflags"},
 	{"record", "--debuginfod --vmlinux", "debug files are for reading, as with 'hotbee annotate --vmlinux'"},

@@ -67,6 +67,9 @@ func Parse(data []byte) (*File, error) {
 	return newFile(bytes.NewReader(data), uint64(len(data)))
 }
 
+// New reads the headers of a file that stays the caller's to close.
+func New(source io.ReaderAt, size int64) (*File, error) { return newFile(source, uint64(size)) }
+
 // Close releases the file. What was loaded from it stays valid.
 func (f *File) Close() error {
 	if f.closer == nil {

@@ -2,7 +2,6 @@ package resolve
 
 import (
 	"cmp"
-	"slices"
 	"sync/atomic"
 
 	"hotbee/internal/format/perfdata"
@@ -19,18 +18,10 @@ type StackCopies struct {
 	unwound, cut atomic.Uint64
 }
 
-// CopiesStacks reports whether any of the events has user stacks that are unwound from binaries.
-func CopiesStacks(events []perfdata.Event) bool {
-	return slices.ContainsFunc(events, func(e perfdata.Event) bool {
-		const needed = perfdata.SampleRegsUser | perfdata.SampleStackUser | perfdata.SampleCallchain
-		return e.Attr.SampleType&needed == needed
-	})
-}
-
 // NewStackCopies prepares to unwind a file's stacks, if it has any.
 func NewStackCopies(file *perfdata.File) *StackCopies {
 	c := &StackCopies{}
-	if !CopiesStacks(file.Events) {
+	if !perfdata.CopiesStacks(file.Events) {
 		return c
 	}
 	// A pipe from an old perf does not name its machine, but each machine has its own set of registers.

@@ -11,6 +11,8 @@ import (
 
 	"hotbee/internal/format/debuginfo"
 	"hotbee/internal/format/elffile"
+	"hotbee/internal/symbols/buildcache"
+	"hotbee/internal/symbols/debuginfod"
 )
 
 const debugRoot = "/usr/lib/debug"
@@ -50,7 +52,8 @@ func (b *Binary) findDebugFile() debugFile {
 	linkName, checksum, hasLink := b.file.DebugLink()
 	var symbolsOnly debugFile
 	var refusal error
-	for _, candidate := range b.debugCandidates(linkName) {
+	candidates := slices.Values(b.debugCandidates(linkName))
+	for candidate := range b.finder.orDownloaded(candidates, b.buildID, debuginfod.DebugInfo) {
 		file, err := elffile.Open(candidate)
 		if err != nil {
 			continue
@@ -100,7 +103,9 @@ func (b *Binary) debugCandidates(linkName string) []string {
 	return slices.Concat(installed, b.finder.cached(b.buildID, "debug"), b.finder.cached(b.buildID, "elf"))
 }
 
-func debugPathOf(buildID []byte) string { return debugRoot + "/" + buildIDPath(buildID) + ".debug" }
+func debugPathOf(buildID []byte) string {
+	return debugRoot + "/" + buildcache.Entry(buildID) + ".debug"
+}
 
 // findSupplement opens the file that holds the DWARF that dwz found common to several binaries.
 func (b *Binary) findSupplement(debug debugFile) *elffile.File {
@@ -112,7 +117,7 @@ func (b *Binary) findSupplement(debug debugFile) *elffile.File {
 	if resolved, err := filepath.EvalSymlinks(debug.path); err == nil && !path.IsAbs(link) {
 		candidates = append(candidates, filepath.Join(filepath.Dir(resolved), filepath.FromSlash(link)))
 	}
-	for _, candidate := range candidates {
+	for candidate := range b.finder.orDownloaded(slices.Values(candidates), buildID, debuginfod.DebugInfo) {
 		if file, err := openMatching(candidate, Ref{BuildID: buildID}); err == nil {
 			b.keep(file)
 			return file

@@ -17,9 +17,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"hotbee/internal/base/regularfile"
 	"hotbee/internal/format/elffile"
+	"hotbee/internal/symbols/buildcache"
+	"hotbee/internal/symbols/debuginfod"
 )
 
 // Options say where to look. The zero value searches this machine.
@@ -28,8 +31,10 @@ type Options struct {
 	SymFS string
 	// Kallsyms and Vmlinux name files with the recorded kernel's symbols.
 	Kallsyms, Vmlinux string
-	// BuildIDDir is perf's build-ID cache. The default is $PERF_BUILDID_DIR, then ~/.debug.
+	// BuildIDDir is perf's build-ID cache, in place of buildcache.Folders.
 	BuildIDDir string
+	// Download, if not nil, returns the path of a file that a server has for a build ID, or "". It is the last resort.
+	Download func(buildID []byte, kind debuginfod.Kind) string
 	// Mangled leaves the names of C++ and Rust as the symbol table has them.
 	Mangled bool
 	// Live says that the recording is being made on this machine now.
@@ -47,6 +52,7 @@ func (o *Options) Spell(symbol string) string {
 // Finder opens binaries. Goroutines may share it. It keeps none open: callers cache and close them.
 type Finder struct {
 	options Options
+	caches  func() []string
 }
 
 // NewFinder touches no file.
@@ -54,11 +60,11 @@ func NewFinder(options Options) *Finder {
 	if options.BuildIDDir == "" && options.SymFS != "" {
 		options.BuildIDDir = filepath.Join(options.SymFS, ".debug")
 	}
-	options.BuildIDDir = cmp.Or(options.BuildIDDir, os.Getenv("PERF_BUILDID_DIR"))
-	if home, err := os.UserHomeDir(); err == nil && options.BuildIDDir == "" {
-		options.BuildIDDir = filepath.Join(home, ".debug")
+	f := &Finder{options, sync.OnceValue(buildcache.Folders)}
+	if options.BuildIDDir != "" {
+		f.caches = func() []string { return []string{options.BuildIDDir} }
 	}
-	return &Finder{options}
+	return f
 }
 
 // Ref is what a recording says of a mapped file.
@@ -136,7 +142,7 @@ func (f *Finder) Open(ref Ref) (*Binary, error) {
 		return nil, fmt.Errorf("%s: %w", ref.Path, ErrNoFile)
 	}
 	var refusal error
-	for candidate := range f.candidates(ref) {
+	for candidate := range f.orDownloaded(f.candidates(ref), ref.BuildID, debuginfod.Executable) {
 		file, err := openMatching(candidate, ref)
 		if err == nil {
 			return f.newBinary(file, candidate, ref), nil
@@ -206,16 +212,33 @@ func under(root, recorded string) string {
 
 // cached returns the places in perf's cache for one kind of file: elf, debug, vdso or kallsyms.
 func (f *Finder) cached(buildID []byte, kind string) []string {
-	if len(buildID) < 2 || f.options.BuildIDDir == "" {
+	if len(buildID) < 2 {
 		return nil
 	}
-	entry := filepath.Join(f.options.BuildIDDir, buildIDPath(buildID))
-	// Before perf 4.8 the entry was the file itself.
-	return []string{filepath.Join(entry, kind), entry}
+	var paths []string
+	for _, folder := range f.caches() {
+		entry := filepath.Join(folder, buildcache.Entry(buildID))
+		// Before perf 4.8 the entry was the file itself.
+		paths = append(paths, filepath.Join(entry, kind), entry)
+	}
+	return paths
 }
 
-func buildIDPath(buildID []byte) string {
-	return fmt.Sprintf(".build-id/%x/%x", buildID[:1], buildID[1:])
+// orDownloaded yields some paths, and then a server's file, which is fetched only if the caller is still looking.
+func (f *Finder) orDownloaded(paths iter.Seq[string], buildID []byte, kind debuginfod.Kind) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for candidate := range paths {
+			if !yield(candidate) {
+				return
+			}
+		}
+		if f.options.Download == nil || len(buildID) < 2 {
+			return
+		}
+		if downloaded := f.options.Download(buildID, kind); downloaded != "" {
+			yield(downloaded)
+		}
+	}
 }
 
 func openMatching(candidate string, ref Ref) (*elffile.File, error) {

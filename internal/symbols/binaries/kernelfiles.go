@@ -16,6 +16,7 @@ import (
 	"hotbee/internal/format/debuginfo"
 	"hotbee/internal/format/elffile"
 	"hotbee/internal/profile"
+	"hotbee/internal/symbols/debuginfod"
 )
 
 // KernelFiles are the files of one build of the kernel's image, or of a module. The zero value has none.
@@ -51,7 +52,7 @@ func (f *Finder) ImageFiles(ref KernelRef) *KernelFiles {
 	if f.options.Vmlinux != "" {
 		candidates = []string{f.options.Vmlinux}
 	}
-	return f.kernelFiles(candidates, func(name string) (*kernelFile, error) {
+	return f.kernelFiles(candidates, ref.BuildID, func(name string) (*kernelFile, error) {
 		file, err := openMatching(name, Ref{BuildID: ref.BuildID})
 		if err != nil {
 			return nil, err
@@ -73,7 +74,7 @@ func (f *Finder) ModuleFiles(name string, ref Ref) *KernelFiles {
 		return &KernelFiles{}
 	}
 	candidates := slices.Concat(f.moduleCandidates(ref), f.cached(ref.BuildID, "debug"), f.installedModules(name, ref))
-	return f.kernelFiles(candidates, func(name string) (*kernelFile, error) {
+	return f.kernelFiles(candidates, ref.BuildID, func(name string) (*kernelFile, error) {
 		file, err := openModule(name, ref)
 		if err != nil {
 			return nil, err
@@ -110,9 +111,11 @@ func (f *Finder) installedModules(name string, ref Ref) (paths []string) {
 }
 
 // kernelFiles takes the first candidate that has code, and the first that has DWARF.
-func (f *Finder) kernelFiles(candidates []string, open func(name string) (*kernelFile, error)) *KernelFiles {
+func (f *Finder) kernelFiles(
+	candidates []string, buildID []byte, open func(name string) (*kernelFile, error),
+) *KernelFiles {
 	files := &KernelFiles{}
-	for _, candidate := range candidates {
+	for candidate := range f.orDownloaded(slices.Values(candidates), buildID, debuginfod.DebugInfo) {
 		file, err := open(candidate)
 		if err != nil {
 			if errors.Is(err, ErrMismatch) || candidate == f.options.Vmlinux {

@@ -158,6 +158,23 @@ func (h *Harvester) describe(f *file) *annex.Symbols {
 func (h *Harvester) noteBuildID(f *file) {
 	if f.binary != nil && len(f.binary.BuildID()) > 0 {
 		h.buildIDs[f.ref.Path] = f.binary.BuildID()
+		h.offer(f)
+	}
+}
+
+func (h *Harvester) offer(f *file) {
+	if h.Cache != nil {
+		h.Cache.Offer(f.ref.Path, f.binary.Path(), f.binary.BuildID())
+	}
+}
+
+// offerAll serves copied stacks, which a reader may unwind through any of a process's binaries.
+func (h *Harvester) offerAll(space *timeline.Space) {
+	for mapped := range space.Binaries() {
+		f := h.file(fileKey{mapped.Path, string(mapped.BuildID), mapped.Inode}, mapped.Pid, mapped.Addr)
+		if h.openBinary(f) {
+			h.offer(f)
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/symbols/binaries"
+	"hotbee/internal/symbols/buildcache"
 	"hotbee/internal/symbols/timeline"
 )
 
@@ -17,6 +18,9 @@ type KernelLookup func(addr uint64) (annex.Symbol, bool)
 
 // Harvester watches the records that go into one recording. One goroutine uses it at a time.
 type Harvester struct {
+	// Cache, if not nil, is offered the binaries that readers will need.
+	Cache *buildcache.Filler
+
 	decoder *perfdata.Decoder
 	lookup  KernelLookup
 	finder  *binaries.Finder
@@ -202,9 +206,11 @@ func (h *Harvester) Flush(final bool) []*annex.Symbols {
 // ripen resolves the batch that has waited, and lets the fresh one wait.
 func (h *Harvester) ripen() {
 	h.tasks.Settle(true, h.ripe.until)
+	sampled := map[*timeline.Space]struct{}{}
 	for key, times := range h.ripe.addrs {
 		for _, at := range slices.Compact(times[:]) {
 			space := h.tasks.TaskAt(int32(key.pid), int32(key.pid), at).Space
+			sampled[space] = struct{}{}
 			mapping, _ := space.At(key.addr, at)
 			if mapping != nil && !mapping.File.JIT {
 				h.keep(mapping.File, key.addr+mapping.Bias)
@@ -212,6 +218,11 @@ func (h *Harvester) ripen() {
 			if mapping != nil && mapping.MayBeGenerated {
 				h.keepGenerated(space, key.addr, at)
 			}
+		}
+	}
+	if h.Cache != nil && perfdata.CopiesStacks(h.decoder.Events) {
+		for space := range sampled {
+			h.offerAll(space)
 		}
 	}
 	for _, pid := range h.ripe.exited {

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"iter"
 	"slices"
 
 	"hotbee/internal/format/perfdata"
@@ -87,6 +88,23 @@ func (s *Space) At(addr uint64, at Moment) (*Mapping, Window) {
 		same.Start, same.End = max(same.Start, inherited.Start), min(same.End, inherited.End)
 	}
 	return mapping, same
+}
+
+// Binaries yields the files whose code the process has mapped since its exec, some of them repeatedly.
+func (s *Space) Binaries() iter.Seq[*File] {
+	return func(yield func(*File) bool) {
+		for space := s; space != nil; space = space.parent {
+			for _, placed := range space.own.placements {
+				isBinary := !placed.value.Data && !placed.value.MayBeGenerated
+				if isBinary && placed.since >= space.execed && !yield(placed.value.File) {
+					return
+				}
+			}
+			if space.execed != 0 {
+				return
+			}
+		}
+	}
 }
 
 func (s *Space) fork(at Moment) *Space {

@@ -19,6 +19,9 @@ func ofDepartures(n *profile.Notice) string {
 	case profile.RateLimited:
 		return fmt.Sprintf("sampling %s at %d Hz, the limit that kernel.perf_event_max_sample_rate sets",
 			n.Event, n.Count)
+	case profile.BinariesNotCached:
+		return "the build-ID cache was not filled, so source lines and dwarf stacks will not outlive a rebuild: " +
+			n.Cause + "; -N leaves it alone"
 	case profile.EndedInDelay:
 		return "it all ended before the delay of -D was over, so nothing was measured"
 	case profile.SizeReached:

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"slices"
 
 	"hotbee/internal/capture/procfs"
@@ -18,6 +19,7 @@ type names struct {
 	departed       []procfs.Module
 	arrivedAt      map[string]uint64
 	code           codeReader
+	cacheErr       error
 }
 
 func newNames(events []perfdata.Event, kernel *kallsyms.Table, now func() uint64) *names {
@@ -57,7 +59,16 @@ func (n *names) modulesChanged(change moduleChange) {
 	n.ForgetKernel()
 }
 
+func (n *names) fillCache() {
+	if n.Cache != nil {
+		n.cacheErr = cmp.Or(n.cacheErr, n.Cache.Fill())
+	}
+}
+
 func (n *names) close() {
+	if n.Cache != nil {
+		n.Cache.Close()
+	}
 	n.Close()
 	n.code.close()
 }

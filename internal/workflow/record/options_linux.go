@@ -60,6 +60,10 @@ type Options struct {
 	Compression int // a zstd level
 	Windows     Windows
 	CommandLine []string // for the header
+	// BuildIDCache is the folder that gets a copy of each binary that readers will need, or "".
+	BuildIDCache string
+	// NoBuildIDs leaves out the list of build IDs, and those in the mappings of user code.
+	NoBuildIDs bool
 
 	Extensions []*Extension
 	// Notify gets what the user should know at once, each notice once. It may be nil.

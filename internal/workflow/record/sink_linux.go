@@ -13,6 +13,8 @@ import (
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/kallsyms"
 	"hotbee/internal/format/perfdata"
+	"hotbee/internal/profile"
+	"hotbee/internal/symbols/buildcache"
 )
 
 // pressure is how far the sink is behind.
@@ -151,6 +153,9 @@ func (k *sink) explain(err error) error {
 func (k *sink) useKernel(kernel *kallsyms.Table, now func() uint64) {
 	k.jobs <- func() error {
 		k.names = newNames(k.events, kernel, now)
+		if k.options.BuildIDCache != "" {
+			k.names.Cache = buildcache.NewFiller(k.options.BuildIDCache)
+		}
 		if k.options.keepsKernelCode() {
 			k.names.KeepCode(k.names.code.read)
 		}
@@ -269,6 +274,7 @@ func (k *sink) end(now uint64, delivered chan struct{}) {
 		if err := w.close(); err != nil {
 			return k.explain(err)
 		}
+		k.names.fillCache()
 		if done := k.options.Windows.Done; done != nil {
 			done(k.last)
 		}
@@ -294,6 +300,10 @@ func (k *sink) finish(summary *Summary) error {
 	summary.Last = k.last
 	summary.Windows = k.windows
 	summary.Bytes = k.bytes
+	if k.names != nil && k.names.cacheErr != nil {
+		notice := profile.Notice{Kind: profile.BinariesNotCached, Cause: k.names.cacheErr.Error()}
+		summary.Remarks = append(summary.Remarks, notice)
+	}
 	return k.err
 }
 

@@ -55,6 +55,9 @@ func newSession(options Options) *Session {
 		session:  s,
 	}
 	s.options.Extensions = append(slices.Clip(options.Extensions), s.tracer.extension())
+	if options.NoBuildIDs {
+		s.plan.Tracking &^= perfdata.FlagBuildID
+	}
 	if options.Switches {
 		s.plan.Tracking |= perfdata.FlagContextSwitch
 	}
@@ -246,7 +249,7 @@ func (s *Session) describeProcesses() error {
 			return fmt.Errorf("cannot list the processes: %w", err)
 		}
 	}
-	describer := procfs.Describer{Data: s.plan.Tracking&perfdata.FlagMmapData != 0}
+	describer := procfs.Describer{Data: s.plan.Tracking&perfdata.FlagMmapData != 0, NoBuildIDs: s.options.NoBuildIDs}
 	var records []byte
 	for _, pid := range pids {
 		records, err = describer.AppendProcess(records[:0], pid, s.stream.Attr())

@@ -30,10 +30,12 @@ type window struct {
 	names      *names
 	start, end uint64
 	traceAt    []int64 // where the AUXTRACE records are
+
+	lacksBuildIDs bool
 }
 
 func (k *sink) newWindow(start *annex.Start) (*window, error) {
-	w := &window{start: start.Time, names: k.names}
+	w := &window{start: start.Time, names: k.names, lacksBuildIDs: k.options.NoBuildIDs}
 	// The wall clock may have been set since the window before.
 	if k.features[perfdata.FeatureClockData] != nil {
 		header := perfdata.Header{Clock: readClocks(clock.Source(k.events[0].Attr.ClockID))}
@@ -115,6 +117,9 @@ func (w *window) finish(now uint64, features perfdata.Features) error {
 	features = maps.Clone(features)
 	if len(w.traceAt) > 0 {
 		features[perfdata.FeatureAuxtrace] = perfdata.AppendAuxtraceIndex(nil, w.traceAt)
+	}
+	if w.lacksBuildIDs {
+		ids = nil
 	}
 	for _, id := range ids {
 		features[perfdata.FeatureBuildID] = id.Append(features[perfdata.FeatureBuildID])
