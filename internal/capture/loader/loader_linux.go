@@ -94,6 +94,19 @@ func (l Loader) Program(spec *ebpf.ProgramSpec) (*ebpf.Program, error) {
 	return program, l.explain("load", err, memlockErr)
 }
 
+// ProgramWithTypes is Program for one of many that need the kernel's BTF, which takes long to read each time.
+func (l Loader) ProgramWithTypes(spec *ebpf.ProgramSpec, kernel *btf.Cache) (*ebpf.Program, error) {
+	memlockErr := liftMemlock()
+	// The library takes a cache only with a collection.
+	alone := &ebpf.CollectionSpec{Programs: map[string]*ebpf.ProgramSpec{spec.Name: spec}}
+	collection, err := ebpf.NewCollectionWithOptions(alone, ebpf.CollectionOptions{Programs: briefLog, Cache: kernel})
+	if err != nil {
+		return nil, l.explain("load", err, memlockErr)
+	}
+	defer collection.Close()
+	return collection.DetachProgram(spec.Name), nil
+}
+
 // Map creates a map.
 func (l Loader) Map(spec *ebpf.MapSpec) (*ebpf.Map, error) {
 	memlockErr := liftMemlock()

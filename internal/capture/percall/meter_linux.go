@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
@@ -65,6 +66,8 @@ type Meter struct {
 	// CanScale says that the kernel tells BPF for how long an event was multiplexed out.
 	CanScale bool
 
+	kernelTypes *btf.Cache
+
 	costs  costTable
 	probes prober
 	// closing has the links that are being closed, each of which waits for the kernel's grace periods.
@@ -87,7 +90,7 @@ func New(config Config) (*Meter, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Meter{config: config, spec: spec}
+	m := &Meter{config: config, spec: spec, kernelTypes: btf.NewCache()}
 	m.probes.processes = map[int]*probedProcess{}
 	m.CanScale = slices.ContainsFunc(config.Events, func(e Event) bool { return e.MayMultiplex }) && canReadValue()
 	for _, step := range []func() error{m.setConstants, m.createMaps, m.hookScheduler} {
@@ -216,6 +219,9 @@ func (m *Meter) load(name string, adjust func(*ebpf.ProgramSpec)) (*ebpf.Program
 	}
 	if adjust != nil {
 		adjust(spec)
+	}
+	if m.config.Kernel != nil {
+		return loaderOf(name).ProgramWithTypes(spec, m.kernelTypes)
 	}
 	return loaderOf(name).Program(spec)
 }

@@ -30,7 +30,9 @@ func (r *codeReader) read(symbol annex.Symbol) []byte {
 	if r.memory == nil {
 		return nil
 	}
-	code, err := io.ReadAll(r.memory.Reader(kcore.Range{Start: symbol.Start, End: symbol.Start + symbol.Size}))
+	reader := r.memory.Reader(kcore.Range{Start: symbol.Start, End: symbol.Start + symbol.Size})
+	code := make([]byte, reader.Size())
+	_, err := io.ReadFull(reader, code)
 	if err != nil || symbol.Module != "" && !isStillLoaded(symbol) {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"hotbee/internal/analysis/counts"
 	"hotbee/internal/base/spelling"
@@ -39,6 +40,8 @@ type kernelFunctions struct {
 	calibrated bool
 }
 
+var kernelSymbols = sync.OnceValues(procfs.KernelSymbols)
+
 // isKernel yields to a program of that name in the current folder.
 func isKernel(file string) bool {
 	if file != kernelFile {
@@ -50,7 +53,7 @@ func isKernel(file string) bool {
 
 // isKernelFunction says whether the running kernel has a function of exactly that name.
 func isKernelFunction(name string) bool {
-	table, err := procfs.KernelSymbols()
+	table, err := kernelSymbols()
 	return err == nil && !probeplan.IsGlob(name) && len(matchKernel(table, name)) > 0
 }
 
@@ -126,7 +129,7 @@ func (k *kernelFunctions) resolve() (wanted []kernelFunction, err error) {
 	if k.session.options.ReturnProbes {
 		return nil, errors.New("--return-probes is for the functions of a program, and not for the kernel's")
 	}
-	table, err := procfs.KernelSymbols()
+	table, err := kernelSymbols()
 	if err != nil {
 		return nil, fmt.Errorf("cannot find the kernel's functions: %w", err)
 	}
