@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -139,28 +138,24 @@ func (f *reportFlags) showOverview(a *app, set *replay.Set, query replay.Query) 
 	query.Itrace = f.itrace.forReport(a, set.First, true)
 	query.UserLines = f.inline.wanted(false)
 	query.Fields = report.FieldsOf([]report.Key{report.Trace})
-	query.WholeFunctions = !interactive
-	query.OnlyNames = !interactive // printOverview says so where it has no lines to show
+	if interactive {
+		return f.browse(a, set, query)
+	}
+	query.WholeFunctions = true
+	query.OnlyNames = true // printOverview says so where it has no lines to show
+	p, err := f.overviewProfile(set, query)
+	if err != nil {
+		return err
+	}
+	return printOverview(a, p, f.selection.filter)
+}
+
+func (f *reportFlags) overviewProfile(set *replay.Set, query replay.Query) (*profile.Profile, error) {
 	p, _, err := f.selection.profile(set, query, f.inline)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	p, err = f.event.apply(p)
-	if err != nil {
-		return err
-	}
-	if !interactive || p.MainEvent().Samples == 0 {
-		return printOverview(a, p, f.selection.filter)
-	}
-	err = tui.Report(context.Background(), a.stdin, a.stdout, tui.Recording{
-		Name:    set.Name,
-		Profile: p,
-		Filter:  f.selection.filter,
-		Files:   filesOf(set),
-	})
-	// The screen is gone now, and these should outlast it.
-	a.warn(p.Warnings)
-	return err
+	return f.event.apply(p)
 }
 
 func (f *reportFlags) printStats(a *app, set *replay.Set, query replay.Query) error {

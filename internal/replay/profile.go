@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -32,18 +33,36 @@ func (r *Recording) Profile(q Query) (*profile.Profile, error) {
 			}
 		})
 	}
-	for part := 0; part < r.File.Parts() && err == nil; part++ {
-		err = r.file.EachBlock(part, func(block *perfdata.Block) bool {
-			blocks <- block
-			return !b.sums.budget.IsSpent()
-		})
-	}
+	err = b.readBlocks(blocks)
 	close(blocks)
 	running.Wait()
 	if err != nil {
 		return nil, err
 	}
 	return b.finish()
+}
+
+var errStopped = errors.New("the reading was stopped")
+
+func (b *builder) readBlocks(blocks chan<- *perfdata.Block) error {
+	file := *b.r.file
+	goesOn := true
+	if watch := b.query.Watch; watch != nil {
+		file.Progress = func(done, total int64) { goesOn = goesOn && watch(done, total) }
+	}
+	for part := range file.Parts() {
+		err := file.EachBlock(part, func(block *perfdata.Block) bool {
+			blocks <- block
+			return goesOn && !b.sums.budget.IsSpent()
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if !goesOn {
+		return errStopped
+	}
+	return nil
 }
 
 // Bench is nil unless 'hotbee bench' made the recording.
@@ -200,7 +219,12 @@ func (w *worker) take(s *perfdata.Sample, at timeline.Moment, count uint64) {
 	if w.query.CountOnly {
 		s.Misc, s.IP = perfdata.ModeHypervisor, 0
 	}
-	stack := w.resolver.Stack(s, w.query.Stacks && !w.query.CountOnly)
+	var stack []profile.LocationID
+	if w.query.OnlyCharges {
+		stack = w.resolver.ChargedStack(s)
+	} else {
+		stack = w.resolver.Stack(s, w.query.Stacks && !w.query.CountOnly)
+	}
 	needed := len(stack)
 	if needed > records.FewestFrames && w.sums.budget.IsTight() {
 		needed = max(records.FewestFrames, w.resolver.DepthOfBPF(stack))

@@ -36,6 +36,8 @@ type Query struct {
 	// OnlyNames is for a view that shows no more of a BPF program than its functions' names, and so does not miss
 	// the code that perf often leaves out. UserLines overrides it.
 	OnlyNames bool
+	// OnlyCharges cuts Stacks down to the frames that decide who is charged, which is much faster.
+	OnlyCharges bool
 	// CountOnly resolves no address at all: every sample is at one unknown location.
 	CountOnly bool
 
@@ -50,6 +52,9 @@ type Query struct {
 	OnlyTimes []TimeRange
 	// WithoutRunner leaves out the process that starts a benchmark's commands, and those until their exec.
 	WithoutRunner bool
+
+	// Watch, if set, hears a profile's progress in place of Options.Progress. If it returns false, the pass fails.
+	Watch func(done, total int64) (goesOn bool)
 }
 
 // bucketsOver returns the start and the number of the buckets of a BucketWidth that cover a span.

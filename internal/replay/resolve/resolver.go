@@ -234,6 +234,13 @@ func (v *Resolver) Stack(s *perfdata.Sample, withCallers bool) []profile.Locatio
 	return v.frames
 }
 
+// ChargedStack is the part of Stack that decides which program or hook a sample is charged to, if any.
+func (v *Resolver) ChargedStack(s *perfdata.Sample) []profile.LocationID {
+	// User code calls no program but through the kernel. A sample without an address is where its chain starts.
+	stack := v.Stack(s, s.Misc.Mode() != perfdata.ModeUser || s.IP == 0)
+	return stack[:max(v.DepthOfBPF(stack), 1)]
+}
+
 // DepthOfBPF is how many of a stack's innermost frames decide which program or hook it is charged to.
 func (v *Resolver) DepthOfBPF(stack []profile.LocationID) int {
 	for i, id := range slices.Backward(stack) {

@@ -64,7 +64,11 @@ func (b *browser) functions(style term.Style, table []report.Row, byTotal bool) 
 			text += style.Warn("  [deferred]")
 		}
 		graph := b.graphOf(name, object, nil)
-		shares := share(style, r.Total, b.whole) + share(style, r.Self, b.whole)
+		total := "       …"
+		if !b.lacksCallers {
+			total = share(style, r.Total, b.whole)
+		}
+		shares := total + share(style, r.Self, b.whole)
 		c.rows = append(c.rows, row{
 			key: object + "\x00" + name, hidden: object, graph: graph,
 			numbers: shares + " " + bar(style, shown(r).Percent(b.whole), 6) + " ",

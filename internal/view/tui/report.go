@@ -26,6 +26,9 @@ type Recording struct {
 	Filter  profile.Filter
 	// Files gives the code of user functions. It may be nil.
 	Files annotate.Files
+
+	// lacksCallers marks the profile of a preview.
+	lacksCallers bool
 }
 
 // Report lets the user browse a recording.
@@ -51,6 +54,10 @@ func newReport(style term.Style, recording Recording) *screen {
 	var showEvent func(index int)
 	showEvent = func(index int) {
 		b := newBrowser(cost.New(p, events[index], recording.Filter), recording.Files)
+		if recording.lacksCallers {
+			b.lacksCallers = true
+			b.advice = nil // some of it goes by callers
+		}
 		lists := b.lists()
 		for i, list := range lists {
 			if next := lists[(i+1)%len(lists)]; next != list {
@@ -78,6 +85,8 @@ type browser struct {
 	// whole is the period that shares are of, outside source code, and wholeName says so.
 	whole     uint64
 	wholeName string
+	// lacksCallers says that no function's Total is known yet.
+	lacksCallers bool
 }
 
 func newBrowser(account *cost.Account, files annotate.Files) *browser {
