@@ -80,8 +80,7 @@ MAP(waits, RINGBUF, 0, 0, 4096);
 
 static __always_inline __u64 mix(__u64 hash, __u64 word)
 {
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-	return hash ^ hash >> 32;
+	return (hash + word) * 0x9e3779b97f4a7c15;
 }
 
 // mix_frames reads the lengths anew, so that the verifier does not follow each length through what comes after.
@@ -160,7 +159,7 @@ static __always_inline void take_stack(void *ctx, struct task_struct *task, stru
 {
 	__u64 bytes = take_frames(ctx, wait->stack, 0);
 	__u64 *user = (void *)wait->stack + bytes;
-	__u64 hash = mix(wait->tid, wait->state + (wait->cgroup << 2));
+	__u64 hash = mix(mix(wait->tid, 0), wait->state + (wait->cgroup << 2));
 
 	wait->kernel_bytes = bytes;
 	if (copy_bytes) {
@@ -213,7 +212,7 @@ static __always_inline void end_short(struct wait *wait, __u32 in_epoch, int is_
 {
 	void *sums = in_epoch & 1 ? (void *)&odd_sums : (void *)&even_sums;
 	__u64 hash = is_crowded ? wait->hash : wait->hash + wait->copy_hash;
-	__u64 key = mix(hash, in_epoch) << 2 | 2 | (in_epoch & 1);
+	__u64 key = (mix(hash, in_epoch) & ~3ULL) | 2 | (in_epoch & 1);
 	struct sum *sum = bpf_map_lookup_elem(sums, &key);
 	struct sum none = {};
 
@@ -342,7 +341,7 @@ int hotbee_waits_born(struct bpf_raw_tracepoint_args *ctx)
 	wait = follow(task, local_id(task), spare_wait(BLANK));
 	if (wait && enabled) {
 		begin(wait, task, 0, bpf_ktime_get_ns());
-		wait->hash = wait->tid;
+		wait->hash = mix(wait->tid, 0);
 	}
 	return 0;
 }
