@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,7 +14,6 @@ import (
 	"hotbee/internal/base/spelling"
 	"hotbee/internal/replay"
 	"hotbee/internal/view/folded"
-	"hotbee/internal/view/html"
 	"hotbee/internal/view/otlp"
 	"hotbee/internal/view/pprof"
 	"hotbee/internal/view/term"
@@ -27,6 +25,8 @@ type exportFormat struct {
 	name       string
 	extensions []string
 	binary     bool
+	// hasAllEvents says that it holds the profile's other events beside the account's.
+	hasAllEvents bool
 	// refine adds to a query for stacks what the format needs.
 	refine func(*replay.Query)
 	write  func(io.Writer, *exportJob) error
@@ -36,17 +36,7 @@ type exportFormat struct {
 type exportJob struct {
 	set     *replay.Set
 	account *cost.Account
-}
-
-var htmlFormat = exportFormat{
-	name: "html", extensions: []string{".html", ".htm"},
-	refine: func(q *replay.Query) { q.Buckets = html.Buckets },
-	write: func(w io.Writer, job *exportJob) error {
-		return html.Report(w, job.account, html.Options{
-			Title: filepath.Base(job.set.Name),
-			Files: filesOf(job.set),
-		})
-	},
+	flags   *exportFlags
 }
 
 var exportFormats = []exportFormat{htmlFormat, {
@@ -103,7 +93,7 @@ func newExportCommand(a *app) *cobra.Command {
 	flags.StringVarP(&f.output, "output", "o", "-", "write to this `file`")
 	declareFiles(cmd, writesResult, "output")
 	flags.StringVar(&f.format, "format", "", "the `format`: "+strings.Join(formatNames(), ", "))
-	f.event.register(cmd, "export", "the first that has samples")
+	f.event.register(cmd, "export", "all for html, or else the first that has samples")
 	return cmd
 }
 
@@ -180,13 +170,17 @@ func (f *exportFlags) export(a *app, set *replay.Set, format exportFormat) error
 	}
 	event := p.MainEvent()
 	account := cost.New(p, event, f.selection.filter)
-	job := &exportJob{set: set, account: account}
+	job := &exportJob{set: set, account: account, flags: f}
 	if err := a.writeOutput(f.output, func(w io.Writer) error { return format.write(w, job) }); err != nil {
 		return err
 	}
 	a.warn(p.Warnings)
 	if f.output != "-" {
-		a.note("wrote " + text.AmountOf(&event, account.Weight) + " to " + term.Clean(f.output))
+		written := text.AmountOf(&event, account.Weight)
+		if others := len(p.SampledEvents()) - 1; others > 0 && format.hasAllEvents {
+			written += " and " + term.Plural(others, "more event")
+		}
+		a.note("wrote " + written + " to " + term.Clean(f.output))
 	}
 	return nil
 }

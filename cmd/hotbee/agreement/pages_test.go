@@ -33,6 +33,7 @@ func unpack[Document any](t *testing.T, page string) (Document, *bytes.Reader) {
 
 type treeLayout struct{ Paths, Nodes, Entries int }
 
+// reportPage is one event of a page.
 type reportPage struct {
 	Programs []struct {
 		Name string
@@ -41,7 +42,8 @@ type reportPage struct {
 	Frames  []struct{ Name, Kind string }
 	Sources []struct {
 		Name, Within string
-		Own, Total   uint64
+		Total        uint64
+		Own          struct{ Total uint64 }
 		Lines        []struct {
 			File   string
 			Number int
@@ -52,7 +54,8 @@ type reportPage struct {
 }
 
 func (s subject) page(t *testing.T) (reportPage, *bytes.Reader) {
-	return unpack[reportPage](t, s.run(t, "export", "--format", "html"))
+	document, columns := unpack[struct{ Events []reportPage }](t, s.run(t, "export", "--format", "html"))
+	return document.Events[0], columns
 }
 
 // readTree reads the next tree of the columns.
@@ -111,7 +114,7 @@ func pageSource(t *testing.T, s subject) facts {
 		got.add(runsOf, program.Name, "", program.Runs)
 	}
 	for _, function := range page.Sources {
-		got.add(ownOf, function.Within, function.Name, samplesIn(function.Own))
+		got.add(ownOf, function.Within, function.Name, samplesIn(function.Own.Total))
 		got.add(totalOf, function.Within, function.Name, samplesIn(function.Total))
 		for _, line := range function.Lines {
 			got.add(throughLine, function.Within, place(line.File, line.Number), samplesIn(line.Total))

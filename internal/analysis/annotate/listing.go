@@ -82,6 +82,7 @@ func (l *listing) addCosts(function *cost.Function, asCompiled bool) {
 	l.Cost = function.Sum
 	l.Own = function.Own
 	l.Series = function.TotalSeries
+	l.OwnSeries = function.OwnSeries
 	for _, from := range function.Lines {
 		line := l.line(from.Source)
 		line.Self = line.Self.Plus(from.Self)

@@ -32,8 +32,8 @@ type Function struct {
 	Cost
 	// Own is Self with the helpers that it called.
 	Own profile.Weight
-	// Series, here and in the parts below, is the total in each of the options' Buckets.
-	Series cost.Series
+	// Series, here and in the parts below, is the total in each of the options' Buckets. OwnSeries is Own.
+	Series, OwnSeries cost.Series
 	// Name is bare, and Label tells the function from its overloads.
 	Name, Label string
 	// Inlined says that the compiler inlined it. It then has no Symbol, Addr or Size.

@@ -7,67 +7,63 @@ import (
 
 	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/diff"
-	"hotbee/internal/analysis/estimate"
 	"hotbee/internal/analysis/runcost"
 	"hotbee/internal/view/sentence"
 	"hotbee/internal/view/text"
 )
 
+// diffDocument has its figures in the words of the printed comparison.
 type diffDocument struct {
 	Versions []string      `json:"versions"`
+	Basis    string        `json:"basis"`
 	Warnings []string      `json:"warnings"`
 	Notes    []string      `json:"notes"`
 	Programs []diffProgram `json:"programs"`
-	// Behaviours has one for each later version, or null where it is unknown.
-	Behaviours []*diffBehaviour `json:"behaviours"`
 	// Commands is null unless the versions are from 'hotbee bench'.
 	Commands *diffCommands `json:"commands"`
 }
 
 type diffCommands struct {
-	Names []string `json:"names"`
+	Names    []string `json:"names"`
+	Verdicts []string `json:"verdicts"`
 	// Rows are the wall and CPU time, and then what BPF takes beside an agent.
 	Rows []diffRow `json:"rows"`
-	// Explained has a percentage for each later version, or null.
-	Explained []*float64 `json:"explained"`
 }
 
-type diffBehaviour struct {
-	Same     bool     `json:"same"`
-	Headline string   `json:"headline"`
-	Details  []string `json:"details"`
-}
-
-// diffRow has a cost for each version and a change for each later one. Either is null where there is none.
+// diffRow has a cost for each version and a change for each later one.
 type diffRow struct {
-	Name    string        `json:"name,omitempty"`
-	Costs   []*float64    `json:"costs"`
-	Changes []*diffChange `json:"changes"`
+	Name    string       `json:"name,omitempty"`
+	Costs   []diffCost   `json:"costs"`
+	Changes []diffChange `json:"changes"`
+}
+
+// diffCost has no text where a version lacks the thing.
+type diffCost struct {
+	Value float64 `json:"value"`
+	Text  string  `json:"text"`
 }
 
 type diffChange struct {
-	Delta       float64  `json:"delta"`
-	Percent     *float64 `json:"percent"`
-	Low         *float64 `json:"low"`
-	High        *float64 `json:"high"`
-	Significant bool     `json:"significant"`
+	Text     string `json:"text"`
+	Interval string `json:"interval"`
+	Verdict  string `json:"verdict"`
 }
 
 type diffProgram struct {
 	diffRow
-	PerRun    bool           `json:"perRun"`
-	RunsOf    []string       `json:"runsOf"`
-	Unit      string         `json:"unit"`
+	Per     string `json:"per"`
+	Unit    string `json:"unit"`
+	IsExact bool   `json:"isExact"`
+	// Verdicts has those of each later version.
+	Verdicts  [][]panel      `json:"verdicts"`
 	Functions []diffFunction `json:"functions"`
 	Tree      *diffNode      `json:"tree"`
 	FirstPass *diffRow       `json:"firstPass"`
-	IsExact   bool           `json:"isExact"`
-	// Loading says, for each later version, how loading it differs.
-	Loading [][]string `json:"loading"`
 }
 
 type diffFunction struct {
 	diffRow
+	Label string     `json:"label"`
 	Lines []diffLine `json:"lines"`
 }
 
@@ -87,24 +83,19 @@ type diffNode struct {
 
 // Diff writes the page of a comparison.
 func Diff(w io.Writer, result *diff.Result) error {
-	document := &diffDocument{Warnings: sentence.All(result.Warnings), Notes: sentence.All(result.Notes)}
-	document.Commands = newDiffCommands(result)
+	document := &diffDocument{
+		Versions: text.VersionNames(result),
+		Basis:    text.DiffBasis(result),
+		Warnings: sentence.All(result.Warnings),
+		Notes:    sentence.All(result.Notes),
+		Commands: newDiffCommands(result),
+	}
 	var expanded []*cost.Account
 	for _, version := range result.Versions {
-		document.Versions = append(document.Versions, version.Name)
 		expanded = append(expanded, version.WithInlinedFrames())
 	}
-	for version := 1; version < len(result.Versions); version++ {
-		document.Behaviours = append(document.Behaviours, newDiffBehaviour(result, version))
-	}
 	for _, from := range result.Programs {
-		program := diffProgram{diffRow: newDiffRow(from.Name, &from.Row), PerRun: from.PerRun, Unit: from.Unit}
-		program.RunsOf = from.RunsOf()
-		program.IsExact = diff.IsExact(from.Unit)
-		for version := 1; version < len(result.Versions); version++ {
-			program.Loading = append(program.Loading, text.LoadLines(result, from, version))
-		}
-		program.Tree = &diffNode{Name: from.Name, Kind: kindProgram, Costs: make([]float64, len(result.Versions))}
+		program := newDiffProgram(result, from)
 		for version, measured := range from.Measured {
 			account := result.Versions[version].Account
 			if from.ShowsInlined {
@@ -116,15 +107,29 @@ func Diff(w io.Writer, result *diff.Result) error {
 				program.Tree.addVersion(version, account, measured)
 			}
 		}
-		if from.FirstPass != nil {
-			program.FirstPass = new(newDiffRow(from.Name+", first pass", &from.FirstPass.Row))
-		}
-		for _, function := range shownFunctions(from) {
-			program.Functions = append(program.Functions, newDiffFunction(function))
-		}
 		document.Programs = append(document.Programs, program)
 	}
 	return writePage(w, document, nil, "diff.js")
+}
+
+func newDiffProgram(result *diff.Result, from *diff.Program) diffProgram {
+	program := diffProgram{
+		diffRow: newDiffRow(from.Name, &from.Row, from.Unit),
+		Per:     text.PerWhat(from),
+		Unit:    from.Unit,
+		IsExact: diff.IsExact(from.Unit),
+		Tree:    &diffNode{Name: from.Name, Kind: kindProgram, Costs: make([]float64, len(result.Versions))},
+	}
+	for version := 1; version < len(result.Versions); version++ {
+		program.Verdicts = append(program.Verdicts, newPanels(text.DiffPanels(result, from, version)))
+	}
+	if from.FirstPass != nil {
+		program.FirstPass = new(newDiffRow(from.Name+", first pass", &from.FirstPass.Row, from.Unit))
+	}
+	for _, function := range shownFunctions(from) {
+		program.Functions = append(program.Functions, newDiffFunction(function, from.Unit))
+	}
+	return program
 }
 
 func newDiffCommands(result *diff.Result) *diffCommands {
@@ -132,36 +137,22 @@ func newDiffCommands(result *diff.Result) *diffCommands {
 	if from == nil {
 		return nil
 	}
-	commands := &diffCommands{Explained: make([]*float64, len(result.Versions)-1)}
-	commands.Names, _ = text.CommandHeadlines(result)
+	commands := &diffCommands{}
+	commands.Names, commands.Verdicts = text.CommandHeadlines(result)
 	for _, time := range []*diff.Program{from.Wall, from.CPU} {
-		commands.Rows = append(commands.Rows, newDiffRow(time.Name, &time.Row))
+		commands.Rows = append(commands.Rows, newDiffRow(time.Name, &time.Row, diff.Nanoseconds))
 	}
 	for _, overhead := range from.Overheads {
-		commands.Rows = append(commands.Rows, newDiffRow(string(overhead.Kind)+" "+overhead.Name, &overhead.Row))
-	}
-	for i := range commands.Explained {
-		if percent, known := from.Explained(i + 1); known {
-			commands.Explained[i] = finite(percent)
-		}
+		name := string(overhead.Kind) + " " + overhead.Name
+		commands.Rows = append(commands.Rows, newDiffRow(name, &overhead.Row, diff.Nanoseconds))
 	}
 	return commands
 }
 
-func newDiffBehaviour(result *diff.Result, version int) *diffBehaviour {
-	b := result.Behaviour(version)
-	if b == nil {
-		return nil
-	}
-	headline := sentence.Behaviour(result.Programs[0].Name, result.Versions[version].Name, b)
-	details := text.BehaviourDetails(result, version)
-	return &diffBehaviour{Same: !b.Differs() && b.IsWhole(), Headline: headline, Details: details}
-}
-
-func newDiffFunction(from *diff.Function) diffFunction {
-	function := diffFunction{diffRow: newDiffRow(from.Name, &from.Row)}
+func newDiffFunction(from *diff.Function, unit string) diffFunction {
+	function := diffFunction{diffRow: newDiffRow(from.Name, &from.Row, unit), Label: text.FunctionLabel(from)}
 	for _, fromLine := range from.Lines {
-		line := diffLine{diffRow: newDiffRow("", &fromLine.Row), Sources: make([]*sourceLine, len(fromLine.Sources))}
+		line := diffLine{diffRow: newDiffRow("", &fromLine.Row, unit), Sources: make([]*sourceLine, len(fromLine.Sources))}
 		for version, source := range fromLine.Sources {
 			if fromLine.Costs[version] != nil {
 				line.Sources[version] = &sourceLine{File: source.File, Number: source.Line, Text: source.Text}
@@ -175,38 +166,31 @@ func newDiffFunction(from *diff.Function) diffFunction {
 	return function
 }
 
-func newDiffRow(name string, from *diff.Row) diffRow {
-	row := diffRow{Name: name, Costs: make([]*float64, len(from.Costs)), Changes: make([]*diffChange, len(from.Changes))}
+func newDiffRow(name string, from *diff.Row, unit string) diffRow {
+	row := diffRow{Name: name, Costs: make([]diffCost, len(from.Costs)), Changes: make([]diffChange, len(from.Changes))}
 	for i, measured := range from.Costs {
-		if measured != nil {
-			row.Costs[i] = finite(measured.Value)
+		if measured == nil {
+			continue
+		}
+		row.Costs[i].Text = text.Amount(measured.Value, unit)
+		if isFinite(measured.Value) {
+			row.Costs[i].Value = measured.Value
 		}
 	}
-	for i, change := range from.Changes {
-		row.Changes[i] = newDiffChange(change)
+	for i := range row.Changes {
+		change, interval, verdict := text.ChangeCells(from, i+1, unit)
+		row.Changes[i] = diffChange{change, interval, verdict}
 	}
 	return row
 }
 
-func newDiffChange(change *estimate.Change) *diffChange {
-	if change == nil || finite(change.Delta) == nil {
-		return nil
-	}
-	return &diffChange{change.Delta, finite(change.Percent), finite(change.Low), finite(change.High), change.Significant}
-}
-
-func finite(value float64) *float64 {
-	if math.IsNaN(value) || math.IsInf(value, 0) {
-		return nil
-	}
-	return &value
-}
+func isFinite(value float64) bool { return !math.IsNaN(value) && !math.IsInf(value, 0) }
 
 func (n *diffNode) addVersion(version int, account *cost.Account, measured *runcost.Program) {
 	n.Costs[version] = measured.Value
 	for _, entry := range account.EntriesOf(measured.Loads...) {
 		amount := measured.Of(entry.Weight())
-		if !measured.Covers(entry.Sample) || finite(amount) == nil {
+		if !measured.Covers(entry.Sample) || !isFinite(amount) {
 			continue
 		}
 		node := n

@@ -1,6 +1,8 @@
 package html
 
 import (
+	"slices"
+
 	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/report"
 	"hotbee/internal/profile"
@@ -23,6 +25,8 @@ const (
 type frame struct {
 	Name string `json:"name"`
 	Kind string `json:"kind"`
+	// Map is the one that a helper works on.
+	Map string `json:"map,omitempty"`
 	// Row is an index in the table of functions, or -1.
 	Row int `json:"row"`
 	// Program is an index in the list of programs, or -1.
@@ -39,7 +43,8 @@ type frame struct {
 type functionRow struct {
 	Name   string `json:"name"`
 	Object string `json:"object"`
-	Source int    `json:"source"` // an index in the sources, or -1
+	// Sources are indexes in the sources. A function that programs share has one for each.
+	Sources []int `json:"sources,omitempty"`
 	// Total is the period with callees, which a folded tree can no longer give.
 	Total uint64 `json:"total"`
 
@@ -125,9 +130,23 @@ func (t *frameTable) rowOf(f *profile.Function) int {
 	if !known {
 		row = len(t.rows)
 		t.rowIDs[key] = row
-		t.rows = append(t.rows, functionRow{Name: name, Object: f.Object.Name, Source: -1, function: f})
+		t.rows = append(t.rows, functionRow{Name: name, Object: f.Object.Name, function: f})
 	}
 	return row
+}
+
+// stacks returns those of all entries, and those of BPF's cost.
+func (t *frameTable) stacks() (all, inBPF []stack) {
+	all = make([]stack, 0, len(t.Entries))
+	for _, entry := range t.Entries {
+		whole, part := t.add(entry)
+		isWait := t.Profile.Threads[entry.Thread].State != profile.Running
+		all = append(all, stack{whole, entry.Bucket, entry.Weight(), isWait})
+		if part != nil {
+			inBPF = append(inBPF, stack{part, entry.Bucket, entry.Weight(), false})
+		}
+	}
+	return all, inBPF
 }
 
 // add returns an entry's whole stack under its command, and its part that is BPF's cost under its program, if any.
@@ -162,12 +181,21 @@ func (t *frameTable) add(entry cost.Entry) (whole, inBPF []int32) {
 	}
 	root := frame{Name: charge.Load.Name, Kind: kindProgram, Row: -1, Program: t.programs[charge.Load.Program], Source: -1}
 	inBPF = []int32{t.id(root)}
+	isHelper := false
 	for step := range t.Path(entry) {
+		var id int32
 		if step.Frame < 0 {
-			inBPF = append(inBPF, t.label(step.Name, kindHelper))
+			id = t.label(step.Name, kindHelper)
 		} else {
-			inBPF = append(inBPF, whole[depth-step.Frame])
+			id = whole[depth-step.Frame]
 		}
+		if isHelper {
+			helper := t.frames[id]
+			helper.Map = t.Helper(entry).Map
+			id = t.id(helper)
+		}
+		inBPF = append(inBPF, id)
+		isHelper = step.Frame == charge.Frame
 	}
 	return whole, inBPF
 }
@@ -179,12 +207,11 @@ func (t *frameTable) finish(sourceOf func(name string, within *profile.Program) 
 		switch {
 		case f.within != nil:
 			f.Source = sourceOf(f.Name, f.within)
-			if row := &t.rows[f.Row]; row.Source < 0 || 0 <= f.Source && f.Source < row.Source {
-				// A row that programs share leads to the costliest.
-				row.Source = f.Source
+			if row := &t.rows[f.Row]; f.Source >= 0 && !slices.Contains(row.Sources, f.Source) {
+				row.Sources = append(row.Sources, f.Source)
 			}
-		case f.Row >= 0:
-			f.Source = t.rows[f.Row].Source
+		case f.Row >= 0 && len(t.rows[f.Row].Sources) > 0:
+			f.Source = t.rows[f.Row].Sources[0]
 		}
 	}
 	for i := range t.rows {

@@ -7,9 +7,12 @@ import (
 
 	"hotbee/internal/analysis/annotate"
 	"hotbee/internal/analysis/cost"
+	"hotbee/internal/analysis/loadcost"
 	"hotbee/internal/analysis/report"
+	"hotbee/internal/analysis/runcost"
 	"hotbee/internal/profile"
 	"hotbee/internal/view/sentence"
+	"hotbee/internal/view/text"
 )
 
 // Buckets is how finely a profile should keep time for the page's timeline.
@@ -18,31 +21,51 @@ const Buckets = 120
 // Options say what a report shows.
 type Options struct {
 	Title string
+	// Filter is the flags that chose among the samples, or "".
+	Filter string
 	// Files gives the source of helpers, and of the hottest user and kernel functions. If it is nil, only BPF has source.
 	Files annotate.Files
+	// Runs and Verified are the results in a recording of 'hotbee run' or 'hotbee verify'.
+	Runs     []*runcost.TestRun
+	Verified []*loadcost.Version
 }
 
 type reportDocument struct {
-	Title     string   `json:"title"`
-	Facts     []string `json:"facts"`
-	Command   string   `json:"command"`
-	Event     string   `json:"event"`
+	Title    string   `json:"title"`
+	Facts    []string `json:"facts"`
+	Command  string   `json:"command"`
+	Filter   string   `json:"filter"`
+	Warnings []string `json:"warnings"`
+	Panels   []panel  `json:"panels"`
+	// The timeline has Buckets of BucketWidth nanoseconds each.
+	Buckets     int             `json:"buckets"`
+	BucketWidth uint64          `json:"bucketWidth"`
+	Events      []eventDocument `json:"events"`
+}
+
+// eventDocument is one account.
+type eventDocument struct {
+	Name      string   `json:"name"`
 	IsTime    bool     `json:"isTime"`
 	TimeTitle string   `json:"timeTitle"`
 	HasWaits  bool     `json:"hasWaits"`
 	Unit      unit     `json:"unit"`
-	Warnings  []string `json:"warnings"`
 	Notes     []string `json:"notes"`
-	// The timeline has Buckets of BucketWidth nanoseconds each.
-	Buckets     int    `json:"buckets"`
-	BucketWidth uint64 `json:"bucketWidth"`
+	// Whole is what shares are of. Kept says how much of it passes the filter, unless all does.
+	Whole timed  `json:"whole"`
+	Kept  string `json:"kept"`
+	// Threads are the lanes of the timeline. Without any, there is no timeline.
+	Threads []threadRow `json:"threads"`
 
 	Programs []programRow     `json:"programs"`
+	Helpers  []helperRow      `json:"helpers"`
 	Frames   []frame          `json:"frames"`
 	Rows     []functionRow    `json:"rows"`
 	Sources  []sourceFunction `json:"sources"`
-	All      treeLayout       `json:"all"`
-	BPF      treeLayout       `json:"bpf"`
+	// Offset is where the two trees start in the columns.
+	Offset int        `json:"offset"`
+	All    treeLayout `json:"all"`
+	BPF    treeLayout `json:"bpf"`
 }
 
 // unit has the page's words for what the event is counted in.
@@ -65,7 +88,6 @@ type programRow struct {
 	Attach string   `json:"attach"`
 	Owner  string   `json:"owner"`
 	Missed bool     `json:"missed"`
-	Source int      `json:"source"` // of its hottest function, or -1
 	// Runs and PerRun, in nanoseconds, are null unless runs were counted. Counted says that the
 	// program's cost is the kernel's count, and Unsampled is the period that this adds to its samples'.
 	Runs      *uint64  `json:"runs"`
@@ -78,57 +100,100 @@ type programRow struct {
 	Lives [][2]float32 `json:"lives"`
 }
 
-// Report writes the page of an account whose profile has stacks, exact addresses and Buckets.
+// Report writes the page of an account, and of the other sampled events of its profile under the same filter.
+// The profile must have stacks, threads, exact addresses and Buckets.
 func Report(w io.Writer, account *cost.Account, options Options) error {
 	p := account.Profile
 	document := &reportDocument{
 		Title:       options.Title,
 		Facts:       []string{p.Header.Hostname, p.Header.OSRelease, p.Header.Arch},
 		Command:     strings.Join(p.Header.CommandLine, " "),
-		Event:       account.Event.Name,
-		IsTime:      account.Event.InNanoseconds(),
-		TimeTitle:   account.Event.TimeTitle(),
-		HasWaits:    account.Event.HasWaits(),
-		Unit:        newUnit(account.Event.Unit()),
+		Filter:      options.Filter,
 		Warnings:    sentence.All(p.Warnings),
-		Notes:       sentence.All(report.Advice(account)),
+		Panels:      resultPanels(options),
 		Buckets:     Buckets,
 		BucketWidth: p.BucketWidth,
 	}
-	frames := newFrameTable(account.WithInlinedFrames())
-	var all, inBPF []stack
-	for _, entry := range frames.Entries {
-		whole, part := frames.add(entry)
-		isWait := p.Threads[entry.Thread].State != profile.Running
-		all = append(all, stack{whole, entry.Bucket, entry.Weight(), isWait})
-		if part != nil {
-			inBPF = append(inBPF, stack{part, entry.Bucket, entry.Weight(), false})
+	expanded := account.WithInlinedFrames()
+	columns := document.addEvent(nil, account, expanded, options)
+	for _, event := range p.SampledEvents()[1:] {
+		other := cost.New(p, event, account.Filter())
+		otherExpanded := other
+		if expanded != account {
+			otherExpanded = cost.New(expanded.Profile, event, account.Filter())
 		}
+		columns = document.addEvent(columns, other, otherExpanded, options)
 	}
-	omitted := frames.label("[rare callers]", kindGroup)
-	var columns []byte
-	columns, document.All = appendTree(nil, all, omitted, maxTreeSize)
-	columns, document.BPF = appendTree(columns, inBPF, omitted, maxTreeSize/4)
+	return writePage(w, document, columns,
+		"tree.js", "timeline.js", "source.js", "functions.js", "programs.js", "report.js")
+}
 
-	sources := newSourceSet(account, options.Files)
+// addEvent takes an account and its twin with inlined frames, and appends its trees to the columns.
+func (d *reportDocument) addEvent(columns []byte, account, expanded *cost.Account, options Options) []byte {
+	p := account.Profile
+	event := eventDocument{
+		Name:      account.Event.Name,
+		IsTime:    account.Event.InNanoseconds(),
+		TimeTitle: account.Event.TimeTitle(),
+		HasWaits:  account.Event.HasWaits(),
+		Unit:      newUnit(account.Event.Unit()),
+		Whole:     wholeOf(account),
+		Threads:   threadsOf(account),
+		Helpers:   helpersOf(account),
+		Offset:    len(columns),
+	}
+	if len(options.Verified) == 0 { // or else the panels say the same
+		event.Notes = sentence.All(report.Advice(account))
+	}
+	for _, run := range options.Runs {
+		event.Notes = appendNew(event.Notes, sentence.All(run.Notes))
+	}
+	for _, version := range options.Verified {
+		event.Notes = appendNew(event.Notes, sentence.All(version.Notes))
+	}
+	if whole := (profile.Weight{Count: account.Event.Samples, Period: account.Event.Period}); account.Weight != whole {
+		event.Kept = text.Tally(account.Event.Unit(), account.Weight) + " of " + text.Tally(account.Event.Unit(), whole)
+	}
+
+	frames := newFrameTable(expanded)
+	all, inBPF := frames.stacks()
+	omitted := frames.label("[rare callers]", kindGroup)
+	treeSize := roomFor(account, maxTreeSize)
+	columns, event.All = appendTree(columns, all, omitted, treeSize)
+	columns, event.BPF = appendTree(columns, inBPF, omitted, treeSize/4)
+
+	sources := newSourceSet(account, options)
 	for i, program := range account.Programs {
-		document.Programs = append(document.Programs, describeProgram(p, program, sources.addProgram(program, i)))
+		sources.addProgram(program, i)
+		event.Programs = append(event.Programs, describeProgram(p, program))
 	}
 	if options.Files != nil {
 		sources.addOutsideBPF(frames.rows)
 	}
 	frames.finish(sources.find)
-	document.Frames = frames.frames
-	document.Rows = frames.rows
-	document.Sources = sources.functions
-	return writePage(w, document, columns, "tree.js", "timeline.js", "source.js", "functions.js", "report.js")
+	event.Frames = frames.frames
+	event.Rows = frames.rows
+	event.Sources = sources.functions
+	d.Events = append(d.Events, event)
+	return columns
 }
 
-func describeProgram(p *profile.Profile, program *cost.Program, source int) programRow {
+// roomFor is an event's part of a limit on the page. Half of it is shared out evenly, and half by samples.
+func roomFor(account *cost.Account, limit int) int {
+	events := account.Profile.SampledEvents()
+	var samples uint64
+	for _, event := range events {
+		samples += event.Samples
+	}
+	bySamples := float64(limit) * float64(account.Event.Samples) / float64(max(samples, 1))
+	return (limit/len(events) + int(bySamples)) / 2
+}
+
+func describeProgram(p *profile.Profile, program *cost.Program) programRow {
 	first := program.Loads[0]
 	row := programRow{
 		Name: first.Name, Type: first.Type, Attach: first.Attach(), Owner: profile.OwnersOf(program.Loads),
-		Missed: profile.WithCode(program.Loads) == nil, Source: source,
+		Missed:  profile.WithCode(program.Loads) == nil,
 		Counted: program.Basis == cost.Counted, Unsampled: program.Missed, Apart: program.Apart,
 	}
 	if ns, known := program.PerRun(); known {

@@ -8,29 +8,33 @@ import (
 
 	"hotbee/internal/analysis/annotate"
 	"hotbee/internal/analysis/cost"
+	"hotbee/internal/analysis/runcost"
 	"hotbee/internal/profile"
 	"hotbee/internal/view/text"
 )
 
-// sourceFunction is an annotated function. Weights are periods, over the whole recording.
+// sourceFunction is an annotated function.
 type sourceFunction struct {
+	timed
 	Name   string `json:"name"`
 	Within string `json:"within"` // its program or binary
-	// Group is shared by the functions of one program, and by those inlined into one user or kernel function.
-	Group int          `json:"group"`
-	Own   uint64       `json:"own"`
-	Total uint64       `json:"total"`
-	Lines []sourceLine `json:"lines"`
+	// Group is the index of its program. Outside BPF it is shared by those that were inlined into one function.
+	Group   int          `json:"group"`
+	Inlined bool         `json:"inlined,omitempty"`
+	Own     timed        `json:"own"`
+	Lines   []sourceLine `json:"lines"`
 }
 
 type sourceLine struct {
+	timed
 	File   string `json:"file,omitempty"`
 	Number int    `json:"number,omitempty"`
 	Text   string `json:"text,omitempty"`
-	Total  uint64 `json:"total,omitempty"`
-	// Aside marks a row that is no line of the file, and Masked a line that runs where a timer cannot sample.
-	Aside  bool          `json:"aside,omitempty"`
-	Masked bool          `json:"masked,omitempty"`
+	PerRun string `json:"perRun,omitempty"`
+	// Aside marks a row that is no line of the file.
+	Aside bool `json:"aside,omitempty"`
+	// Tag says that it runs where a timer cannot sample, or what coverage it lacks.
+	Tag    string        `json:"tag,omitempty"`
 	Calls  []sourceEntry `json:"calls,omitempty"`
 	BPF    []sourceEntry `json:"bpf,omitempty"`
 	Native []sourceEntry `json:"native,omitempty"`
@@ -38,10 +42,14 @@ type sourceLine struct {
 
 // sourceEntry is a call or an instruction.
 type sourceEntry struct {
-	At    string `json:"at,omitempty"`
-	Text  string `json:"text"`
-	Total uint64 `json:"total,omitempty"`
-	// Source is the index of the kernel function that a call leads into, if the page has it.
+	timed
+	At     string `json:"at,omitempty"`
+	Text   string `json:"text"`
+	PerRun string `json:"perRun,omitempty"`
+	// Names are all that a call's frame may have, and Map is its helper's.
+	Names []string `json:"names,omitempty"`
+	Map   string   `json:"map,omitempty"`
+	// Source is the index of the function that a call leads into, if the page has it.
 	Source *int `json:"source,omitempty"`
 }
 
@@ -58,7 +66,9 @@ type sourceSet struct {
 	annotator annotate.Annotator
 	functions []sourceFunction
 	indexes   map[sourceKey]int
-	entries   int
+	// room is the lines and instructions that may still be added.
+	room int
+	runs []*runcost.TestRun
 	// outside has the index of each user or kernel function that was tried, or -1.
 	outside map[*profile.Function]int
 	// leads are the calls into the kernel that have not been followed yet.
@@ -75,9 +85,15 @@ type sourceKey struct {
 	within *profile.Program
 }
 
-func newSourceSet(account *cost.Account, files annotate.Files) *sourceSet {
-	annotator := annotate.New(account, annotate.Options{Instructions: true, Files: files})
-	return &sourceSet{annotator: annotator, indexes: map[sourceKey]int{}, outside: map[*profile.Function]int{}}
+func newSourceSet(account *cost.Account, options Options) *sourceSet {
+	wanted := annotate.Options{Instructions: true, Files: options.Files, Buckets: bucketsOf(account)}
+	return &sourceSet{
+		annotator: annotate.New(account, wanted),
+		indexes:   map[sourceKey]int{},
+		outside:   map[*profile.Function]int{},
+		room:      roomFor(account, maxSourceEntries),
+		runs:      options.Runs,
+	}
 }
 
 // find returns the index of a program's function, or -1.
@@ -88,24 +104,29 @@ func (s *sourceSet) find(name string, within *profile.Program) int {
 	return -1
 }
 
-// addProgram returns the index of the program's hottest function, or -1 if it has no code or no room.
-func (s *sourceSet) addProgram(program *cost.Program, index int) int {
-	if s.entries > maxSourceEntries {
-		return -1
+// addProgram passes over a program that has no code or no room.
+func (s *sourceSet) addProgram(program *cost.Program, index int) {
+	if s.room < 0 {
+		return
 	}
 	result, err := s.annotator.Program(program.Loads)
 	if err != nil {
-		return -1
+		return
 	}
-	hottest := 0
+	run := findRun(s.runs, program)
 	first := len(s.functions)
-	for i, function := range result.Functions {
-		s.indexes[sourceKey{function.Label, program.Program}] = s.add(function, program.Name, index)
-		if function.Own.Period > result.Functions[hottest].Own.Period {
-			hottest = i
+	for _, function := range result.Functions {
+		s.indexes[sourceKey{function.Label, program.Program}] = s.add(function, program.Name, index, run)
+	}
+	for _, function := range s.functions[first:] {
+		for _, line := range function.Lines {
+			for i := range line.Calls {
+				if callee := s.find(line.Calls[i].Names[0], program.Program); callee >= 0 {
+					line.Calls[i].Source = &callee
+				}
+			}
 		}
 	}
-	return first + hottest
 }
 
 // addOutsideBPF adds the helpers that the programs call, and the hottest user and kernel functions.
@@ -144,7 +165,7 @@ func (s *sourceSet) addHost(rows []functionRow, host *profile.Function) int {
 		return index
 	}
 	s.outside[host] = -1
-	if s.entries > maxSourceEntries {
+	if s.room < 0 {
 		return -1
 	}
 	result, err := s.annotator.Function(host)
@@ -157,7 +178,7 @@ func (s *sourceSet) addHost(rows []functionRow, host *profile.Function) int {
 		if function.Total.Count == 0 {
 			continue
 		}
-		index := s.add(function, host.Object.Name, group)
+		index := s.add(function, host.Object.Name, group, testedProgram{})
 		linkRows(rows, function, index)
 		if !function.Inlined {
 			s.outside[host] = index
@@ -169,40 +190,48 @@ func (s *sourceSet) addHost(rows []functionRow, host *profile.Function) int {
 func linkRows(rows []functionRow, function *annotate.Function, source int) {
 	for i := range rows {
 		f := rows[i].function
-		if rows[i].Source < 0 && f.Object == function.Object && f.Label() == function.Label {
-			rows[i].Source = source
+		if len(rows[i].Sources) == 0 && f.Object == function.Object && f.Label() == function.Label {
+			rows[i].Sources = []int{source}
 		}
 	}
 }
 
-func (s *sourceSet) add(f *annotate.Function, within string, group int) int {
+func (s *sourceSet) add(f *annotate.Function, within string, group int, run testedProgram) int {
 	function := sourceFunction{
-		Name: f.Label, Within: within, Group: group, Own: f.Own.Period, Total: f.Total.Period, Lines: []sourceLine{},
+		timed: newTimed(f.Total, f.Series), Own: newTimed(f.Own, f.OwnSeries),
+		Name: f.Label, Within: within, Group: group, Inlined: f.Inlined, Lines: []sourceLine{},
 	}
 	for _, from := range f.Lines {
-		line := newSourceLine(from)
+		line := newSourceLine(from, run)
 		for i, call := range text.Calls(from) {
 			if call.Kind == profile.KindKernel {
 				s.leads = append(s.leads, lead{call, &line.Calls[i]})
 			}
 		}
-		s.entries += 1 + len(line.BPF) + len(line.Native)
+		s.room -= 1 + len(line.BPF) + len(line.Native)
 		function.Lines = append(function.Lines, line)
 	}
 	s.functions = append(s.functions, function)
 	return len(s.functions) - 1
 }
 
-func newSourceLine(from *annotate.Line) sourceLine {
+func newSourceLine(from *annotate.Line, run testedProgram) sourceLine {
 	line := sourceLine{
-		File: from.File, Number: from.Number, Text: from.Text, Total: from.Total.Period,
-		Aside: from.Kind != annotate.Source, Masked: from.Masked,
+		timed: newTimed(from.Total, from.Series), File: from.File, Number: from.Number, Text: from.Text,
+		PerRun: run.perRun(from.Total), Aside: from.Kind != annotate.Source,
+		Tag: run.coverage[place{from.File, from.Number}],
+	}
+	if from.Masked {
+		line.Tag = "interrupts off"
 	}
 	if from.Kind == annotate.NoSource {
 		line.Text = "code without a source line"
 	}
 	for _, call := range text.Calls(from) {
-		line.Calls = append(line.Calls, sourceEntry{Text: text.Call(&call), Total: call.Period})
+		line.Calls = append(line.Calls, sourceEntry{
+			timed: newTimed(call.Weight, call.Series), Text: text.Call(&call), PerRun: run.perRun(call.Weight),
+			Names: namesOf(from, &call), Map: call.Map,
+		})
 	}
 	for _, block := range from.Blocks {
 		for _, insn := range block.BPF {
@@ -213,9 +242,21 @@ func newSourceLine(from *annotate.Line) sourceLine {
 			line.BPF = append(line.BPF, entry)
 		}
 		for _, insn := range block.Native {
-			entry := sourceEntry{At: fmt.Sprintf("+%#x", insn.Offset), Text: insn.Text, Total: insn.Total.Period}
+			entry := sourceEntry{At: fmt.Sprintf("+%#x", insn.Offset), Text: insn.Text}
+			entry.timed = newTimed(insn.Total, insn.Series)
 			line.Native = append(line.Native, entry)
 		}
 	}
 	return line
+}
+
+// namesOf starts with the call's name in the source, and adds the kernel functions that ran for it.
+func namesOf(line *annotate.Line, call *annotate.Call) []string {
+	names := []string{call.Label()}
+	for _, part := range line.Calls {
+		if part.Label() == call.Label() && part.Map == call.Map {
+			names = appendNew(names, []string{part.Name})
+		}
+	}
+	return names
 }

@@ -11,14 +11,6 @@ import (
 	"hotbee/internal/view/term"
 )
 
-// LoadLines are a later version's loadHeadlines, each with its details, for a page.
-func LoadLines(r *diff.Result, p *diff.Program, version int) (lines []string) {
-	for _, told := range loadHeadlines(r, p, version) {
-		lines = append(append(lines, term.Clean(told.text)), told.details...)
-	}
-	return lines
-}
-
 // loadHeadlines say how loading a later version differs, and why the verifier rejects it or works much harder.
 func loadHeadlines(r *diff.Result, p *diff.Program, version int) (headlines []headline) {
 	name := r.Versions[version].Name

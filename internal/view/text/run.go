@@ -70,7 +70,7 @@ func writeFirstPass(out *bytes.Buffer, style term.Style, r *runcost.TestRun) {
 	fmt.Fprintf(out, "\n%s  %s\n", style.Bold("First pass: "+timeOrBound(first.Estimate)+" per run"),
 		style.Dim("± "+amount(first.Margin(), diff.Nanoseconds)))
 	changed := term.Clean(strings.Join(r.TestRun.ChangedMaps, ", "))
-	fmt.Fprintln(out, style.Wrap("With "+changed+" restored before each pass. All above is the steady state.", ""))
+	fmt.Fprintln(out, style.Wrap("With "+changed+" restored before each pass. All else is the steady state.", ""))
 	writeVerdicts(out, style, first.Verdicts)
 	writeBuffers(out, style, first.Buffers)
 }

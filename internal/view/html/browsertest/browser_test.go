@@ -1,88 +1,98 @@
-// Package browsertest drives the pages in real Chromium.
 package browsertest
 
 import (
-	"context"
+	"encoding/json"
 	"fmt"
-	"os"
+	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
-
-	"github.com/chromedp/cdproto/input"
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/runtime"
-	"github.com/chromedp/chromedp"
-
-	"hotbee/internal/testkit"
 )
 
-// page is a tab. Its test fails if the page throws, or asks for anything but itself.
+// page is an open page. Its test fails if it throws, or asks for anything but itself.
 type page struct {
 	testing.TB
-	ctx context.Context
+	driver driver
 }
 
-func openPage(t testing.TB, path string) *page {
+// inBrowsers runs a test on a page in each browser.
+func inBrowsers(t *testing.T, path string, test func(p *page)) {
 	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testkit.NeedTool(t, "chromium")),
-		chromedp.DisableGPU,
-		chromedp.WindowSize(1440, 1200),
-		chromedp.WSURLReadTimeout(2*time.Minute),
-		chromedp.Flag("disable-quic", true),
-		chromedp.Flag("disable-component-update", true),
-	)
-	if os.Geteuid() == 0 {
-		options = append(options, chromedp.NoSandbox)
+	for _, b := range browsers {
+		t.Run(b.tool, func(t *testing.T) { test(b.openPage(t, path)) })
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
-	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
-	var mutex sync.Mutex
-	var faults []string
-	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithListener(func(event any) {
-		mutex.Lock()
-		defer mutex.Unlock()
-		switch event := event.(type) {
-		case *runtime.EventExceptionThrown:
-			faults = append(faults, fmt.Sprint("exception: ", event.ExceptionDetails.Exception.Description))
-		case *network.EventRequestWillBeSent:
-			if url := event.Request.URL; !strings.HasPrefix(url, "file://"+path) && url != "data:," {
-				faults = append(faults, "request for "+url)
-			}
-		}
-	}))
+}
+
+func (b *browser) openPage(t testing.TB, path string) *page {
+	t.Helper()
+	p := &page{t, b.need(t)}
 	t.Cleanup(func() {
-		closeTab()
-		stopBrowser()
-		cancel()
-		for _, fault := range faults {
+		for _, fault := range p.driver.faults() {
 			t.Error(fault)
 		}
 	})
-	p := &page{t, ctx}
-	p.do(chromedp.Navigate("file://" + path))
-	p.waitUntilDrawn()
+	p.must(p.driver.resize(1280, 1000))
+	p.load("file://" + path)
 	return p
 }
 
-func (p *page) do(steps ...chromedp.Action[chromedp.Void]) {
+func (p *page) must(err error) {
 	p.Helper()
-	if err := chromedp.Do(p.ctx, steps...); err != nil {
+	if err != nil {
 		p.Fatal(err)
 	}
 }
 
-func (p *page) waitUntilDrawn() { p.do(chromedp.WaitReady(chromedp.CSS("body[data-ready]"))) }
-
-func evaluate[T any](p *page, format string, selector string) T {
+func (p *page) load(url string) {
 	p.Helper()
-	value, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, selector)))
+	p.must(p.driver.open(url))
+	p.waitFor("document.body.dataset.ready")
+}
+
+// reload goes by way of an empty page, since a browser does not load the page that it shows.
+func (p *page) reload() {
+	p.Helper()
+	url := evaluate[string](p, "location.href")
+	p.must(p.driver.open("about:blank"))
+	p.load(url)
+}
+
+// evaluate returns the value of an expression, which is formatted as by Sprintf.
+func evaluate[T any](p *page, format string, args ...any) (value T) {
+	p.Helper()
+	expression := fmt.Sprintf(format, args...)
+	text, err := p.driver.evaluate("(async () => JSON.stringify((await (" + expression + ")) ?? null))()")
 	if err != nil {
-		p.Fatal(err)
+		p.Fatalf("%s: %v", expression, err)
 	}
+	p.must(json.Unmarshal([]byte(text), &value))
 	return value
+}
+
+func (p *page) do(format string, args ...any) {
+	p.Helper()
+	evaluate[json.RawMessage](p, format, args...)
+}
+
+func (p *page) waitFor(condition string) {
+	p.Helper()
+	p.do(`new Promise((done, fail) => {
+		addEventListener("unhandledrejection", (event) => fail(event.reason));
+		const look = () => (%s ? done() : setTimeout(look, 5));
+		look();
+	})`, condition)
+}
+
+// resize returns once the page is drawn in the new size.
+func (p *page) resize(width, height int) {
+	p.Helper()
+	p.must(p.driver.resize(width, height))
+	p.waitFor(fmt.Sprintf("innerWidth === %d && innerHeight === %d", width, height))
+	p.do("view.onChange()")
+}
+
+func (p *page) back() {
+	p.Helper()
+	p.do(`new Promise((done) => { addEventListener("popstate", () => done()); history.back(); })`)
 }
 
 // texts returns the text of each element, with single spaces between its children's.
@@ -92,41 +102,73 @@ func (p *page) texts(selector string) []string {
 		[...e.childNodes].map((c) => c.textContent.trim()).filter(Boolean).join(" "))`, selector)
 }
 
+// text is that of all the elements, with single spaces.
+func (p *page) text(selector string) string {
+	p.Helper()
+	return oneLine(strings.Join(p.texts(selector), " "))
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
 func (p *page) expect(selector string, want ...string) {
 	p.Helper()
-	if got := p.texts(selector); strings.Join(got, "\n") != strings.Join(want, "\n") {
+	if got := p.texts(selector); !slices.Equal(got, want) {
 		p.Errorf("%s:\n got %q\nwant %q", selector, got, want)
 	}
 }
 
-// point is a place across an element, from 0 to 1.
-func (p *page) point(selector string, across float64) (x, y float64) {
+func (p *page) expectPart(selector, want string) {
 	p.Helper()
-	box := evaluate[[]float64](p, `((e) => { e.scrollIntoView({block: "nearest"}); const r = e.getBoundingClientRect();
-		return [r.left, r.width, r.top + r.height / 2]; })(document.querySelector(%q))`, selector)
-	return box[0] + across*box[1], box[2]
+	if got := p.text(selector); !strings.Contains(got, want) {
+		p.Errorf("%s:\n got %q\nwant a part %q", selector, got, want)
+	}
+}
+
+// point is a place across the first element that has a text, from 0 to 1.
+func (p *page) point(selector, text string, across float64) point {
+	p.Helper()
+	return evaluate[point](p, `((e) => {
+		e.scrollIntoView({block: "center", behavior: "instant"});
+		const r = e.getBoundingClientRect();
+		return {x: r.left + %v * r.width, y: r.top + r.height / 2};
+	})([...document.querySelectorAll(%q)].find((e) => e.textContent.includes(%q)))`, across, selector, text)
 }
 
 func (p *page) click(selector string) {
 	p.Helper()
-	p.do(chromedp.MouseClickXY(p.point(selector, 0.5)))
+	p.clickText(selector, "")
+}
+
+func (p *page) clickText(selector, text string) {
+	p.Helper()
+	at := p.point(selector, text, 0.5)
+	p.must(p.driver.drag(at, at))
 }
 
 func (p *page) drag(selector string, from, to float64) {
 	p.Helper()
-	startX, y := p.point(selector, from)
-	endX, _ := p.point(selector, to)
-	press := chromedp.MouseEvent(input.DispatchMouseEventType("mousePressed"), startX, y,
-		chromedp.ButtonLeft, chromedp.ClickCount(1))
-	move := chromedp.MouseEvent(input.DispatchMouseEventType("mouseMoved"), endX, y, chromedp.ButtonLeft)
-	release := chromedp.MouseEvent(input.DispatchMouseEventType("mouseReleased"), endX, y,
-		chromedp.ButtonLeft, chromedp.ClickCount(1))
-	p.do(press, move, release)
+	p.must(p.driver.drag(p.point(selector, "", from), p.point(selector, "", to)))
 }
 
-func (p *page) press(keys ...string) {
+func (p *page) press(keys ...key) {
 	p.Helper()
-	for _, key := range keys {
-		p.do(chromedp.KeyEvent(key))
+	for _, k := range keys {
+		p.must(p.driver.press(k))
 	}
+}
+
+func (p *page) search(query string) {
+	p.Helper()
+	p.click("#search")
+	p.do(`document.getElementById("search").select()`)
+	p.press([]key(query)...)
+}
+
+// choose picks an option of a list by its text. A list's own menu is the browser's, and out of a driver's reach.
+func (p *page) choose(selector, text string) {
+	p.Helper()
+	p.do(`((list) => {
+		list.value = [...list.options].find((option) => option.text.includes(%q)).value;
+		list.dispatchEvent(new Event("change"));
+	})(document.querySelector(%q))`, text, selector)
 }

@@ -36,23 +36,31 @@ const view = {
     const value = /^\d+$/.test(this.get(name)) ? Number(this.get(name)) : limit;
     return value < limit ? value : fallback;
   },
-  set(changes, { transient = false } = {}) {
+  // set takes a step. Changes that follow each other in one gesture, such as typing, are one step.
+  set(changes, gesture) {
+    const before = String(this.values);
     for (const [name, value] of Object.entries(changes)) {
       if (value === "") this.values.delete(name);
       else this.values.set(name, value);
     }
-    history[transient ? "replaceState" : "pushState"](null, "", "#" + this.values);
+    if (String(this.values) !== before) {
+      history[gesture && gesture === this.gesture ? "replaceState" : "pushState"](null, "", "#" + this.values);
+      this.gesture = gesture;
+    }
     this.onChange();
   },
 };
 
 // redraw runs a change of the page, and gives the focus back to the element that has the same key.
+// If that is gone, its card keeps the focus.
 function redraw(draw) {
   const key = document.activeElement?.dataset.key;
+  const cardID = document.activeElement?.closest(".card")?.id;
   draw();
-  if (key && document.activeElement?.dataset.key !== key) {
-    document.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
-  }
+  if (!key || document.activeElement?.dataset.key === key) return;
+  const home = document.getElementById(cardID);
+  const heir = document.querySelector(`[data-key="${CSS.escape(key)}"]`) ?? home?.querySelector('[tabindex="0"]') ?? home;
+  heir?.focus({ preventScroll: true });
 }
 
 async function start(build) {
@@ -64,6 +72,7 @@ async function start(build) {
   };
   addEventListener("popstate", () => {
     view.values = new URLSearchParams(location.hash.slice(1));
+    view.gesture = undefined;
     view.onChange();
   });
   addEventListener("resize", view.onChange);
@@ -81,28 +90,53 @@ function shortcuts(actions) {
   });
 }
 
-function masthead(title, facts) {
+function masthead(title, facts, tools) {
   document.title = title + " · hotbee";
   const toggleTheme = () => {
     const dark = view.get("theme") ? view.get("theme") === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-    view.set({ theme: dark ? "light" : "dark" }, { transient: true });
+    view.set({ theme: dark ? "light" : "dark" });
   };
   return h("header", null,
     h("span.logo", { "aria-hidden": "true" }), h("span.brand", null, "hotbee"), h("h1", null, title),
     h("span.facts", null, facts.filter(Boolean).join(" · ")),
-    h("button", { id: "theme", onclick: toggleTheme }, "Light / dark"));
+    tools, h("button", { id: "theme", onclick: toggleTheme }, "Light / dark"));
 }
 
-function messages(data) {
+// messages folds all but the first of many warnings away, so that they do not bury the result.
+function messages(warnings, notes) {
   const sentence = (text) => text[0].toUpperCase() + text.slice(1) + ".";
+  const shown = (warnings ?? []).map((text) => h("p.message.warning", { role: "alert" }, h("strong", null, "Warning "), sentence(text)));
+  const folded = shown.length > 2 ? shown.splice(1) : [];
   return [
-    (data.warnings ?? []).map((text) => h("p.message.warning", { role: "alert" }, h("strong", null, "Warning "), sentence(text))),
-    (data.notes ?? []).map((text) => h("p.message", null, h("strong", null, "Note "), text + ".")),
+    shown, folded.length > 0 && h("details", { id: "more-warnings" }, h("summary", null, `${folded.length} more warnings`), folded),
+    (notes ?? []).map((text) => h("p.message", null, h("strong", null, "Note "), text + ".")),
   ];
 }
 
+// panel shows a part of what a command prints.
+function panel({ headline, lines }) {
+  return h("section.panel", null, h("h2", null, headline), lines && h("pre", null, lines.map((line) => h(/^ /.test(line) ? "span" : "span.prose", null, line + "\n"))));
+}
+
+// fill replaces an element's children, which it takes as h does.
+const fill = (element, ...children) => element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+
+const link = (key, onclick, label) => h("button.link", { "data-key": key, onclick }, label);
+
+// table takes its columns as pairs of an element's spec and its title.
+function table(columns, rows) {
+  return h("table", null, h("thead", null, h("tr", null, columns.map(([spec, title]) => h(spec, null, title)))), h("tbody", null, rows));
+}
+
+// firstOf returns as many of some items as the view asks for under a name, and the button that asks for more.
+function firstOf(items, name, usual) {
+  const limit = view.index(name, 1e6, usual);
+  const ask = () => view.set({ [name]: limit * 4 });
+  return [items.slice(0, limit), items.length > limit && h("button.more", { "data-key": "more" + name, onclick: ask }, `Show more of ${count(items.length)}`)];
+}
+
 function card(id, title, tools, ...body) {
-  return h("section.card", { id, "aria-label": title }, h("div.head", null, h("h2", null, title), tools), body);
+  return h("section.card", { id, "aria-label": title, tabindex: -1 }, h("div.head", null, h("h2", null, title), tools), body);
 }
 
 // choice is a row of buttons of which one is pressed.
@@ -123,7 +157,9 @@ function duration(ns) {
   return ns.toFixed(Math.abs(ns) >= 99.95 || ns === 0 ? 0 : Math.abs(ns) >= 9.995 ? 1 : 2) + " " + units[0];
 }
 
+const sum = (items, weigh) => items.reduce((total, item) => total + weigh(item), 0);
+// heaviest returns the first of the items that weigh the most, or undefined if there are none.
+const heaviest = (items, weigh) => items.reduce((best, item) => (weigh(item) > weigh(best) ? item : best), items[0]);
 const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
-const bar = (share) => h("span.bar", { "aria-hidden": "true" }, h("span", { style: `width:${Math.min(100, 100 * share)}%` }));
 // heat makes small shares visible, and keeps the text on large ones readable.
 const heat = (part, whole) => `--heat:${whole && part ? 0.08 + 0.5 * Math.sqrt(Math.min(1, part / whole)) : 0}`;

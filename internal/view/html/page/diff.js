@@ -1,12 +1,12 @@
-// The comparison: each later version against the first, as a differential flame graph and side by side.
+// The comparison: each later version against the first, as verdicts, a differential flame graph and side by side.
+
+const VERDICT_ROWS = 12;
 
 start((data) => {
   const programs = data.programs ?? [];
-  const slots = Object.fromEntries(["summary", "tools", "sources"].map((name) => [name, h("div.slot")]));
+  const slots = Object.fromEntries(["verdicts", "summary", "sources"].map((name) => [name, h("div.slot")]));
   let program, later;
-  const isExact = programs[0]?.isExact;
-  const interval = (change) => (isExact ? "" : intervalText(change));
-  const cost = (value) => (value === null ? "" : program.unit === "ns" ? duration(value) : count(value));
+  const cost = (value) => (program.unit === "ns" ? duration(value) : value.toLocaleString("en-US", { maximumFractionDigits: value < 1000 ? 2 : 0 }));
 
   // Both versions give a box its width, so that what was removed shows as well as what was added.
   const box = (node, id) => ({
@@ -18,10 +18,12 @@ start((data) => {
       // Functions are judged by their own code and their helpers, as in the table.
       const judged = node.kind === "program" ? program : node.kind !== "helper" && program.functions?.find(({ name }) => name === node.name);
       const change = judged?.changes?.[later - 1];
+      const [before, after] = [0, later].map((version) => cost(sum(node.parts ?? [node], (part) => part.costs[version])));
+      const told = change?.verdict && [judged !== program && "own cost", change.text, change.interval && `(${change.interval})`, change.verdict].filter(Boolean).join(" ");
       return {
-        classes: "." + verdict(change),
-        label: change?.significant ? `${changeText(change)}  ${node.name}` : node.name,
-        detail: `${node.name} · ${cost(node.costs[0])} → ${cost(node.costs[later])} with callees` + (change ? ` · ${judged === program ? "" : "own cost "}${changeText(change)}${isExact ? "" : ` (${intervalText(change)})`}` : ""),
+        classes: "." + tone(change),
+        label: tone(change) === "noise" ? node.name : `${ARROWS[tone(change)]}${change.text}  ${node.name}`,
+        detail: [`${before} → ${after} with callees`, told, node.name].filter(Boolean).join(" · "),
       };
     },
     pick: ({ node, path }) => {
@@ -31,73 +33,69 @@ start((data) => {
     },
   });
   shortcuts({ Escape: () => view.set({ zoom: "" }) });
-  document.body.append(masthead(data.versions.map(baseName).join(" → "), []), h("main.single", null, h("div.column", null,
-    messages(data), slots.summary,
-    card("flame", "Differential flame graph", slots.tools, flame.element,
-      h("div.foot", null, legend(isExact ? [["slower", "▲ more"], ["faster", "▼ fewer"], ["noise", "the same"]] : [["slower", "▲ slower"], ["faster", "▼ faster"], ["noise", "within noise, or not judged"]]),
-        h("span.muted", null, "Width is the cost in both versions together"))),
-    slots.sources)));
+  const tones = programs[0]?.isExact ? ["▲ more", "▼ fewer", "the same"] : ["▲ slower", "▼ faster", "within noise, or not judged"];
+  document.body.append(masthead(data.versions.join(" → "), []), h("main.single", null, h("div.column", null,
+    messages(data.warnings), slots.verdicts, messages(null, data.notes), slots.summary,
+    programs.length > 0 && card("flame", "Differential flame graph", null, flame.element, h("div.foot", null,
+      legend(["slower", "faster", "noise"].map((kind, i) => [kind, tones[i]])), h("span.muted", null, "Width is the cost in both versions together"))),
+    slots.sources, h("p.muted.pad", null, data.basis))));
 
   return () => {
     later = Math.max(1, view.index("version", data.versions.length, 1));
     program = programs[view.index("program", programs.length, 0)];
+    const versions = data.versions.length > 2 && choice("version", [...data.versions.entries()].slice(1), later, (version) => view.set({ version }));
+    const row = (thing, name) => h("tr", null, name, [0, later].map((i) => h("td.number", null, thing.costs[i].text || "–")),
+      changeCell("td.number", thing.changes[later - 1]), h("td.muted.minor", null, thing.changes[later - 1].interval));
+    const changes = (rows) => table([["th", ""], ...[0, later].map((i) => ["th.number.version", data.versions[i]]), ["th.number", "Change"],
+      ["th.minor", programs[0]?.isExact ? "" : "Confidence interval"]], rows);
+
+    const [listed, more] = firstOf(programs, "programs", VERDICT_ROWS);
+    const choose = (other, i) => h("td.name", { "aria-current": other === program }, link("program" + i, () => view.set({ program: i, zoom: "" }), other.name));
+    const commands = data.commands;
+    fill(slots.verdicts, card("verdicts", "Verdicts", versions,
+      (commands?.names ?? []).map((name) => h("p.pad", null, name)), (commands?.verdicts ?? []).map((headline) => panel({ headline })),
+      listed.map((other) => (other.verdicts[later - 1] ?? []).map(panel)), more));
+    fill(slots.summary,
+      commands && card("commands", "Time per run of the command", null, changes(commands.rows.map((thing, i) => row(thing, h(i < 2 ? "th.name" : "td.name.indent", null, thing.name))))),
+      programs.length > 1 && card("programs", "Programs", null, changes(listed.map((other, i) => row(other, choose(other, i))))),
+      program && card("changes", `${program.name}: ${program.unit === "ns" ? "time" : program.unit} ${program.unit === "visits" ? "by the verifier" : program.per}`, null, changes([
+        row(program, h("th.name", null, program.name)),
+        (program.functions ?? []).map((f) => row(f, h("td.name.indent", null, f.label))),
+        program.firstPass && row(program.firstPass, h("th.name", null, program.firstPass.name))])));
     if (!program) return;
-    const versions = data.versions.length > 2 && choice("version", data.versions.map((name, i) => [i, baseName(name)]).slice(1), later, (version) => view.set({ version }));
-    const others = programs.length > 1 && h("select", { "aria-label": "Program", "data-key": "program", onchange: (event) => view.set({ program: event.target.value, zoom: "" }) },
-      programs.map((other, i) => h("option", { value: i, selected: other === program ? "" : undefined }, other.name)));
-    const row = (thing, spec) => h("tr", null, h(spec, null, thing.name),
-      h("td.number", null, cost(thing.costs[0])), h("td.number", null, cost(thing.costs[later])),
-      changeCell(thing.changes[later - 1]), h("td.muted.wide", null, interval(thing.changes[later - 1])));
-    const per = program.unit === "visits" ? "The verifier's work" : program.runsOf ? "Cost per run of " + program.runsOf.join(" or ") : program.perRun ? "Cost per run" : data.commands ? "Cost per run of the command" : "Total cost, assuming equal work";
-    const head = () => h("thead", null, h("tr", null, h("th"), [0, later].map((i) => h("th.number", null, baseName(data.versions[i]))), h("th.number", null, "Change"), h("th", null, isExact ? "" : "Confidence interval")));
-    const explained = data.commands?.explained[later - 1] ?? null;
-    const commands = !data.commands ? [] : [card("commands", "Time per run of the command", [], h("table", null, head(),
-      h("tbody", null, data.commands.rows.map((thing, i) => row(thing, i < 2 ? "th.name" : "td.name.indent")))),
-      [...(data.commands.names ?? []), ...(explained === null ? [] : [`BPF explains ${explained.toFixed(0)}% of the added CPU time`])].map((text) => h("div.foot", null, text)))];
-    slots.summary.replaceChildren(...behaviour(data.behaviours?.[later - 1]), ...loading(program.loading?.[later - 1]), ...commands, card("changes", per + (program.unit === "ns" ? "" : ", in " + program.unit), [others, versions], h("table", null,
-      head(),
-      h("tbody", null, row(program, "th.name"), (program.functions ?? []).map((f) => row(f, "td.name.indent")), program.firstPass && row(program.firstPass, "th.name")))));
     flame.draw(box(program.tree, 0), view.get("zoom"));
-    slots.sources.replaceChildren(...(program.functions ?? []).flatMap((f, i) => (f.lines ? [sideBySide(f, i, later, cost, Math.max(program.costs[0], program.costs[later]))] : [])));
+    const peak = Math.max(program.costs[0].value, program.costs[later].value);
+    fill(slots.sources, (program.functions ?? []).map((f, i) => f.lines && sideBySide(f, i, later, peak)));
   };
 });
 
-function behaviour(found) {
-  if (!found) return [];
-  const details = found.details && h("pre", null, found.details.join("\n"));
-  return [h("div.message.behaviour" + (found.same ? "" : ".warning"), null, h("strong", null, found.headline), details)];
+const TONES = { slower: "slower", more: "slower", faster: "faster", fewer: "faster" };
+const ARROWS = { slower: "▲ ", faster: "▼ " };
+const tone = (change) => TONES[change?.verdict] ?? "noise";
+
+function changeCell(spec, change) {
+  const text = tone(change) === "noise" ? `${change.text} ${change.verdict}`.trim() : ARROWS[tone(change)] + change.text;
+  return h(`${spec}.change.${tone(change)}`, { title: change.interval }, text);
 }
-
-const loading = (lines) => (lines ? [h("div.message.loading", null, h("pre", null, lines.join("\n")))] : []);
-
-const verdict = (change) => (!change?.significant ? "noise" : change.delta > 0 ? "slower" : "faster");
-const signed = (value) => (value < 0 ? "−" : "+") + Math.abs(value).toFixed(1) + "%";
-const intervalText = (change) => (change && change.low !== null && change.high !== null ? `${signed(change.low)} to ${signed(change.high)}` : "");
-
-function changeText(change) {
-  if (!change?.significant) return !change ? "" : change.delta === 0 && change.low === change.high ? "same" : "noise";
-  return (change.delta > 0 ? "▲ " : "▼ ") + (change.percent === null ? "new" : signed(change.percent));
-}
-
-const changeCell = (change, text = changeText(change)) => h("td.number.change." + verdict(change), null, text);
 
 const MARK_SIGNS = { edited: "~", added: "+", removed: "−", moved: "↕" };
 
-function sideBySide(f, index, later, cost, whole) {
-  const side = (line, version) => {
+function sideBySide(f, index, later, peak) {
+  const side = (line, version, name) => {
     const source = line.sources[version];
     const mark = line.marks[later - 1];
-    const style = heat(line.costs[version], whole);
+    const { value, text } = line.costs[version];
+    const style = heat(value, peak);
     return [
-      h("td.number", { style }, line.costs[version] ? cost(line.costs[version]) : ""),
-      h("td.number.muted", { style, title: source?.file }, source?.number ?? ""),
-      h("td.mark", { style, title: mark }, source && MARK_SIGNS[mark]),
-      h("td.code" + (source?.text ? "" : ".aside"), { style }, source && (source.text || "code without a source line")),
+      h("span.cost." + name, { style }, value ? text : ""),
+      h("span.side." + name, { style, title: source?.file }, source && [
+        h("span.number", null, source.number), h("span.mark", { title: mark }, MARK_SIGNS[mark]),
+        h("span.code" + (source.text ? "" : ".aside"), null, source.text || "code without a source line")]),
     ];
   };
-  const rows = (f.lines ?? []).filter((line) => line.sources[0] || line.sources[later]).map((line) => {
+  const rows = f.lines.filter((line) => line.sources[0] || line.sources[later]).map((line) => {
     const change = line.changes[later - 1];
-    return h("tr", { "data-mark": line.marks[later - 1] }, side(line, 0), side(line, later), changeCell(change, change?.significant ? changeText(change) : ""));
+    return h("div.pair", { "data-mark": line.marks[later - 1] }, side(line, 0, "before"), side(line, later, "after"), tone(change) !== "noise" && changeCell("span", change));
   });
-  return card("function" + index, f.name, h("span.change." + verdict(f.changes[later - 1]), null, changeText(f.changes[later - 1])), h("table.sides", null, h("tbody", null, rows)));
+  return card("function" + index, f.label, changeCell("span", f.changes[later - 1]), h("div.sides", null, rows));
 }

@@ -1,7 +1,8 @@
 // A flame graph of any tree whose nodes have an id, a name, a weight and children(). The root is on top.
 
 const FLAME_ROW = 22;
-const FLAME_MIN_PIXELS = 3;
+const FLAME_MIN_PIXELS = 5;
+const FLAME_LETTER_PIXELS = 7.3;
 
 class Flame {
   // describe(node) gives a node's {classes, label, detail}. pick(box) hears of a choice.
@@ -20,7 +21,7 @@ class Flame {
     this.pixels = this.canvas.clientWidth || 800;
     let box = this.add(root, null, 0, 1);
     for (const id of zoom.split(".").filter(Boolean)) {
-      const child = box.node.children().find((node) => String(node.id) === id);
+      const child = childWithID(box.node, id);
       if (!child) break;
       box.element.classList.add("above");
       box = this.add(child, box, 0, 1);
@@ -33,14 +34,21 @@ class Flame {
     this.show(box);
   }
 
+  // Children that are too narrow to see share a box, which opens only when it is zoomed.
   addChildren(box) {
+    if (box.node.parts && box !== this.zoomed) return;
     const children = box.node.children();
-    const whole = Math.max(box.node.weight, children.reduce((sum, child) => sum + child.weight, 0));
+    const scale = box.width / Math.max(box.node.weight, sum(children, (child) => child.weight));
+    const shown = children.filter((child) => child.weight * scale * this.pixels >= FLAME_MIN_PIXELS);
+    // If no part of a zoomed box is wide enough either, a tenth of them leads on.
+    const size = box.node.parts && !shown.length ? Math.ceil(children.length / 10) : children.length;
+    for (let from = shown.length; from < children.length; from += size) {
+      shown.push(from + 1 === children.length ? children[from] : bundle(children, from, from + size));
+    }
     let left = box.left;
-    for (const child of children) {
-      const width = (box.width * child.weight) / whole;
-      if (!(width * this.pixels >= FLAME_MIN_PIXELS)) break;
-      this.add(child, box, left, width);
+    for (const child of shown) {
+      const width = child.weight * scale;
+      if (width * this.pixels >= 1) this.add(child, box, left, width);
       left += width;
     }
   }
@@ -53,8 +61,8 @@ class Flame {
     box.element = h("button.frame" + classes, {
       style: `left:${100 * left}%;width:${100 * width}%;top:${FLAME_ROW * depth}px`,
       tabindex: -1, "aria-label": detail, "data-key": "frame" + path, "data-name": node.name,
-      onclick: () => this.pick(box), onmouseenter: () => this.show(box), onfocus: () => this.show(box),
-    }, width * this.pixels > 24 ? label : "");
+      onclick: () => this.pick(box), onmouseenter: () => this.show(box), onfocus: () => this.focus(box),
+    }, width * this.pixels > 24 ? shorten(label, (width * this.pixels - 8) / FLAME_LETTER_PIXELS) : "");
     this.boxes.push(box);
     return box;
   }
@@ -76,10 +84,36 @@ class Flame {
     if (!box || !moves[event.key]) return;
     event.preventDefault();
     const target = moves[event.key]() ?? box;
-    box.element.tabIndex = -1;
-    target.element.tabIndex = 0;
     target.element.focus();
   }
+
+  // Tab returns to the box that last had the focus.
+  focus(box) {
+    for (const { element } of this.boxes) element.tabIndex = element === box.element ? 0 : -1;
+    this.show(box);
+  }
+}
+
+function bundle(children, from, to) {
+  const parts = children.slice(from, to);
+  return {
+    id: `${from}to${to}`, name: `[${count(parts.length)} small]`, kind: "group", parts, children: () => parts,
+    weight: sum(parts, (part) => part.weight), samples: sum(parts, (part) => part.samples),
+  };
+}
+
+function childWithID(node, id) {
+  const [from, to] = id.split("to").map(Number);
+  const children = node.children();
+  return from < to && from < children.length ? bundle(children, from, to) : children.find((child) => String(child.id) === id);
+}
+
+// shorten keeps what tells methods apart, which is their end: it drops templates, then parameters, then scopes.
+function shorten(name, letters) {
+  for (const part of [/(?<=\w)<[^<>]*>/, /(?<=\w)\([^()]+\)( const)?$/, /^[^▲▼]*?(?:::|\/)(?=.)/]) {
+    while (name.length > letters && part.test(name)) name = name.replace(part, "");
+  }
+  return name;
 }
 
 const heaviestFirst = (a, b) => b.weight - a.weight || (a.name < b.name ? -1 : a.name > b.name ? 1 : 0);

@@ -1,16 +1,19 @@
-// The table of functions, with the rows of 'hotbee report --sort dso,sym --inline'.
+// The table of functions, with the rows of 'hotbee report --sort dso,sym --inline', and the callers of one.
 
 const TABLE_PAGE = 25;
+const CALLER_ROWS = 4;
+const DEFERRED = "The time was spent before this point, with interrupts off, where a timer cannot sample.";
 
 // The numbers are always those of all stacks. The scope only chooses the rows.
-function functionsCard(data, tree, { scope, whole, isWhole, matches, openSource }) {
-  const rows = data.rows ?? [];
-  const columns = [["self", "Self"], ["total", "Total"], ["samples", data.unit.title], ["name", "Function"], ["object", "Shared object"]];
-  const sums = tree.byRow(rows.length);
+function functionsCard(state, scope) {
+  const { event, all, whole, isWhole, matches } = state;
+  const rows = event.rows ?? [];
+  const columns = [["self", "Self", "th.number"], ["total", "Total", "th.number"], ["samples", event.unit.title, "th.number.minor"], ["name", "Function", "th"], ["object", "Shared object", "th.minor"]];
+  const sums = all.byRow(rows.length);
   // A folded tree has lost some callers. For the whole recording, their totals were kept aside.
-  const keptTotals = tree.folded && isWhole;
+  const keptTotals = all.folded && isWhole;
   const total = (i) => (keptTotals ? rows[i].total : sums.total[i]);
-  const counts = data.unit.isExact ? sums.self : sums.samples;
+  const counts = event.unit.isExact ? sums.self : sums.samples;
   const values = { self: (i) => sums.self[i], total, samples: (i) => counts[i], name: (i) => rows[i].name, object: (i) => rows[i].object };
 
   const reversed = view.get("sort").startsWith("-");
@@ -18,22 +21,40 @@ function functionsCard(data, tree, { scope, whole, isWhole, matches, openSource 
   const isText = key === "name" || key === "object";
   const sign = isText === reversed ? -1 : 1;
   const value = values[key];
-  const shown = [...rows.keys()].filter((i) => (scope === tree ? total(i) : scope.byRow(rows.length).total[i]) > 0 && (!matches || matches(rows[i].name)));
-  shown.sort((a, b) => sign * (value(a) < value(b) ? -1 : value(a) > value(b) ? 1 : 0) || total(b) - total(a));
-  const limit = view.index("rows", 1e6, TABLE_PAGE);
+  const found = [...rows.keys()].filter((i) => (scope === all ? total(i) : scope.byRow(rows.length).total[i]) > 0 && (!matches || matches(rows[i])));
+  found.sort((a, b) => sign * (value(a) < value(b) ? -1 : value(a) > value(b) ? 1 : 0) || total(b) - total(a));
+  const [shown, more] = firstOf(found, "rows", event.programs ? TABLE_PAGE : 12);
 
-  const head = columns.map(([name, title], i) => h(i < 3 ? "th.number" : "th", { "aria-sort": name === key ? (sign > 0 ? "ascending" : "descending") : "none" },
-    h("button.link", { "data-key": "sort" + name, onclick: () => view.set({ sort: name === key && !reversed ? "-" + name : name }) }, title)));
-  const body = shown.slice(0, limit).map((i) => h("tr", null,
+  const head = columns.map(([name, title, spec]) => h(spec, { "aria-sort": name === key ? (sign > 0 ? "ascending" : "descending") : "none" },
+    link("sort" + name, () => view.set({ sort: name === key && !reversed ? "-" + name : name }), title)));
+  const body = shown.map((i) => h("tr", null,
     h("td.number", { style: heat(sums.self[i], whole) }, percent(sums.self[i], whole)),
-    h("td.number", null, tree.folded && !keptTotals ? "≥ " : "", percent(total(i), whole)),
-    h("td.number", null, count(counts[i])),
-    h("td.name", { title: rows[i].name },
-      rows[i].source < 0 ? rows[i].name : h("button.link", { "data-key": "row" + i, onclick: () => openSource(rows[i].source) }, rows[i].name),
+    h("td.number", null, all.folded && !keptTotals ? "≥ " : "", percent(total(i), whole)),
+    h("td.number.minor", null, count(counts[i])),
+    h("td.name", null, link("row" + i, () => openRow(state, i), rows[i].name),
       2 * sums.deferred[i] > sums.self[i] && h("span.tag", { title: DEFERRED }, "deferred")),
-    h("td.name.muted", { title: rows[i].object }, rows[i].object)));
-  const more = shown.length > limit && h("button.more", { "data-key": "more", onclick: () => view.set({ rows: limit * 4 }, { transient: true }) }, `Show more of ${count(shown.length)}`);
+    h("td.object.muted.minor", { title: rows[i].object }, rows[i].object)));
   return card("functions", "Functions", null, h("table.functions", null, h("thead", null, h("tr", null, head)), h("tbody", null, body)), more);
 }
 
-const DEFERRED = "The time was spent before this point, with interrupts off, where a timer cannot sample.";
+// openRow shows a function's callers and source. If programs share it, the source is that of the one on view.
+function openRow({ event, weigh, group }, row) {
+  const sources = event.rows[row].sources ?? [];
+  const source = sources.find((i) => event.sources[i].group === group) ?? heaviest(sources, (i) => weigh(event.sources[i]));
+  openSource(source ?? -1, "", { fn: row });
+  document.getElementById("callers")?.scrollIntoView({ block: "nearest" });
+}
+
+function callersCard(state, row) {
+  const { event, all, whole } = state;
+  const callers = new Map();
+  for (const [id, weight] of all.callers(row)) {
+    const frame = event.frames[id];
+    const key = frame.row < 0 ? frame.name : frame.row;
+    callers.set(key, { ...frame, weight: weight + (callers.get(key)?.weight ?? 0) });
+  }
+  const [shown, more] = firstOf([...callers.values()].sort(heaviestFirst), "callers", CALLER_ROWS);
+  const rows = shown.map((caller) => h("tr", null, h("td.number", null, all.folded ? "≥ " : "", percent(caller.weight, whole)),
+    h("td.name", null, caller.row >= 0 ? link("caller" + caller.row, () => openRow(state, caller.row), event.rows[caller.row].name) : h("span.muted", null, `none recorded, in ${caller.name}`))));
+  return card("callers", "Callers", null, h("p.pad", null, `${event.rows[row].name} in ${event.rows[row].object}`), h("table", null, h("tbody", null, rows)), more);
+}

@@ -1,143 +1,163 @@
-// The report: programs, timeline, flame graph, functions and source.
-
-const PROGRAM_ROWS = 8;
-
-start((data, bytes) => {
-  const columns = new Columns(bytes);
-  const frames = data.frames ?? [];
-  const all = new Tree(data.all, columns, frames, "all");
-  const inBPF = new Tree(data.bpf, columns, frames, "BPF programs and their hooks");
-  const timeline = new Timeline(data, all, inBPF);
-  all.select(0, data.buckets - 1);
-  const recorded = all.total[0];
-  const amount = (node) => (data.isTime ? duration(node.weight) : count(node.weight));
-  const { unit } = data;
-  const tally = (node) => `${count(unit.isExact ? node.weight : node.samples)} ${unit.noun}s`;
-  const sourceOf = (node) => (node.program >= 0 ? data.programs[node.program].source : (node.source ?? -1));
-  const openSource = (index, more) => {
-    view.set({ source: index < 0 ? "none" : index, open: "", ...more });
-    if (index >= 0 && !more) document.getElementById("source").scrollIntoView({ block: "nearest" });
-  };
-
-  const usualScope = data.hasWaits ? "all" : "bpf";
-  let matches = null;
-  const flame = new Flame({
-    describe: (node) => ({
-      classes: `.${node.kind ?? "group"}${matches && node.id >= 0 ? (matches(node.name) ? ".match" : ".faded") : ""}`,
-      label: node.deferred ? `[deferred] ${node.name}` : node.name,
-      detail: [node.name, KIND_NAMES[node.kind], percent(node.weight, all.total[0]), !unit.isExact && amount(node), tally(node), node.deferred && DEFERRED]
-        .filter(Boolean).join(" · "),
-    }),
-    pick: (box) => {
-      // A helper's cost is on the line that called it.
-      let { node, parent } = box;
-      while (node.kind === "helper" && parent && !view.get("invert")) ({ node, parent } = parent);
-      if (node.row >= 0 || node.program >= 0) openSource(sourceOf(node), { zoom: box.path });
-      else view.set({ zoom: box.path });
-    },
-  });
-  const search = h("input", { type: "search", id: "search", placeholder: "Search  /", "aria-label": "Search functions", oninput: () => view.set({ q: search.value }, { transient: true }) });
-  const invert = () => view.set({ invert: view.get("invert") ? "" : 1, zoom: "" });
-  shortcuts({ "/": () => search.focus(), i: invert, Escape: () => view.set({ zoom: "" }) });
-
-  const slots = Object.fromEntries(["summary", "programs", "tools", "found", "functions", "source"].map((name) => [name, h("div.slot")]));
-  const kinds = legend([["bpf", "BPF"], ["helper", "helper"], ["hook", "hook"], ["kernel", "kernel"], ["user", "user"],
-    ...(data.hasWaits ? [["asleep", "asleep"], ["runnable", "waiting for a CPU"]] : [])]);
-  document.body.append(masthead(data.title, data.facts), h("main", null,
-    h("div.column", null, slots.summary, messages(data), slots.programs, data.bucketWidth > 0 && !unit.isExact && timeline.element,
-      card("flame", "Flame graph", [slots.found, search, slots.tools], flame.element, h("div.foot", null, kinds,
-        h("span.muted", null, "Click or Enter zooms and opens the source · Esc zooms out · i inverts"))),
-      slots.functions, data.command && h("p.muted.command", null, data.command)),
-    h("aside", null, slots.source)));
-
-  return () => {
-    for (const tree of [all, inBPF]) tree.select(...timeline.span());
-    timeline.draw();
-    const whole = all.total[0];
-    const wanted = view.get("scope") || usualScope;
-    const scope = inBPF.size > 1 && data.programs && wanted !== "all" ? "bpf" : "all";
-    const tree = scope === "bpf" ? inBPF : all;
-    const query = (search.value = view.get("q")).toLowerCase();
-    matches = query && ((name) => name.toLowerCase().includes(query));
-
-    const costs = inBPF.callersFirst().children();
-    const inPrograms = costs.reduce((sum, node) => sum + (node.program >= 0 ? node.weight : 0), 0);
-    slots.summary.replaceChildren(h("div.figures", null,
-      data.hasWaits ? waitFigures(all, frames, whole) : [
-        figure("share", percent(inPrograms, whole), "in BPF programs"),
-        data.isTime && figure("time", duration(inPrograms), data.timeTitle === "CPU time" ? "of CPU time in them" : "in them")],
-      unit.isExact ? figure("samples", count(whole), unit.full + "s") : figure("samples", count(all.totalCount[0]), `${unit.full}s of ${data.event}`),
-      figure("losses", data.warnings?.length ? count(data.warnings.length) : "No", data.warnings?.length === 1 ? "warning" : data.warnings?.length ? "warnings" : "loss recorded")));
-    slots.programs.replaceChildren(data.hasWaits && !costs.length ? "" : programsCard(data, timeline.isWhole() ? withCounts(data, costs) : costs, whole, amount,
-      (node) => openSource(sourceOf(node), { scope: "", invert: "", zoom: node.id ?? "" })));
-    slots.tools.replaceChildren(
-      data.programs ? choice("scope", [["bpf", "BPF"], ["all", "Everything"]], scope, (value) => view.set({ scope: value === usualScope ? "" : value, zoom: "" })) : "",
-      h("button", { id: "invert", "aria-pressed": Boolean(view.get("invert")), "data-key": "invert", onclick: invert }, "Invert"));
-    slots.found.replaceChildren(
-      matches ? h("span.muted", { id: "found" }, percent(tree.matching(frames.map((frame) => matches(frame.name))), whole) + " match") : "",
-      tree.folded ? h("span.tag", { title: "To keep the page small, rare stacks show only their outer callers and the sampled function." }, "rare stacks folded") : "");
-    flame.draw(view.get("invert") ? tree.calleesFirst() : tree.callersFirst(), view.get("zoom"));
-    slots.functions.replaceChildren(functionsCard(data, all, { scope: tree, whole, isWhole: timeline.isWhole(), matches, openSource }));
-
-    const hottest = Math.max(0, data.programs?.[0].source ?? 0);
-    const scrolled = slots.source.querySelector(".listing")?.scrollTop;
-    const index = view.get("source") === "none" ? -1 : view.index("source", data.sources?.length ?? 0, hottest);
-    slots.source.replaceChildren(sourceCard(data, index, recorded));
-    const listing = slots.source.querySelector(".listing");
-    if (listing) listing.scrollTop = slots.source.shown === index ? scrolled : hottestOffset(listing, data.sources[index]);
-    slots.source.shown = index;
-  };
-});
+// The report: for one event at a time, its programs, timeline, flame graph, functions and source.
 
 const KIND_NAMES = { bpf: "BPF function", program: "BPF program", helper: "called by BPF", hook: "hook overhead", kernel: "kernel", user: "user code" };
 
-function hottestOffset(listing, source) {
-  return (listing.querySelector(`[data-key="line${hottestLine(source)}"]`)?.offsetTop ?? 0) - listing.clientHeight / 2;
+start((data, bytes) => {
+  // Frames, rows and sources are numbered for each event.
+  const pick = ({ target }) => view.set({ event: target.value, zoom: "", fn: "", source: "", line: "", open: "" });
+  const events = h("select", { id: "event", "aria-label": "Event", onchange: pick }, data.events.map(({ name }, i) => h("option", { value: i }, name)));
+  let report = null;
+  document.body.append(masthead(data.title, data.facts, data.events.length > 1 && h("label", null, `${data.events.length} events: `, events)));
+  shortcuts({ "/": () => report.search.focus(), i: invert, Escape: () => view.set({ zoom: "" }) });
+  return () => {
+    const event = data.events[(events.value = view.index("event", data.events.length, 0))];
+    if (report?.event !== event) {
+      report?.element.remove();
+      report = new Report(data, event, bytes);
+      document.body.append(report.element);
+    }
+    report.draw();
+  };
+});
+
+const invert = () => view.set({ invert: view.get("invert") ? "" : 1, zoom: "" });
+
+class Report {
+  constructor(data, event, bytes) {
+    const columns = new Columns(bytes, event.offset);
+    this.event = event;
+    this.frames = event.frames ?? [];
+    this.all = new Tree(event.all, columns, this.frames, "all");
+    this.inBPF = new Tree(event.bpf, columns, this.frames, "BPF programs and their hooks");
+    this.timeline = new Timeline(data, event, this.all, this.inBPF);
+    this.flame = new Flame({ describe: (node) => this.describe(node), pick: (box) => this.pick(box) });
+    this.search = h("input", { type: "search", id: "search", placeholder: "Search  /", "aria-label": "Search functions, helpers and maps" });
+    this.search.oninput = () => view.set({ q: this.search.value }, "search");
+    const names = ["figures", "programs", "helpers", "tools", "found", "functions", "callers", "source"];
+    const slots = (this.slots = Object.fromEntries(names.map((name) => [name, h("div.slot")])));
+
+    const kinds = [...(event.programs ? [["bpf", "BPF"], ["helper", "helper"], ["hook", "hook"]] : []), ["kernel", "kernel"], ["user", "user"],
+      ...(event.hasWaits ? [["asleep", "asleep"], ["runnable", "waiting for a CPU"]] : [])];
+    const flame = card("flame", "Flame graph", [slots.found, this.search, slots.tools], this.flame.element,
+      h("div.foot", null, legend(kinds), h("span.muted", null, "Click or Enter zooms and opens the source · Esc zooms out · i inverts")));
+    const filter = data.filter && h("p.message", { id: "filter" }, h("strong", null, "Only "), h("code", null, data.filter),
+      event.kept && `: ${event.kept}. Shares are of all of them.`);
+    const cards = event.programs ? [slots.programs, this.timeline.element, flame, slots.helpers, slots.functions] : [slots.functions, flame, this.timeline.element];
+    this.element = h("main", null,
+      h("div.column", null, data.panels && h("div.panels", null, data.panels.map(panel)), slots.figures, filter, messages(data.warnings, event.notes), cards,
+        data.command && h("p.muted.command", null, data.command)),
+      h("aside", null, slots.callers, slots.source));
+  }
+
+  // measure returns all that the cards need to know of the span and the search.
+  measure() {
+    const { event, all, inBPF, timeline } = this;
+    for (const tree of [all, inBPF]) tree.select(...timeline.span());
+    const weigh = timeline.weigher();
+    const whole = weigh(event.whole);
+    const query = (this.search.value = view.get("q")).toLowerCase();
+    return {
+      event, all, inBPF, weigh, whole, isWhole: timeline.isWhole(),
+      share: (timed) => percent(weigh(timed), whole),
+      amount: (period) => (event.isTime ? duration(period) : count(period)),
+      matches: query && (({ name, map }) => [name, map].some((text) => text?.toLowerCase().includes(query))),
+    };
+  }
+
+  draw() {
+    const { event, all, inBPF, slots } = this;
+    const state = (this.state = this.measure());
+    const costs = programCosts(state);
+    const usual = event.hasWaits ? "all" : "bpf";
+    const scope = inBPF.size > 1 && event.programs && (view.get("scope") || usual) === "bpf" ? "bpf" : "all";
+    const tree = scope === "bpf" ? inBPF : all;
+
+    // The source comes first, since the width that it leaves decides the flame graph's boxes.
+    this.drawSource(costs);
+    this.timeline.draw(state.share);
+    fill(slots.figures, h("div.figures", null, figures(state)));
+    fill(slots.programs, event.programs && programsCard(state, costs));
+    fill(slots.helpers, event.helpers && helpersCard(state));
+    fill(slots.functions, functionsCard(state, tree));
+    fill(slots.tools,
+      event.programs && choice("scope", [["bpf", "BPF"], ["all", "Everything"]], scope, (value) => view.set({ scope: value === usual ? "" : value, zoom: "" })),
+      h("button", { id: "invert", "aria-pressed": Boolean(view.get("invert")), "data-key": "invert", onclick: invert }, "Invert"));
+    // Only the tree of BPF has helpers and maps by their names in the source.
+    const matched = state.matches && this.frames.map(state.matches);
+    fill(slots.found,
+      matched && h("span.muted", { id: "found" }, percent(tree.matching(matched) || inBPF.matching(matched), state.whole) + " match"),
+      tree.folded && h("span.tag", { title: "To keep the page small, rare stacks show only their outer callers and the sampled function." }, "rare stacks folded"));
+    this.flame.draw(view.get("invert") ? tree.calleesFirst() : tree.callersFirst(), view.get("zoom"));
+  }
+
+  drawSource(costs) {
+    const { event, slots, state } = this;
+    const programs = costs.filter((node) => node.program >= 0).map((node) => node.program);
+    const group = programs.find((program) => event.sources?.some((source) => source.group === program));
+    const index = view.get("source") === "none" ? -1 : view.index("source", event.sources?.length ?? 0, hottestSource(state, group));
+    const row = view.index("fn", event.rows?.length ?? 0, -1);
+    state.group = event.sources?.[index]?.group;
+    const scrolled = slots.source.querySelector(".listing")?.scrollTop;
+    fill(slots.callers, row >= 0 && callersCard(state, row));
+    fill(slots.source, event.sources && sourceCard(state, index));
+    this.element.classList.toggle("single", !event.sources && row < 0);
+
+    const current = slots.source.querySelector("[data-current]");
+    const place = `${index} ${current?.dataset.key}`;
+    const listing = current?.parentElement;
+    if (listing) listing.scrollTop = this.place === place ? scrolled : current.offsetTop - listing.clientHeight / 2;
+    this.place = place;
+  }
+
+  describe(node) {
+    const { matches, whole, amount } = this.state;
+    const { unit } = this.event;
+    const name = node.map ? `${node.name}(${node.map})` : node.name;
+    const isMatch = matches && (node.parts ?? [node]).some(matches);
+    const tally = `${count(unit.isExact ? node.weight : node.samples)} ${unit.noun}s`;
+    return {
+      classes: `.${node.kind ?? "group"}${!matches || node.id < 0 ? "" : isMatch ? ".match" : ".faded"}`,
+      label: node.deferred ? `[deferred] ${name}` : name,
+      detail: [percent(node.weight, whole), !unit.isExact && amount(node.weight), tally, KIND_NAMES[node.kind], name, node.deferred && DEFERRED].filter(Boolean).join(" · "),
+    };
+  }
+
+  pick(box) {
+    const { node, path } = box;
+    const more = { zoom: path, fn: node.row >= 0 ? node.row : "" };
+    if (node.program >= 0) return openSource(hottestSource(this.state, node.program), "", more);
+    const place = node.kind === "helper" && this.callOf(box);
+    if (place) return openSource(place.source, place.line, more);
+    return node.row >= 0 ? openSource(node.source, "", more) : view.set({ zoom: path });
+  }
+
+  // callOf finds the line that bears the cost of a helper, or of what that called.
+  callOf(box) {
+    const callerOf = ({ node, parent }) => (view.get("invert") ? node.children()[0] && { node: node.children()[0] } : parent);
+    let helper = box;
+    while (callerOf(helper)?.node.kind === "helper") helper = callerOf(helper);
+    const source = callerOf(helper)?.node.source;
+    if (!(source >= 0)) return undefined;
+    return callingLine(this.state, [source], helper.node.name, helper.node.map) ?? { source };
+  }
 }
 
-function waitFigures(tree, frames, whole) {
-  const time = (kind) => tree.matching(frames.map((frame) => frame.kind === kind));
-  const [asleep, runnable] = [time("asleep"), time("runnable")];
-  const running = whole - asleep - runnable;
-  return [running > whole / 1e6 && figure("running", duration(running), "running"),
-    figure("asleep", duration(asleep), "asleep"), figure("runnable", duration(runnable), "waiting for a CPU")];
-}
-
-function figure(id, value, label) {
-  return h("div.figure", { id }, h("strong", null, value), h("span.muted", null, label));
-}
-
-// The kernel's counts are of the whole recording, so a span of the timeline has only its samples.
-function withCounts(data, sampled) {
-  const costs = sampled.map((node) => ({ ...node }));
-  (data.programs ?? []).forEach(({ name, runs, perRun, counted, unsampled, apart }, program) => {
-    if (runs === null) return;
-    let cost = costs.find((node) => node.program === program);
-    if (!cost) costs.push((cost = { name, program, weight: 0 }));
-    Object.assign(cost, { runs, perRun, counted, apart, weight: cost.weight + unsampled });
-  });
-  return costs.sort(heaviestFirst);
-}
-
-const COUNTED = "The time is the kernel's count, since there are too few samples of it.";
-
-function programsCard(data, costs, whole, amount, pick) {
-  if (!costs.length) return card("programs", "BPF programs", null, h("p.empty", null, `No ${data.unit.noun} is in a BPF program.`));
-  const limit = view.index("programs", 1e6, PROGRAM_ROWS);
-  const hasRuns = costs.some((node) => node.runs);
-  const rows = costs.slice(0, limit).map((node) => {
-    const program = data.programs?.[node.program];
-    const ids = !program ? "" : program.ids.length > 1 ? `${count(program.ids.length)} loads` : program.ids[0] || "";
-    return h("tr", null,
-      h("td.name", null, h("button.link", { "data-key": "program" + node.program, onclick: () => pick(node) }, node.name),
-        program?.missed && h("span.tag", null, "no code"), node.counted && h("span.tag", { title: COUNTED }, "counted")),
-      h("td.number", null, node.apart ? "–" : percent(node.weight, whole)), h("td.wide", null, bar(node.weight / (costs[0].weight || 1))), h("td.number", null, amount(node)),
-      hasRuns && [h("td.number", null, node.runs ? count(node.runs) : ""), h("td.number", null, node.runs ? duration(node.perRun) : "")],
-      h("td.number.muted", null, ids), h("td.name.muted", null, program?.attach || program?.type), h("td.name.muted", null, program?.owner));
-  });
-  const titles = [["th", "Program"], ["th.number", "Share"], ["th", ""], ["th.number", data.isTime ? data.timeTitle : data.unit.isExact ? data.unit.title : "Events"],
-    ...(hasRuns ? [["th.number", "Runs"], ["th.number", "Per run"]] : []), ["th.number", "ID"], ["th", "Hook"], ["th", "Owner"]];
-  return card("programs", "BPF programs", null,
-    h("table", null, h("thead", null, h("tr", null, titles.map(([spec, title]) => h(spec, null, title)))), h("tbody", null, rows)),
-    costs.length > limit && h("button.more", { "data-key": "more-programs", onclick: () => view.set({ programs: limit * 8 }, { transient: true }) }, `Show more of ${count(costs.length)}`));
+function figures({ event, all, inBPF, whole }) {
+  const figure = (id, value, label) => h("div.figure", { id }, h("strong", null, value), h("span.muted", null, label));
+  const { unit } = event;
+  const samples = unit.isExact ? figure("samples", count(all.total[0]), unit.full + "s") : figure("samples", count(all.totalCount[0]), `${unit.full}s of ${event.name}`);
+  if (event.hasWaits) {
+    const time = (kind) => all.matching(all.frames.map((frame) => frame.kind === kind));
+    const [asleep, runnable] = [time("asleep"), time("runnable")];
+    const running = all.total[0] - asleep - runnable;
+    return [running > whole / 1e6 && figure("running", duration(running), "running"),
+      figure("asleep", duration(asleep), "asleep"), figure("runnable", duration(runnable), "waiting for a CPU"), samples];
+  }
+  if (!event.programs) return [samples, event.isTime && figure("time", duration(all.total[0]), event.timeTitle)];
+  const inPrograms = sum(inBPF.callersFirst().children(), (node) => (node.program >= 0 ? node.weight : 0));
+  return [
+    figure("share", percent(inPrograms, whole), event.kept ? "in BPF programs, under the filter" : "in BPF programs"),
+    event.isTime && figure("time", duration(inPrograms), event.timeTitle === "CPU time" ? "of CPU time in them" : "in them"),
+    samples,
+  ];
 }

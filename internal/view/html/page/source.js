@@ -1,55 +1,74 @@
 // One function's source as a heat map. A line opens to show its BPF and native instructions.
 
-function sourceCard(data, index, whole) {
-  const source = data.sources?.[index];
+// openSource shows a function, at a line or else at its hottest.
+const openSource = (index, line = "", more = {}) => view.set({ source: index < 0 ? "none" : index, line, open: "", ...more });
+
+// hottestSource returns the index of the function that costs most by itself, in a group if it has any, or -1.
+function hottestSource({ event, weigh }, group) {
+  const sources = event.sources ?? [];
+  const candidates = [...sources.keys()].filter((i) => group === undefined || sources[i].group === group);
+  return heaviest(candidates, (i) => weigh(sources[i].own)) ?? -1;
+}
+
+// callingLine returns the function and the line, among some functions, that spend most in calls of a name.
+function callingLine({ event, weigh }, indexes, name, map) {
+  const isWanted = (call) => (!name || call.names.includes(name)) && (!map || call.map === map);
+  // The time under a lock has a row of its own, which names the unlock.
+  const cost = (line) => (name && line.aside && line.text.includes(name) ? weigh(line) : sum((line.calls ?? []).filter(isWanted), weigh));
+  const places = indexes.flatMap((source) => event.sources[source].lines.map((line, i) => ({ source, line: i, cost: cost(line) })));
+  return heaviest(places.filter((place) => place.cost > 0), (place) => place.cost);
+}
+
+function sourceCard(state, index) {
+  const { event, weigh, share, isWhole } = state;
+  const source = event.sources[index];
   if (!source) {
-    return card("source", "Source", null, h("p.empty", null, data.sources
-      ? "The page has no source for that frame. It has that of BPF programs, of their helpers, and of the hottest other functions whose code is at hand."
-      : "The recording has no code that can be shown."));
+    return card("source", "Source", null, h("p.empty", null,
+      "The page has no source for that function. It has that of BPF programs, of their helpers, and of the hottest other functions whose code is at hand."));
   }
-  const siblings = data.sources.map((other, i) => [i, other]).filter(([, other]) => other.group === source.group);
-  const picker = h("select", { "aria-label": "Function", "data-key": "function", onchange: (event) => view.set({ source: event.target.value, open: "" }) },
-    siblings.map(([i, other]) => h("option", { value: i, selected: i === index ? "" : undefined }, `${other.name}  ${percent(other.own, whole)}`)));
-  const open = new Set((view.get("open") || String(hottestLine(source))).split("."));
+  const siblings = [...event.sources.entries()].filter(([, other]) => other.group === source.group).sort(([, a], [, b]) => weigh(b) - weigh(a));
+  const picker = h("select", { "aria-label": "Function, with its total", "data-key": "function", onchange: ({ target }) => openSource(target.value, "", { fn: "" }) },
+    siblings.map(([i, other]) => h("option", { value: i, selected: i === index ? "" : undefined }, `${share(other)} ${shorten(other.name, 50)}${other.inlined ? " (inlined)" : ""}`)));
+  const chosen = view.index("line", source.lines.length, -1);
+  const current = chosen >= 0 ? chosen : heaviest([...source.lines.keys()], (i) => weigh(source.lines[i]));
+  // A function without lines has only its instructions to show.
+  const open = new Set((view.get("open") || (source.lines.some((line) => line.number) ? "none" : "all")).split("."));
   const allOpen = open.has("all");
   const toggle = (line) => {
     const next = new Set(allOpen ? source.lines.map((_, i) => String(i)) : open);
     if (!next.delete(String(line))) next.add(String(line));
-    view.set({ open: [...next].join(".") || "none" }, { transient: true });
+    view.set({ source: index, open: [...next].join(".") || "none" });
   };
-  const toggleAll = h("button", { "aria-pressed": allOpen, "data-key": "all-open", onclick: () => view.set({ open: allOpen ? "none" : "all" }, { transient: true }) }, "Instructions");
+  const toggleAll = h("button", { "aria-pressed": allOpen, "data-key": "all-open", onclick: () => view.set({ open: allOpen ? "none" : "all" }) }, "Instructions");
 
+  // The time of a run is known only for the whole recording.
+  const perRun = isWhole && source.lines.some((line) => line.perRun);
+  const cells = (thing, at, code) => [
+    h("span.share", null, weigh(thing) ? share(thing) : ""), perRun && h("span.per-run", null, thing.perRun), h("span.number", null, at), code];
+  const heatOf = (thing) => heat(weigh(thing), weigh(source));
   let file;
   const rows = source.lines.map((line, i) => {
     const heading = line.file && line.file !== file && h("div.file", { title: line.file }, baseName((file = line.file)));
     const hasCode = Boolean(line.bpf || line.native);
     const isOpen = hasCode && (allOpen || open.has(String(i)));
-    const cells = [
-      h("span.share", null, line.total ? percent(line.total, whole) : ""), h("span.number", null, line.number ?? ""),
-      h("span.code" + (line.aside ? ".aside" : ""), null, line.text ?? "", line.masked && h("span.tag", null, "interrupts off")),
-    ];
-    const style = heat(line.total, source.total);
+    const attributes = { style: heatOf(line), "data-key": "line" + i, "data-current": i === current ? "" : undefined, "aria-current": i === chosen ? "true" : undefined };
+    const content = cells(line, line.number, h("span.code" + (line.aside ? ".aside" : ""), null, line.text, line.tag && h("span.tag", null, line.tag)));
     return [
       heading,
-      hasCode ? h("button.line", { style, "aria-expanded": isOpen, "data-key": "line" + i, onclick: () => toggle(i) }, cells) : h("div.line", { style, "data-key": "line" + i }, cells),
-      (line.calls ?? []).map((call, j) => sourceEntry(".call", call.total, whole, "", callLabel(call, `call${i}.${j}`))),
+      hasCode ? h("button.line", { ...attributes, "aria-expanded": isOpen, onclick: () => toggle(i) }, content) : h("div.line", attributes, content),
+      (line.calls ?? []).filter(weigh).map((call, j) => h("div.line.call", null, cells(call, "", h("span.code", null, callLabel(call, `call${i}.${j}`))))),
       isOpen && h("div.instructions", null, [["BPF", line.bpf], ["Native", line.native]].map(([title, list]) => list && [
-        h("div.file", null, title), list.map((insn) => sourceEntry(".insn", insn.total, whole, insn.at, insn.text, heat(insn.total, source.total))),
+        h("div.file", null, title), list.map((insn) => h("div.line.insn", { style: heatOf(insn) }, cells(insn, insn.at, h("span.code", null, insn.text)))),
       ])),
     ];
   });
-  return card("source", "Source", [picker, toggleAll],
-    h("p.muted.pad", null, `In ${source.within}. Shares are of the whole recording, with what each line calls.`), h("div.listing", null, rows));
+  const caption = `${source.name} in ${source.within}: ${share(source)} in total, ${share(source.own)} of its own. ` +
+    `Shares are of all ${event.unit.noun}s${isWhole ? "" : " in the span"}${perRun ? ", beside the cost per run" : ""}, with what each line calls.`;
+  return card("source", "Source", [picker, toggleAll], h("p.pad", null, caption), h("div.listing", null, rows));
 }
 
-// A call leads into its helper, where the page has that.
+// A call leads into its function, where the page has that.
 function callLabel(call, key) {
   const label = `↳ ${call.text}`;
-  return call.source === undefined ? label : h("button.link", { "data-key": key, onclick: () => view.set({ source: call.source, open: "" }) }, label);
-}
-
-const hottestLine = ({ lines }) => lines.reduce((best, line, i) => ((line.total ?? 0) > (lines[best].total ?? 0) ? i : best), 0);
-
-function sourceEntry(classes, period, whole, at, text, style) {
-  return h("div.line" + classes, { style }, h("span.share", null, period ? percent(period, whole) : ""), h("span.number", null, at), h("span.code", null, text));
+  return call.source === undefined ? label : link(key, () => openSource(call.source, "", { fn: "" }), label);
 }

@@ -1,9 +1,9 @@
 // The prefix tree of stacks that tree.go writes. Nodes are in preorder, and node 0 is the root.
 
 class Columns {
-  constructor(bytes) {
+  constructor(bytes, offset) {
     this.bytes = bytes;
-    this.at = 0;
+    this.at = offset;
   }
 
   read(length, Type = Int32Array) {
@@ -136,6 +136,18 @@ class Tree {
       }
     }
     return (this.rows = rows);
+  }
+
+  // callers returns the weight of a row by the frame that called it. Recursion counts once.
+  callers(row) {
+    const weights = new Map();
+    for (let node = 1; node < this.size; ) {
+      const isOfRow = this.frames[this.frame[node]].row === row;
+      const caller = this.frame[this.parent[node]];
+      if (isOfRow && this.total[node]) weights.set(caller, (weights.get(caller) ?? 0) + this.total[node]);
+      node = isOfRow ? this.end[node] : node + 1;
+    }
+    return weights;
   }
 
   // matching is the weight of the stacks that have a frame for which matched is true.
