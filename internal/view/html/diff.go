@@ -121,7 +121,11 @@ func newDiffProgram(result *diff.Result, from *diff.Program) diffProgram {
 		Tree:    &diffNode{Name: from.Name, Kind: kindProgram, Costs: make([]float64, len(result.Versions))},
 	}
 	for version := 1; version < len(result.Versions); version++ {
-		program.Verdicts = append(program.Verdicts, newPanels(text.DiffPanels(result, from, version)))
+		verdicts := newPanels(text.DiffPanels(result, from, version))
+		if behaviour := result.Behaviour(version); behaviour != nil && !result.IsIdentical(version) {
+			verdicts[0].IsWarning = behaviour.Differs() // which then leads
+		}
+		program.Verdicts = append(program.Verdicts, verdicts)
 	}
 	if from.FirstPass != nil {
 		program.FirstPass = new(newDiffRow(from.Name+", first pass", &from.FirstPass.Row, from.Unit))

@@ -8,13 +8,14 @@ import (
 
 // panel is a part of what a command prints.
 type panel struct {
-	Headline string   `json:"headline"`
-	Lines    []string `json:"lines"`
+	Headline  string   `json:"headline"`
+	Lines     []string `json:"lines"`
+	IsWarning bool     `json:"isWarning"`
 }
 
 func newPanels(from []text.Panel) (panels []panel) {
 	for _, part := range from {
-		panels = append(panels, panel(part))
+		panels = append(panels, panel{Headline: part.Headline, Lines: part.Lines})
 	}
 	return panels
 }

@@ -146,10 +146,9 @@ func threadsOf(account *cost.Account) []threadRow {
 	return rows
 }
 
-// threadName is as in 'report --sort tid'.
 func threadName(thread *profile.Thread) string {
 	if thread.Tid < 0 {
 		return thread.Comm
 	}
-	return fmt.Sprintf("%d:%s", thread.Tid, thread.Comm)
+	return fmt.Sprintf("%s(%d)", thread.Comm, thread.Tid)
 }

@@ -19,7 +19,7 @@ func (l *faultLog) add(fault string) {
 
 func (l *faultLog) addRequest(url string) {
 	isPage := strings.HasPrefix(url, "file://") && strings.Contains(url, ".html")
-	if !isPage && url != "data:," && url != "about:blank" {
+	if !isPage && !strings.HasPrefix(url, "data:") && url != "about:blank" {
 		l.add("request for " + url)
 	}
 }

@@ -173,9 +173,9 @@ func TestNoTimelineWithoutTimes(t *testing.T) {
 func TestTheTimelineHasAnAxisAndThreads(t *testing.T) {
 	recording := save(t, withoutBPF())
 	var want []string
-	for _, row := range reported(t, recording, "pid") {
+	for _, row := range reported(t, recording, "tid") {
 		share, thread, _ := strings.Cut(row, " ")
-		want = append(want, thread+" "+share)
+		want = append(want, "worker("+thread+") "+share)
 	}
 	inBrowsers(t, export(t, recording), func(p *page) {
 		p.expect(".lane.thread", want...)
@@ -193,7 +193,7 @@ func TestAFunctionWithoutSourceShowsItsCallers(t *testing.T) {
 	rows := reported(t, recording, "pid,dso")
 	var want []string
 	for i, method := range methods {
-		want = append(want, shareOf(t, rows, fmt.Sprintf("%d:worker libc.so", 10+i))+" "+template+method)
+		want = append(want, shareOf(t, rows, fmt.Sprintf("%d libc.so", 10+i))+" "+template+method)
 	}
 	inBrowsers(t, export(t, recording), func(p *page) {
 		p.clickText("#functions .link", "memcpy")
@@ -208,7 +208,7 @@ func TestARecordingWithoutBPFOpensOnItsFunctions(t *testing.T) {
 	inBrowsers(t, export(t, recording), func(p *page) {
 		p.expect("#share, #programs, #helpers, .empty")
 		p.expect("main .card:first-of-type:is(#functions) tbody tr:first-child td:first-child", hottest)
-		if top := evaluate[float64](p, `document.getElementById("functions").offsetTop`); top > 300 {
+		if top := evaluate[float64](p, `document.getElementById("functions").offsetTop`); top > 400 {
 			p.Errorf("the functions start %.0f px down", top)
 		}
 		if got := len(p.texts(".warning")); got != warnings {

@@ -1,7 +1,6 @@
 package browsertest
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -185,15 +184,20 @@ func versions(t *testing.T) (before, after string) {
 			filter.Funcs = append(filter.Funcs, function("legacy", "filter.c", 10, "\tscan();"))
 		}
 		router := &story.Program{ID: 2, Name: "router", Addr: story.JITStart + 0x1000, Lines: []string{"route();"}}
+		spread := func(samples uint64, stack ...uint64) {
+			for i := range samples {
+				s.Sample(7, 1000+1_200_000*i/samples, stack...)
+			}
+		}
 		s.LoadCode(filter, 7, 2)
 		s.Load(router, 7, 2)
-		repeat(s, 7, 400, filter.Addr)
+		spread(400, filter.Addr)
 		if isLater {
-			repeat(s, 7, 600, filter.At("\tcount(length);"))
-			repeat(s, 7, 100, router.Line(1))
+			spread(600, filter.At("\tcount(length);"))
+			spread(100, router.Line(1))
 		} else {
-			repeat(s, 7, 200, filter.At("\tscan();"), filter.Addr+2)
-			repeat(s, 7, 300, router.Line(1))
+			spread(200, filter.At("\tscan();"), filter.Addr+2)
+			spread(300, router.Line(1))
 		}
 		return save(t, s)
 	}
@@ -228,7 +232,7 @@ func waits(t *testing.T) string {
 
 // gateway is the example of a real program.
 type gateway struct {
-	// first is its source. second has a line that never runs in place of one that sets a checksum.
+	// first is its source. second forgets a checksum, and has a line that never runs.
 	first, second string
 	input         []string
 }
@@ -250,7 +254,9 @@ func newGateway(t *testing.T) gateway {
 		return path
 	}
 	const checksum = "ip->check = replace(ip->check, ip->daddr, backend);"
-	edited := bytes.Replace(source, []byte(checksum), []byte("if (!ip->ttl)\n\t\tip->id = bpf_get_prandom_u32();"), 1)
+	const event = "\tstruct new_flow event"
+	const unreached = "\tif (!key->client)\n\t\tflow.backend = bpf_get_prandom_u32();\n"
+	edited := []byte(strings.NewReplacer(checksum, "", event, unreached+event).Replace(string(source)))
 	input := []string{"--maps", filepath.Join(example, "maps.json"), "--pcap", filepath.Join(example, "traffic.pcap.gz")}
 	return gateway{write("v1", source), write("v2", edited), input}
 }

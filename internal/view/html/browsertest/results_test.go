@@ -29,7 +29,7 @@ func TestARunHasItsTimesVerdictsHelpersAndMaps(t *testing.T) {
 		}
 
 		p.expectPart("#helpers tbody tr", "bpf_map_lookup_elem flows "+flows)
-		p.clickText(".frame.helper", "(services)")
+		p.click(`.frame.helper[aria-label$="services: bpf_map_lookup_elem"]`)
 		p.expect("#source [aria-current] .number", fmt.Sprint(line))
 		p.press(escape)
 		p.search("services")
@@ -58,8 +58,8 @@ func TestCountsHaveCoverageAndInlinedFunctions(t *testing.T) {
 		if row := fmt.Sprintf("%s %s p.c:%s", cells[0], cells[1], cells[2]); !strings.Contains(printed, row) {
 			p.Errorf("the page has %q, and the command printed %q", row, printed)
 		}
-		p.choose("#source select", "forward")
-		p.expectPart("#source .code", "ip->id = bpf_get_prandom_u32(); never ran")
+		p.choose("#source select", "admit")
+		p.expectPart("#source .code", "bpf_get_prandom_u32(); never ran")
 	})
 }
 
@@ -83,7 +83,7 @@ func TestVersionsKeepTheirFoldersAndTheirBehaviour(t *testing.T) {
 		p.expect("#changes .version", "v1/p.c", "v2/p.c")
 		p.expectPrinted("#changes thead .version", printed)
 		p.expectPrinted("#verdicts .panel", printed)
-		p.expectPart("#verdicts .panel", "different behaviour")
+		p.expectPart("#verdicts .warning", "different behaviour")
 		p.expectPart("#changes tbody tr:last-child", "gateway, first pass")
 	})
 }

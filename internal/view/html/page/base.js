@@ -114,8 +114,8 @@ function messages(warnings, notes) {
 }
 
 // panel shows a part of what a command prints.
-function panel({ headline, lines }) {
-  return h("section.panel", null, h("h2", null, headline), lines && h("pre", null, lines.map((line) => h(/^ /.test(line) ? "span" : "span.prose", null, line + "\n"))));
+function panel({ headline, lines, isWarning }) {
+  return h(isWarning ? "section.panel.warning" : "section.panel", null, h("h2", null, headline), lines && h("pre", null, lines.map((line) => h(/^ /.test(line) ? "span" : "span.prose", null, line + "\n"))));
 }
 
 // fill replaces an element's children, which it takes as h does.

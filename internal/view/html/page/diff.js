@@ -47,7 +47,7 @@ start((data) => {
     const row = (thing, name) => h("tr", null, name, [0, later].map((i) => h("td.number", null, thing.costs[i].text || "–")),
       changeCell("td.number", thing.changes[later - 1]), h("td.muted.minor", null, thing.changes[later - 1].interval));
     const changes = (rows) => table([["th", ""], ...[0, later].map((i) => ["th.number.version", data.versions[i]]), ["th.number", "Change"],
-      ["th.minor", programs[0]?.isExact ? "" : "Confidence interval"]], rows);
+      ["th.minor.wide", programs[0]?.isExact ? "" : "Confidence interval"]], rows);
 
     const [listed, more] = firstOf(programs, "programs", VERDICT_ROWS);
     const choose = (other, i) => h("td.name", { "aria-current": other === program }, link("program" + i, () => view.set({ program: i, zoom: "" }), other.name));

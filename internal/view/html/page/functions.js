@@ -31,7 +31,7 @@ function functionsCard(state, scope) {
     h("td.number", { style: heat(sums.self[i], whole) }, percent(sums.self[i], whole)),
     h("td.number", null, all.folded && !keptTotals ? "≥ " : "", percent(total(i), whole)),
     h("td.number.minor", null, count(counts[i])),
-    h("td.name", null, link("row" + i, () => openRow(state, i), rows[i].name),
+    h(rows[i].sources ? "td.name" : "td.name.plain", null, link("row" + i, () => openRow(state, i), rows[i].name),
       2 * sums.deferred[i] > sums.self[i] && h("span.tag", { title: DEFERRED }, "deferred")),
     h("td.object.muted.minor", { title: rows[i].object }, rows[i].object)));
   return card("functions", "Functions", null, h("table.functions", null, h("thead", null, h("tr", null, head)), h("tbody", null, body)), more);

@@ -112,7 +112,7 @@ class Report {
   describe(node) {
     const { matches, whole, amount } = this.state;
     const { unit } = this.event;
-    const name = node.map ? `${node.name}(${node.map})` : node.name;
+    const name = node.map ? `${node.map}: ${node.name}` : node.name;
     const isMatch = matches && (node.parts ?? [node]).some(matches);
     const tally = `${count(unit.isExact ? node.weight : node.samples)} ${unit.noun}s`;
     return {
@@ -154,6 +154,7 @@ function figures({ event, all, inBPF, whole }) {
       figure("asleep", duration(asleep), "asleep"), figure("runnable", duration(runnable), "waiting for a CPU"), samples];
   }
   if (!event.programs) return [samples, event.isTime && figure("time", duration(all.total[0]), event.timeTitle)];
+  if (unit.isExact && !event.kept) return samples;
   const inPrograms = sum(inBPF.callersFirst().children(), (node) => (node.program >= 0 ? node.weight : 0));
   return [
     figure("share", percent(inPrograms, whole), event.kept ? "in BPF programs, under the filter" : "in BPF programs"),

@@ -62,7 +62,7 @@ function sourceCard(state, index) {
       ])),
     ];
   });
-  const caption = `${source.name} in ${source.within}: ${share(source)} in total, ${share(source.own)} of its own. ` +
+  const caption = `${source.name}${source.name === source.within ? "" : " in " + source.within}: ${share(source)} in total, ${share(source.own)} of its own. ` +
     `Shares are of all ${event.unit.noun}s${isWhole ? "" : " in the span"}${perRun ? ", beside the cost per run" : ""}, with what each line calls.`;
   return card("source", "Source", [picker, toggleAll], h("p.pad", null, caption), h("div.listing", null, rows));
 }
