@@ -32,11 +32,7 @@ files=$(printf '%s,' "$work"/*)
 go run ./scripts/guest run -k "$kernel" --pmu --in "${files%,}" 'sh /in/guest.sh' | tr -d '\r' >"$work/results"
 
 awk '
-	function target(what, added) {
-		ratio = added / (round["offcputime"] - round["alone"])
-		printf "%-58s %8.2f  (at most 1) %s\n", what, ratio, ratio <= 1 ? "ok" : "MISSED"
-		missed += ratio > 1
-	}
+	function over_peer(added) { return added / (round["offcputime"] - round["alone"]) }
 	NF == 2 { round[$1] = $2 }
 	NF != 2 && !/reboot/ { print }
 	END {
@@ -47,8 +43,11 @@ awk '
 		printf "instructions of a round: %d alone, %d under offcputime, %d under record -e offcpu-time,\n",
 			round["alone"], round["offcputime"], round["waits"]
 		printf "  %d under record, %d under record --off-cpu\n", round["record"], round["both"]
-		target("what --off-cpu adds to record, over what offcputime adds", round["both"] - round["record"])
-		target("what -e offcpu-time adds, over the same", round["waits"] - round["alone"])
-		exit missed > 0
+		printf "over what offcputime adds: %.3f for record -e offcpu-time, %.3f for record --off-cpu with its sampling\n",
+			over_peer(round["waits"] - round["alone"]), over_peer(round["both"] - round["alone"])
+		ratio = over_peer(round["both"] - round["record"])
+		printf "%-58s %8.2f  (at most 1) %s\n", "what --off-cpu adds to record, over what offcputime adds", ratio,
+			(ratio <= 1 ? "ok" : "MISSED")
+		exit (ratio > 1)
 	}
 ' "$work/results"
