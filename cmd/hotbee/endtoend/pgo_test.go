@@ -22,7 +22,8 @@ func TestGoFindsItsHotCallsInAnExport(t *testing.T) {
 		}
 		return string(output)
 	}
-	app, data, exported := filepath.Join(folder, "app"), filepath.Join(folder, "data"), filepath.Join(folder, "app.pprof")
+	app := filepath.Join(folder, "app")
+	data, exported := app+".data", app+".pprof"
 	goTool("build", "-o", app, "testdata/pgo/main.go")
 	testkit.RunHotbee(t, "record", "-e", "cpu-clock", "-o", data, "--", app)
 	testkit.RunHotbee(t, "export", "-i", data, "-o", exported)

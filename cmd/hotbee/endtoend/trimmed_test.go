@@ -16,7 +16,8 @@ func TestTrimmedRecordingKeepsWhatWasSampledOrCounted(t *testing.T) {
 	s := story.New()
 	s.Exec(1, 1, "app")
 	for i, name := range []string{"sampled", "caller", "counted", "secret"} {
-		p := &story.Program{ID: uint32(i + 1), Name: name, Addr: story.JITStart + uint64(i)<<12, Lines: []string{name + "();"}}
+		addr := story.JITStart + uint64(i)<<12
+		p := &story.Program{ID: uint32(i + 1), Name: name, Addr: addr, Lines: []string{name + "();"}}
 		s.Load(p, 1, 2)
 		s.Annex(&annex.Holders{ProgramID: p.ID, Owners: []annex.Owner{{Pid: 9, Comm: name + "d"}}})
 	}
@@ -53,7 +54,8 @@ func TestTrimmedRecordingOfARealHost(t *testing.T) {
 	count := func(path string) int {
 		return strings.Count(testkit.RunHotbee(t, "prog", "list", "-i", path, "--json").Stdout, `"bystander`)
 	}
-	if before, after := count(whole), count(trimmed); after >= before {
+	before, after := count(whole), count(trimmed)
+	if after >= before {
 		t.Errorf("idle programs are named %d times before, and %d after", before, after)
 	}
 	testkit.EachPerf(t, func(t *testing.T, perf testkit.Perf) {
