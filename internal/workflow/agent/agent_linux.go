@@ -116,7 +116,7 @@ func Run(ctx context.Context, options Options) (result Result, err error) {
 func tuneRuntime() (undo func()) {
 	const mostProcessors = 2
 	host.AvoidHugePages()
-	percent, processors := debug.SetGCPercent(40), runtime.GOMAXPROCS(0)
+	percent, processors := debug.SetGCPercent(60), runtime.GOMAXPROCS(0)
 	if os.Getenv("GOGC") != "" {
 		debug.SetGCPercent(percent)
 	}
@@ -135,17 +135,13 @@ func (a *agent) recordOptions() record.Options {
 	cpus, _ := cmp.Or(o.Host, host.Current()).OnlineCPUs() // the recorder reports a failure
 	windowBytes := max(1<<20, int64(len(cpus))<<15)
 	own := &record.Extension{Plan: onlyKernel, Started: a.announce, End: a.endWindow}
-	options := record.Options{
+	return record.Options{
 		Target: record.Target{AllCPUs: true}, Duration: o.Duration, OnlyAtWork: true,
 		Events: []string{o.Event}, Frequency: o.Frequency, RingPages: ringPages(o.Frequency),
 		Windows:    record.Windows{Every: o.Interval, Bytes: windowBytes, Done: a.deliver},
 		Extensions: []*record.Extension{a.census.extension(), a.counter.extension(), own, record.Cgroups()},
 		Notify:     o.Notify, Kernel: o.Kernel, Host: o.Host,
 	}
-	if a.shelf != nil {
-		options.Compression = 1
-	}
-	return options
 }
 
 // ringPages holds a second of deep stacks.

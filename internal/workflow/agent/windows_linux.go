@@ -7,6 +7,7 @@ import (
 
 	"hotbee/internal/analysis/cost"
 	"hotbee/internal/capture/clock"
+	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/view/metrics"
@@ -48,7 +49,12 @@ func (a *agent) deliver(window record.Window) {
 	if a.shelf == nil {
 		return
 	}
-	if err := a.shelf.add(window.Data, t.update.At); err != nil {
+	// Compressing only now spares the replay from undoing it.
+	packed, err := perfdata.Compressed(window.Data)
+	if err == nil {
+		err = a.shelf.add(packed, t.update.At)
+	}
+	if err != nil {
 		a.complain(profile.Notice{Kind: profile.ProfileLost, Cause: err.Error()})
 	}
 }
