@@ -116,7 +116,7 @@ func Run(ctx context.Context, options Options) (result Result, err error) {
 func tuneRuntime() (undo func()) {
 	const mostProcessors = 2
 	host.AvoidHugePages()
-	percent, processors := debug.SetGCPercent(60), runtime.GOMAXPROCS(0)
+	percent, processors := debug.SetGCPercent(50), runtime.GOMAXPROCS(0)
 	if os.Getenv("GOGC") != "" {
 		debug.SetGCPercent(percent)
 	}
