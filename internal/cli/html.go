@@ -25,8 +25,13 @@ var htmlFormat = exportFormat{
 	write: writeReportPage,
 }
 
+func pageOptions(job *exportJob) html.Options {
+	return html.Options{Title: filepath.Base(job.set.Name), Files: filesOf(job.set)}
+}
+
 func writeReportPage(w io.Writer, job *exportJob) error {
-	options := html.Options{Title: filepath.Base(job.set.Name), Filter: job.flags.spellFilter(), Files: filesOf(job.set)}
+	options := pageOptions(job)
+	options.Filter = job.flags.spellFilter()
 	// A test run's result is of all its samples, so it does not go with a part of them.
 	if len(job.account.Profile.TestRuns) > 0 && options.Filter == "" {
 		if err := addResults(&options, job.set); err != nil {

@@ -228,7 +228,7 @@ func (f *runFlags) show(a *app, recording *replay.Recording, failure error) erro
 		}
 		return f.comparison.show(a, compared, documents)
 	}
-	if err := a.exportPage(f.comparison.page, recording); err != nil {
+	if err := a.exportRunPage(f.comparison.page, recording, results[0]); err != nil {
 		return err
 	}
 	a.warn(versions[0].Warnings())

@@ -3,6 +3,9 @@ package html
 import (
 	"slices"
 
+	"hotbee/internal/analysis/cost"
+	"hotbee/internal/analysis/report"
+	"hotbee/internal/view/sentence"
 	"hotbee/internal/view/text"
 )
 
@@ -34,6 +37,19 @@ func resultPanels(options Options) (panels []panel) {
 		panels = append(panels, newPanels(text.VerifyPanels(version))...)
 	}
 	return panels
+}
+
+func notesOf(account *cost.Account, options Options) (notes []string) {
+	if len(options.Verified) == 0 { // or else the panels say the same
+		notes = sentence.All(report.Advice(account))
+	}
+	for _, run := range options.Runs {
+		notes = appendNew(notes, sentence.All(run.Notes))
+	}
+	for _, version := range options.Verified {
+		notes = appendNew(notes, sentence.All(version.Notes))
+	}
+	return notes
 }
 
 func appendNew(sentences, more []string) []string {

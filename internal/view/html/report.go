@@ -8,7 +8,6 @@ import (
 	"hotbee/internal/analysis/annotate"
 	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/loadcost"
-	"hotbee/internal/analysis/report"
 	"hotbee/internal/analysis/runcost"
 	"hotbee/internal/profile"
 	"hotbee/internal/view/sentence"
@@ -23,6 +22,8 @@ type Options struct {
 	Title string
 	// Filter is the flags that chose among the samples, or "".
 	Filter string
+	// Subject, if set, names what the account's filter keeps. Shares are then of that, and not of the whole event.
+	Subject string
 	// Files gives the source of helpers, and of the hottest user and kernel functions. If it is nil, only BPF has source.
 	Files annotate.Files
 	// Runs and Verified are the results in a recording of 'hotbee run' or 'hotbee verify'.
@@ -35,6 +36,7 @@ type reportDocument struct {
 	Facts    []string `json:"facts"`
 	Command  string   `json:"command"`
 	Filter   string   `json:"filter"`
+	Subject  string   `json:"subject"`
 	Warnings []string `json:"warnings"`
 	Panels   []panel  `json:"panels"`
 	// The timeline has Buckets of BucketWidth nanoseconds each.
@@ -109,6 +111,7 @@ func Report(w io.Writer, account *cost.Account, options Options) error {
 		Facts:       []string{p.Header.Hostname, p.Header.OSRelease, p.Header.Arch},
 		Command:     strings.Join(p.Header.CommandLine, " "),
 		Filter:      options.Filter,
+		Subject:     options.Subject,
 		Warnings:    sentence.All(p.Warnings),
 		Panels:      resultPanels(options),
 		Buckets:     Buckets,
@@ -137,21 +140,14 @@ func (d *reportDocument) addEvent(columns []byte, account, expanded *cost.Accoun
 		TimeTitle: account.Event.TimeTitle(),
 		HasWaits:  account.Event.HasWaits(),
 		Unit:      newUnit(account.Event.Unit()),
-		Whole:     wholeOf(account),
+		Notes:     notesOf(account, options),
+		Whole:     wholeOf(account, options),
 		Threads:   threadsOf(account),
 		Helpers:   helpersOf(account),
 		Offset:    len(columns),
 	}
-	if len(options.Verified) == 0 { // or else the panels say the same
-		event.Notes = sentence.All(report.Advice(account))
-	}
-	for _, run := range options.Runs {
-		event.Notes = appendNew(event.Notes, sentence.All(run.Notes))
-	}
-	for _, version := range options.Verified {
-		event.Notes = appendNew(event.Notes, sentence.All(version.Notes))
-	}
-	if whole := (profile.Weight{Count: account.Event.Samples, Period: account.Event.Period}); account.Weight != whole {
+	whole := profile.Weight{Count: account.Event.Samples, Period: account.Event.Period}
+	if account.Weight != whole && options.Subject == "" {
 		event.Kept = text.Tally(account.Event.Unit(), account.Weight) + " of " + text.Tally(account.Event.Unit(), whole)
 	}
 

@@ -113,7 +113,7 @@ func (s *sourceSet) addProgram(program *cost.Program, index int) {
 	if err != nil {
 		return
 	}
-	run := findRun(s.runs, program)
+	run := findRun(s.runs, s.annotator.Account, program)
 	first := len(s.functions)
 	for _, function := range result.Functions {
 		s.indexes[sourceKey{function.Label, program.Program}] = s.add(function, program.Name, index, run)

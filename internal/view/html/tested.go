@@ -22,16 +22,26 @@ type place struct {
 }
 
 // findRun takes a result only if its cost was shared out by the very samples that the page shows.
-func findRun(runs []*runcost.TestRun, program *cost.Program) testedProgram {
+func findRun(runs []*runcost.TestRun, account *cost.Account, program *cost.Program) testedProgram {
 	for _, run := range runs {
 		for _, part := range slices.Concat([]*runcost.TestRun{run}, run.Attached) {
-			measured := part.Program
-			if measured != nil && measured.Loads[0].ID == program.Loads[0].ID && measured.Weight == program.Sampled {
-				return testedProgram{measured, coverageTags(run)}
+			loads := sameLoads(account.Profile, part.Program.Loads)
+			if slices.Contains(loads, program.Loads[0]) && account.Usage(loads...).Sampled == part.Program.Weight {
+				return testedProgram{part.Program, coverageTags(run)}
 			}
 		}
 	}
 	return testedProgram{}
+}
+
+// sameLoads finds loads from another reading of the recording.
+func sameLoads(p *profile.Profile, others []*profile.Load) (loads []*profile.Load) {
+	for _, load := range p.Loads {
+		if slices.ContainsFunc(others, func(other *profile.Load) bool { return other.ID == load.ID }) {
+			loads = append(loads, load)
+		}
+	}
+	return loads
 }
 
 func coverageTags(run *runcost.TestRun) map[place]string {

@@ -56,9 +56,15 @@ func (t *tally) add(s *profile.Sample) {
 
 func (t *tally) timed() timed { return newTimed(t.total, t.series) }
 
-// wholeOf has all of the event, whatever the filter.
-func wholeOf(account *cost.Account) timed {
+// wholeOf is what shares are of.
+func wholeOf(account *cost.Account, options Options) timed {
 	whole := newTally(account)
+	if options.Subject != "" {
+		for _, entry := range account.Entries {
+			whole.add(entry.Sample)
+		}
+		return whole.timed()
+	}
 	for i := range account.Profile.Samples {
 		if s := &account.Profile.Samples[i]; account.Event.Has(s) {
 			whole.add(s)
@@ -93,7 +99,9 @@ func helpersOf(account *cost.Account) (rows []helperRow) {
 	for key, sum := range tallies {
 		rows = append(rows, helperRow{sum.timed(), key[0], key[1]})
 	}
-	slices.SortFunc(rows, func(a, b helperRow) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Map, b.Map)) })
+	slices.SortFunc(rows, func(a, b helperRow) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Map, b.Map))
+	})
 	return rows
 }
 

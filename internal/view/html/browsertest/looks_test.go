@@ -95,7 +95,8 @@ func (p *page) shoot(name string, width int) {
 	p.resize(width, min(evaluate[int](p, "document.documentElement.scrollHeight"), 2000))
 	png, err := p.driver.screenshot()
 	p.must(err)
-	p.must(os.WriteFile(filepath.Join(*shots, name), png, 0o600))
+	p.must(os.MkdirAll(*shots, 0o755))
+	p.must(os.WriteFile(filepath.Join(*shots, name), png, 0o644))
 	p.resize(width, 1000)
 }
 

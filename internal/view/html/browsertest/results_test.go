@@ -10,6 +10,15 @@ import (
 	"hotbee/internal/testkit"
 )
 
+// expectLineOf fails unless run printed the hottest line with the same share and cost.
+func (p *page) expectLineOf(printed string) {
+	p.Helper()
+	cells := p.texts("#source [data-current] > *")
+	if row := fmt.Sprintf("%s %s p.c:%s", cells[0], cells[1], cells[2]); !strings.Contains(printed, row) {
+		p.Errorf("the page has %q, and the command printed %q", row, printed)
+	}
+}
+
 func TestARunHasItsTimesVerdictsHelpersAndMaps(t *testing.T) {
 	g := newGateway(t)
 	recording := filepath.Join(t.TempDir(), "perf.data")
@@ -22,12 +31,14 @@ func TestARunHasItsTimesVerdictsHelpersAndMaps(t *testing.T) {
 	inBrowsers(t, path, func(p *page) {
 		p.expectPrinted(".panel", printed)
 		p.expectPart(".panel:first-child", "XDP_TX 91%")
-		p.expectPrinted("#source [data-current] .per-run", printed)
+		p.expectLineOf(printed)
 		// On a loaded machine, the first pass may be within noise of the others.
 		if strings.Contains(printed, "First pass") {
 			p.expectPart(".panel + .panel", "First pass")
 		}
-
+	})
+	inBrowsers(t, export(t, recording), func(p *page) {
+		p.expectPrinted(".panel", printed)
 		p.expectPart("#helpers tbody tr", "bpf_map_lookup_elem flows "+flows)
 		p.click(`.frame.helper[aria-label$="services: bpf_map_lookup_elem"]`)
 		p.expect("#source [aria-current] .number", fmt.Sprint(line))
@@ -54,10 +65,7 @@ func TestCountsHaveCoverageAndInlinedFunctions(t *testing.T) {
 		p.expectPart(".panel", "Coverage:")
 		p.expect("#timeline")
 		p.choose("#source select", "mix (inlined)")
-		cells := p.texts("#source [data-current] > *")
-		if row := fmt.Sprintf("%s %s p.c:%s", cells[0], cells[1], cells[2]); !strings.Contains(printed, row) {
-			p.Errorf("the page has %q, and the command printed %q", row, printed)
-		}
+		p.expectLineOf(printed)
 		p.choose("#source select", "admit")
 		p.expectPart("#source .code", "bpf_get_prandom_u32(); never ran")
 	})

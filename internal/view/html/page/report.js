@@ -25,7 +25,7 @@ const invert = () => view.set({ invert: view.get("invert") ? "" : 1, zoom: "" })
 class Report {
   constructor(data, event, bytes) {
     const columns = new Columns(bytes, event.offset);
-    this.event = event;
+    Object.assign(this, { event, subject: data.subject });
     this.frames = event.frames ?? [];
     this.all = new Tree(event.all, columns, this.frames, "all");
     this.inBPF = new Tree(event.bpf, columns, this.frames, "BPF programs and their hooks");
@@ -57,7 +57,7 @@ class Report {
     const whole = weigh(event.whole);
     const query = (this.search.value = view.get("q")).toLowerCase();
     return {
-      event, all, inBPF, weigh, whole, isWhole: timeline.isWhole(),
+      subject: this.subject, event, all, inBPF, weigh, whole, isWhole: timeline.isWhole(),
       share: (timed) => percent(weigh(timed), whole),
       amount: (period) => (event.isTime ? duration(period) : count(period)),
       matches: query && (({ name, map }) => [name, map].some((text) => text?.toLowerCase().includes(query))),
@@ -75,8 +75,9 @@ class Report {
     // The source comes first, since the width that it leaves decides the flame graph's boxes.
     this.drawSource(costs);
     this.timeline.draw(state.share);
-    fill(slots.figures, h("div.figures", null, figures(state)));
-    fill(slots.programs, event.programs && programsCard(state, costs));
+    // The page of a test run has its figures in the panels.
+    fill(slots.figures, !this.subject && h("div.figures", null, figures(state)));
+    fill(slots.programs, event.programs?.length > (this.subject ? 1 : 0) && programsCard(state, costs));
     fill(slots.helpers, event.helpers && helpersCard(state));
     fill(slots.functions, functionsCard(state, tree));
     fill(slots.tools,

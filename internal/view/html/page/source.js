@@ -20,7 +20,7 @@ function callingLine({ event, weigh }, indexes, name, map) {
 }
 
 function sourceCard(state, index) {
-  const { event, weigh, share, isWhole } = state;
+  const { event, subject, weigh, share, isWhole } = state;
   const source = event.sources[index];
   if (!source) {
     return card("source", "Source", null, h("p.empty", null,
@@ -63,7 +63,7 @@ function sourceCard(state, index) {
     ];
   });
   const caption = `${source.name}${source.name === source.within ? "" : " in " + source.within}: ${share(source)} in total, ${share(source.own)} of its own. ` +
-    `Shares are of all ${event.unit.noun}s${isWhole ? "" : " in the span"}${perRun ? ", beside the cost per run" : ""}, with what each line calls.`;
+    `Shares are of all ${event.unit.noun}s${subject && " of " + subject}${isWhole ? "" : " in the span"}${perRun ? ", beside the cost per run" : ""}, with what each line calls.`;
   return card("source", "Source", [picker, toggleAll], h("p.pad", null, caption), h("div.listing", null, rows));
 }
 
