@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -107,12 +108,29 @@ func (f *scriptFlags) run(a *app, cmd *cobra.Command) (err error) {
 			options.Records = append(options.Records, shown.types...)
 		}
 	}
-	set, err := f.input.open(a, &f.selection)
+	set, err := f.open(a, &options.Query)
 	if err != nil {
 		return err
 	}
 	defer set.Close()
 	return f.print(a, set, options)
+}
+
+// open follows standard input as it arrives, unless a flag needs to know all of it first.
+func (f *scriptFlags) open(a *app, query *replay.Query) (*replay.Set, error) {
+	needsEnd := f.header || query.NeedsEnd() || !f.selection.period.IsAll() || len(f.input.objects) > 0
+	if needsEnd || !slices.Equal(f.input.paths, []string{"-"}) {
+		return f.input.open(a, &f.selection)
+	}
+	options, err := f.input.options(a, "-")
+	if err != nil {
+		return nil, err
+	}
+	recording, err := replay.Follow(options)
+	if err != nil {
+		return nil, err
+	}
+	return replay.SetOf(recording), nil
 }
 
 func (f *scriptFlags) times() (script.Times, error) {

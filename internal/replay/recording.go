@@ -46,16 +46,20 @@ type Recording struct {
 	symbols binaries.Options
 	scanned *scan.Result
 	machine resolve.Machine
+	// following is nil unless the recording is read while it arrives.
+	following *following
 
 	sampleTimes func() (*timeIndex, error)
 	traceIndex  func() (*hwtrace.Index, error)
 }
 
+const stdinName = "standard input"
+
 // Open opens the recording at a path, or on standard input for "-".
 func Open(path string, options Options) (*Recording, error) {
 	if path == "-" {
 		file, err := perfdata.OpenStream(options.Stdin)
-		return load("standard input", file, err, options)
+		return load(stdinName, file, err, options)
 	}
 	file, err := perfdata.Open(path)
 	return load(path, file, err, options)
@@ -83,7 +87,12 @@ func load(name string, opened *perfdata.File, err error, options Options) (*Reco
 	for _, object := range options.Objects {
 		scanned.Warnings = append(scanned.Warnings, scanned.AddObject(object)...)
 	}
-	r := &Recording{Name: name, File: opened, Counts: scanned.Counts, file: file, symbols: symbols, scanned: scanned}
+	return newRecording(file, scanned, symbols), nil
+}
+
+func newRecording(file *records.File, scanned *scan.Result, symbols binaries.Options) *Recording {
+	opened := file.File
+	r := &Recording{Name: file.Name, File: opened, Counts: scanned.Counts, file: file, symbols: symbols, scanned: scanned}
 	r.machine = resolve.Machine{
 		File:     opened,
 		Tasks:    scanned.Tasks,
@@ -95,11 +104,14 @@ func load(name string, opened *perfdata.File, err error, options Options) (*Reco
 	}
 	r.sampleTimes = sync.OnceValues(r.indexTimes)
 	r.traceIndex = sync.OnceValues(func() (*hwtrace.Index, error) { return hwtrace.ReadIndex(file) })
-	return r, nil
+	return r
 }
 
 // Close releases the recording and the binaries that were opened for it.
 func (r *Recording) Close() error {
+	if r.IsFollowed() {
+		r.following.Stop()
+	}
 	return errors.Join(r.scanned.Names.Close(), r.File.Close())
 }
 

@@ -55,6 +55,7 @@ type Printer interface {
 
 // Stream renders the samples, and the kernel records of the types in also, on all cores, and
 // writes them in the order of time. It returns the warnings that a reader must see.
+// A recording that is followed gets new printers whenever more of it has arrived.
 func (r *Recording) Stream(
 	w io.Writer, q Query, also []perfdata.RecordType, newPrinter func() Printer,
 ) ([]profile.Notice, error) {
@@ -62,23 +63,58 @@ func (r *Recording) Stream(
 	if err != nil {
 		return nil, err
 	}
-	cores := r.cores()
-	if q.InOrder {
-		cores = 1
+	s := r.newStreamer(w, &q, chosen, newPrinter)
+	var disorder []profile.Notice
+	if r.IsFollowed() {
+		disorder, err = s.follow(also)
+	} else {
+		budget := r.file.NewBudget()
+		writeErr := s.print(budget, func(emit func([]timedRecord) bool) { disorder, err = r.sorted(also, budget, emit) })
+		err = errors.Join(err, writeErr)
 	}
+	return append(r.passWarnings(&s.malformed), disorder...), err
+}
+
+// streamer is the state of one Stream.
+type streamer struct {
+	r          *Recording
+	w          io.Writer
+	query      *Query
+	selection  records.Selection
+	newPrinter func() Printer
+	cores      int
+	idle       chan *renderJob
+	// deltas are used only where there is one core.
+	deltas    counterDeltas
+	malformed records.Faults
+}
+
+func (r *Recording) newStreamer(w io.Writer, q *Query, chosen records.Selection, newPrinter func() Printer) *streamer {
+	s := &streamer{r: r, w: w, query: q, selection: chosen, newPrinter: newPrinter, deltas: counterDeltas{}}
+	s.cores = r.cores()
+	if q.InOrder {
+		s.cores = 1
+	}
+	s.idle = make(chan *renderJob, 2*s.cores+2)
+	for range cap(s.idle) {
+		s.idle <- &renderJob{done: make(chan struct{}, 1)}
+	}
+	return s
+}
+
+// print renders and writes the records that a source emits, with a new table of locations and new printers.
+func (s *streamer) print(budget *records.Budget, source func(emit func([]timedRecord) bool)) (writeErr error) {
 	var (
-		budget    = r.file.NewBudget()
-		locations = r.newLocationTable(&q, budget)
-		jobs      = make(chan *renderJob, cores)
-		inOrder   = make(chan *renderJob, 2*cores)
-		idle      = make(chan *renderJob, 2*cores+2)
+		locations = s.r.newLocationTable(s.query, budget)
+		jobs      = make(chan *renderJob, s.cores)
+		inOrder   = make(chan *renderJob, 2*s.cores)
 		failed    atomic.Bool
-		writeErr  error
 		running   sync.WaitGroup
 		renderers []*renderer
 	)
-	for range cores {
-		v := r.newRenderer(locations, newPrinter(), q.Stacks, chosen)
+	for range s.cores {
+		v := s.r.newRenderer(locations, s.newPrinter(), s.query.Stacks, s.selection)
+		v.deltas = s.deltas
 		renderers = append(renderers, v)
 		running.Go(func() {
 			for job := range jobs {
@@ -91,18 +127,15 @@ func (r *Recording) Stream(
 		for job := range inOrder {
 			<-job.done
 			if writeErr == nil {
-				_, writeErr = w.Write(job.out)
+				_, writeErr = s.w.Write(job.out)
 				failed.Store(writeErr != nil)
 			}
-			idle <- job
+			s.idle <- job
 		}
 	})
-	for range cap(idle) {
-		idle <- &renderJob{done: make(chan struct{}, 1)}
-	}
-	disorder, err := r.sorted(also, budget, func(due []timedRecord) bool {
+	source(func(due []timedRecord) bool {
 		for len(due) > 0 {
-			job := <-idle
+			job := <-s.idle
 			due = job.fill(due)
 			inOrder <- job
 			jobs <- job
@@ -112,11 +145,10 @@ func (r *Recording) Stream(
 	close(jobs)
 	close(inOrder)
 	running.Wait()
-	var malformed records.Faults
 	for _, v := range renderers {
-		malformed.Merge(v.malformed)
+		s.malformed.Merge(v.malformed)
 	}
-	return append(r.passWarnings(&malformed), disorder...), errors.Join(err, writeErr)
+	return writeErr
 }
 
 // renderJob owns copies of its records, so that their blocks can be used again at once.

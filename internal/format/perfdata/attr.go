@@ -144,6 +144,7 @@ const (
 	FlagInheritThread
 	FlagRemoveOnExec
 	FlagSigtrap
+	FlagDeferCallchain
 )
 
 // The bits of BranchSampleType that change a sample's layout or meaning.

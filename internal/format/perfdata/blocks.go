@@ -71,6 +71,11 @@ func (e *DamageError) Error() string {
 // Blocks reads one part from its start. The caller owns each block. An error ends
 // the sequence; after a *DamageError, what came before is good.
 func (f *File) Blocks(partIndex int) iter.Seq2[*Block, error] {
+	return f.blocks(partIndex, func(int64) bool { return false })
+}
+
+// blocks calls more at the end of the part, which may then extend it.
+func (f *File) blocks(partIndex int, more func(offset int64) bool) iter.Seq2[*Block, error] {
 	return func(yield func(*Block, error) bool) {
 		position := uint64(partIndex) << 48
 		emit := func(b *Block) bool {
@@ -84,7 +89,7 @@ func (f *File) Blocks(partIndex int) iter.Seq2[*Block, error] {
 		inflater := inflater{part: p, bigEndian: f.BigEndian, emit: emit}
 		defer inflater.close()
 		var err error
-		for offset := p.start; offset < p.end && err == nil; {
+		for offset := p.start; err == nil && (offset < p.end || more(offset)); {
 			var b *Block
 			b, offset, err = f.readBlock(partIndex, offset)
 			switch {

@@ -25,6 +25,8 @@ type File struct {
 	NewerAttrs, NewerFeatures int
 
 	parts []part
+	// feed is the source of the one part, in a stream that is followed.
+	feed *feed
 	// packedSize is how many bytes of a stream were read to get the one part.
 	packedSize int64
 	// namesByConfig comes from the event types of perf before 3.11.

@@ -53,31 +53,41 @@ func OpenStream(stream io.Reader) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	spool, err := os.CreateTemp("", "hotbee-stream-")
+	return spool(io.MultiReader(bytes.NewReader(start), source), source)
+}
+
+// spool opens a temporary copy of a stream, which comes from a source.
+func spool(stream io.Reader, source *unpacker) (*File, error) {
+	kept, err := os.CreateTemp("", "hotbee-stream-")
 	if err != nil {
 		return nil, cannotKeep(err)
 	}
-	discard := spool.Close
-	if os.Remove(spool.Name()) != nil {
+	discard := kept.Close
+	if os.Remove(kept.Name()) != nil {
 		// Windows cannot remove a file that is open.
-		discard = func() error { return errors.Join(spool.Close(), os.Remove(spool.Name())) }
+		discard = func() error { return errors.Join(kept.Close(), os.Remove(kept.Name())) }
 	}
-	size, err := io.Copy(spool, io.MultiReader(bytes.NewReader(start), source))
+	size, err := io.Copy(kept, stream)
 	if err != nil {
-		if source.failure == nil {
+		if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Path == kept.Name() {
 			err = cannotKeep(err)
 		}
 		return nil, errors.Join(err, discard())
 	}
-	f, err := newFile(part{source: spool, size: size, close: discard})
+	f, err := newFile(part{source: kept, size: size, close: discard})
 	if err != nil {
 		return nil, err
 	}
+	f.noteUnpacking(source)
+	return f, nil
+}
+
+// noteUnpacking takes a source that has ended.
+func (f *File) noteUnpacking(source *unpacker) {
 	f.packedSize = source.taken
 	if source.cutShort {
 		f.addDamage(fmt.Errorf("its %s data is truncated; everything before that was read", source.packer))
 	}
-	return f, nil
 }
 
 func cannotKeep(err error) error {

@@ -35,6 +35,13 @@ func newBudget(size, memory int64) *Budget {
 	}
 }
 
+// Fit follows the size of a file that grows. Nobody else may use the budget meanwhile.
+func (b *Budget) Fit(f *File) {
+	fresh := f.NewBudget()
+	b.ample, b.most = fresh.ample, fresh.most
+	b.isCapped = fresh.isCapped
+}
+
 // Spend takes note of bytes that are kept.
 func (b *Budget) Spend(bytes int) { b.spent.Add(int64(bytes)) }
 

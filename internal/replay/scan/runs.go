@@ -11,6 +11,7 @@ import (
 // addRunCounts gives each load the kernel's statistics of it.
 func (r *Result) addRunCounts() error {
 	all, err := Annexes[annex.RunStats](r)
+	r.Intervals = nil
 	for _, stats := range all {
 		r.Counted.Start = cmp.Or(r.Counted.Start, stats.Start)
 		r.Counted.End = max(r.Counted.End, stats.End)

@@ -66,10 +66,33 @@ type scanner struct {
 	lost                       lossTally
 	newerAnnexes, newerFormat  int
 	malformed                  records.Faults
+	programProblems            []error
+	// symbolBatches counts the marks with which hotbee ends each batch of symbols in a pipe.
+	symbolBatches int
 }
 
 // Read makes the pass, and sets file.Timed. The caller closes the result's Names.
 func Read(file *records.File, symbols binaries.Options) (*Result, error) {
+	s := newScanner(file, symbols)
+	err := file.Scan(s.visit)
+	file.EndProgress()
+	if err != nil {
+		return nil, err
+	}
+	if len(file.Damage) > 0 && len(s.Counts) == 0 && s.samples == 0 {
+		return nil, file.Damage[0]
+	}
+	file.Timed = allHaveTimes(file.Events)
+	s.repeats = repeats{}
+	// The tasks come first: they list the files to name, and who loaded programs.
+	s.Tasks.Settle(file.Timed, timeline.Forever)
+	s.prepareNames()
+	s.joinKernel()
+	s.conclude()
+	return s.Result, nil
+}
+
+func newScanner(file *records.File, symbols binaries.Options) *scanner {
 	result := &Result{
 		Counts:   map[perfdata.RecordType]uint64{},
 		Tasks:    timeline.New(),
@@ -78,22 +101,7 @@ func Read(file *records.File, symbols binaries.Options) (*Result, error) {
 		Deferred: map[uint64][]uint64{},
 		file:     file,
 	}
-	s := scanner{Result: result, kernel: kernelspace.NewBuilder(), budget: file.NewBudget(), repeats: newRepeats()}
-	err := file.Scan(s.visit)
-	file.EndProgress()
-	if err != nil {
-		return nil, err
-	}
-	if s.samples > 0 {
-		s.Counts[perfdata.RecordSample] = s.samples
-	}
-	if len(file.Damage) > 0 && len(s.Counts) == 0 {
-		return nil, file.Damage[0]
-	}
-	file.Timed = allHaveTimes(file.Events)
-	s.repeats = repeats{}
-	s.settle()
-	return result, nil
+	return &scanner{Result: result, kernel: kernelspace.NewBuilder(), budget: file.NewBudget(), repeats: newRepeats()}
 }
 
 func allHaveTimes(events []perfdata.Event) bool {
@@ -105,9 +113,7 @@ func allHaveTimes(events []perfdata.Event) bool {
 	return events[0].Attr.Has(perfdata.FlagSampleIDAll)
 }
 
-// settle joins what the records said. The tasks come first: they list the files to name, and who loaded programs.
-func (s *scanner) settle() {
-	s.Tasks.Settle(s.file.Timed, timeline.Forever)
+func (s *scanner) prepareNames() {
 	s.nameTracepoints()
 	s.Names.Prepare(names.Recorded{
 		Header:      &s.file.Header,
@@ -116,6 +122,10 @@ func (s *scanner) settle() {
 		ByHotbee:    s.Start != nil,
 		IsMonotonic: s.file.Timed && perfdata.IsMonotonic(s.file.Events),
 	})
+}
+
+// joinKernel makes the kernel's addresses and the loads anew, from all that the records have said.
+func (s *scanner) joinKernel() {
 	kernel, loads, problems := s.kernel.Build(kernelspace.Recorded{
 		File:      s.file.File,
 		Timed:     s.file.Timed,
@@ -132,8 +142,15 @@ func (s *scanner) settle() {
 	}
 	// Sources come first: a program takes that of any of its loads.
 	s.Programs = profile.JoinLoads(loads.All)
+	s.programProblems = problems
+}
+
+func (s *scanner) conclude() {
+	if s.samples > 0 {
+		s.Counts[perfdata.RecordSample] = s.samples
+	}
 	s.countLosses()
-	s.Warnings = s.describe(problems)
+	s.Warnings = s.describe(s.programProblems)
 }
 
 func (s *scanner) visit(block *perfdata.Block, at int, record perfdata.Record) error {
@@ -246,6 +263,9 @@ func (s *scanner) takeAnnex(record perfdata.Record) error {
 		return keepAnnex(encoded, func(symbols *annex.Symbols) {
 			s.budget.Spend(entryCost * len(symbols.Symbols))
 			s.Names.AddEmbedded(symbols)
+			if endsBatch(symbols) {
+				s.symbolBatches++
+			}
 			if symbols.Since != 0 {
 				s.Tasks.AddRewrite(symbols.Path, symbols.Inode, symbols.Since)
 			}

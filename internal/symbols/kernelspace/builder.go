@@ -80,7 +80,12 @@ func (b *Builder) AddEvent(e *perfdata.BPFEvent, position uint64) {
 	b.changes = append(b.changes, jitChange{origin: &e.Origin, position: position, event: e})
 }
 
-// Build joins all that was added. It also returns what was damaged, and so is not used.
+// Added grows with all that is added.
+func (b *Builder) Added() int {
+	return len(b.mmaps) + len(b.programs) + len(b.btf) + len(b.maps) + len(b.holders) + len(b.changes)
+}
+
+// Build joins all that was added so far. It also returns what was damaged, and so is not used.
 func (b *Builder) Build(recorded Recorded) (*Space, *Loads, []error) {
 	loads, problems := b.parsePrograms(recorded.File)
 	regions := newJITHistory(recorded, loads).replay(b.changes)

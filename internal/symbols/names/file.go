@@ -35,16 +35,22 @@ type File struct {
 
 func (s *Sources) newFile(mapped *timeline.File, buildID []byte) *File {
 	f := &File{File: mapped, BuildID: buildID}
-	key, recorded := s.embeddedFor(mapped)
+	f.Binary = sync.OnceValues(func() (*binaries.Binary, error) { return s.open(f) })
+	f.Contents = sync.OnceValue(func() *binaries.Binary { return s.contents(f) })
+	return f
+}
+
+// updateFile gives a file what the recording has said of it so far.
+func (s *Sources) updateFile(f *File, tasks *timeline.Timeline) {
+	key, recorded := s.embeddedFor(f.File)
 	f.embedded, f.stamp = s.embedded[key], s.stamps[key]
-	f.recorded = recorded
+	f.rewritten = tasks.WasRewritten(f.File)
+	// A version that the recorder never saw is announced without names.
+	f.recorded = recorded && (!f.rewritten || len(f.embedded) > 0)
 	if f.JIT {
 		f.keptJIT = sync.OnceValue(func() *binaries.JITNames { return binaries.NewJITNames(f.embedded) })
 		f.writtenJIT = sync.OnceValue(func() *binaries.JITNames { return s.readJIT(f) })
 	}
-	f.Binary = sync.OnceValues(func() (*binaries.Binary, error) { return s.open(f) })
-	f.Contents = sync.OnceValue(func() *binaries.Binary { return s.contents(f) })
-	return f
 }
 
 // embeddedFor takes the names that say most about which file they are of.
@@ -75,7 +81,7 @@ func (s *Sources) open(f *File) (*binaries.Binary, error) {
 	case errors.Is(err, binaries.ErrNotFound):
 		s.missing = append(s.missing, name)
 	default:
-		s.problems = append(s.problems, fmt.Errorf("addresses in %s are shown without names: %w", name, err))
+		s.problems[fmt.Sprintf("addresses in %s are shown without names: %v", name, err)] = true
 	}
 	return binary, err
 }

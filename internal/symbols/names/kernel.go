@@ -34,7 +34,6 @@ func (s *Sources) PreloadKernel(ref binaries.KernelRef) {
 
 func (s *Sources) prepareKernel(ref binaries.KernelRef, byHotbee bool) {
 	load := s.kernelLoader(ref)
-	s.kernel = s.embedded[embeddedKey{path: annex.KernelPath}]
 	s.foreignKernel = sync.OnceValues(func() (*kallsyms.Table, error) {
 		// A recording of hotbee's has all the names that its kernel would give, and reads alike everywhere.
 		if byHotbee && s.options.Kallsyms == "" && s.options.Vmlinux == "" {

@@ -43,7 +43,7 @@ type Sources struct {
 	mutex      sync.Mutex
 	modules    map[*perfdata.Mmap]func() *kallsyms.Table
 	unverified []string
-	problems   []error
+	problems   map[string]bool
 	missing    []string
 	opened     []*binaries.Binary
 }
@@ -80,6 +80,7 @@ func New(options binaries.Options) *Sources {
 		options:  options,
 		embedded: map[embeddedKey]symbolTable{},
 		stamps:   map[embeddedKey]stamp{},
+		problems: map[string]bool{},
 		modules:  map[*perfdata.Mmap]func() *kallsyms.Table{},
 	}
 }
@@ -117,11 +118,8 @@ type Recorded struct {
 	IsMonotonic bool
 }
 
-// Prepare ends the adding of names, and makes the sources ready for lookups.
+// Prepare makes the sources ready for lookups.
 func (s *Sources) Prepare(recorded Recorded) {
-	for _, table := range s.embedded {
-		slices.SortStableFunc(table, func(a, b annex.Symbol) int { return cmp.Compare(a.Start, b.Start) })
-	}
 	s.header = recorded.Header
 	s.isMonotonic = recorded.IsMonotonic
 	s.finder = binaries.NewFinder(s.options)
@@ -129,21 +127,29 @@ func (s *Sources) Prepare(recorded Recorded) {
 		s.fromElsewhere = here != s.header.Hostname
 	}
 	s.prepareKernel(recorded.Kernel, recorded.ByHotbee)
+	s.Update(recorded.Tasks)
+}
+
+// Update takes in the names and files that were added since Prepare. Nobody may look anything up meanwhile.
+func (s *Sources) Update(tasks *timeline.Timeline) {
+	for _, table := range s.embedded {
+		slices.SortStableFunc(table, func(a, b annex.Symbol) int { return cmp.Compare(a.Start, b.Start) })
+	}
+	s.kernel = s.embedded[embeddedKey{path: annex.KernelPath}]
 
 	buildIDs := map[string][]byte{}
 	for _, id := range s.header.BuildIDs {
 		buildIDs[id.Path] = id.ID
 	}
-	for _, file := range recorded.Tasks.Files {
+	for _, file := range tasks.Files[len(s.Files):] {
 		buildID := file.BuildID
 		if len(buildID) == 0 {
 			buildID = buildIDs[file.Path]
 		}
-		named := s.newFile(file, buildID)
-		named.rewritten = recorded.Tasks.WasRewritten(file)
-		// A version that the recorder never saw is announced without names.
-		named.recorded = named.recorded && (!named.rewritten || len(named.embedded) > 0)
-		s.Files = append(s.Files, named)
+		s.Files = append(s.Files, s.newFile(file, buildID))
+	}
+	for _, file := range s.Files {
+		s.updateFile(file, tasks)
 	}
 }
 

@@ -1,6 +1,7 @@
 package names
 
 import (
+	"maps"
 	"slices"
 
 	"hotbee/internal/profile"
@@ -12,7 +13,7 @@ const maxListed = 4
 func (s *Sources) note(problem error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.problems = append(s.problems, problem)
+	s.problems[problem.Error()] = true
 }
 
 // Warnings says what could not be loaded so far.
@@ -37,10 +38,7 @@ func (s *Sources) Warnings() (warnings []profile.Notice) {
 }
 
 func (s *Sources) faults() []string {
-	var faults []string
-	for _, problem := range s.problems {
-		faults = append(faults, problem.Error())
-	}
+	faults := slices.Collect(maps.Keys(s.problems))
 	for _, binary := range s.opened {
 		for _, problem := range binary.Problems() {
 			faults = append(faults, problem.Error())

@@ -30,8 +30,6 @@ type Options struct {
 	Files annotate.Files
 	// JSON prints one object a line, with all that is known, in place of text.
 	JSON bool
-
-	loads profile.LoadSet
 }
 
 // layout is how one event's samples are printed.
@@ -48,7 +46,19 @@ func Write(w io.Writer, r *replay.Recording, options Options) ([]profile.Notice,
 	if err != nil {
 		return nil, err
 	}
-	return r.Stream(w, options.Query, options.Records, func() replay.Printer { return newPrinter(r, &options, layouts) })
+	var last *printer
+	warnings, err := r.Stream(w, options.Query, options.Records, func() replay.Printer {
+		next := newPrinter(r, &options, layouts)
+		if last != nil && options.Query.InOrder {
+			next.memory = last.memory
+		}
+		last = next
+		return next
+	})
+	if err == nil && r.IsFollowed() {
+		err = options.Filter.CheckPrograms(r.Loads())
+	}
+	return warnings, err
 }
 
 // prepare lays out events, of which the file's own come first, and adds to the query what that needs.
@@ -56,10 +66,10 @@ func (options *Options) prepare(r *replay.Recording, events []perfdata.Event) ([
 	if err := options.Fields.check(events); err != nil {
 		return nil, err
 	}
-	if err := options.Filter.CheckPrograms(r.Loads()); err != nil {
+	// The programs of a stream may be yet to come.
+	if err := options.Filter.CheckPrograms(r.Loads()); err != nil && !r.IsFollowed() {
 		return nil, err
 	}
-	options.loads = options.Filter.ChooseLoads(r.Loads())
 	width := 0
 	for i := range events {
 		width = max(width, len(term.Clean(events[i].Name)))
@@ -88,7 +98,8 @@ func (options *Options) prepare(r *replay.Recording, events []perfdata.Event) ([
 func newPrinter(r *replay.Recording, options *Options, layouts []layout) *printer {
 	return &printer{
 		recording: r, options: options, layouts: layouts, unwound: r.CopiesStacks(),
-		sources: newSourceTexts(options.Files), lastLine: map[int32]profile.SourceLine{},
+		loads:  options.Filter.ChooseLoads(r.Loads()),
+		memory: memory{sources: newSourceTexts(options.Files), lastLine: map[int32]profile.SourceLine{}},
 	}
 }
 
@@ -101,11 +112,15 @@ type printer struct {
 	texts   []functionText
 	unwound bool
 	scratch []byte
-	sources *sourceTexts
+	loads   profile.LoadSet
+	memory
+}
 
-	// These need the query to be InOrder. lastLine is by thread.
+// memory is what a printer knows of the events before. It needs the query to be InOrder.
+type memory struct {
+	sources  *sourceTexts
 	origin   timeOrigin
-	lastLine map[int32]profile.SourceLine
+	lastLine map[int32]profile.SourceLine // by thread
 }
 
 // Append implements replay.Printer.
@@ -116,7 +131,7 @@ func (p *printer) Append(out []byte, e *replay.Event) ([]byte, error) {
 		return out, nil
 	case e.Sample == nil:
 		return p.appendRecord(out, e)
-	case !filter.KeepsLocation(e.Leaf.Location), filter.ChoosesPrograms() && !p.options.loads.Keeps(e.Charge().Load):
+	case !filter.KeepsLocation(e.Leaf.Location), filter.ChoosesPrograms() && !p.loads.Keeps(e.Charge().Load):
 		return out, nil
 	case p.options.JSON:
 		return p.appendJSONSample(out, e)

@@ -95,7 +95,7 @@ func (p *tracePrinter) begin(v *replay.TraceStep, l *layout, leaf *replay.Frame,
 	}
 	if l.fields&Program != 0 || len(filter.Programs) > 0 || p.options.JSON {
 		now.program = v.Charge(*leaf).Load
-		if !p.options.loads.Keeps(now.program) {
+		if !p.loads.Keeps(now.program) {
 			return false
 		}
 	}

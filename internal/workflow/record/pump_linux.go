@@ -28,6 +28,7 @@ type pump struct {
 
 	sampling       bool // the delay is over
 	inRound        bool // records have been written since the last FINISHED_ROUND
+	owesRound      bool // a pipe's reader holds the last round's records back until another ends
 	loadRecords    []byte
 	announcedLost  uint64 // by the LOST records of the samples' rings
 	lostAtRotation uint64 // of the tracker's records
@@ -113,8 +114,9 @@ func (s *Session) pass(pressure pressure) {
 		stream.prolonged = false
 		s.fail(each(s.options.Extensions, func(e *Extension) func(*Stream) error { return e.Tick }, stream))
 		s.history.settle(now)
-		if s.inRound && !stream.prolonged && now.Sub(s.roundAt) >= shortestRound {
+		if (s.inRound || s.owesRound) && !stream.prolonged && now.Sub(s.roundAt) >= shortestRound {
 			stream.batch = perfdata.Record{Type: perfdata.RecordFinishedRound}.Append(stream.batch)
+			s.owesRound = s.inRound && s.sink.pipe != nil
 			s.inRound = false
 			s.roundAt = now
 		}

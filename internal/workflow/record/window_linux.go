@@ -64,6 +64,7 @@ func (k *sink) newWindow(start *annex.Start) (*window, error) {
 			}
 		}
 		w.writer.Write(records)
+		w.markBatch()
 		if k.options.Compression > 0 {
 			err = w.writer.Compress(k.options.Compression)
 		}
@@ -91,9 +92,17 @@ func (w *window) write(records []byte, keepKernel []uint64, repeated bool) {
 func (w *window) writePlain(data []byte) {
 	w.writer.WritePlain(data)
 	isTrace := perfdata.RecordType(binary.LittleEndian.Uint32(data)) == perfdata.RecordAuxtrace
-	hasIndex := w.file != nil || w.memory != nil // a pipe has none
-	if isTrace && hasIndex {
+	if isTrace && !w.isPipe() { // a pipe has no index
 		w.traceAt = append(w.traceAt, w.writer.Size()-int64(len(data)))
+	}
+}
+
+func (w *window) isPipe() bool { return w.file == nil && w.memory == nil }
+
+// markBatch tells a pipe's reader that a batch of symbols is over, and so which samples have their names.
+func (w *window) markBatch() {
+	if w.isPipe() {
+		w.writer.Write(annex.Append(nil, &annex.Symbols{Path: annex.KernelPath}))
 	}
 }
 
@@ -103,6 +112,7 @@ func (w *window) flush() error {
 		return err
 	}
 	w.writer.Write(w.names.flush(false))
+	w.markBatch()
 	return w.writer.Flush()
 }
 
