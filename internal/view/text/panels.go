@@ -86,7 +86,8 @@ func VerifyPanels(v *loadcost.Version) []Panel {
 		writeVerifiedPrograms(out, style, v)
 	})
 	for _, p := range v.Programs {
-		if p.Verdict == annex.Rejected || len(p.Causes) > 0 {
+		hasRemedy := len(p.Causes) > 0 && loadcost.IsWorthRemedy(p.VerifiedProgram, &p.Causes[0])
+		if p.Verdict == annex.Rejected || hasRemedy {
 			list.add(func(out *bytes.Buffer, style term.Style) { writeVerifiedHead(out, style, p, false) })
 		}
 	}

@@ -34,7 +34,7 @@ func export(t testing.TB, recording string, flags ...string) string {
 	return path
 }
 
-// pageOf runs a command that ends in the flag for a page. It returns the page, and what the command printed on one line.
+// pageOf runs a command that ends in the flag for a page. It returns the page, and what was printed, on one line.
 func pageOf(t *testing.T, args ...string) (path, printed string) {
 	t.Helper()
 	path = filepath.Join(t.TempDir(), "page.html")

@@ -83,6 +83,31 @@ func TestTheVerifiersProfile(t *testing.T) {
 	})
 }
 
+func TestARejectionIsExplained(t *testing.T) {
+	testkit.NeedRoot(t)
+	path := filepath.Join(t.TempDir(), "page.html")
+	object := testkit.CompileBPF(t, "testdata/writes.bpf.c", "-DUNCHECKED")
+	printed := oneLine(testkit.Run(t, testkit.Command(t, "verify", object, "--html", path)).Stdout)
+	inBrowsers(t, path, func(p *page) {
+		p.expectPrinted(".panel", printed)
+		p.expectPart(".panel h2", "count_writes is rejected at writes.bpf.c:")
+	})
+}
+
+func TestARunUnderACommand(t *testing.T) {
+	testkit.NeedRoot(t)
+	path := filepath.Join(t.TempDir(), "page.html")
+	object := testkit.CompileBPF(t, "testdata/writes.bpf.c")
+	command := []string{"dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=1000", "status=none"}
+	result := testkit.RunHotbee(t, append([]string{"run", object, "--count", "--html", path, "--"}, command...)...)
+	printed := oneLine(result.Stdout)
+	inBrowsers(t, path, func(p *page) {
+		p.expectPrinted(".panel h2, .panel span", printed)
+		p.expectPart(".panel", "1,000 runs on")
+		p.expectPrinted("#source [data-current] .per-run", printed)
+	})
+}
+
 func TestVersionsKeepTheirFoldersAndTheirBehaviour(t *testing.T) {
 	g := newGateway(t)
 	path, printed := g.run(t, g.first, g.second, "--duration", "300ms")

@@ -78,7 +78,7 @@ function changeCell(spec, change) {
   return h(`${spec}.change.${tone(change)}`, { title: change.interval }, text);
 }
 
-const MARK_SIGNS = { edited: "~", added: "+", removed: "−", moved: "↕" };
+const MARK_SIGNS = { edited: "~", added: "+", removed: "-", moved: ">" };
 
 function sideBySide(f, index, later, peak) {
   const side = (line, version, name) => {

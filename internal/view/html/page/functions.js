@@ -4,6 +4,8 @@ const TABLE_PAGE = 25;
 const CALLER_ROWS = 4;
 const DEFERRED = "The time was spent before this point, with interrupts off, where a timer cannot sample.";
 
+const noMatch = () => h("p.empty", null, "None matches the search.");
+
 // The numbers are always those of all stacks. The scope only chooses the rows.
 function functionsCard(state, scope) {
   const { event, all, whole, isWhole, matches } = state;
@@ -22,7 +24,7 @@ function functionsCard(state, scope) {
   const sign = isText === reversed ? -1 : 1;
   const value = values[key];
   const found = [...rows.keys()].filter((i) => (scope === all ? total(i) : scope.byRow(rows.length).total[i]) > 0 && (!matches || matches(rows[i])));
-  found.sort((a, b) => sign * (value(a) < value(b) ? -1 : value(a) > value(b) ? 1 : 0) || total(b) - total(a));
+  found.sort((a, b) => sign * (value(a) < value(b) ? -1 : value(a) > value(b) ? 1 : 0) || total(b) - total(a) || (rows[a].name < rows[b].name ? -1 : 1));
   const [shown, more] = firstOf(found, "rows", event.programs ? TABLE_PAGE : 12);
 
   const head = columns.map(([name, title, spec]) => h(spec, { "aria-sort": name === key ? (sign > 0 ? "ascending" : "descending") : "none" },
@@ -34,7 +36,7 @@ function functionsCard(state, scope) {
     h(rows[i].sources ? "td.name" : "td.name.plain", null, link("row" + i, () => openRow(state, i), rows[i].name),
       2 * sums.deferred[i] > sums.self[i] && h("span.tag", { title: DEFERRED }, "deferred")),
     h("td.object.muted.minor", { title: rows[i].object }, rows[i].object)));
-  return card("functions", "Functions", null, h("table.functions", null, h("thead", null, h("tr", null, head)), h("tbody", null, body)), more);
+  return card("functions", "Functions", null, h("table.functions", null, h("thead", null, h("tr", null, head)), h("tbody", null, body)), more, matches && !found.length && noMatch());
 }
 
 // openRow shows a function's callers and source. If programs share it, the source is that of the one on view.

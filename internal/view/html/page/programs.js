@@ -63,5 +63,5 @@ function helpersCard(state) {
     h("td.number", { style: heat(row.weight, whole) }, percent(row.weight, whole)), h("td.number.minor", null, amount(row.weight))));
   const columns = [["th", by === "map" ? "Map" : "Helper"], ...(by ? [] : [["th", "Map"]]), ["th.number", "Share"], ["th.number.minor", amountTitle(event)]];
   const tools = choice("by", [["", "Both"], ["helper", "By helper"], ["map", "By map"]], by, (value) => view.set({ by: value }));
-  return card("helpers", "Helpers and maps", tools, table(columns, rows), more);
+  return card("helpers", "Helpers and maps", tools, table(columns, rows), more, matches && !found.length && noMatch());
 }

@@ -27,7 +27,7 @@ class Timeline {
       h("div.histogram", null, event.programs && legend([["bpf", "BPF"], ["other", "other"]])),
       this.threads.map(({ name, share }) => h("div.lane.thread", { title: name }, h("span", null, name), share)),
       programs.map(({ name }) => h("div.lane", { title: name }, h("span", null, name), h("span.muted", null, "loaded"))));
-    this.element = card("timeline", "Timeline", [this.label, this.reset], h("div.timeline", null,
+    this.element = card("timeline", "Timeline", [event.hasWaits && h("span.tag", null, "a wait counts at its end"), this.label, this.reset], h("div.timeline", null,
       names, h("div", null, this.track, axis(data.buckets * data.bucketWidth), h("div.sliders", null, this.sliders))));
   }
 
