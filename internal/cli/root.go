@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hotbee/internal/base/pager"
 	"hotbee/internal/base/spelling"
 	"hotbee/internal/cli/fromperf"
 	"hotbee/internal/format/release"
@@ -22,6 +23,7 @@ type app struct {
 	stdin  io.Reader
 	stdout io.Writer
 	stderr io.Writer
+	pager  *pager.Pager // nil unless it stands in for those two
 }
 
 // note prints a one-line message. Its text may come from a recording.
@@ -62,10 +64,12 @@ func Main(args []string) int {
 			return usageError(err)
 		}
 		a.tell("warning", fromperf.Doubts(cmd))
+		a.startPaging(cmd)
 		return checkOutputs(cmd, args)
 	}
 
 	cmd, err := root.ExecuteC()
+	err = a.endPaging(err)
 	if err == nil {
 		return 0
 	}

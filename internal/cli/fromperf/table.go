@@ -40,7 +40,7 @@ var refusals = []refusal{
 	{root, "sched timechart", "use perf for it, or 'hotbee record --off-cpu' for how long each stack waits"},
 	{root, "trace", "use 'hotbee record -e syscalls:sys_enter_write' or the like, and then 'hotbee script'"},
 	{root, "--buildid-dir", "put it after the command, as in 'hotbee report --buildid-dir'"},
-	{root, "-p --paginate --no-pager", "there is no pager, so pipe the output into one"},
+	{root, "-p --paginate --no-pager", "long text is paged on a terminal, unless PAGER is cat"},
 	{root, "--debug --debug-file", "use 'hotbee record -v', or 'hotbee doctor'"},
 	{root, "--debugfs-dir", "leave it out, since tracefs is found or mounted privately"},
 	{root, "--exec-path --html-path --list-cmds --list-opts", "use --help, or 'hotbee completion'"},

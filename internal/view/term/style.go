@@ -15,15 +15,24 @@ type Style struct {
 	Width  int // columns, or 0 where lines are never cut
 }
 
+// FileOf returns w as a file, or the terminal that it stands in for, as a pager does.
+func FileOf(w io.Writer) (file *os.File, ok bool) {
+	if standIn, ok := w.(interface{ Terminal() *os.File }); ok {
+		return standIn.Terminal(), true
+	}
+	file, ok = w.(*os.File)
+	return file, ok
+}
+
 // IsTerminal reports whether w is a terminal.
 func IsTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
+	file, ok := FileOf(w)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // StyleOf uses colour and a width only on a terminal, and honours NO_COLOR.
 func StyleOf(w io.Writer) Style {
-	file, ok := w.(*os.File)
+	file, ok := FileOf(w)
 	if !ok || !IsTerminal(w) {
 		return Style{}
 	}

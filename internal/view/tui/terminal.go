@@ -24,7 +24,7 @@ func Possible(in io.Reader, out io.Writer) bool {
 func run(ctx context.Context, in io.Reader, out io.Writer, model tea.Model) error {
 	ctx, stop := signals.TerminalContext(ctx)
 	defer stop()
-	if file, ok := out.(*os.File); ok {
+	if file, ok := term.FileOf(out); ok {
 		out = console{file}
 	}
 	program := tea.NewProgram(model, tea.WithInput(in), tea.WithOutput(out), tea.WithoutSignalHandler())

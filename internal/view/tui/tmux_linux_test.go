@@ -28,7 +28,7 @@ func startPane(t *testing.T, environment string, command ...string) *pane {
 	if err := os.WriteFile(filepath.Join(p.dir, "perf.data"), hostStory().Bytes(t), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	const script = `echo EARLIER; stty -g >before; sh -c 'echo $$ >pid; exec env "$@"' sh "$@"; ` +
+	const script = `echo EARLIER; stty -g >before; sh -c 'echo $$ >pid; exec env PAGER=cat "$@"' sh "$@"; ` +
 		`status=$?; stty -g >after; echo STATUS=$status; read line`
 	session := []string{"new-session", "-d", "-x", "80", "-y", "24", "-c", p.dir, "sh", "-c", script, "sh", environment}
 	p.tmux(append(session, command...)...)
@@ -55,6 +55,20 @@ func (p *pane) await(lines ...string) {
 			time.Sleep(20 * time.Millisecond)
 		}
 	}
+}
+
+func TestLongTextIsPagedAndWarningsOutlastThePager(t *testing.T) {
+	testkit.NeedTool(t, "less")
+	p := startPane(t, "PAGER=less", testkit.Hotbee(t), "script")
+	p.await("bpf_trace_run2", ":")
+	if screen := p.tmux("capture-pane", "-p"); strings.Contains(screen, "STATUS") || strings.Contains(screen, "lost") {
+		t.Fatalf("the text did not wait:\n%s", screen)
+	}
+	p.tmux("send-keys", "q")
+	p.await("5 samples were lost", "STATUS=0")
+
+	startPane(t, "PAGER=false", testkit.Hotbee(t), "prog", "list", "-i", "perf.data").await("locker", "STATUS=0")
+	startPane(t, "PAGER=no-such-pager", testkit.Hotbee(t), "script").await("the pager could not be run", "STATUS=1")
 }
 
 func (p *pane) read(name string) string {
