@@ -16,7 +16,10 @@ func (f *reportFlags) browse(a *app, set *replay.Set, query replay.Query) error 
 	// These would take as long in the first reading as in the second, or need the callers.
 	needsAll := query.UserLines || set.First.HasTrace() || f.selection.filter.ChoosesFunctions()
 	first := query
-	if isLong && !needsAll {
+	query.Threads = true
+	if !isLong || needsAll {
+		first = query
+	} else {
 		first.OnlyCharges = true
 		first.WholeFunctions = true
 	}

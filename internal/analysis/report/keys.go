@@ -17,6 +17,7 @@ type Key string
 // The keys that code refers to. The table below has all.
 const (
 	Comm         Key = "comm"
+	Tid          Key = "tid"
 	DSO          Key = "dso"
 	Symbol       Key = "sym"
 	SymbolOffset Key = "symoff"
@@ -81,7 +82,7 @@ var definitions = []definition{
 	{key: "pid", title: "Pid", needs: NeedsThread | NeedsTaskIDs, ofSample: func(g *group) string {
 		return number(g.thread.Pid)
 	}},
-	{key: "tid", title: "Tid", needs: NeedsThread | NeedsTaskIDs, ofSample: func(g *group) string {
+	{key: Tid, title: "Tid", needs: NeedsThread | NeedsTaskIDs, ofSample: func(g *group) string {
 		return number(g.thread.Tid)
 	}},
 	{key: "cpu", title: "CPU", needs: NeedsCPU, ofSample: func(g *group) string { return number(g.cpu) }},

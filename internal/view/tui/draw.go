@@ -188,6 +188,9 @@ func (s *screen) hints() (hints []action) {
 	hints = slices.Concat(hints, p.actions, s.actions)
 	add(p.selected().graph != nil, "c", "callers")
 	add(p.search == "", "/", "search")
+	for _, link := range p.selected().allLinks() {
+		add(link.label != "", link.key, link.label)
+	}
 	for i := range hints {
 		hints[i].key = strings.Replace(hints[i].key, "tab", "Tab", 1)
 	}

@@ -2,9 +2,11 @@ package tui
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"hotbee/internal/analysis/report"
 	"hotbee/internal/profile"
@@ -12,77 +14,232 @@ import (
 	"hotbee/internal/view/term"
 )
 
-// functionsPage lists the functions of the kernel, of programs and of processes alike.
-func (b *browser) functionsPage() *page {
-	table := sync.OnceValue(func() []report.Row {
-		return b.table(report.Options{Keys: []report.Key{report.DSO, report.Symbol}, Children: true, Filter: b.Filter()}).Rows
-	})
-	byTotal := false
+// grouping is what a row of the list stands for.
+type grouping struct {
+	title                    string
+	thread, object, function bool
+}
+
+// groupings are those that a key goes through.
+var groupings = []grouping{
+	{title: "functions", object: true, function: true},
+	{title: "functions by thread", thread: true, object: true, function: true},
+	{title: "threads", thread: true},
+	{title: "shared objects", object: true},
+}
+
+func (g grouping) keys() (keys []report.Key) {
+	if g.thread {
+		keys = append(keys, report.Comm, report.Tid)
+	}
+	if g.object {
+		keys = append(keys, report.DSO)
+	}
+	if g.function {
+		keys = append(keys, report.Symbol)
+	}
+	return keys
+}
+
+// entry is a row of the table, with its values by name. Those that the grouping lacks are "".
+type entry struct {
+	*report.Row
+	comm, tid, object, function string
+}
+
+func (g grouping) entryOf(r *report.Row) entry {
+	e := entry{Row: r}
+	values := r.Values
+	if g.thread {
+		e.comm, e.tid = values[0], values[1]
+		values = values[2:]
+	}
+	if g.object {
+		e.object = values[0]
+	}
+	if g.function {
+		e.function = values[1]
+	}
+	return e
+}
+
+func (e entry) key() string { return strings.Join(e.Values, "\x00") }
+
+// thread is as perf spells it. The number comes first, so that a narrow column keeps it.
+func (e entry) thread() string { return e.tid + ":" + e.comm }
+
+// list is the state of the page that has the functions of the kernel, of programs and of processes alike.
+type list struct {
+	*browser
+	// zoom names the thread or the shared object that the browser is limited to.
+	zoom     string
+	grouping int
+	byTotal  bool
+	// chains are the callers that are unfolded below a row, by its key.
+	chains map[string]chain
+
 	// There can be a hundred thousand rows, and a search asks for them at every key.
-	var made content
-	var madeFor term.Style
-	p := &page{title: "functions", fill: func(style term.Style) content {
-		if made.heading == nil || style != madeFor {
-			made = b.functions(style, table(), byTotal)
-			madeFor = style
-		}
-		c := made
-		c.rows = slices.Clone(c.rows)
-		return c
-	}}
+	entries []entry
+	made    content
+	madeFor term.Style
+}
+
+type chain struct {
+	tree
+	callers []*report.Node
+}
+
+func (b *browser) functionsPage() *page { return b.listPage("") }
+
+func (b *browser) listPage(zoom string) *page {
+	l := &list{browser: b, zoom: zoom, chains: map[string]chain{}}
+	p := &page{title: l.title(), fill: l.fill}
 	reorder := func() {
-		byTotal = !byTotal
-		made = content{}
+		l.byTotal = !l.byTotal
+		l.made = content{}
 		p.rewind()
 	}
-	p.actions = []action{{"o", "order", reorder}}
+	regroup := func() {
+		l.grouping = (l.grouping + 1) % len(groupings)
+		l.entries = nil
+		l.made = content{}
+		clear(l.chains)
+		p.title = l.title()
+		p.rewind()
+	}
+	foldAll := func() {
+		p.wanted, _, _ = strings.Cut(p.selected().key, chainMark)
+		clear(l.chains)
+	}
+	p.actions = []action{{"o", "order", reorder}, {"s", "columns", regroup}, {"-", "", foldAll}}
 	return p
 }
 
-func (b *browser) functions(style term.Style, table []report.Row, byTotal bool) content {
-	columns := "   Total    Self↓       "
-	shown := func(r *report.Row) profile.Weight { return r.Self }
-	if byTotal {
-		columns = "   Total↓   Self        "
-		shown = func(r *report.Row) profile.Weight { return r.Total }
+func (l *list) title() string {
+	if l.zoom == "" {
+		return groupings[l.grouping].title
 	}
-	heavierFirst := func(x, y report.Row) int { return cmp.Compare(shown(&y).Period, shown(&x).Period) }
-	table = slices.SortedStableFunc(slices.Values(table), heavierFirst)
-	width := widest("Shared Object", table, style.Width/4-2, func(r report.Row) string { return r.Values[0] })
+	return groupings[l.grouping].title + " of " + term.Clean(l.zoom)
+}
+
+func (l *list) fill(style term.Style) content {
+	g := groupings[l.grouping]
+	if l.entries == nil {
+		rows := l.table(report.Options{Keys: g.keys(), Children: true, Filter: l.Filter()}).Rows
+		for i := range rows {
+			l.entries = append(l.entries, g.entryOf(&rows[i]))
+		}
+	}
+	if l.made.heading == nil || style != l.madeFor {
+		l.made = l.lay(style, g)
+		l.madeFor = style
+	}
+	c := l.made
+	c.rows = l.withChains(style, c.rows)
+	return c
+}
+
+// chainMark parts a row's key from that of a caller below it.
+const chainMark = "\x00\x00"
+
+func (l *list) withChains(style term.Style, rows []row) []row {
+	rows = slices.Clone(rows)
+	for _, key := range slices.Sorted(maps.Keys(l.chains)) {
+		at := slices.IndexFunc(rows, func(r row) bool { return r.key == key })
+		unfolded := l.chains[key]
+		callers := unfolded.appendRows(nil, style, unfolded.callers, key+chainMark, "  ← ")
+		for i := range callers {
+			callers[i].numbers = l.numbers(callers[i].numbers)
+			// A search that keeps the function keeps its callers.
+			callers[i].hidden = rows[at].hidden
+		}
+		rows = slices.Insert(rows, at+1, callers...)
+	}
+	return rows
+}
+
+// numbersWidth is that of two shares and a bar.
+const numbersWidth = 2*shareWidth + 8
+
+// numbers keeps a caller's share, under Total.
+func (*list) numbers(shareAndBar string) string {
+	return pad(ansi.Truncate(shareAndBar, shareWidth, ""), numbersWidth)
+}
+
+func (l *list) shown(e entry) profile.Weight {
+	if l.byTotal {
+		return e.Total
+	}
+	return e.Self
+}
+
+func (l *list) lay(style term.Style, g grouping) content {
+	heavierFirst := func(x, y entry) int { return cmp.Compare(l.shown(y).Period, l.shown(x).Period) }
+	entries := slices.SortedStableFunc(slices.Values(l.entries), heavierFirst)
+	room := style.Width/4 - 2
+	if !g.function {
+		room = style.Width
+	}
+	threadWidth := widest("Thread", entries, room, entry.thread)
+	objectWidth := widest("Shared Object", entries, room, func(e entry) string { return e.object })
+	places := func(thread, object string) (cells string) {
+		if g.thread {
+			cells += pad(term.Clean(thread), threadWidth) + "  "
+		}
+		if g.object {
+			cells += pad(term.Clean(object), objectWidth) + "  "
+		}
+		return cells
+	}
 	c := content{
-		heading: []string{b.headline(style)}, columns: columns + pad("Shared Object", width) + "  Symbol",
-		enter: "source", empty: "No " + b.Event.Unit().Plural() + ".", notes: sentence.All(b.advice),
+		heading: []string{l.headline(style)}, columns: "   Total    Self↓       ", enter: "zoom",
+		empty: "No " + l.Event.Unit().Plural() + ".", notes: sentence.All(l.advice),
 	}
-	for i := range table {
-		r := &table[i]
-		object, name := r.Values[0], r.Values[1]
-		text := term.Clean(name)
-		if r.Kind() == profile.KindBPF {
-			text = style.Good(text)
-		}
-		if r.IsMostlyDeferred() {
-			text += style.Warn("  [deferred]")
-		}
-		graph := b.graphOf(name, object, nil)
-		total := "       …"
-		if !b.lacksCallers {
-			total = share(style, r.Total, b.whole)
-		}
-		shares := total + share(style, r.Self, b.whole)
-		c.rows = append(c.rows, row{
-			key: object + "\x00" + name, hidden: object, graph: graph,
-			numbers: shares + " " + bar(style, shown(r).Percent(b.whole), 6) + " ",
-			text:    style.Dim(pad(term.Clean(object), width)) + "  " + text,
-			open: func() (*page, error) {
-				source, err := b.functionSource(r.Function)
-				if err != nil && r.Kind() != profile.KindBPF && r.Kind() != profile.KindUser {
-					return graph(true) // the kernel's code is often not at hand
-				}
-				return source, err
-			},
-		})
+	if l.byTotal {
+		c.columns = "   Total↓   Self        "
+	}
+	c.columns += places("Thread", "Shared Object")
+	if g.function {
+		c.columns += "Symbol"
+		c.enter = "source"
+	}
+	for _, e := range entries {
+		c.rows = append(c.rows, l.rowOf(style, e, places(e.thread(), e.object)))
 	}
 	return c
+}
+
+func (l *list) rowOf(style term.Style, e entry, places string) row {
+	total := "       …"
+	if !l.lacksCallers {
+		total = share(style, e.Total, l.whole)
+	}
+	r := row{
+		key: e.key(), hidden: strings.Join(e.Values, "\n"), text: places,
+		numbers: total + share(style, e.Self, l.whole) + " " + bar(style, l.shown(e).Percent(l.whole), 6) + " ",
+		links:   func() []link { return l.linksOf(e) },
+	}
+	if e.function == "" {
+		r.open = func() (*page, error) { return l.linksOf(e)[0].open() }
+		return r
+	}
+	name := term.Clean(e.function)
+	if e.Kind() == profile.KindBPF {
+		name = style.Good(name)
+	}
+	if e.IsMostlyDeferred() {
+		name += style.Warn("  [deferred]")
+	}
+	r.text = style.Dim(places) + name
+	r.graph = func(callers bool) (*page, error) { return l.inThreadOf(e).graphOf(e.function, e.object, nil)(callers) }
+	r.open = func() (*page, error) {
+		source, err := l.inThreadOf(e).functionSource(e.Function)
+		if err != nil && e.Kind() != profile.KindBPF && e.Kind() != profile.KindUser {
+			return r.graph(true) // the kernel's code is often not at hand
+		}
+		return source, err
+	}
+	return r
 }
 
 // plainName is a function's name without the mark that tables give an inlined one.

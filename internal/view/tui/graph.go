@@ -18,30 +18,38 @@ const smallestBranch = 0.005
 // An object or loads of a program, if given, tell it from its namesakes.
 func (b *browser) graphOf(name, object string, loads []*profile.Load) func(callers bool) (*page, error) {
 	return func(callers bool) (*page, error) {
-		if !b.Event.HasStacks {
-			return nil, errors.New("the recording has no stacks, so callers are unknown; record with -g")
+		of, err := b.rowWithGraph(name, object, loads, callers)
+		if err != nil {
+			return nil, err
 		}
-		options := report.Options{Keys: []report.Key{report.Symbol}, Children: true, Filter: b.Filter()}
-		options.Filter.Symbols = []string{plainName(name)}
-		options.Filter.Objects = nil
-		if object != "" {
-			options.Filter.Objects = []string{object}
-		}
-		if len(loads) > 0 {
-			options.Filter.Loads = loads
-		}
-		rows := b.table(options).Rows
-		at := slices.IndexFunc(rows, func(r report.Row) bool { return r.Values[0] == name })
-		if at < 0 {
-			at = slices.IndexFunc(rows, func(r report.Row) bool { return plainName(r.Values[0]) == name })
-		}
-		if at < 0 {
-			return nil, fmt.Errorf("%s %s", name, b.Event.Unit().Absence)
-		}
-		least := smallestBranch * rows[at].Total.Percent(b.Event.Period)
-		options.Graph = &report.GraphOptions{FromCallee: callers, MinPercent: least}
-		return b.graphPage(&b.table(options).Rows[at], callers), nil
+		return b.graphPage(of, callers), nil
 	}
+}
+
+func (b *browser) rowWithGraph(name, object string, loads []*profile.Load, callers bool) (*report.Row, error) {
+	if !b.Event.HasStacks {
+		return nil, errors.New("the recording has no stacks, so callers are unknown; record with -g")
+	}
+	options := report.Options{Keys: []report.Key{report.Symbol}, Children: true, Filter: b.Filter()}
+	options.Filter.Symbols = []string{plainName(name)}
+	options.Filter.Objects = nil
+	if object != "" {
+		options.Filter.Objects = []string{object}
+	}
+	if len(loads) > 0 {
+		options.Filter.Loads = loads
+	}
+	rows := b.table(options).Rows
+	at := slices.IndexFunc(rows, func(r report.Row) bool { return r.Values[0] == name })
+	if at < 0 {
+		at = slices.IndexFunc(rows, func(r report.Row) bool { return plainName(r.Values[0]) == name })
+	}
+	if at < 0 {
+		return nil, fmt.Errorf("%s %s", name, b.Event.Unit().Absence)
+	}
+	least := smallestBranch * rows[at].Total.Percent(b.Event.Period)
+	options.Graph = &report.GraphOptions{FromCallee: callers, MinPercent: least}
+	return &b.table(options).Rows[at], nil
 }
 
 type tree struct {
@@ -49,9 +57,14 @@ type tree struct {
 	unfolded map[*report.Node]bool
 }
 
-func (b *browser) graphPage(of *report.Row, callers bool) *page {
+func (b *browser) newTree(of *report.Row) tree {
 	t := tree{b, map[*report.Node]bool{}}
 	t.unfoldHeavy(of.Graph, of.Total.Period/5, true)
+	return t
+}
+
+func (b *browser) graphPage(of *report.Row, callers bool) *page {
+	t := b.newTree(of)
 	name := term.Clean(of.Values[0])
 	title := "callees of " + name
 	columns := "Each function calls those below it"

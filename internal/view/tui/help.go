@@ -26,6 +26,7 @@ var (
 		{"a  b", "show or hide all machine code, or all BPF instructions"},
 		{"Tab", "go to the next hottest line; Shift-Tab goes back"},
 		{"t", "show counts, or shares"},
+		{"o", "show the machine code in its own order, where Enter follows a jump"},
 		{"Total  Self", "with and without the functions that the line calls"},
 		{"|", "runs with interrupts off, where a timer cannot sample"},
 		{"[deferred]", "time spent earlier, with interrupts off, and sampled here"},

@@ -53,6 +53,21 @@ type row struct {
 	open   func() (*page, error)
 	graph  func(callers bool) (*page, error)
 	detail func(style term.Style) []string
+	// links, which may be nil too, are the row's own keys.
+	links func() []link
+}
+
+// link is a key that opens a page, or changes the present one and returns none.
+type link struct {
+	key, label string
+	open       func() (*page, error)
+}
+
+func (r *row) allLinks() []link {
+	if r.links == nil {
+		return nil
+	}
+	return r.links()
 }
 
 // action is a key that a page or a whole view adds.

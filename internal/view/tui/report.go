@@ -39,6 +39,9 @@ func Report(ctx context.Context, in io.Reader, out io.Writer, recording Recordin
 var reportHelp = helpSection{"In lists", [][2]string{
 	{"Tab", "switch between BPF programs, trace output and all functions"},
 	{"o", "order all functions by Self or by Total"},
+	{"s", "list functions, functions by thread, threads, or shared objects"},
+	{"t  d", "zoom into the row's thread, or its shared object; Esc goes back"},
+	{"+  -", "unfold or fold the callers below a function; fold all"},
 	{"e", "go to the next event, if several were recorded"},
 }}
 

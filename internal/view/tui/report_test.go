@@ -134,7 +134,7 @@ func TestOtherPeoplesRecordings(t *testing.T) {
 }
 
 func TestHelp(t *testing.T) {
-	browseHost(t).press("?").sees("› help", "callers", "[deferred]").press("?").sees("> filter")
+	browseHost(t).press("?").sees("› help", "callers").press("end").sees("[deferred]").press("?").sees("> filter")
 }
 
 func TestExactCountsAreNotCalledSamples(t *testing.T) {

@@ -91,6 +91,12 @@ func (s *screen) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 }
 
 func (s *screen) act(key string) bool {
+	for _, link := range s.page().selected().allLinks() {
+		if link.key == key {
+			s.follow(link.open)
+			return true
+		}
+	}
 	for _, action := range slices.Concat(s.page().actions, s.actions) {
 		if action.key == key {
 			action.do()
@@ -99,6 +105,17 @@ func (s *screen) act(key string) bool {
 		}
 	}
 	return false
+}
+
+// follow opens something of the selected row, and brings into sight what that unfolds.
+func (s *screen) follow(open func() (*page, error)) {
+	p := s.page()
+	before := len(p.rows)
+	p.wanted = p.selected().key
+	s.show(open())
+	if unfolded := len(p.rows) - before; unfolded > 0 {
+		p.reveal(unfolded+1, s.layout().rows)
+	}
 }
 
 func (s *screen) navigate(key string) bool {
@@ -133,12 +150,7 @@ func (s *screen) command(key string) {
 	switch r := p.selected(); key {
 	case "enter", "right", "l":
 		if r.open != nil {
-			before := len(p.rows)
-			p.wanted = r.key
-			s.show(r.open())
-			if unfolded := len(p.rows) - before; unfolded > 0 {
-				p.reveal(unfolded+1, s.layout().rows)
-			}
+			s.follow(r.open)
 		}
 	case "c", "C":
 		if r.graph != nil {

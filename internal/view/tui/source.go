@@ -20,16 +20,15 @@ type place struct {
 	deferred bool
 }
 
-func (b *browser) annotator() annotate.Annotator {
-	return annotate.New(b.Account, annotate.Options{Instructions: true, Files: b.files})
+func (b *browser) annotator(asCompiled bool) annotate.Annotator {
+	return annotate.New(b.Account, annotate.Options{Instructions: true, AsCompiled: asCompiled, Files: b.files})
 }
 
+// subject annotates a program or a function, as it was written or as it was compiled.
+type subject func(annotate.Annotator) (*annotate.Result, error)
+
 func (b *browser) programSource(loads []*profile.Load, at place) (*page, error) {
-	result, err := b.annotator().Program(loads)
-	if err != nil {
-		return nil, err
-	}
-	return b.sourcePage(result, at), nil
+	return b.sourcePage(func(a annotate.Annotator) (*annotate.Result, error) { return a.Program(loads) }, at)
 }
 
 // functionSource takes a function of a table, which stands for all of that name in its object.
@@ -42,11 +41,7 @@ func (b *browser) functionSource(of *profile.Function) (*page, error) {
 		case f.Load != nil && !slices.Contains(loads, f.Load):
 			loads = append(loads, f.Load)
 		case f.Load == nil && f.Start == of.Start:
-			result, err := b.annotator().Function(f)
-			if err != nil {
-				return nil, err
-			}
-			return b.sourcePage(result, at), nil
+			return b.sourcePage(func(a annotate.Annotator) (*annotate.Result, error) { return a.Function(f) }, at)
 		}
 	}
 	if len(loads) == 0 {
@@ -58,14 +53,19 @@ func (b *browser) functionSource(of *profile.Function) (*page, error) {
 // listing is the state of a source page.
 type listing struct {
 	*browser
+	subject             subject
 	result              *annotate.Result
 	native, bpf, counts bool
 	// flipped lines show no instructions where the others do, and else both kinds.
 	flipped map[*annotate.Line]bool
 }
 
-func (b *browser) sourcePage(result *annotate.Result, at place) *page {
-	l := &listing{browser: b, result: result, flipped: map[*annotate.Line]bool{}}
+func (b *browser) sourcePage(of subject, at place) (*page, error) {
+	result, err := of(b.annotator(false))
+	if err != nil {
+		return nil, err
+	}
+	l := &listing{browser: b, subject: of, result: result, flipped: map[*annotate.Line]bool{}}
 	p := &page{title: "source", inPlace: true, fill: l.fill, wanted: l.keyOf(at)}
 	// An instruction's key starts with its line's, where the cursor goes if the instruction is hidden.
 	toggle := func(flag *bool) func() {
@@ -86,7 +86,7 @@ func (b *browser) sourcePage(result *annotate.Result, at place) *page {
 		p.refill(term.Style{})
 		p.nextHot(1)
 	}
-	return p
+	return p, nil
 }
 
 func lineKey(function, line int) string { return strconv.Itoa(function) + ":" + strconv.Itoa(line) }
@@ -114,19 +114,24 @@ func (l *listing) keyOf(at place) (key string) {
 	return key
 }
 
-func (l *listing) fill(style term.Style) content {
+// frame is the content but for its rows.
+func (l *listing) frame(style term.Style) content {
 	r := l.result
 	heading := fmt.Sprintf("%s: %s", style.Bold(term.Clean(r.Name)), text.Tally(l.Event.Unit(), r.Total))
 	if r.Total.Count > 0 && !l.counts {
 		heading += ", " + term.Percent(r.Total.Percent(l.whole)) + " " + l.wholeName + ". Shares below are of these."
 	}
-	c := content{
+	return content{
 		heading: []string{heading},
 		columns: fmt.Sprintf("%*s%*s     Line", l.cellWidth(), "Total", l.cellWidth(), "Self"),
 		enter:   "code",
 		notes:   sentence.All(r.Notes),
 	}
-	for i, f := range r.Functions {
+}
+
+func (l *listing) fill(style term.Style) content {
+	c := l.frame(style)
+	for i, f := range l.result.Functions {
 		if i > 0 {
 			c.rows = append(c.rows, row{})
 		}
@@ -148,6 +153,9 @@ func (l *listing) fill(style term.Style) content {
 		for k := start; k < len(c.rows); k++ {
 			if c.rows[k].graph == nil {
 				c.rows[k].graph = graph
+			}
+			if c.rows[k].links == nil {
+				c.rows[k].links = l.toCodeOf(f.Blocks)
 			}
 		}
 	}
@@ -206,6 +214,7 @@ func (l *listing) appendLine(
 		heat:    percent,
 		numbers: l.numbers(style, line.Cost, strconv.Itoa(line.Number), mark),
 		text:    style.Heat(percent, source),
+		links:   l.toCodeOf(line.Blocks),
 	}
 	switch line.Kind {
 	case annotate.InterruptsOff:
@@ -256,7 +265,7 @@ func (l *listing) callRow(style term.Style, call *annotate.Call, key, indent str
 
 // calleeSource leads from a call into the kernel function that it ran.
 func (b *browser) calleeSource(call *annotate.Call) (*page, error) {
-	callee := b.annotator().Callee(call)
+	callee := b.annotator(false).Callee(call)
 	if callee == nil {
 		return nil, fmt.Errorf("no sample fell in a function named %s", call.Name)
 	}

@@ -1,0 +1,58 @@
+package tui
+
+import (
+	"strings"
+	"testing"
+
+	"hotbee/internal/analysis/annotate"
+	"hotbee/internal/format/isa"
+	"hotbee/internal/profile"
+	"hotbee/internal/replay"
+)
+
+func browseThreads(t *testing.T) user {
+	return browse(t, hostStory().Profile(t, replay.Query{Stacks: true, Threads: true}), profile.Filter{}).press("tab")
+}
+
+func TestThreadsAndObjectsAsColumnsAndZooms(t *testing.T) {
+	u := browseThreads(t)
+	u.press("s").sees("functions by thread", "> 45.00% 25.00% 7:agent filter", "5.00% 5.00% 8:x filter")
+	u.press("enter").sees("filter: 9 samples, 45.00% of the recording").press("esc")
+	u.press("t").sees("functions of 7:agent", "> 45.00% 25.00% filter").seesNo("brief").press("esc")
+	u.press("s").sees("threads", "> 85.00% 85.00% 7:agent", "15.00% 15.00% 8:x")
+	u.press("down", "enter").sees("> 10.00% 10.00% brief").seesNo("htab_update").press("esc")
+	u.press("s").sees("shared objects", "> 85.00% 45.00% [kernel.kallsyms]")
+	u.press("enter").sees("functions of [kernel.kallsyms]", "20.00% 20.00% htab_update").seesNo("main")
+}
+
+func TestCallersUnfoldInTheList(t *testing.T) {
+	u := browseThreads(t).sees("> 50.00% 30.00% filter").seesNo("←")
+	u.press("+").sees("> 50.00% 30.00% filter", "50.00% ← bpf_trace_run2", "45.00% ← ├ main", "20.00% bpf_spin_unlock")
+	u.press("down", "enter").seesNo("├ main")
+	u.press("-").sees("> 50.00% 30.00% filter").seesNo("←")
+}
+
+func TestCodeOrder(t *testing.T) {
+	u := browseHost(t).press("enter", "enter", "tab", "tab", "o")
+	u.sees("source › code", "1 hash();", "> 60.00% 60.00% +0x0", "2 update();")
+	u.press("tab").sees("> 40.00% +0x1e").press("esc").seesNo("› code")
+}
+
+func TestArrows(t *testing.T) {
+	natives := make([]annotate.Native, 7)
+	for i := range natives {
+		natives[i].Addr = uint64(100 + i)
+	}
+	for from, to := range map[int]uint64{0: 106, 2: 106, 4: 101, 5: 999} {
+		natives[from].Inst = isa.Inst{Class: isa.CondJump, Target: to}
+	}
+	a := newArrows(natives)
+	var got []string
+	for i := range natives {
+		got = append(got, strings.TrimRight(a.beside(i), " "))
+	}
+	const want = "┌──↓\n│┌▸\n├│─↓\n││\n│└─↑\n│\n└─▸"
+	if drawn := strings.Join(got, "\n"); drawn != want {
+		t.Errorf("got\n%s\nwant\n%s", drawn, want)
+	}
+}
