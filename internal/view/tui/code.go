@@ -74,8 +74,10 @@ func (c code) appendFunction(rows []row, style term.Style, f *annotate.Function)
 	}
 	arrows := newArrows(natives)
 	index := 0
+	var shown *annotate.Line
 	for _, block := range f.Blocks {
-		if line := block.Line; line.Kind == annotate.Source && len(block.Native) > 0 {
+		line := block.Line
+		if line != shown && line.Kind == annotate.Source && len(block.Native) > 0 {
 			source := cmp.Or(term.CleanSource(line.Text), fmt.Sprintf("%s:%d", term.Clean(line.File), line.Number))
 			rows = append(rows, row{
 				numbers: c.numbers(style, annotate.Cost{}, strconv.Itoa(line.Number), ' '),
@@ -83,6 +85,7 @@ func (c code) appendFunction(rows []row, style term.Style, f *annotate.Function)
 			})
 		}
 		for range block.Native {
+			shown = line
 			rows = append(rows, c.instructionRow(style, &natives[index], arrows, index))
 			index++
 		}

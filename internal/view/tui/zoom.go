@@ -59,9 +59,14 @@ func (l *list) toggleChain(e entry) error {
 	if err != nil {
 		return err
 	}
-	if len(of.Graph) == 0 {
+	// The graph starts with the function itself.
+	callers := of.Graph
+	if len(callers) == 1 && callers[0].Name == e.function {
+		callers = callers[0].Children
+	}
+	if len(callers) == 0 {
 		return errors.New("no caller of it was recorded")
 	}
-	l.chains[e.key()] = chain{b.newTree(of), of.Graph}
+	l.chains[e.key()] = chain{b.newTree(of), callers}
 	return nil
 }

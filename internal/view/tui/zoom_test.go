@@ -28,6 +28,7 @@ func TestThreadsAndObjectsAsColumnsAndZooms(t *testing.T) {
 func TestCallersUnfoldInTheList(t *testing.T) {
 	u := browseThreads(t).sees("> 50.00% 30.00% filter").seesNo("←")
 	u.press("+").sees("> 50.00% 30.00% filter", "50.00% ← bpf_trace_run2", "45.00% ← ├ main", "20.00% bpf_spin_unlock")
+	u.seesNo("← filter")
 	u.press("down", "enter").seesNo("├ main")
 	u.press("-").sees("> 50.00% 30.00% filter").seesNo("←")
 }
