@@ -22,21 +22,7 @@ func (r *Recording) Profile(q Query) (*profile.Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	cores := r.cores()
-	blocks := make(chan *perfdata.Block, cores)
-	var running sync.WaitGroup
-	for range cores {
-		w := b.newWorker()
-		running.Go(func() {
-			for block := range blocks {
-				w.takeBlock(block)
-			}
-		})
-	}
-	err = b.readBlocks(blocks)
-	close(blocks)
-	running.Wait()
-	if err != nil {
+	if err := b.takeSamples(); err != nil {
 		return nil, err
 	}
 	return b.finish()
@@ -44,25 +30,21 @@ func (r *Recording) Profile(q Query) (*profile.Profile, error) {
 
 var errStopped = errors.New("the reading was stopped")
 
-func (b *builder) readBlocks(blocks chan<- *perfdata.Block) error {
+func (b *builder) takeSamples() error {
+	var workers []func(*perfdata.Block)
+	for range b.r.cores() {
+		workers = append(workers, b.newWorker().takeBlock)
+	}
 	file := *b.r.file
 	goesOn := true
 	if watch := b.query.Watch; watch != nil {
 		file.Progress = func(done, total int64) { goesOn = goesOn && watch(done, total) }
 	}
-	for part := range file.Parts() {
-		err := file.EachBlock(part, func(block *perfdata.Block) bool {
-			blocks <- block
-			return goesOn && !b.sums.budget.IsSpent()
-		})
-		if err != nil {
-			return err
-		}
-	}
-	if !goesOn {
+	err := file.ShareBlocks(workers, func() bool { return goesOn && !b.sums.budget.IsSpent() })
+	if err == nil && !goesOn {
 		return errStopped
 	}
-	return nil
+	return err
 }
 
 // Bench is nil unless 'hotbee bench' made the recording.
@@ -97,7 +79,7 @@ func (r *Recording) newBuilder(q *Query) (*builder, error) {
 	budget := r.file.NewBudget()
 	b := &builder{
 		r: r, query: q, selection: chosen, locations: r.newLocationTable(q, budget),
-		sums: &sumTable{budget: budget}, threadIDs: map[profile.Thread]profile.ThreadID{},
+		sums: newSumTable(r.cores(), budget), threadIDs: map[profile.Thread]profile.ThreadID{},
 		outputs: r.newOutputTable(q.Fields, budget),
 	}
 	if q.Buckets > 0 && r.file.SamplesHave(perfdata.SampleTime) {
@@ -154,6 +136,7 @@ type worker struct {
 	sample      perfdata.Sample
 	deltas      counterDeltas
 	batch       sumBatch
+	leaves      *leafSums // nil for a small recording
 	scratch     []byte
 	first, last uint64
 	malformed   records.Faults
@@ -161,24 +144,34 @@ type worker struct {
 
 func (b *builder) newWorker() *worker {
 	w := &worker{builder: b, resolver: b.locations.NewResolver(), deltas: counterDeltas{}, first: math.MaxUint64}
+	if b.r.Counts[perfdata.RecordSample] > uint64(len(w.leaves)) {
+		w.leaves = new(leafSums)
+	}
 	b.workers = append(b.workers, w)
 	return w
 }
 
 func (w *worker) takeBlock(block *perfdata.Block) {
 	r, s := w.r, &w.sample
+	decode := r.File.SampleWithoutCallchain
+	if w.query.Stacks {
+		decode = r.File.Sample
+	}
 	for at, record := range block.Records() {
 		if record.Type != perfdata.RecordSample {
 			continue
 		}
-		if err := r.File.Sample(record, s); err != nil {
+		if err := decode(record, s); err != nil {
 			w.malformed.Add(block.FileOffset(at), err)
 			continue
 		}
 		moment := timeline.MomentOf(r.file.Timed, s.Time, block.Position+uint64(at))
-		w.deltas.each(r.File, s, func() { w.take(s, moment, 1) })
+		if len(s.Counters) == 0 {
+			w.take(s, moment, 1)
+		} else {
+			w.deltas.each(r.File, s, func() { w.take(s, moment, 1) })
+		}
 	}
-	block.Release()
 }
 
 // take adds a sample that stands for count of them.
@@ -225,11 +218,16 @@ func (w *worker) take(s *perfdata.Sample, at timeline.Moment, count uint64) {
 	} else {
 		stack = w.resolver.Stack(s, w.query.Stacks && !w.query.CountOnly)
 	}
+	weight := profile.Weight{Count: count, Period: s.Period}
+	if len(stack) == 1 && w.leaves != nil {
+		w.leaves.add(w, key, stack[0], weight)
+		return
+	}
 	needed := len(stack)
 	if needed > records.FewestFrames && w.sums.budget.IsTight() {
 		needed = max(records.FewestFrames, w.resolver.DepthOfBPF(stack))
 	}
-	w.batch.addInner(w.sums, key, stack, needed, profile.Weight{Count: count, Period: s.Period})
+	w.batch.addInner(w.sums, key, stack, needed, weight)
 }
 
 // sampledWithoutCode counts the loads that are in some stack, and whose code the recording lacks.
@@ -269,6 +267,9 @@ func (b *builder) finish() (*profile.Profile, error) {
 	p.Threads = b.threads
 	var malformed records.Faults
 	for _, w := range b.workers {
+		if w.leaves != nil {
+			w.leaves.flush(w)
+		}
 		w.batch.flush(b.sums)
 		malformed.Merge(w.malformed)
 		p.Start, p.End = min(p.Start, w.first), max(p.End, w.last)

@@ -154,7 +154,7 @@ func (s *streamer) print(budget *records.Budget, source func(emit func([]timedRe
 // renderJob owns copies of its records, so that their blocks can be used again at once.
 type renderJob struct {
 	records []timedRecord
-	// bodies holds the largest record, and is small enough that the text stays in a core's cache.
+	// bodies holds the largest record. Of smaller ones it takes so few that their text stays in a core's cache.
 	bodies [perfdata.MaxRecordSize]byte
 	out    []byte
 	done   chan struct{}
@@ -163,7 +163,8 @@ type renderJob struct {
 // fill takes the records that fit, and returns the rest.
 func (job *renderJob) fill(due []timedRecord) []timedRecord {
 	job.records = job.records[:0]
-	free := job.bodies[:]
+	const usual = 24 << 10
+	free := job.bodies[:max(usual, len(due[0].Body))]
 	for len(due) > 0 && len(due[0].Body) <= len(free) {
 		record := due[0]
 		size := copy(free, record.Body)

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"math/bits"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,18 +14,29 @@ import (
 // number of distinct stacks. It is cut into shards by hash, and workers fill it in batches, so
 // that they rarely take a lock and never wait long.
 type sumTable struct {
-	shards [sumShards]sumShard
+	shards []sumShard // a power of two
 	budget *records.Budget
 	// cut counts the samples whose outer frames were given up for the budget.
 	cut atomic.Uint64
 }
 
 const (
-	sumShards    = 64
+	mostShards   = 64
 	sumBatchSize = 64
 	// deepStack is the depth from which a stack is worth keeping once for all threads, CPUs and times.
 	deepStack = 16
+	deepSlots = 1 << 16
 )
+
+// newSumTable has no more shards than keep the workers apart, since a worker's queues for them should fit its cache.
+func newSumTable(workers int, budget *records.Budget) *sumTable {
+	count := min(8<<bits.Len(uint(workers-1)/2), mostShards)
+	t := &sumTable{shards: make([]sumShard, count), budget: budget}
+	for i := range t.shards {
+		t.shards[i].deepSize = deepSlots / count
+	}
+	return t
+}
 
 // spentOnStacks is what a pass over the samples keeps.
 const spentOnStacks = "distinct stacks"
@@ -46,7 +58,8 @@ type sumShard struct {
 	// frames holds the stacks end to end, in chunks.
 	frames [][]profile.LocationID
 	// deep has a sum for each deep stack that was seen of late, by the hash of the stack alone.
-	deep *[1 << 10]sumSlot
+	deep     []sumSlot
+	deepSize int
 }
 
 type sumSlot struct {
@@ -67,7 +80,7 @@ const (
 )
 
 // sumBatch is one worker's samples on their way to the table, by shard.
-type sumBatch [sumShards]struct {
+type sumBatch [mostShards]struct {
 	pending []pendingSum
 	frames  []profile.LocationID
 }
@@ -89,7 +102,7 @@ func hashFrames(hash uint64, frames []profile.LocationID) uint64 {
 	return hash
 }
 
-// setStack returns the shard. That of a deep stack depends on its inner frames alone,
+// setStack returns a number that picks the shard. That of a deep stack depends on its inner frames alone,
 // so that it is the same under any key, and when the stack is cut.
 func (p *pendingSum) setStack(stack []profile.LocationID) (shard int) {
 	inner := min(len(stack), deepStack)
@@ -114,7 +127,7 @@ func (b *sumBatch) add(t *sumTable, key sumKey, stack []profile.LocationID, weig
 // addInner keeps only the needed innermost frames, unless the table has the whole stack already.
 func (b *sumBatch) addInner(t *sumTable, key sumKey, stack []profile.LocationID, needed int, weight profile.Weight) {
 	p := pendingSum{sumKey: key, weight: weight, needed: uint32(needed)}
-	shard := p.setStack(stack)
+	shard := p.setStack(stack) & (len(t.shards) - 1)
 	queue := &b[shard]
 	queue.pending = append(queue.pending, p)
 	queue.frames = append(queue.frames, stack...)
@@ -124,7 +137,7 @@ func (b *sumBatch) addInner(t *sumTable, key sumKey, stack []profile.LocationID,
 }
 
 func (b *sumBatch) flush(t *sumTable) {
-	for shard := range b {
+	for shard := range t.shards {
 		b.flushShard(t, shard)
 	}
 }
@@ -163,20 +176,24 @@ func (s *sumShard) warm(batch []pendingSum) {
 	if s.count < 1<<10 {
 		return
 	}
+	var slots [sumBatchSize]sumSlot
 	var likely [sumBatchSize]uint32
 	found := 0
 	for i := range batch {
-		likely[i] = s.slots[batch[i].hash&uint32(len(s.slots)-1)].index
+		slots[i] = s.slots[batch[i].hash&uint32(len(s.slots)-1)]
 	}
-	for _, index := range likely[:len(batch)] {
-		likely[found] = index - 1
-		found += int(min(index, 1))
+	for i, slot := range slots[:len(batch)] {
+		if slot.index != 0 && slot.hash == batch[i].hash {
+			likely[found] = slot.index - 1
+			found++
+		}
 	}
 	for _, index := range likely[:found] {
 		s.warmth += s.sum(index).length
 	}
 	for _, index := range likely[:found] {
-		s.warmth += uint32(s.stack(s.sum(index))[0])
+		stack := s.stack(s.sum(index))
+		s.warmth += uint32(stack[0] + stack[len(stack)-1])
 	}
 }
 
@@ -234,7 +251,7 @@ func (s *sumShard) add(p *pendingSum, stack []profile.LocationID) int {
 	*slot = sumSlot{p.hash, s.count}
 	if len(stack) >= deepStack {
 		if s.deep == nil {
-			s.deep = new([1 << 10]sumSlot)
+			s.deep = make([]sumSlot, s.deepSize)
 		}
 		s.deep[p.stackHash%uint32(len(s.deep))] = sumSlot{p.stackHash, s.count}
 	}

@@ -1,7 +1,11 @@
 package replay
 
 import (
+	"cmp"
 	"math"
+	"runtime"
+	"slices"
+	"sync"
 
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/symbols/timeline"
@@ -16,17 +20,26 @@ type timeIndex struct {
 }
 
 func (r *Recording) indexTimes() (*timeIndex, error) {
+	var mutex sync.Mutex
+	var blocks []blockTimes
+	visit := func(block *perfdata.Block) {
+		times := r.timesOf(block)
+		mutex.Lock()
+		defer mutex.Unlock()
+		blocks = append(blocks, times)
+	}
+	visitors := slices.Repeat([]func(*perfdata.Block){visit}, runtime.GOMAXPROCS(0))
+	if err := r.file.ShareBlocks(visitors, func() bool { return true }); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(blocks, func(a, b blockTimes) int { return cmp.Compare(a.position, b.position) })
+
 	index := &timeIndex{first: math.MaxUint64, earliest: make([][]timeline.Moment, r.File.Parts())}
-	for part := range index.earliest {
-		var earliest []timeline.Moment
-		err := r.file.EachBlock(part, func(block *perfdata.Block) bool {
-			earliest = append(earliest, index.addBlock(r, block))
-			block.Release()
-			return true
-		})
-		if err != nil {
-			return nil, err
-		}
+	for _, block := range blocks {
+		index.first, index.last = min(index.first, block.first), max(index.last, block.last)
+		index.earliest[block.part] = append(index.earliest[block.part], block.earliest)
+	}
+	for part, earliest := range index.earliest {
 		earliest = append(earliest, timeline.Forever)
 		for i := len(earliest) - 2; i >= 0; i-- {
 			earliest[i] = min(earliest[i], earliest[i+1])
@@ -45,8 +58,16 @@ func (r *Recording) indexTimes() (*timeIndex, error) {
 	return index, nil
 }
 
-func (index *timeIndex) addBlock(r *Recording, block *perfdata.Block) timeline.Moment {
-	earliest := timeline.Forever
+// blockTimes is a timeIndex of one block.
+type blockTimes struct {
+	part        int
+	position    uint64
+	first, last uint64
+	earliest    timeline.Moment
+}
+
+func (r *Recording) timesOf(block *perfdata.Block) blockTimes {
+	times := blockTimes{part: block.Part, position: block.Position, first: math.MaxUint64, earliest: timeline.Forever}
 	for at, record := range block.Records() {
 		if record.Type >= perfdata.RecordAttr {
 			continue
@@ -54,11 +75,11 @@ func (index *timeIndex) addBlock(r *Recording, block *perfdata.Block) timeline.M
 		time := r.File.Time(record)
 		// What a recorder made up has no time, and holds nothing back.
 		if moment := timeline.MomentOf(r.file.Timed, time, block.Position+uint64(at)); moment != 0 {
-			earliest = min(earliest, moment)
+			times.earliest = min(times.earliest, moment)
 		}
 		if record.Type == perfdata.RecordSample && time != 0 {
-			index.first, index.last = min(index.first, time), max(index.last, time)
+			times.first, times.last = min(times.first, time), max(times.last, time)
 		}
 	}
-	return earliest
+	return times
 }

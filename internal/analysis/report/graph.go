@@ -199,6 +199,7 @@ type grower struct {
 	outwards  bool
 	// slots maps a name to its branch, plus one, while one node is being split.
 	slots    []int32
+	steps    []profile.LocationID
 	branchOf []int32
 	scratch  []trail
 }
@@ -237,10 +238,16 @@ func (g *grower) step(p *trail) (next profile.LocationID) {
 // grow splits paths by their next function. It reorders and advances them in place.
 func (g *grower) grow(paths []trail) []*Node {
 	var branches []branch
+	// Stacks lie all over memory. In a loop that does nothing else, the processor waits for many at once.
+	steps := slices.Grow(g.steps[:0], len(paths))[:len(paths)]
+	g.steps = steps
+	for i := range paths {
+		steps[i] = g.step(&paths[i])
+	}
 	g.branchOf = g.branchOf[:0]
 	for i := range paths {
 		p := &paths[i]
-		name := g.nameOf[g.step(p)]
+		name := g.nameOf[steps[i]]
 		if g.slots[name] == 0 {
 			branches = append(branches, branch{name: name})
 			g.slots[name] = int32(len(branches))

@@ -19,6 +19,7 @@ type Block struct {
 	Payload Section
 
 	data       []byte
+	size       int // of data, also before it is loaded
 	buffer     *[BlockSize]byte
 	offset     int64 // in the file; if inflated, of the compressed record
 	inflated   bool
@@ -81,6 +82,7 @@ func (f *File) blocks(partIndex int, more func(offset int64) bool) iter.Seq2[*Bl
 		emit := func(b *Block) bool {
 			b.Part = partIndex
 			b.Position = position
+			b.size = len(b.data)
 			b.bigEndian = f.BigEndian
 			position += uint64(len(b.data))
 			return yield(b, nil)
@@ -109,6 +111,36 @@ func (f *File) blocks(partIndex int, more func(offset int64) bool) iter.Seq2[*Bl
 			yield(nil, err)
 		}
 	}
+}
+
+// LazyBlocks is Blocks, after Scan, for a caller that has each block loaded where it is used. Plain ones are read
+// only then, and so on many cores at once and into the right one's cache.
+func (f *File) LazyBlocks(partIndex int) iter.Seq2[*Block, error] {
+	layout := f.parts[partIndex].layout
+	if layout == nil {
+		return f.Blocks(partIndex)
+	}
+	return func(yield func(*Block, error) bool) {
+		for _, b := range layout {
+			if !yield(&b, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Load makes the records of one of LazyBlocks available.
+func (f *File) Load(b *Block) error {
+	if b.buffer != nil {
+		return nil
+	}
+	b.buffer = newBuffer()
+	data := b.buffer[:b.size]
+	if n, err := f.parts[b.Part].source.ReadAt(data, b.offset); n < len(data) {
+		return errors.Join(err, io.ErrUnexpectedEOF)
+	}
+	b.data = data
+	return nil
 }
 
 // FirstRecord reads no more than the first record of a file, as it is stored, if that is a short one.

@@ -159,7 +159,7 @@ func (d *Decoder) Origin(record Record) (Origin, error) {
 		return origin, err
 	}
 	var sample Sample
-	_, err := d.sampleHead(record, &sample)
+	_, err := d.sampleHead(&record, &sample)
 	return sample.Origin, err
 }
 

@@ -40,6 +40,8 @@ type part struct {
 	size       int64
 	start, end int64 // of the records; in a truncated file, end is beyond size
 	close      func() error
+	// layout has the blocks that Scan found, without their data. It is nil if any was compressed.
+	layout []Block
 }
 
 // Section is a run of bytes in one of a recording's parts.

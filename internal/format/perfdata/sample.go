@@ -1,6 +1,7 @@
 package perfdata
 
 import (
+	"encoding/binary"
 	"math/bits"
 
 	"hotbee/internal/format/wire"
@@ -58,44 +59,69 @@ const (
 	ContextMax          = 1<<64 - 4095 // every entry from here up is a marker
 )
 
-// sampleHead decodes the fields of fixed size and returns a reader of the rest.
-func (d *Decoder) sampleHead(record Record, s *Sample) (wire.Reader, error) {
+// headFields are those of a fixed size, with which a sample starts.
+const headFields = originFields | SampleIP | SampleAddr | SamplePeriod
+
+// sampleHead decodes the headFields, and returns the rest. It runs for every sample, so it checks one length for all.
+func (d *Decoder) sampleHead(record *Record, s *Sample) (rest []byte, err error) {
 	event, err := d.sampleEvent(record.Body)
 	if err != nil {
-		return wire.Reader{}, malformed(record, err)
+		return nil, malformed(*record, err)
 	}
 	attr := &d.Events[event].Attr
-	fields, r := attr.SampleType, d.reader(record.Body)
-	s.Origin = Origin{Event: event, Pid: -1, Tid: -1, CPU: -1}
+	fields := attr.SampleType
+	rest = record.Body
+	if len(rest) < 8*words(fields&headFields) {
+		return nil, malformed(*record, wire.ErrShort)
+	}
+	at := 0
+	word := func(field SampleType, otherwise uint64) uint64 {
+		if fields&field == 0 {
+			return otherwise
+		}
+		at += 8
+		if d.BigEndian {
+			return binary.BigEndian.Uint64(rest[at-8:])
+		}
+		return le.Uint64(rest[at-8:])
+	}
+	const unknown = 1<<64 - 1
+	s.Event = event
 	s.Misc = record.Misc
-	s.ID = optional(&r, fields&SampleIdentifier)
-	s.IP = optional(&r, fields&SampleIP)
-	if fields&SampleTID != 0 {
-		s.Pid, s.Tid = int32(r.U32()), int32(r.U32())
+	s.ID = word(SampleIdentifier, 0)
+	s.IP = word(SampleIP, 0)
+	s.Pid, s.Tid = d.halves(word(SampleTID, unknown))
+	s.Time = word(SampleTime, 0)
+	s.Addr = word(SampleAddr, 0)
+	s.ID = word(SampleID, s.ID)
+	s.StreamID = word(SampleStreamID, 0)
+	s.CPU, _ = d.halves(word(SampleCPU, unknown))
+	s.Period = word(SamplePeriod, attr.SamplePeriod)
+	return rest[at:], nil
+}
+
+// halves takes apart two 32-bit fields that were read as one word.
+func (d *Decoder) halves(word uint64) (first, second int32) {
+	if d.BigEndian {
+		return int32(word >> 32), int32(word)
 	}
-	s.Time = optional(&r, fields&SampleTime)
-	s.Addr = optional(&r, fields&SampleAddr)
-	if fields&SampleID != 0 {
-		s.ID = r.U64()
-	}
-	s.StreamID = optional(&r, fields&SampleStreamID)
-	if fields&SampleCPU != 0 {
-		s.CPU = int32(r.U32())
-		r.U32()
-	}
-	s.Period = attr.SamplePeriod
-	if fields&SamplePeriod != 0 {
-		s.Period = r.U64()
-	}
-	return r, malformed(record, r.Err())
+	return int32(word), int32(word >> 32)
 }
 
 // Sample decodes a SAMPLE record into s. Fields newer than this version, which come last, are left unread.
-func (d *Decoder) Sample(record Record, s *Sample) error {
-	r, err := d.sampleHead(record, s)
+func (d *Decoder) Sample(record Record, s *Sample) error { return d.sample(&record, s, true) }
+
+// SampleWithoutCallchain is Sample, but only checks the callchain's length.
+func (d *Decoder) SampleWithoutCallchain(record Record, s *Sample) error {
+	return d.sample(&record, s, false)
+}
+
+func (d *Decoder) sample(record *Record, s *Sample, withCallchain bool) error {
+	rest, err := d.sampleHead(record, s)
 	if err != nil {
 		return err
 	}
+	r := d.reader(rest)
 	attr := &d.Events[s.Event].Attr
 	fields := attr.SampleType
 	s.Counters = s.Counters[:0]
@@ -107,8 +133,10 @@ func (d *Decoder) Sample(record Record, s *Sample) error {
 	if fields&SampleRead != 0 {
 		s.readCounters(&r, attr.ReadFormat)
 	}
-	if fields&SampleCallchain != 0 {
-		s.Callchain = r.U64s(s.Callchain, r.U64())
+	if depth := optional(&r, fields&SampleCallchain); withCallchain {
+		s.Callchain = r.U64s(s.Callchain, depth)
+	} else {
+		r.Bytes(8 * uint64(r.Count(depth, 8)))
 	}
 	if fields&SampleRaw != 0 {
 		s.Raw = r.Bytes(uint64(r.U32()))
@@ -121,7 +149,7 @@ func (d *Decoder) Sample(record Record, s *Sample) error {
 		dump := d.reader(r.Bytes(size))
 		s.UserStack = dump.Bytes(r.U64())
 		if dump.Err() != nil {
-			return malformed(record, dump.Err())
+			return malformed(*record, dump.Err())
 		}
 	}
 	s.Weight = optional(&r, fields&(SampleWeight|SampleWeightStruct))
@@ -135,7 +163,10 @@ func (d *Decoder) Sample(record Record, s *Sample) error {
 	if fields&SampleAux != 0 {
 		s.Aux = r.Bytes(r.U64())
 	}
-	return malformed(record, r.Err())
+	if r.Err() != nil {
+		return malformed(*record, r.Err())
+	}
+	return nil
 }
 
 func (s *Sample) readCounters(r *wire.Reader, format ReadFormat) {

@@ -14,6 +14,8 @@ import (
 // part and is noted in Damage. An error from visit ends the scan.
 func (f *File) Scan(visit func(b *Block, at int, record Record) error) error {
 	for partIndex := range f.parts {
+		var layout []Block
+		isPlain := true
 		for b, err := range f.Blocks(partIndex) {
 			if _, damaged := errors.AsType[*DamageError](err); damaged {
 				f.Damage = append(f.Damage, err)
@@ -24,7 +26,14 @@ func (f *File) Scan(visit func(b *Block, at int, record Record) error) error {
 			if err := f.scanBlock(b, visit); err != nil {
 				return err
 			}
+			isPlain = isPlain && !b.inflated
 			b.Release()
+			if isPlain {
+				layout = append(layout, *b)
+			}
+		}
+		if isPlain {
+			f.parts[partIndex].layout = layout
 		}
 	}
 	if len(f.Events) == 0 {

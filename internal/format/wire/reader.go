@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
+	"slices"
 )
 
 // ErrShort is the failure of a read that needs more bytes than remain.
@@ -117,8 +118,10 @@ func (r *Reader) U64() uint64 {
 func (r *Reader) U64s(dst []uint64, n uint64) []uint64 {
 	b := r.Bytes(8 * uint64(r.Count(n, 8)))
 	start := len(dst)
-	for ; len(b) >= 8; b = b[8:] {
-		dst = append(dst, binary.LittleEndian.Uint64(b))
+	dst = slices.Grow(dst, len(b)/8)[:start+len(b)/8]
+	added := dst[start:]
+	for i := range added {
+		added[i] = binary.LittleEndian.Uint64(b[8*i : 8*i+8])
 	}
 	if r.bigEndian {
 		for i := start; i < len(dst); i++ {

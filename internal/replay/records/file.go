@@ -3,10 +3,13 @@
 package records
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"slices"
+	"sync"
 
 	"hotbee/internal/format/perfdata"
 )
@@ -30,8 +33,42 @@ func (f *File) SamplesHave(field perfdata.SampleType) bool {
 // EachBlock reads a part of the file again, up to any damage that the first pass has already reported.
 // It stops when visit returns false.
 func (f *File) EachBlock(part int, visit func(*perfdata.Block) bool) error {
+	return f.each(f.Blocks(part), visit)
+}
+
+// ShareBlocks reads the whole file again, and has each block taken by one of some visitors, which run at once.
+// It stops when goesOn returns false.
+func (f *File) ShareBlocks(visitors []func(*perfdata.Block), goesOn func() bool) error {
+	blocks := make(chan *perfdata.Block, 4*len(visitors))
+	failures := make([]error, len(visitors))
+	var running sync.WaitGroup
+	for i, visit := range visitors {
+		running.Go(func() {
+			for block := range blocks {
+				failures[i] = cmp.Or(failures[i], f.Load(block))
+				visit(block)
+				block.Release()
+			}
+		})
+	}
+	var err error
+	for part := 0; part < f.Parts() && err == nil; part++ {
+		err = f.each(f.LazyBlocks(part), func(block *perfdata.Block) bool {
+			blocks <- block
+			return goesOn()
+		})
+	}
+	close(blocks)
+	running.Wait()
+	if failure := cmp.Or(failures...); failure != nil {
+		return CannotRead(f.Name, failure)
+	}
+	return err
+}
+
+func (f *File) each(blocks iter.Seq2[*perfdata.Block, error], visit func(*perfdata.Block) bool) error {
 	defer f.EndProgress()
-	for block, err := range f.Blocks(part) {
+	for block, err := range blocks {
 		if _, damaged := errors.AsType[*perfdata.DamageError](err); damaged {
 			break
 		}

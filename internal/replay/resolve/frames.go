@@ -24,13 +24,13 @@ type Frame struct {
 // Frame resolves the address of an instruction.
 func (v *Resolver) Frame(mode perfdata.Misc, addr uint64) Frame {
 	id, _ := v.locate(mode, addr, false)
-	return Frame{Addr: addr, Exact: v.place.addr, ID: id, Location: &v.located[id].Location}
+	return Frame{Addr: addr, Exact: v.place.addr, ID: id, Location: v.located[id]}
 }
 
 // CallerFrame resolves a return address.
 func (v *Resolver) CallerFrame(mode perfdata.Misc, addr uint64) Frame {
 	id, _ := v.locate(mode, addr, true)
-	return Frame{Addr: addr, Exact: v.place.addr, IsCaller: v.place.caller, ID: id, Location: &v.located[id].Location}
+	return Frame{Addr: addr, Exact: v.place.addr, IsCaller: v.place.caller, ID: id, Location: v.located[id]}
 }
 
 // ModeAt tells the mode of an address that was recorded without one, such as a branch's target.
@@ -45,7 +45,7 @@ func (v *Resolver) ModeAt(addr uint64) perfdata.Misc {
 
 // Chain resolves a sample's callchain as it was recorded, innermost first. It overwrites buffer.
 func (v *Resolver) Chain(s *perfdata.Sample, buffer []Frame) []Frame {
-	v.resolveChain(s)
+	v.resolveChain(s, true)
 	chain := slices.Grow(buffer[:0], len(v.frames))[:len(v.frames)]
 	for i, id := range v.frames {
 		at, frame := &v.spots[i], &chain[i]
@@ -53,7 +53,7 @@ func (v *Resolver) Chain(s *perfdata.Sample, buffer []Frame) []Frame {
 		frame.Exact = at.addr
 		frame.IsCaller = at.caller
 		frame.ID = id
-		frame.Location = &v.located[id].Location
+		frame.Location = v.located[id]
 	}
 	return chain
 }

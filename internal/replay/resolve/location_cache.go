@@ -3,33 +3,22 @@ package resolve
 import "hotbee/internal/profile"
 
 // locationCache is one goroutine's way into the shared table, without locks.
-//
-// Lookups are bound by cache misses. So where only functions matter, a function is painted
-// onto small dense pages when it is first met, and only its ragged ends need slots of their own.
 type locationCache struct {
-	table *Table
-	exact slotTable // to a packed location
-	pages slotTable // to an index in painted
-	// painted has a packed location, plus one, for each granule that lies wholly inside a known function.
-	painted []*[pageSize / granuleSize]uint32
+	table   *Table
+	painted paintedPages
+	exact   slotTable // to a packed location
 	// located is indexed by LocationID, and has the locations that this goroutine has met.
-	located []*located
+	located []*profile.Location
 }
-
-const (
-	pageSize    = 4096
-	granuleSize = 16
-)
 
 func newLocationCache(table *Table) locationCache {
-	return locationCache{table: table, exact: newSlotTable(), pages: newSlotTable()}
+	return locationCache{table: table, painted: newPaintedPages(), exact: newSlotTable()}
 }
 
-// forgetIfLarge bounds the cache at some 200 MB, which only made-up addresses reach.
+// forgetIfLarge bounds the cache at some 100 MB, which only made-up addresses reach.
 func (c *locationCache) forgetIfLarge() {
-	if c.exact.used > 1<<21 || len(c.painted) > 1<<16 {
-		c.exact, c.pages = newSlotTable(), newSlotTable()
-		c.painted = nil
+	if c.exact.used > 1<<21 {
+		c.exact = newSlotTable()
 	}
 }
 
@@ -38,11 +27,8 @@ func unpack(packed uint32) (profile.LocationID, traits) {
 }
 
 func (c *locationCache) locateIn(source sourceID, at place) (profile.LocationID, traits) {
-	pageKey := slot{addr: at.addr / pageSize, tag: uint32(source) + 1}
-	if page := c.pages.find(pageKey); page.tag != 0 {
-		if packed := c.painted[page.value][at.addr%pageSize/granuleSize]; packed != 0 {
-			return unpack(packed - 1)
-		}
+	if packed, found := c.painted.find(source, at.addr); found {
+		return unpack(packed)
 	}
 	key := slot{addr: at.addr, tag: 2*uint32(source) + 1}
 	if at.caller {
@@ -56,7 +42,7 @@ func (c *locationCache) locateIn(source sourceID, at place) (profile.LocationID,
 	key.value = uint32(l.id)<<traitBits | uint32(l.traits)
 	c.exact.add(key)
 	if l.solid {
-		c.paint(pageKey, l.Function, key.value)
+		c.painted.paint(source, at.addr, l.Function, key.value)
 	}
 	return unpack(key.value)
 }
@@ -65,27 +51,10 @@ func (c *locationCache) locateIn(source sourceID, at place) (profile.LocationID,
 func (c *locationCache) meet(source sourceID, at place) *located {
 	l := c.table.locate(source, at)
 	if missing := int(l.id) + 1 - len(c.located); missing > 0 {
-		c.located = append(c.located, make([]*located, missing)...)
+		c.located = append(c.located, make([]*profile.Location, missing)...)
 	}
-	c.located[l.id] = l
+	c.located[l.id] = &l.Location
 	return l
-}
-
-func (c *locationCache) paint(pageKey slot, f *profile.Function, packed uint32) {
-	if c.pages.find(pageKey).tag == 0 {
-		pageKey.value = uint32(len(c.painted))
-		c.painted = append(c.painted, new([pageSize / granuleSize]uint32))
-		c.pages.add(pageKey)
-	}
-	page := c.painted[c.pages.find(pageKey).value]
-	pageStart := pageKey.addr * pageSize
-	firstWhole := (max(f.Start, pageStart) - pageStart + granuleSize - 1) / granuleSize
-	for i := firstWhole; i < uint64(len(page)); i++ {
-		if pageStart+(i+1)*granuleSize-f.Start > f.Size {
-			break
-		}
-		page[i] = packed + 1
-	}
 }
 
 // slotTable is an open-addressed map from an address and a tag to a number.

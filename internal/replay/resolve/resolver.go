@@ -44,6 +44,7 @@ type Resolver struct {
 	// chainMode is the mode of the first frame.
 	chainMode perfdata.Misc
 	chain     []uint64
+	outer     outerFrames
 }
 
 // spot is a runtime address as it was recorded, and its place.
@@ -163,13 +164,21 @@ func (v *Resolver) locate(mode perfdata.Misc, addr uint64, caller bool) (profile
 	return v.locateIn(source, v.place)
 }
 
-// resolveChain resolves a sample's callchain into frames and spots.
-func (v *Resolver) resolveChain(s *perfdata.Sample) {
+// resolveChain resolves a sample's callchain into frames and spots. The spots of user callers need allSpots.
+func (v *Resolver) resolveChain(s *perfdata.Sample, allSpots bool) {
 	v.frames = v.frames[:0]
 	v.spots = v.spots[:0]
 	v.chainMode = 0
 	mode, caller := perfdata.ModeUser, false
-	for _, addr := range v.fullChain(s) {
+	chain := v.fullChain(s)
+	mayShare := true
+	for i, addr := range chain {
+		if mayShare && caller && mode == perfdata.ModeUser {
+			if v.takeUserCallers(chain[i:], allSpots) {
+				return
+			}
+			mayShare = false
+		}
 		if addr >= perfdata.ContextMax {
 			mode, caller = modeOf(addr), false
 			continue
@@ -215,7 +224,7 @@ func modeOf(context uint64) perfdata.Misc {
 func (v *Resolver) Stack(s *perfdata.Sample, withCallers bool) []profile.LocationID {
 	v.frames = v.frames[:0]
 	if withCallers {
-		v.resolveChain(s)
+		v.resolveChain(s, false)
 	}
 	mode := s.Misc.Mode()
 	startsAtLeaf := len(v.frames) > 0 && v.chainMode == mode

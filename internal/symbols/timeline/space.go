@@ -3,6 +3,7 @@ package timeline
 import (
 	"iter"
 	"slices"
+	"sort"
 
 	"hotbee/internal/format/perfdata"
 )
@@ -105,6 +106,27 @@ func (s *Space) Binaries() iter.Seq[*File] {
 			}
 		}
 	}
+}
+
+// Unchanged returns the moments around one at which every address means the same. There are none for a process
+// that generates code.
+func (s *Space) Unchanged(at Moment) Window {
+	same := Window{End: Forever, Until: Forever}
+	if s == nil {
+		return same
+	}
+	if s.jit != nil {
+		return Window{}
+	}
+	placements := s.own.placements
+	future := sort.Search(len(placements), func(i int) bool { return placements[i].since > at })
+	if future > 0 {
+		same.Since = placements[future-1].since
+	}
+	if future < len(placements) {
+		same.Until = placements[future].since
+	}
+	return same
 }
 
 func (s *Space) fork(at Moment) *Space {

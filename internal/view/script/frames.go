@@ -41,30 +41,44 @@ func (p *printer) appendStack(out []byte, e *replay.Event, fields Fields) []byte
 	if p.options.MaxStack > 0 {
 		chain = chain[:min(len(chain), p.options.MaxStack)]
 	}
-	for i := range chain {
-		frame := &chain[i]
-		addr := frame.Exact
-		source := &frame.Source
-		// perf prints the return addresses that the kernel found as they are, and those that it unwinds less one.
-		if frame.IsCaller && (!p.unwound || !p.text(frame).user) {
-			addr++
-		}
-		for j := 0; p.options.Inline && j < len(frame.Inlined); j++ {
-			out = appendAddress(append(out, '\t'), addr)
-			if fields&Symbol != 0 {
-				out = append(out, ' ')
-				out = append(out, term.Clean(frame.Inlined[j].Name)...)
-				out = appendOffset(out, addr-frame.Function.Start, fields)
-			}
-			out = append(out, " (inlined)"...)
-			out = p.appendSource(out, source, fields)
-			out = append(out, '\n')
-			source = &frame.Inlined[j].Caller
-		}
-		out = p.appendFrame(append(out, '\t'), addr, addr, frame, fields)
-		out = append(p.appendSource(out, source, fields), '\n')
+	shared := p.last.keepShared(chain, fields)
+	fresh := chain[:len(chain)-len(p.last.frames)]
+	start := len(out)
+	p.starts = p.starts[:0]
+	for i := range fresh {
+		p.starts = append(p.starts, len(out)-start)
+		out = p.appendStackFrame(out, &fresh[i], fields)
 	}
+	out = append(out, shared...)
+	p.last.add(out[start:], fresh, p.starts)
 	return out
+}
+
+func (p *printer) appendStackFrame(out []byte, frame *replay.Frame, fields Fields) []byte {
+	addr := frame.Exact
+	// perf prints the return addresses that the kernel found as they are, and those that it unwinds less one.
+	if frame.IsCaller && (!p.unwound || !p.text(frame).user) {
+		addr++
+	}
+	if !p.options.Inline && fields&SourceLine == 0 {
+		// This leaves the location alone, which is seldom in the cache.
+		return append(p.appendFrame(append(out, '\t'), addr, addr, frame, fields), '\n')
+	}
+	source := &frame.Source
+	for j := 0; p.options.Inline && j < len(frame.Inlined); j++ {
+		out = appendAddress(append(out, '\t'), addr)
+		if fields&Symbol != 0 {
+			out = append(out, ' ')
+			out = append(out, term.Clean(frame.Inlined[j].Name)...)
+			out = appendOffset(out, addr-frame.Function.Start, fields)
+		}
+		out = append(out, " (inlined)"...)
+		out = p.appendSource(out, source, fields)
+		out = append(out, '\n')
+		source = &frame.Inlined[j].Caller
+	}
+	out = p.appendFrame(append(out, '\t'), addr, addr, frame, fields)
+	return append(p.appendSource(out, source, fields), '\n')
 }
 
 // appendFrame prints an address, then the function at addr, which is in the function's own terms.

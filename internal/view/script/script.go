@@ -112,6 +112,8 @@ type printer struct {
 	texts   []functionText
 	unwound bool
 	scratch []byte
+	last    lastStack
+	starts  []int
 	loads   profile.LoadSet
 	memory
 }
@@ -131,7 +133,9 @@ func (p *printer) Append(out []byte, e *replay.Event) ([]byte, error) {
 		return out, nil
 	case e.Sample == nil:
 		return p.appendRecord(out, e)
-	case !filter.KeepsLocation(e.Leaf.Location), filter.ChoosesPrograms() && !p.loads.Keeps(e.Charge().Load):
+	case filter.ChoosesFunctions() && !filter.KeepsLocation(e.Leaf.Location):
+		return out, nil
+	case filter.ChoosesPrograms() && !p.loads.Keeps(e.Charge().Load):
 		return out, nil
 	case p.options.JSON:
 		return p.appendJSONSample(out, e)
