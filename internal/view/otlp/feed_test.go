@@ -28,10 +28,12 @@ func TestFeedIsInTheFormThatStoresTake(t *testing.T) {
 	tenant := annex.Tenant{Pod: "web-0", Namespace: "shop", PodUID: "12-34", Container: "proxy", ContainerID: "abc"}
 	for _, load := range p.Loads {
 		load.Owners = []annex.Owner{{Pin: "/sys/fs/bpf/split"}, {Pid: 7, Comm: "run", Tenant: tenant}}
+		load.Attachments = []annex.Attachment{{Hook: "xdp", Target: "eth0"}}
 	}
 	all := feed(t, NewFeed(200, map[string]string{"host.name": "edge"}), p)
 	samples := otlptest.Samples(all)
 	owned := map[string]string{
+		"bpf.program.hook":  "xdp",
 		"bpf.program.owner": "shop/web-0", "k8s.pod.name": "web-0", "k8s.namespace.name": "shop",
 		"k8s.pod.uid": "12-34", "k8s.container.name": "proxy", "container.name": "proxy", "container.id": "abc",
 	}

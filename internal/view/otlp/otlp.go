@@ -141,10 +141,10 @@ func (r *request) wallTime(at uint64) uint64 {
 }
 
 // labels are a sample's attributes, with 0 for each that it lacks.
-type labels struct{ cgroup, hook, program, kind, owner, deferred, basis, thread int32 }
+type labels struct{ cgroup, hook, program, kind, attachedTo, owner, deferred, basis, thread int32 }
 
 func (l labels) indices() []int32 {
-	all := []int32{l.cgroup, l.hook, l.program, l.kind, l.owner, l.deferred, l.basis, l.thread}
+	all := []int32{l.cgroup, l.hook, l.program, l.kind, l.attachedTo, l.owner, l.deferred, l.basis, l.thread}
 	return slices.DeleteFunc(all, func(index int32) bool { return index == 0 })
 }
 
@@ -163,11 +163,15 @@ func (d *dictionary) labelsOfLoad(load *profile.Load) labels {
 		return labels{}
 	}
 	owner := ownerOf(load)
-	return labels{
+	found := labels{
 		program: d.label("bpf.program.name", load.Name),
 		kind:    d.label("bpf.program.type", load.Type),
 		owner:   d.label("bpf.program.owner", owner.Name()),
 	}
+	if len(load.Attachments) > 0 {
+		found.attachedTo = d.label("bpf.program.hook", load.Attachments[0].Hook)
+	}
+	return found
 }
 
 // ownerOf is the zero Owner without a load, or for one that nothing is known to hold.
