@@ -269,3 +269,19 @@ func TestSplitSaysThatTotalsAreOfUnequalSpans(t *testing.T) {
 	expect(t, "file", says(paths[0], "--split", at(2)), "2s of recording and after 8s")
 	expect(t, "equal", says(folder, "--split", at(10), "--until", at(20)), "")
 }
+
+// Marked lines are all shown, and those of an idle program would bury the rest.
+func TestAProgramThatCameOrWentHasNoMarkedLines(t *testing.T) {
+	folder := t.TempDir()
+	h := newHost("a")
+	h.keep(t, folder, 0, 1)
+	h = newHost("b")
+	h.program = "other"
+	h.keep(t, folder, 2, 3)
+	h = newHost("c")
+	h.program = "stays"
+	h.keep(t, filepath.Join(folder, "c"), 0, 3)
+	got := testkit.RunHotbee(t, "diff", folder, "--split", at(15)).Stdout
+	expect(t, got, strings.Contains(got, "filter: not seen in after"), true)
+	expect(t, got, strings.Count(got, "   lookup(key);"), 3)
+}

@@ -313,7 +313,7 @@ func linesGrid(r *diff.Result, p *diff.Program, options DiffOptions) *grid {
 			for _, mark := range line.Marks {
 				signs += markSigns[mark]
 			}
-			if r.Commands != nil && slices.Contains(p.Costs, nil) {
+			if (r.Commands != nil || len(p.Costs) == 2) && slices.Contains(p.Costs, nil) {
 				signs = strings.Repeat(" ", len(signs)) // the program came or went, and not its lines
 			}
 			notable := line.Peak() >= notableShare*p.Peak() || line.IsSignificant() && line.Peak() >= notableShare/4*p.Peak()
