@@ -59,6 +59,15 @@ func (l *Load) Owner() string {
 	return joinDistinct(names)
 }
 
+// Tenant names the load's one owner in a way that outlasts a restart, as the agent's metrics do. It is "" if unknown.
+func (l *Load) Tenant() string {
+	owner, found := annex.Principal(l.Owners)
+	if !found && l.Loader != nil {
+		return l.Loader.Comm
+	}
+	return owner.Name()
+}
+
 // OwnersOf names the first few owners of some loads. It is "" if none is known.
 func OwnersOf(loads []*Load) string {
 	const shown = 3

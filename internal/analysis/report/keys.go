@@ -121,6 +121,9 @@ var definitions = []definition{
 	{key: "owner", title: "Owner", needs: NeedsLoad, ofSample: ofProgram(func(g *group) string {
 		return cmp.Or(g.load.Owner(), Unknown)
 	})},
+	{key: "tenant", title: "Tenant", needs: NeedsLoad, ofSample: ofProgram(func(g *group) string {
+		return cmp.Or(g.load.Tenant(), Unknown)
+	})},
 	{key: "attach", title: "Attached To", needs: NeedsLoad, ofSample: attachedTo},
 }
 

@@ -119,7 +119,7 @@ func withSchedulerTool() *story.Story {
 		s.Keep(&story.Program{ID: id, Name: name, Addr: story.JITStart + uint64(id)<<12, Lines: []string{"work();"}})
 		s.Annex(&annex.Holders{
 			ProgramID:   id,
-			Owners:      []annex.Owner{{Pid: 9, Comm: "tracer"}},
+			Owners:      []annex.Owner{{Pid: 9, Comm: "tracer", Tenant: annex.Tenant{Unit: "trace.service"}}},
 			Attachments: []annex.Attachment{{Hook: "tracepoint", Target: "sched:sched_switch"}},
 		})
 	}
@@ -139,6 +139,10 @@ func TestProgramsThatSamplesMissHaveCountedRows(t *testing.T) {
 		{
 			report.Options{Keys: []report.Key{"owner"}},
 			[]string{"tracer(9) 30000 in 700 runs", "agent(7) 7000", "[not BPF] 2000", "[hook overhead] 1000"}, 10_000,
+		},
+		{
+			report.Options{Keys: []report.Key{"tenant"}},
+			[]string{"trace.service 30000 in 700 runs", "agent 7000", "[not BPF] 2000", "[hook overhead] 1000"}, 10_000,
 		},
 		{
 			report.Options{Keys: []report.Key{"prog"}, Children: true, MinPercent: 50},
