@@ -68,6 +68,7 @@ const (
 	RecorderThrottled    NoticeKind = "recorder_throttled"     // Count
 	LastCountsMissing    NoticeKind = "last_counts_missing"    // Count, Limit: the programs that can be held
 	ProfileLost          NoticeKind = "profile_lost"           // Cause
+	RecordingNotKept     NoticeKind = "recording_not_kept"     // Cause
 )
 
 // What a filter or a probe cannot see, in record and stat alike.

@@ -139,6 +139,8 @@ func ofLosses(n *profile.Notice) string {
 			"their samples are then left out of a diff too", n.Limit, n.Count)
 	case profile.ProfileLost:
 		return "one profile is lost: " + n.Cause
+	case profile.RecordingNotKept:
+		return "cannot keep recordings as asked: " + n.Cause
 	}
 	return ""
 }

@@ -73,7 +73,7 @@ type agent struct {
 	shelf  *shelf
 
 	feed         *otlp.Feed
-	complainedAt time.Time
+	complainedAt map[profile.NoticeKind]time.Time
 }
 
 // Run returns when ctx is done or the duration is over.
@@ -87,6 +87,7 @@ func Run(ctx context.Context, options Options) (result Result, err error) {
 	}
 	defer tuneRuntime()()
 	a := &agent{options: options, census: newCensus(), store: metrics.NewStore(options.MaxSeries, options.CountedShare)}
+	a.complainedAt = map[profile.NoticeKind]time.Time{}
 	a.counter = &counter{share: options.CountedShare, census: a.census, sums: map[uint32]annex.Timing{}}
 	if options.Keep.Folder != "" {
 		a.shelf, err = openShelf(options.Keep)

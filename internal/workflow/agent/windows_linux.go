@@ -55,14 +55,14 @@ func (a *agent) deliver(window record.Window) {
 		err = a.shelf.add(packed, t.update.At)
 	}
 	if err != nil {
-		a.complain(profile.Notice{Kind: profile.ProfileLost, Cause: err.Error()})
+		a.complain(profile.Notice{Kind: profile.RecordingNotKept, Cause: err.Error()})
 	}
 }
 
-// complain keeps a lasting fault from filling the log.
+// complain keeps a lasting fault from filling the log, and from hiding one of another kind.
 func (a *agent) complain(notice profile.Notice) {
-	if time.Since(a.complainedAt) > 10*time.Minute {
-		a.complainedAt = time.Now()
+	if time.Since(a.complainedAt[notice.Kind]) > 10*time.Minute {
+		a.complainedAt[notice.Kind] = time.Now()
 		a.options.Notify(notice)
 	}
 }
