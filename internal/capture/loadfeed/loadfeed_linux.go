@@ -29,6 +29,8 @@ type Options struct {
 	SkipPrograms bool
 	// Sparing shares a few megabytes among all CPUs, for a reader that can mend a loss.
 	Sparing bool
+	// Prompt wakes a poller at each record, and not only when a ring is half full.
+	Prompt bool
 }
 
 // Feed is an event on each CPU. Its zero value has none, and reports nothing.
@@ -66,6 +68,10 @@ func Open(options Options) (*Feed, error) {
 		ReadFormat: perfdata.ReadTimeEnabled | perfdata.ReadLost,
 		SampleType: perfdata.SampleTID | perfdata.SampleTime | perfdata.SampleCPU,
 		Flags:      perfdata.FlagSampleIDAll | perfdata.FlagExcludeKernel | Flags,
+	}
+	if options.Prompt {
+		attr.Flags |= perfdata.FlagWatermark
+		attr.Wakeup = 1
 	}
 	if !options.PerfClock {
 		perfevent.UseClock(&attr, options.Clock)

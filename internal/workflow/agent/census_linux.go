@@ -10,7 +10,6 @@ import (
 	"hotbee/internal/capture/bpfinfo"
 	"hotbee/internal/capture/holders"
 	"hotbee/internal/capture/host"
-	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/bpfprog"
 	"hotbee/internal/format/mapsize"
@@ -23,9 +22,7 @@ import (
 type census struct {
 	watch    *holders.Watch
 	programs map[uint32]*resident
-	// loader is the last process that loaded something, which is likely to be the next too.
-	loader   annex.Owner
-	loaderAt time.Time
+	loaders  loaders
 	// mapBytes is by map, and is read again now and then.
 	mapBytes   map[uint32]uint64
 	mapsReadAt time.Time
@@ -59,7 +56,7 @@ func (r *resident) labels() metrics.Labels {
 	return metrics.Labels{Program: r.name, Type: r.kind, Hook: hook, Owner: cmp.Or(r.owner.Name(), unknown)}
 }
 
-func newCensus() *census { return &census{programs: map[uint32]*resident{}} }
+func newCensus() *census { return &census{programs: map[uint32]*resident{}, loaders: loaders{}} }
 
 func (c *census) extension() *record.Extension {
 	return &record.Extension{
@@ -90,6 +87,11 @@ func (c *census) extension() *record.Extension {
 }
 
 func (c *census) reported(_ *record.Stream, event perfdata.BPFEvent) error {
+	// Even a load that is gone counts: libbpf's probes announce a loader some time before its real program.
+	var loader annex.Owner
+	if event.Kind == perfdata.BPFLoad && event.Origin.Pid != 0 {
+		loader = c.loaders.find(int(event.Origin.Pid))
+	}
 	r := c.programs[event.ID]
 	switch {
 	case r == nil:
@@ -100,10 +102,7 @@ func (c *census) reported(_ *record.Stream, event perfdata.BPFEvent) error {
 		c.watch.Unloaded(event.ID)
 		r.isGone = true
 	case event.Origin.Pid != 0:
-		if c.loader.Pid != event.Origin.Pid || time.Since(c.loaderAt) > time.Second {
-			c.loader, c.loaderAt = procfs.Owner(int(event.Origin.Pid)), time.Now()
-		}
-		r.owner = c.loader
+		r.owner = loader
 		c.watch.Loaded(event.ID, int(event.Origin.Pid))
 	}
 	return nil
@@ -175,6 +174,7 @@ func newTally() *tally {
 // closeWindow tells the window who owns its programs. counted is what they have run.
 func (c *census) closeWindow(stream *record.Stream, counted map[uint32]annex.Timing) *tally {
 	c.takeHolders()
+	c.loaders.forgetOld()
 	t := newTally()
 	for id := range c.programs {
 		r := c.named(id)

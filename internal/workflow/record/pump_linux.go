@@ -17,6 +17,10 @@ const (
 	// programInterval is how long new programs gather before they are copied. It spares a
 	// workload that loads thousands a second as many wake-ups, and delays an unload by as much.
 	programInterval = 10 * time.Millisecond
+	// Under Options.OnlyAtWork a load wakes the pump at once, since a loader such as tc is gone a millisecond later.
+	// Once a burst has used up loadCredit, loads are read only once in loadInterval.
+	loadInterval = 50 * time.Millisecond
+	loadCredit   = 200 * loadInterval
 	// shortestRound is far longer than a record takes from its timestamp to its ring.
 	shortestRound = 20 * time.Millisecond
 )
@@ -25,6 +29,8 @@ const (
 type pump struct {
 	// When sampling started or is to start, and when each kind of work was last done.
 	startedAt, windowAt, tickAt, secondAt, roundAt, programsAt time.Time
+	// loadsPaidAt is when the passes that read loads will have had a loadInterval each.
+	loadsPaidAt time.Time
 
 	sampling       bool // the delay is over
 	inRound        bool // records have been written since the last FINISHED_ROUND
@@ -83,7 +89,11 @@ func (s *Session) wait() {
 		timeout = min(timeout, every-time.Since(s.windowAt))
 	}
 	s.poller.WatchRings(s.events.Rings)
-	s.poller.WatchRings(&s.loads.Rings)
+	if owed := time.Until(s.loadsPaidAt); owed > loadCredit {
+		timeout = min(timeout, owed-loadCredit)
+	} else {
+		s.poller.WatchRings(&s.loads.Rings)
+	}
 	s.poller.WatchUntilHangUp(s.plan.Wake)
 	if gathering := programInterval - time.Since(s.programsAt); gathering > 0 {
 		timeout = min(timeout, gathering)
@@ -183,6 +193,10 @@ func (s *Session) drainLoads() bool {
 	var lost uint64
 	s.loadRecords, lost = s.loads.Drain(s.loadRecords[:0], s.stream.Attr())
 	s.stream.Records(s.loadRecords)
+	if s.options.OnlyAtWork && len(s.loadRecords) > 0 {
+		owed := min(max(time.Until(s.loadsPaidAt), 0), loadCredit)
+		s.loadsPaidAt = time.Now().Add(owed + loadInterval)
+	}
 	if lost > 0 {
 		s.stream.Annex(&annex.Loss{ProgramEvents: lost})
 	}

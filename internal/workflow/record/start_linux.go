@@ -128,7 +128,7 @@ func (s *Session) openLoadFeed() {
 	onlySome := s.options.OnlyPrograms != nil
 	feed, err := loadfeed.Open(loadfeed.Options{
 		Opener: s.opener, Host: s.host, Clock: s.plan.Clock, PerfClock: s.plan.PerfClock,
-		SkipPrograms: onlySome, Sparing: s.options.OnlyAtWork,
+		SkipPrograms: onlySome, Sparing: s.options.OnlyAtWork, Prompt: s.options.OnlyAtWork,
 	})
 	if err == nil {
 		s.loads = feed
