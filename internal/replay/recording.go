@@ -138,11 +138,6 @@ func (r *Recording) TypeName(kind perfdata.RecordType) string {
 	return kind.String()
 }
 
-// Annexes decodes the annexes of a kind that replay itself has no use for, in the order of the file.
-func Annexes[T any, P scan.AnnexPointer[T]](r *Recording) ([]*T, error) {
-	return scan.Annexes[T, P](r.scanned)
-}
-
 // Format returns the layout of an event's raw data, or nil if it is no tracepoint or the file does not say.
 func (r *Recording) Format(event int) *tracefmt.Format { return r.scanned.Format(event) }
 

@@ -169,16 +169,6 @@ func Decode(decoder flow.Decoder) (all Decoded) {
 	return all
 }
 
-// IsSubsequence reports whether part is whole with some addresses left out.
-func IsSubsequence(part, whole []uint64) bool {
-	for _, addr := range whole {
-		if len(part) > 0 && part[0] == addr {
-			part = part[1:]
-		}
-	}
-	return len(part) == 0
-}
-
 // Tracing is what both kinds of hardware can be set to do.
 type Tracing struct {
 	// Addresses from Hidden up to HiddenEnd are outside the address filter.
