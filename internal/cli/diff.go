@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -101,6 +102,7 @@ func (f *diffFlags) run(a *app, paths []string) error {
 		before, after := sets[0].Split(f.split)
 		sets = []*replay.Set{before, after}
 	}
+	f.options.AllCode = f.options.AllCode || f.surelyLacksPrograms(sets, query)
 	versions, err := f.versionsToCompare(sets, query)
 	if err != nil {
 		return err
@@ -117,6 +119,26 @@ func (f *diffFlags) run(a *app, paths []string) error {
 		return err
 	}
 	return f.comparison.show(a, result, nil)
+}
+
+// surelyLacksPrograms spares long recordings a reading for their programs, where a glance shows that one has none.
+// It leaves errors to that reading.
+func (f *diffFlags) surelyLacksPrograms(sets []*replay.Set, query replay.Query) bool {
+	mayBeDriven := func(set *replay.Set) bool { return !set.IsSingle() || set.First.IsDriven() }
+	if len(f.options.Programs) > 0 || !isLong(sets[0]) || slices.ContainsFunc(sets, mayBeDriven) {
+		return false
+	}
+	if len(sets[0].First.Loads()) == 0 {
+		return true
+	}
+	query.OnlyCharges = true
+	query.WholeFunctions = true
+	p, err := sets[0].Profile(query)
+	if err != nil {
+		return false
+	}
+	versions := runcost.VersionsOf(sets[0].Name, p)
+	return f.chooseEvent(versions) == nil && diff.LacksPrograms(versions)
 }
 
 // versionsToCompare turns to all code if a recording has no BPF program.

@@ -9,15 +9,19 @@ import (
 	"hotbee/internal/view/tui"
 )
 
+// isLong reports whether a quick reading of a recording is worth making before a thorough one.
+func isLong(set *replay.Set) bool {
+	const long = 100_000 // samples
+	return set.IsSingle() && set.First.Counts[perfdata.RecordSample] >= long
+}
+
 // browse is the interactive report. A long recording is read twice: for the first page, and behind that for the rest.
 func (f *reportFlags) browse(a *app, set *replay.Set, query replay.Query) error {
-	const long = 100_000 // samples
-	isLong := set.IsSingle() && set.First.Counts[perfdata.RecordSample] >= long
 	// These would take as long in the first reading as in the second, or need the callers.
 	needsAll := query.UserLines || set.First.HasTrace() || f.selection.filter.ChoosesFunctions()
 	first := query
 	query.Threads = true
-	if !isLong || needsAll {
+	if !isLong(set) || needsAll {
 		first = query
 	} else {
 		first.OnlyCharges = true

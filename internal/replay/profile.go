@@ -50,6 +50,9 @@ func (b *builder) takeSamples() error {
 // Bench is nil unless 'hotbee bench' made the recording.
 func (r *Recording) Bench() *annex.Bench { return r.scanned.Bench }
 
+// IsDriven reports whether hotbee ran and timed what is recorded: a benchmark's commands, or test runs.
+func (r *Recording) IsDriven() bool { return r.Bench() != nil || len(r.scanned.TestRuns) > 0 }
+
 func (r *Recording) isRunner(pid int32, comm string) bool {
 	return comm == annex.RunnerName || r.scanned.Start != nil && pid == r.scanned.Start.Pid
 }
@@ -154,7 +157,7 @@ func (b *builder) newWorker() *worker {
 func (w *worker) takeBlock(block *perfdata.Block) {
 	r, s := w.r, &w.sample
 	decode := r.File.SampleWithoutCallchain
-	if w.query.Stacks {
+	if w.query.Stacks || w.query.OnlyCharges {
 		decode = r.File.Sample
 	}
 	for at, record := range block.Records() {

@@ -36,7 +36,7 @@ type Query struct {
 	// OnlyNames is for a view that shows no more of a BPF program than its functions' names, and so does not miss
 	// the code that perf often leaves out. UserLines overrides it.
 	OnlyNames bool
-	// OnlyCharges cuts Stacks down to the frames that decide who is charged, which is much faster.
+	// OnlyCharges, in place of Stacks, keeps only the frames that decide who is charged, which is much faster.
 	OnlyCharges bool
 	// CountOnly resolves no address at all: every sample is at one unknown location.
 	CountOnly bool

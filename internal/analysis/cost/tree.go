@@ -251,8 +251,16 @@ func (t *Tree) sort() {
 			cmp.Compare(y.Own.Period, x.Own.Period),
 			cmp.Compare(y.Total.Period, x.Total.Period),
 			cmp.Compare(x.Name, y.Name),
+			cmp.Compare(x.path(), y.path()),
 		)
 	})
+}
+
+func (f *Function) path() string {
+	if f.Object == nil {
+		return ""
+	}
+	return f.Object.Path
 }
 
 func (f *Function) sortLines() {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/estimate"
@@ -131,6 +132,8 @@ func (r *Result) compareProgram(same matchedSubjects) (*Program, error) {
 	p.Measured = make([]*runcost.Program, len(same))
 	costs := make([]*runcost.Cost, len(same))
 	event := r.Versions[0].Event
+	var measuring sync.WaitGroup
+	defer measuring.Wait()
 	for i, subject := range same {
 		if subject == nil {
 			continue
@@ -154,9 +157,18 @@ func (r *Result) compareProgram(same matchedSubjects) (*Program, error) {
 		if basis == cost.Verifier {
 			p.Unit = Visits
 		}
-		p.Measured[i] = subject.Measure(basis)
-		costs[i] = &p.Measured[i].Cost
+		measure := func() {
+			p.Measured[i] = subject.Measure(basis)
+			costs[i] = &p.Measured[i].Cost
+		}
+		// All code takes long, and its versions share nothing.
+		if len(subject.Loads) == 0 {
+			measuring.Go(measure)
+		} else {
+			measure()
+		}
 	}
+	measuring.Wait()
 	p.Row = r.row(p, costs)
 	r.compareFirstPasses(p)
 	r.compareAllFunctions(p)

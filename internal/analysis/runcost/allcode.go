@@ -46,7 +46,7 @@ func (s *Subject) measureAllCode() *Program {
 		scale.floor = partResolution
 	}
 	detail := cost.Detail{Slices: scale.slices, SliceOf: scale.sliceOf, Unnamed: s.unnamed}
-	breakdown := v.BreakdownOf(v.Profile.Functions, detail)
+	breakdown := v.BreakdownOfAll(detail)
 	whole := scale.whole(breakdown.Series)
 	return &Program{Cost: whole, Name: s.Name, Basis: cost.Total, Breakdown: breakdown, scale: scale, unnamed: s.unnamed}
 }
