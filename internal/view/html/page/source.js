@@ -31,8 +31,8 @@ function sourceCard(state, index) {
     siblings.map(([i, other]) => h("option", { value: i, selected: i === index ? "" : undefined }, `${share(other)} ${shorten(other.name, 50)}${other.inlined ? " (inlined)" : ""}`)));
   const chosen = view.index("line", source.lines.length, -1);
   const current = chosen >= 0 ? chosen : heaviest([...source.lines.keys()], (i) => weigh(source.lines[i]));
-  // A function without lines has only its instructions to show.
-  const open = new Set((view.get("open") || (source.lines.some((line) => line.number) ? "none" : "all")).split("."));
+  // A function whose text is not at hand has only its instructions to show.
+  const open = new Set((view.get("open") || (source.lines.some((line) => line.number && line.text) ? "none" : "all")).split("."));
   const allOpen = open.has("all");
   const toggle = (line) => {
     const next = new Set(allOpen ? source.lines.map((_, i) => String(i)) : open);
