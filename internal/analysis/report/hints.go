@@ -13,6 +13,8 @@ const (
 	// These shares of an event's samples earn a hint, in percent.
 	unnamedShare   = 10
 	framelessShare = 50
+	// With this share in BPF programs, a recording is about those, and callers in user code matter little.
+	programShare = 10
 )
 
 // unnamedHints go by the name of the process, or of a binary that it has samples in.
@@ -41,7 +43,8 @@ func Hints(p *profile.Profile, event profile.Event) []profile.Notice {
 	if kind, _ := largest(byRuntime); percent(byRuntime[kind]) >= unnamedShare {
 		return []profile.Notice{{Kind: kind, Percent: percent(byRuntime[kind])}}
 	}
-	if binary, all := largest(t.frameless); event.ByFramePointers && percent(all) >= framelessShare {
+	binary, all := largest(t.frameless)
+	if event.ByFramePointers && percent(all) >= framelessShare && percent(t.inPrograms) < programShare {
 		return []profile.Notice{{Kind: profile.NoFramePointers, Percent: percent(all), Names: []string{binary}}}
 	}
 	return nil
@@ -60,13 +63,17 @@ func largest[Key ~string](counts map[Key]uint64) (most Key, sum uint64) {
 type hintTally struct {
 	p *profile.Profile
 	// runtimes and unnamed are by process, and frameless by binary.
-	runtimes  map[int32]profile.NoticeKind
-	unnamed   map[int32]uint64
-	frameless map[string]uint64
+	runtimes   map[int32]profile.NoticeKind
+	unnamed    map[int32]uint64
+	frameless  map[string]uint64
+	inPrograms uint64
 }
 
 func (t *hintTally) add(s *profile.Sample) {
-	user := t.userFrames(s.Stack)
+	user, isInProgram := t.userFrames(s.Stack)
+	if isInProgram {
+		t.inPrograms += s.Count
+	}
 	if len(user) == 0 {
 		return
 	}
@@ -87,16 +94,16 @@ func (t *hintTally) add(s *profile.Sample) {
 	}
 }
 
-// userFrames are none for a sample in BPF code, whose callers in user code matter little.
-func (t *hintTally) userFrames(stack []profile.LocationID) []profile.LocationID {
+// userFrames are none for a sample in BPF code.
+func (t *hintTally) userFrames(stack []profile.LocationID) (frames []profile.LocationID, isInProgram bool) {
 	for i, id := range stack {
 		function := t.p.Locations[id].Function
 		if function.Load != nil {
-			return nil
+			return nil, true
 		}
 		if function.Object.Kind != profile.KindKernel {
-			return stack[i:]
+			return stack[i:], false
 		}
 	}
-	return nil
+	return nil, false
 }
