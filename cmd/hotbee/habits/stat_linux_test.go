@@ -122,6 +122,14 @@ func TestJSONLinesHavePerfsFields(t *testing.T) {
 	}
 }
 
+// Scripts look for perf's words with grep.
+func TestJSONLinesSpellOutWhatWasNotCounted(t *testing.T) {
+	hotbee, _ := counters(t)
+	if line := hotbee(t, "-j -D 1 -e user_time", "sleep", "0.2")[0]; !strings.Contains(line, `"<not counted>"`) {
+		t.Errorf("-j gives %s", line)
+	}
+}
+
 func TestTimesAreEvents(t *testing.T) {
 	eachCounter(t, func(t *testing.T, count counter) {
 		const work = "i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done; dd if=/dev/zero of=/dev/null bs=1M count=3000"

@@ -32,11 +32,11 @@ func encode[T any](document T, indent string) ([]byte, error) {
 
 // AppendLine appends a document as one line, for results that are streamed.
 func AppendLine[T any](out []byte, document T) ([]byte, error) {
-	line, err := json.Marshal(document)
+	line, err := encode(document, "")
 	if err != nil {
 		return out, err
 	}
-	return append(append(out, escapeControls(line)...), '\n'), nil
+	return append(out, escapeControls(line)...), nil
 }
 
 // escapeControls covers what JSON allows in strings but a terminal would act on.
