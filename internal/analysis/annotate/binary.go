@@ -95,6 +95,9 @@ func (a Annotator) open(f *profile.Function) (Binary, error) {
 		}
 		return code, nil
 	}
+	if f.Object.IsGenerated {
+		return nil, fmt.Errorf("%s was compiled at run time, so only its name is known, and not its code", f.Name)
+	}
 	binary, err := a.options.Files.Binary(f.Object)
 	if err != nil {
 		return nil, fmt.Errorf("annotating %s needs its binary, which --symfs can point to: %w", f.Name, err)
