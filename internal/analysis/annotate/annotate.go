@@ -99,9 +99,10 @@ func BothWays(account *cost.Account, options Options, name string) (compiled, wr
 }
 
 func (a Annotator) hottest() (*Result, error) {
+	atWork := slices.DeleteFunc(slices.Clone(a.Programs), (*cost.Program).IsWaitHook)
 	var loads []*profile.Load
 	for _, program := range a.Profile.Programs {
-		if a.isCandidate(program) && slices.ContainsFunc(program.Loads, a.isLoadInObjects) {
+		if a.isCandidate(program, atWork) && slices.ContainsFunc(program.Loads, a.isLoadInObjects) {
 			loads = append(loads, program.Loads...)
 		}
 	}
@@ -133,13 +134,16 @@ func (a Annotator) hottest() (*Result, error) {
 }
 
 // isCandidate takes the programs with samples, or else those with counted runs. Without any, the workload's own
-// programs are of interest, but not its loader's probes of the kernel.
-func (a Annotator) isCandidate(program *profile.Program) bool {
-	if a.InPrograms.Count > 0 {
+// programs are of interest, but not its loader's probes of the kernel. The hooks that time waits never are.
+func (a Annotator) isCandidate(program *profile.Program, atWork []*cost.Program) bool {
+	if profile.IsWaitHook(program.Name) {
+		return false
+	}
+	if slices.ContainsFunc(atWork, func(other *cost.Program) bool { return other.Sampled.Count > 0 }) {
 		return a.Usage(program.Loads...).Sampled.Count > 0
 	}
-	if len(a.Programs) > 0 {
-		return program == a.Programs[0].Program
+	if len(atWork) > 0 {
+		return program == atWork[0].Program
 	}
 	if a.Event.Unit().IsExact() {
 		return true // a count of 0, such as that of a program without forks, is a result too

@@ -31,7 +31,7 @@ type WaitPlace struct {
 // HasPrograms reports whether any BPF program has samples, apart from the hooks that time waits.
 func HasPrograms(a *cost.Account) bool {
 	return slices.ContainsFunc(a.Programs, func(program *cost.Program) bool {
-		return program.Sampled.Count > 0 && !profile.IsWaitHook(program.Name)
+		return program.Sampled.Count > 0 && !program.IsWaitHook()
 	})
 }
 

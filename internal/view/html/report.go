@@ -59,6 +59,8 @@ type eventDocument struct {
 	// Threads are the lanes of the timeline. Without any, there is no timeline.
 	Threads []threadRow `json:"threads"`
 
+	OpensOnPrograms bool `json:"opensOnPrograms"`
+
 	Programs []programRow     `json:"programs"`
 	Helpers  []helperRow      `json:"helpers"`
 	Frames   []frame          `json:"frames"`
@@ -158,6 +160,7 @@ func (d *reportDocument) addEvent(columns []byte, account, expanded *cost.Accoun
 	columns, event.All = appendTree(columns, all, omitted, treeSize)
 	columns, event.BPF = appendTree(columns, inBPF, omitted, treeSize/4)
 
+	event.OpensOnPrograms = account.OpensOnPrograms()
 	sources := newSourceSet(account, options)
 	for i, program := range account.Programs {
 		sources.addProgram(program, i)

@@ -183,7 +183,7 @@ func writeHottestLines(out *bytes.Buffer, style term.Style, a *cost.Account) {
 	var programs []*cost.Program
 	for _, program := range a.Programs {
 		isNegligible := len(programs) > 0 && program.Sampled.Period < programs[0].Sampled.Period/leastPart
-		if len(programs) < most && program.Sampled.Count > 0 && !isNegligible {
+		if len(programs) < most && program.Sampled.Count > 0 && !isNegligible && !program.IsWaitHook() {
 			programs = append(programs, program)
 		}
 	}

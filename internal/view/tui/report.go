@@ -105,13 +105,17 @@ func newBrowser(account *cost.Account, files annotate.Files) *browser {
 
 // lists are the pages that Tab goes through.
 func (b *browser) lists() (lists []*page) {
-	if len(b.Programs) > 0 {
-		lists = append(lists, b.programsPage())
-	}
 	if outputs := b.outputsPage(); outputs != nil {
 		lists = append(lists, outputs)
 	}
-	return append(lists, b.functionsPage())
+	lists = append(lists, b.functionsPage())
+	switch {
+	case b.OpensOnPrograms():
+		return slices.Insert(lists, 0, b.programsPage())
+	case len(b.Programs) > 0:
+		return append(lists, b.programsPage())
+	}
+	return lists
 }
 
 func (b *browser) headline(style term.Style) string { return style.Bold(text.Headline(b.Account)) }

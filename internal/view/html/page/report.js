@@ -42,7 +42,8 @@ class Report {
       h("div.foot", null, legend(kinds), h("span.muted", null, "Click or Enter zooms and opens the source · Esc zooms out · i inverts")));
     const filter = data.filter && h("p.message", { id: "filter" }, h("strong", null, "Only "), h("code", null, data.filter),
       event.kept && `: ${event.kept}. Shares are of all of them.`);
-    const cards = event.programs ? [slots.programs, this.timeline.element, flame, slots.helpers, slots.functions] : [slots.functions, flame, this.timeline.element];
+    const cards = event.opensOnPrograms ? [slots.programs, this.timeline.element, flame, slots.helpers, slots.functions]
+      : [slots.functions, flame, this.timeline.element, slots.programs, slots.helpers];
     this.element = h("main", null,
       h("div.column", null, data.panels && h("div.panels", null, data.panels.map(panel)), slots.figures, filter, messages(data.warnings, event.notes), cards,
         data.command && h("p.muted.command", null, data.command)),
@@ -68,7 +69,7 @@ class Report {
     const { event, all, inBPF, slots } = this;
     const state = (this.state = this.measure());
     const costs = programCosts(state);
-    const usual = event.hasWaits ? "all" : "bpf";
+    const usual = event.opensOnPrograms && !event.hasWaits ? "bpf" : "all";
     const scope = inBPF.size > 1 && event.programs && (view.get("scope") || usual) === "bpf" ? "bpf" : "all";
     const tree = scope === "bpf" ? inBPF : all;
 
@@ -93,7 +94,7 @@ class Report {
 
   drawSource(costs) {
     const { event, slots, state } = this;
-    const programs = costs.filter((node) => node.program >= 0).map((node) => node.program);
+    const programs = costs.filter((node) => event.opensOnPrograms && node.program >= 0).map((node) => node.program);
     const group = programs.find((program) => event.sources?.some((source) => source.group === program));
     const index = view.get("source") === "none" ? -1 : view.index("source", event.sources?.length ?? 0, hottestSource(state, group));
     const row = view.index("fn", event.rows?.length ?? 0, -1);
