@@ -118,14 +118,27 @@ func TestGuestStatOfAProgramThatTheCommandLoads(t *testing.T) {
 	r.wantRuns(t, "split", 10_000)
 }
 
+// It goes by the cheapest run. Kernel-mode counts include interrupts, and the timers of Go's runtime hit
+// about every other run, so the median is that of either kind.
 func TestGuestPMUInstructionsOfPrograms(t *testing.T) {
 	testkit.NeedGuest(t)
+	const (
+		rounds = 2000 // of the subprogram's loop
+		// What the probes cost beyond their bias, as by collisions in their hash maps. The bias is over 1000.
+		slack = 250
+		// What a nested call's probes save if it finds a frame to use again. They cost over 3000 in all.
+		reuse = 1200
+	)
 	program := loadStages(t).Programs["stages_with_a_long_name"]
 	r := runUnder(t, "-e instructions --prog stages_with_a_long_name,stages_scramble", program)
-	part := r.want(t, "stages_scramble", 200, 0)
-	part.wantMedian(t, "instructions", 5*2000, 20*2000)
-	each := part.median(t, "instructions")
-	r.want(t, "stages_with_a_long_name", 100, 0).wantMedian(t, "instructions", 2*each*97/100, 2*each*103/100)
+	part := r.want(t, "stages_scramble", 200, 0).Counters["instructions"].Min
+	if part < 5*rounds || part > 20*rounds || (part+slack)%rounds > 2*slack {
+		t.Errorf("the subprogram takes %d instructions, want 5 to 20 for each of %d rounds and few others", part, rounds)
+	}
+	whole := r.want(t, "stages_with_a_long_name", 100, 0).Counters["instructions"].Min
+	if whole < 2*(part-reuse-slack) || whole > 2*(part+slack) {
+		t.Errorf("the program takes %d instructions, want about twice %d", whole, part)
+	}
 }
 
 // Each of these could match another test's program, were it not alone in a guest.
