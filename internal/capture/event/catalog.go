@@ -127,6 +127,9 @@ func (c *Catalog) tracepoints(system, name string) ([]*tracefmt.Format, error) {
 		if provider, isStatic := strings.CutPrefix(system, "sdt_"); isStatic {
 			return nil, fmt.Errorf("no such tracepoint; name the probe with its binary, as in usdt:FILE:%s:%s", provider, name)
 		}
+		if system == "probe" || strings.HasPrefix(system, "probe_") {
+			return nil, fmt.Errorf("no such tracepoint; probes need no set-up, so name kprobe:%s or uprobe:FILE:%[1]s", name)
+		}
 		return nil, fmt.Errorf("no such tracepoint%s", c.tracepointHint(system+":"+name, name))
 	}
 	formats := make([]*tracefmt.Format, len(matches))

@@ -59,7 +59,8 @@ type Event struct {
 
 	Tracepoint *tracefmt.Format
 
-	IsTool bool // one of toolEvents, which has no Attr
+	IsTool  bool // one of toolEvents, which has no Attr
+	IsWaits bool // see Waits
 
 	// Only ParseWithFilters gives these two. Their Attr has no type yet.
 	Probe *Probe

@@ -55,7 +55,7 @@ func (c *Catalog) group(group spelledGroup) ([]Event, error) {
 		if group.braces && isFile(s.head) {
 			return nil, fmt.Errorf("event %q: a file of filters cannot be in a group; name it beside the group", s.text)
 		}
-		if group.braces && slices.Contains(toolEvents, s.head) {
+		if group.braces && needsNoCounter(s.head) {
 			return nil, fmt.Errorf("event %q: it needs no counter, so it cannot be in a group; name it beside the group", s.text)
 		}
 		members = append(members, resolved...)
@@ -122,10 +122,12 @@ func (c *Catalog) resolve(s spelled) ([]unfinished, error) {
 	if pmus := c.matchPMUs(name); s.hasTerms && !hasSuffix && len(pmus) > 0 {
 		return c.onPMUs(pmus, s, s.terms)
 	}
-	if slices.Contains(toolEvents, name) {
-		if s.text != name {
-			return nil, errors.New("it takes no modifiers or terms")
-		}
+	switch {
+	case needsNoCounter(name) && s.text != name:
+		return nil, errors.New("it takes no modifiers or terms")
+	case name == perfdata.OffCPUEvent:
+		return []unfinished{{Event: Waits()}}, nil
+	case needsNoCounter(name):
 		return []unfinished{{Event: Event{Name: name, Unit: "ns", IsTool: true}}}, nil
 	}
 	attr, isGeneric := perfdata.GenericEvent(name)

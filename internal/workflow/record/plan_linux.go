@@ -136,6 +136,9 @@ func (p *Plan) chooseEvents() error {
 		return err
 	}
 	for _, e := range p.Events {
+		if e.IsWaits && !e.External {
+			return event.ErrWaits
+		}
 		if len(p.Events) > 1 {
 			e.Attr.SampleType |= perfdata.SampleIdentifier
 		}

@@ -43,6 +43,9 @@ func (s *Session) resolveEvents(catalog *event.Catalog, defaults string) ([]filt
 	events, err := filtering.Resolve(request, catalog)
 	for i := range events {
 		e := &events[i].Event
+		if e.IsWaits {
+			return nil, event.ErrWaits
+		}
 		if s.options.UserOnly && !e.LevelsSet {
 			e.KeepToUserMode()
 			e.LevelsSet = true

@@ -38,7 +38,7 @@ type Request struct {
 
 // IsWanted reports whether a recording with these events has waits.
 func (r Request) IsWanted(events []string) bool {
-	return r.Beside || slices.Contains(events, perfdata.OffCPUEvent)
+	return r.Beside || slices.ContainsFunc(events, event.NamesWaits)
 }
 
 // Check refuses a target whose waits cannot be told from others.
@@ -75,39 +75,38 @@ func AddTo(options *record.Options, request Request) {
 	}
 	r := &recorder{request: request}
 	options.Extensions = append(options.Extensions, &record.Extension{
-		ParseEvent: r.parseEvent,
-		Plan:       r.plan,
-		Opened:     r.load,
-		Begin:      r.writer.begin,
-		Tick:       r.tick,
-		End:        r.end,
-		Summary:    r.writer.summary,
-		Close:      r.close,
+		Plan:    r.plan,
+		Opened:  r.load,
+		Begin:   r.writer.begin,
+		Tick:    r.tick,
+		End:     r.end,
+		Summary: r.writer.summary,
+		Close:   r.close,
 	})
 }
 
-func (r *recorder) newEvent() *record.Event {
-	attr := perfdata.Attr{Type: perfdata.PMUSoftware, Config: perfdata.SoftwareBPFOutput, SamplePeriod: 1}
-	r.event = &record.Event{Event: event.Event{Name: perfdata.OffCPUEvent, Attr: attr}, External: true, Switch: r.turn}
-	return r.event
-}
-
-func (r *recorder) parseEvent(spelled string, _ *record.Plan) (events []*record.Event, _ error) {
-	if spelled != perfdata.OffCPUEvent {
-		return events, nil
-	}
-	if r.event != nil {
+// findEvent adds the event to a plan that lacks it.
+func findEvent(p *record.Plan) (*record.Event, error) {
+	named := slices.DeleteFunc(slices.Clone(p.Events), func(e *record.Event) bool { return !e.IsWaits })
+	switch {
+	case len(named) == 0:
+		added := &record.Event{Event: event.Waits()}
+		return added, p.Add(added)
+	case len(named) > 1:
 		return nil, errors.New(perfdata.OffCPUEvent + " can be recorded only once")
+	case named[0].Prepare != nil:
+		return nil, errors.New(perfdata.OffCPUEvent + " takes no filter; choose among the waits in 'hotbee report'")
 	}
-	return []*record.Event{r.newEvent()}, nil
+	return named[0], nil
 }
 
-func (r *recorder) plan(p *record.Plan) error {
-	if r.event == nil {
-		if err := p.Add(r.newEvent()); err != nil {
-			return err
-		}
+func (r *recorder) plan(p *record.Plan) (err error) {
+	r.event, err = findEvent(p)
+	if err != nil {
+		return err
 	}
+	r.event.External = true
+	r.event.Switch = r.turn
 	// Recent perf would take raw data for a sample of its own making.
 	r.event.Attr.SampleType &^= perfdata.SampleRaw | perfdata.SampleAddr | perfdata.SampleDataSrc
 	r.event.Attr.SampleType |= perfdata.SamplePeriod | perfdata.SampleWeight
