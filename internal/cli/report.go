@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -253,7 +254,7 @@ func printAccount(a *app, style term.Style, account *cost.Account) error {
 	if account.Event.HasWaits() {
 		return text.WaitsOverview(a.stdout, style, account)
 	}
-	elsewhere := report.ByOutput(account.Profile, account.Event, account.Filter())
+	elsewhere := report.ByOutput(account, math.MaxInt)
 	if elsewhere == nil && !report.HasPrograms(account) {
 		options := report.Options{Keys: []report.Key{report.DSO, report.Symbol}, Filter: account.Filter()}
 		elsewhere = new(report.TableOf(account.Profile, account.Event, options))

@@ -35,6 +35,7 @@ type Account struct {
 	loads    map[*profile.Load]*loadCost
 	sites    *sites
 	entering entering
+	stacks   func() *stackIndex
 }
 
 // Entry is a sample and its charge.
@@ -107,6 +108,7 @@ func New(p *profile.Profile, event profile.Event, filter profile.Filter) *Accoun
 		sites:    newSites(p),
 		entering: newEntering(),
 	}
+	a.stacks = lazyStackIndex(a)
 	a.chargeSamples()
 	a.entering.link(p)
 	a.addCounts()

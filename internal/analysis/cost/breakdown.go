@@ -68,14 +68,20 @@ func (a *Account) Breakdown(loads []*profile.Load, detail Detail) *Breakdown {
 func (a *Account) BreakdownOf(functions []*profile.Function, detail Detail) *Breakdown {
 	b := a.newBuilder(detail)
 	isWanted := make([]bool, len(a.Profile.Functions))
+	var wanted functionSet
 	for _, function := range functions {
 		isWanted[function.Index] = true
+		wanted.add(int32(function.Index))
 	}
+	index := a.stacks()
 	isInside := make([]bool, len(a.Profile.Locations))
 	for id := range isInside {
-		isInside[id] = isWanted[a.Profile.Locations[id].Function.Index]
+		isInside[id] = isWanted[index.functionOf[id]]
 	}
-	for _, entry := range a.Entries {
+	for i, entry := range a.Entries {
+		if !index.inEntry[i].meets(wanted) {
+			continue
+		}
 		first := slices.IndexFunc(entry.Stack, func(id profile.LocationID) bool { return isInside[id] })
 		if first < 0 || !b.begin(entry) {
 			continue

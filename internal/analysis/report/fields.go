@@ -199,16 +199,3 @@ func (v Vocabulary) hint(field profile.Field) string {
 	}
 	return cmp.Or(spelling.Hint(field.Name, slices.Concat(KeyNames(), fields)), listed)
 }
-
-// ByOutput is the table of a tracepoint by what it printed, or nil for an event that prints nothing.
-// The profile must have kept FieldsOf the key Trace.
-func ByOutput(p *profile.Profile, event profile.Event, filter profile.Filter) *Table {
-	if !slices.ContainsFunc(event.Fields, func(name string) bool { return !isCommon(name) }) || len(p.Outputs) == 0 {
-		return nil
-	}
-	table := TableOf(p, event, Options{Keys: []Key{Trace}, Filter: filter})
-	if len(table.Rows) == 1 && table.Rows[0].Values[0] == "" {
-		return nil
-	}
-	return &table
-}

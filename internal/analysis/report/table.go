@@ -44,6 +44,8 @@ type Table struct {
 	Weight profile.Weight
 	Whole  uint64
 	Rows   []Row
+	// MoreRows counts those that ByOutput left out.
+	MoreRows int
 	// Beside has the other events of a group, without rows.
 	Beside []Table
 }

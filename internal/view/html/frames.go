@@ -63,16 +63,23 @@ type frameTable struct {
 	ofCode   [][2]int32 // by Function.Index: its own frame and its frame as a helper, plus one
 	programs map[*profile.Program]int
 	arena    []int32
+	// These are small, since every frame of every stack goes through them. The first frame is a thread's,
+	// so no location has the frame 0. Those of threads are plus one.
+	ofLocation []framePlace
+	ofThread   []int32
+	sums       []cost.Sum // by row
 }
 
 // newFrameTable takes an account with inlined frames.
 func newFrameTable(account *cost.Account) *frameTable {
 	t := &frameTable{
-		Account:  account,
-		ids:      map[frame]int32{},
-		rowIDs:   map[[2]string]int{},
-		ofCode:   make([][2]int32, len(account.Profile.Functions)),
-		programs: map[*profile.Program]int{},
+		Account:    account,
+		ids:        map[frame]int32{},
+		rowIDs:     map[[2]string]int{},
+		ofCode:     make([][2]int32, len(account.Profile.Functions)),
+		programs:   map[*profile.Program]int{},
+		ofLocation: make([]framePlace, len(account.Profile.Locations)),
+		ofThread:   make([]int32, len(account.Profile.Threads)),
 	}
 	for i, program := range account.Programs {
 		t.programs[program.Program] = i
@@ -108,6 +115,21 @@ func kindOf(f *profile.Function, calledByProgram bool) string {
 	return kindUser
 }
 
+// framePlace is a location's frame and its row.
+type framePlace struct{ frame, row int32 }
+
+func (t *frameTable) place(id profile.LocationID, calledByProgram bool) framePlace {
+	if known := t.ofLocation[id]; known.frame != 0 && !calledByProgram {
+		return known
+	}
+	at := framePlace{frame: t.code(t.Profile.Locations[id].Function, calledByProgram)}
+	at.row = int32(t.frames[at.frame].Row)
+	if !calledByProgram {
+		t.ofLocation[id] = at
+	}
+	return at
+}
+
 func (t *frameTable) code(f *profile.Function, calledByProgram bool) int32 {
 	cached := &t.ofCode[f.Index][0]
 	if calledByProgram {
@@ -131,6 +153,7 @@ func (t *frameTable) rowOf(f *profile.Function) int {
 		row = len(t.rows)
 		t.rowIDs[key] = row
 		t.rows = append(t.rows, functionRow{Name: name, Object: f.Object.Name, function: f})
+		t.sums = append(t.sums, cost.Sum{})
 	}
 	return row
 }
@@ -141,10 +164,13 @@ func (t *frameTable) stacks() (all, inBPF []stack) {
 	for _, entry := range t.Entries {
 		whole, part := t.add(entry)
 		isWait := t.Profile.Threads[entry.Thread].State != profile.Running
-		all = append(all, stack{whole, entry.Bucket, entry.Weight(), isWait})
+		all = append(all, stack{frames: whole, bucket: entry.Bucket, weight: entry.Weight(), isWait: isWait})
 		if part != nil {
-			inBPF = append(inBPF, stack{part, entry.Bucket, entry.Weight(), false})
+			inBPF = append(inBPF, stack{frames: part, bucket: entry.Bucket, weight: entry.Weight()})
 		}
+	}
+	for i := range t.rows {
+		t.rows[i].sum = t.sums[i]
 	}
 	return all, inBPF
 }
@@ -158,10 +184,14 @@ func (t *frameTable) add(entry cost.Entry) (whole, inBPF []int32) {
 	}
 	whole = t.arena[: depth+1 : depth+1]
 	t.arena = t.arena[depth+1:]
-	whole[0] = t.label(t.Profile.Threads[entry.Thread].Comm, kindGroup)
+	if t.ofThread[entry.Thread] == 0 {
+		t.ofThread[entry.Thread] = 1 + t.label(t.Profile.Threads[entry.Thread].Comm, kindGroup)
+	}
+	whole[0] = t.ofThread[entry.Thread] - 1
 	for i, id := range entry.Stack {
-		whole[depth-i] = t.code(t.Profile.Locations[id].Function, charge.Load != nil && i < charge.Frame)
-		t.rows[t.frames[whole[depth-i]].Row].sum.Add(entry.Sample, i == 0)
+		at := t.place(id, charge.Load != nil && i < charge.Frame)
+		whole[depth-i] = at.frame
+		t.sums[at.row].Add(entry.Sample, i == 0)
 	}
 	if t.Profile.Deferred(entry.Sample) {
 		leaf := t.frames[whole[depth]]

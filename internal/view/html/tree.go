@@ -1,7 +1,6 @@
 package html
 
 import (
-	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -15,6 +14,7 @@ type stack struct {
 	weight profile.Weight
 	// isWait says that the last frame is a state, and that the count of samples says nothing of the weight.
 	isWait bool
+	key    uint64 // while it is sorted
 }
 
 // treeLayout tells the page how to read a tree from the columns.
@@ -33,12 +33,17 @@ const maxTreeSize = 2_400_000
 
 // appendTree encodes stacks as a prefix tree. Columns of like numbers compress well:
 // for each path, the frames shared with the one before, the frames added and the entries;
-// then the added frames; then each entry's bucket, count and period.
+// then the added frames; then each entry's bucket, count and period. It overwrites the stacks.
 func appendTree(out []byte, stacks []stack, omitted int32, maxSize int) ([]byte, treeLayout) {
-	stacks = mergeStacks(stacks)
+	frameLimit := int(omitted) + 1
+	for _, s := range stacks {
+		frameLimit = max(frameLimit, int(slices.Max(s.frames))+1)
+	}
+	stacks = mergeStacks(stacks, frameLimit)
 	layout := measure(stacks)
 	for crowd := 1; layout.Nodes+layout.Entries > maxSize && crowd < len(stacks); crowd *= 4 {
-		stacks = mergeStacks(foldRare(stacks, crowd, omitted))
+		foldRare(stacks, crowd, omitted)
+		stacks = mergeStacks(stacks, frameLimit)
 		layout = measure(stacks)
 		layout.Folded = true
 	}
@@ -80,10 +85,8 @@ func appendNumber[N int | int32 | uint64](out []byte, n N) []byte {
 }
 
 // mergeStacks sorts stacks and adds up equal ones.
-func mergeStacks(stacks []stack) []stack {
-	slices.SortFunc(stacks, func(a, b stack) int {
-		return cmp.Or(slices.Compare(a.frames, b.frames), cmp.Compare(a.bucket, b.bucket))
-	})
+func mergeStacks(stacks []stack, frameLimit int) []stack {
+	sortStacks(stacks, frameLimit)
 	merged := stacks[:0]
 	for _, s := range stacks {
 		last := len(merged) - 1
@@ -110,8 +113,8 @@ func measure(sorted []stack) treeLayout {
 }
 
 // foldRare cuts each light stack where it leaves a crowd of its neighbours, and keeps only its leaf from there on.
-func foldRare(sorted []stack, crowd int, omitted int32) []stack {
-	folded := slices.Clone(sorted)
+func foldRare(sorted []stack, crowd int, omitted int32) {
+	keeps := make([]int32, len(sorted))
 	for i, s := range sorted {
 		keep := 1
 		for _, neighbour := range []int{i - crowd, i - crowd/2, i + crowd/2, i + crowd} {
@@ -119,6 +122,10 @@ func foldRare(sorted []stack, crowd int, omitted int32) []stack {
 				keep = max(keep, commonPrefix(sorted[neighbour].frames, s.frames))
 			}
 		}
+		keeps[i] = int32(keep)
+	}
+	for i, s := range sorted {
+		keep := int(keeps[i])
 		leaf, count := len(s.frames)-1, s.weight.Count
 		if s.isWait {
 			const nanosecondsPerSample = 1_000_000
@@ -128,10 +135,9 @@ func foldRare(sorted []stack, crowd int, omitted int32) []stack {
 			if s.frames[keep-1] == omitted {
 				keep--
 			}
-			folded[i].frames = slices.Concat(s.frames[:keep], []int32{omitted}, s.frames[leaf:])
+			sorted[i].frames = append(append(s.frames[:keep], omitted), s.frames[leaf:]...)
 		}
 	}
-	return folded
 }
 
 func commonPrefix(a, b []int32) (n int) {

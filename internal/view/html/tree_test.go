@@ -21,13 +21,15 @@ func TestFoldingKeepsEachLeafItsWeightAndItsRoot(t *testing.T) {
 			return weights
 		}
 		for i, frames := range rapid.SliceOfN(rapid.SliceOfN(rapid.Int32Range(0, 3), 8, 12), 200, 200).Draw(t, "stacks") {
-			stacks = append(stacks, stack{frames, int32(i % 2), profile.Weight{Count: 1, Period: uint64(i + 1)}, false})
+			weight := profile.Weight{Count: 1, Period: uint64(i + 1)}
+			stacks = append(stacks, stack{frames: frames, bucket: int32(i % 2), weight: weight})
 		}
-		stacks = mergeStacks(stacks)
+		stacks = mergeStacks(stacks, omitted+1)
 		before := ends()
 		size := measure(stacks).Nodes
 		for _, crowd := range []int{1, 4, 16, 64} {
-			stacks = mergeStacks(foldRare(stacks, crowd, omitted))
+			foldRare(stacks, crowd, omitted)
+			stacks = mergeStacks(stacks, omitted+1)
 		}
 		for key, weight := range ends() {
 			if before[key] != weight {

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"math"
 	"slices"
 
 	"hotbee/internal/analysis/report"
@@ -11,7 +12,7 @@ import (
 
 // outputsPage lists what a tracepoint printed. It is nil for other events.
 func (b *browser) outputsPage() *page {
-	table := report.ByOutput(b.Profile, b.Event, b.Filter())
+	table := report.ByOutput(b.Account, math.MaxInt)
 	if table == nil {
 		return nil
 	}
