@@ -22,7 +22,7 @@ func Advice(a *cost.Account) []profile.Notice {
 		return []profile.Notice{{Kind: profile.UserModeOnly, Event: a.Event.Name}}
 	}
 	sampled := slices.DeleteFunc(slices.Clone(a.Programs), func(program *cost.Program) bool {
-		return program.Sampled.Count == 0
+		return program.Sampled.Count == 0 || program.IsWaitHook()
 	})
 	return slices.Concat(onLocks(a, sampled), onStacks(a, sampled), onLines(sampled), onCounts(a), onUnsampled(a),
 		Hints(p, a.Event))

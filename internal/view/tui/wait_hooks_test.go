@@ -7,6 +7,7 @@ import (
 
 	"hotbee/internal/analysis/annotate"
 	"hotbee/internal/analysis/cost"
+	"hotbee/internal/analysis/report"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/testkit/story"
@@ -23,6 +24,11 @@ func TestNoViewOpensOnTheHooksThatTimeWaits(t *testing.T) {
 	s.Sample(7, 4, s.Kernel("schedule"))
 	p := s.Profile(t, replay.Query{Stacks: true})
 	browse(t, p, profile.Filter{}).sees("33.33% 33.33%", "schedule")
+	// Without stacks, any other program would earn a note.
+	p.Events[0].HasStacks = false
+	if advice := report.Advice(cost.Main(p)); len(advice) > 0 {
+		t.Errorf("the hook earns the advice %+v", advice)
+	}
 
 	mine := &story.Program{ID: 2, Name: "mine", Addr: 0xffffffffc0001000, Lines: []string{"work();"}}
 	s.Load(mine, 7, 5)
