@@ -40,7 +40,7 @@ type exportJob struct {
 }
 
 var exportFormats = []exportFormat{htmlFormat, {
-	name: "pprof", extensions: []string{".pb.gz", ".pprof", ".pprof.gz", ".prof", ".pb"}, binary: true,
+	name: "pprof", extensions: []string{".pb.gz", ".pprof", ".pgo", ".pprof.gz", ".prof", ".pb"}, binary: true,
 	refine: func(q *replay.Query) { q.UserLines = true },
 	write:  func(w io.Writer, job *exportJob) error { return pprof.Write(w, job.account) },
 }, {

@@ -23,7 +23,7 @@ func TestGoFindsItsHotCallsInAnExport(t *testing.T) {
 		return string(output)
 	}
 	app := filepath.Join(folder, "app")
-	data, exported := app+".data", app+".pprof"
+	data, exported := app+".data", app+".pgo"
 	goTool("build", "-o", app, "testdata/pgo/main.go")
 	testkit.RunHotbee(t, "record", "-e", "cpu-clock", "-o", data, "--", app)
 	testkit.RunHotbee(t, "export", "-i", data, "-o", exported)
