@@ -48,6 +48,13 @@ func TestListHasReadelfsProbes(t *testing.T) {
 	}
 }
 
+func TestListHasTheEventOfWaits(t *testing.T) {
+	testkit.NeedRoot(t)
+	if got := testkit.RunHotbee(t, "list", "off*").Stdout; !strings.Contains(got, "offcpu-time") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestListHasPerfsEvents(t *testing.T) {
 	testkit.NeedRoot(t)
 	for _, kind := range []string{"sw", "tracepoint"} {
