@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -219,13 +218,21 @@ func (f *reportFlags) printTables(
 	if !slices.ContainsFunc(p.Events, func(e profile.Event) bool { return e.HasStacks }) && len(f.table.fields) == 0 {
 		layout.Fields = slices.DeleteFunc(layout.Fields, func(field text.Field) bool { return field == text.FieldChildren })
 	}
+	// The advice takes a pass over the stacks on one core, as do some steps of the tables.
+	advice := make(chan []profile.Notice, 1)
+	go func() {
+		switch {
+		case layout.Quiet:
+			advice <- nil
+		case query.Stacks && report.ConcernsBPF(p):
+			advice <- report.Advice(cost.New(p, p.MainEvent(), options.Filter))
+		default:
+			advice <- report.Hints(p, p.MainEvent())
+		}
+	}()
 	tables := report.Arrange(p, p.JoinedEvents(), options, f.table.form.arrangement())
 	err = text.Report(a.stdout, term.StyleOf(a.stdout), layout, p, tables)
-	if query.Stacks && !layout.Quiet && report.ConcernsBPF(p) {
-		a.advise(report.Advice(cost.New(p, p.MainEvent(), options.Filter)))
-	} else if !layout.Quiet {
-		a.advise(report.Hints(p, p.MainEvent()))
-	}
+	a.advise(<-advice)
 	a.warn(p.Warnings)
 	return err
 }
@@ -254,7 +261,7 @@ func printAccount(a *app, style term.Style, account *cost.Account) error {
 	if account.Event.HasWaits() {
 		return text.WaitsOverview(a.stdout, style, account)
 	}
-	elsewhere := report.ByOutput(account, math.MaxInt)
+	elsewhere := report.ByOutput(account, text.OverviewRows)
 	if elsewhere == nil && !report.HasPrograms(account) {
 		options := report.Options{Keys: []report.Key{report.DSO, report.Symbol}, Filter: account.Filter()}
 		elsewhere = new(report.TableOf(account.Profile, account.Event, options))

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"encoding/binary"
+	"slices"
 	"strings"
 	"sync"
 
@@ -16,9 +17,10 @@ type outputTable struct {
 	events []outputReader // by event
 	budget *records.Budget
 
-	mutex   sync.Mutex
-	ids     map[string]profile.OutputID
-	outputs []profile.Output
+	mutex sync.Mutex
+	ids   map[string]profile.OutputID
+	// values counts those of all outputs.
+	values int
 	// merged counts the samples whose values were given up for the budget.
 	merged uint64
 }
@@ -99,16 +101,28 @@ func (t *outputTable) idOf(s *perfdata.Sample, scratch *[]byte) profile.OutputID
 }
 
 func (t *outputTable) add(key string, fields []profile.Field) profile.OutputID {
-	joined := strings.TrimSuffix(key[eventSize:], valueEnd)
-	t.outputs = append(t.outputs, profile.Output{Fields: fields, Values: strings.SplitN(joined, valueEnd, len(fields))})
-	id := profile.OutputID(len(t.outputs))
+	t.values += len(fields)
+	id := profile.OutputID(len(t.ids) + 1)
 	t.ids[key] = id
 	t.budget.Spend(outputCost + valueCost*len(fields) + 2*len(key))
 	return id
 }
 
 func (t *outputTable) fill(p *profile.Profile) {
-	p.Outputs = t.outputs
+	p.Outputs = slices.Grow(p.Outputs, len(t.ids))[:len(t.ids)]
+	values := make([]string, 0, t.values)
+	for key, id := range t.ids {
+		fields := t.events[binary.LittleEndian.Uint32([]byte(key[:eventSize]))].fields
+		start := len(values)
+		rest := strings.TrimSuffix(key[eventSize:], valueEnd)
+		for range len(fields) - 1 {
+			var value string
+			value, rest, _ = strings.Cut(rest, valueEnd)
+			values = append(values, value)
+		}
+		values = append(values, rest)
+		p.Outputs[id-1] = profile.Output{Fields: fields, Values: slices.Clip(values[start:])}
+	}
 	if t.merged > 0 {
 		p.Warnings = append(p.Warnings, profile.Notice{Kind: profile.OutputsOverBudget, Count: t.merged})
 	}

@@ -22,7 +22,7 @@ func TestOutputsBeyondTheBudgetShareOneRow(t *testing.T) {
 	budget.Spend(int(budget.Ample()))
 	late := idOf("late")
 	if idOf("known") != known || idOf("later") != late {
-		t.Errorf("the outputs are %v", table.outputs)
+		t.Errorf("the outputs are %v", table.ids)
 	}
 	var p profile.Profile
 	table.fill(&p)

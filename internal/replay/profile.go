@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 	"sort"
 	"sync"
@@ -25,7 +26,13 @@ func (r *Recording) Profile(q Query) (*profile.Profile, error) {
 	if err := b.takeSamples(); err != nil {
 		return nil, err
 	}
-	return b.finish()
+	p, err := b.finish()
+	const large = 1 << 18
+	if err == nil && len(p.Samples) > large && (!q.WholeFunctions || len(p.Outputs) > 0) {
+		// The tables of such a pass are a third of its memory, which the caller's work can now have.
+		runtime.GC()
+	}
+	return p, err
 }
 
 var errStopped = errors.New("the reading was stopped")

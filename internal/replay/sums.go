@@ -249,7 +249,8 @@ func (s *sumShard) add(p *pendingSum, stack []profile.LocationID) int {
 	}
 	s.keepSum(added)
 	*slot = sumSlot{p.hash, s.count}
-	if len(stack) >= deepStack {
+	// A tracepoint has few stacks, and many outputs for each.
+	if len(stack) >= deepStack || p.output != 0 {
 		if s.deep == nil {
 			s.deep = make([]sumSlot, s.deepSize)
 		}

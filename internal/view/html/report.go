@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"strings"
+	"sync"
 
 	"hotbee/internal/analysis/annotate"
 	"hotbee/internal/analysis/cost"
@@ -157,8 +158,11 @@ func (d *reportDocument) addEvent(columns []byte, account, expanded *cost.Accoun
 	all, inBPF := frames.stacks()
 	omitted := frames.label("[rare callers]", kindGroup)
 	treeSize := roomFor(account, maxTreeSize)
-	columns, event.All = appendTree(columns, all, omitted, treeSize)
-	columns, event.BPF = appendTree(columns, inBPF, omitted, treeSize/4)
+	var encoding sync.WaitGroup
+	encoding.Go(func() {
+		columns, event.All = appendTree(columns, all, omitted, treeSize)
+		columns, event.BPF = appendTree(columns, inBPF, omitted, treeSize/4)
+	})
 
 	event.OpensOnPrograms = account.OpensOnPrograms()
 	sources := newSourceSet(account, options)
@@ -170,6 +174,7 @@ func (d *reportDocument) addEvent(columns []byte, account, expanded *cost.Accoun
 		sources.addOutsideBPF(frames.rows)
 	}
 	frames.finish(sources.find)
+	encoding.Wait()
 	event.Frames = frames.frames
 	event.Rows = frames.rows
 	event.Sources = sources.functions

@@ -23,6 +23,9 @@ const (
 	overviewElsewhere = 12
 )
 
+// OverviewRows is how many rows of a table the overview shows.
+const OverviewRows = overviewElsewhere
+
 // Overview prints which programs cost what, and their hottest lines. It also prints the rows of elsewhere, if that
 // is not nil: a table by a tracepoint's output, or by shared object and symbol.
 func Overview(w io.Writer, style term.Style, a *cost.Account, elsewhere *report.Table) error {
@@ -238,7 +241,7 @@ func outputTable(style term.Style, table *report.Table) *shareTable {
 		t.add(row.Self, AmountCell(&table.Event, row.Self), row.Values[0])
 		rest = rest.Minus(row.Self)
 	}
-	if hidden := len(table.Rows) - shown; hidden > 0 {
+	if hidden := len(table.Rows) + table.MoreRows - shown; hidden > 0 {
 		label := "[" + term.Plural(hidden, "more row") + "; --sort takes trace, or any field]"
 		t.add(rest, AmountCell(&table.Event, rest), label)
 	}

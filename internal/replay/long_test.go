@@ -1,0 +1,48 @@
+package replay_test
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+
+	"hotbee/internal/replay"
+	"hotbee/internal/testkit/story"
+)
+
+// The shortcuts for long recordings and for stacks that end alike must notice when a caller's address is mapped anew.
+func TestShortcutsKeepEveryCount(t *testing.T) {
+	const samples = 12_000
+	s := story.New()
+	s.Exec(7, 1, "agent")
+	s.Map(7, 1, 0x1000, "/bin/agent", "work")
+	want := map[bool]map[string]uint64{false: {}, true: {}}
+	var caller string
+	for i := range uint64(samples) {
+		if i%1000 == 0 {
+			caller = fmt.Sprint("caller", i)
+			s.Map(7, 10+i, 0x9000, "/lib/"+caller, caller)
+		}
+		leaf, addr := "work", uint64(0x1010)
+		if i%3 == 0 {
+			leaf, addr = caller, 0x9010
+		}
+		s.Sample(7, 10+i, addr, 0x9020, 0x1020)
+		want[false][leaf]++
+		want[true][leaf+" "+caller+" work"]++
+	}
+	for stacks, want := range want {
+		p := s.Profile(t, replay.Query{Stacks: stacks, WholeFunctions: true})
+		got := map[string]uint64{}
+		for _, sample := range p.Samples {
+			var names []string
+			for _, id := range sample.Stack {
+				names = append(names, p.Locations[id].Function.Name)
+			}
+			got[strings.Join(names, " ")] += sample.Count
+		}
+		if !maps.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	}
+}
