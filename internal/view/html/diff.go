@@ -203,7 +203,12 @@ func (n *diffNode) addVersion(version int, account *cost.Account, measured *runc
 			if step.Frame >= 0 {
 				kind = kindOf(account.Profile.FunctionAt(entry.Sample, step.Frame), true)
 			}
-			node = node.child(step.Name, kind)
+			name := step.Name
+			// Programs of different names are compared too, and their main functions are then one, as in the table.
+			if name == measured.Name {
+				name = n.Name
+			}
+			node = node.child(name, kind)
 			node.Costs[version] += amount
 		}
 	}

@@ -100,13 +100,16 @@ func (p *page) shoot(name string, width int) {
 	p.resize(width, 1000)
 }
 
+// abridged is how tables spell template.
+const abridged = "storage::ConcurrentTable<std::basic_string<…>, std::vector<…>, storage::Hasher>::"
+
 func TestMethodsOfOneTemplateLookDifferent(t *testing.T) {
 	recording := save(t, withoutBPF())
 	rows := reported(t, recording, "sym")
 	inBrowsers(t, export(t, recording), func(p *page) {
 		var want []string
 		for _, method := range methods {
-			want = append(want, shareOf(t, rows, template+method), template+method)
+			want = append(want, shareOf(t, rows, template+method), abridged+method)
 			frame := fmt.Sprintf(`.frame[data-name$="::%s"]`, method)
 			p.expect(frame, "storage::ConcurrentTable::"+method)
 			if evaluate[bool](p, "((e) => e.scrollWidth > e.clientWidth)(document.querySelector(%q))", frame) {
@@ -114,7 +117,9 @@ func TestMethodsOfOneTemplateLookDifferent(t *testing.T) {
 			}
 		}
 		p.expect("#functions tbody tr:nth-child(-n+3) :is(td:first-child, .name)", want...)
+		p.expect(fmt.Sprintf("#functions [title=%q]", template+"find"), abridged+"find")
 		p.click(`.frame[data-name$="::erase"]`)
+		p.expectPart("#callers .pad", template+"erase")
 		p.expectRoom(1280)
 		if evaluate[bool](p, `((e) => e.scrollWidth > e.clientWidth)(document.querySelector(".detail"))`) {
 			p.Errorf("the frame's details are cut off")

@@ -193,7 +193,7 @@ func TestAFunctionWithoutSourceShowsItsCallers(t *testing.T) {
 	rows := reported(t, recording, "pid,dso")
 	var want []string
 	for i, method := range methods {
-		want = append(want, shareOf(t, rows, fmt.Sprintf("%d libc.so", 10+i))+" "+template+method)
+		want = append(want, shareOf(t, rows, fmt.Sprintf("%d libc.so", 10+i))+" "+abridged+method)
 	}
 	inBrowsers(t, export(t, recording), func(p *page) {
 		p.clickText("#functions .link", "memcpy")

@@ -80,6 +80,7 @@ func TestTheVerifiersProfile(t *testing.T) {
 			p.Errorf("the page has %q, and the command printed %q", headline, printed)
 		}
 		p.expectPrinted("#source [data-current] .share", printed)
+		p.expect(`[data-key="all-open"]`) // the recording has no instructions to open
 	})
 }
 
@@ -160,6 +161,19 @@ func TestDiff(t *testing.T) {
 		p.expect(`.sides [data-mark="edited"] .code`, "hash();", "hash(2);")
 		p.expect(`.sides [data-mark="same"] .code`, "update(); "+hostile, "update(); "+hostile, "return;", "return;")
 		p.expect("img")
+	})
+}
+
+func TestProgramsOfTwoNamesAndWithoutTextAreCompared(t *testing.T) {
+	g := newGateway(t)
+	var objects []string
+	for _, name := range []string{"allow", "deny"} {
+		objects = append(objects, testkit.CompileBPF(t, "testdata/textless.bpf.c", "-DNAME="+name))
+	}
+	path, _ := pageOf(t, "run", objects[0], objects[1], "--pcap", g.input[3], "--count", "--html")
+	inBrowsers(t, path, func(p *page) {
+		p.expect(`#flame .flame-canvas .frame`, "allow", "allow")
+		p.expectPart(".sides .code", "absent.c:")
 	})
 }
 

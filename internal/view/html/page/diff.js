@@ -60,7 +60,7 @@ start((data) => {
       programs.length > 1 && card("programs", "Programs", null, changes(listed.map((other, i) => row(other, choose(other, i))))),
       program && card("changes", `${program.name}: ${program.unit === "ns" ? "time" : program.unit} ${program.unit === "visits" ? "by the verifier" : program.per}`, null, changes([
         row(program, h("th.name", null, program.name)),
-        (program.functions ?? []).map((f) => row(f, h("td.name.indent", null, f.label))),
+        (program.functions ?? []).map((f) => row(f, h("td.name.indent", null, abridged(f.label)))),
         program.firstPass && row(program.firstPass, h("th.name", null, program.firstPass.name))])));
     if (!program) return;
     flame.draw(box(program.tree, 0), view.get("zoom"));
@@ -80,6 +80,9 @@ function changeCell(spec, change) {
 
 const MARK_SIGNS = { edited: "~", added: "+", removed: "-", moved: ">" };
 
+// An object may know a line's number, and not its text.
+const placeOf = ({ file = "", number }) => (number ? `${baseName(file)}:${number}` : "code without a source line");
+
 function sideBySide(f, index, later, peak) {
   const side = (line, version, name) => {
     const source = line.sources[version];
@@ -90,7 +93,7 @@ function sideBySide(f, index, later, peak) {
       h("span.cost." + name, { style }, value ? text : ""),
       h("span.side." + name, { style, title: source?.file }, source && [
         h("span.number", null, source.number), h("span.mark", { title: mark }, MARK_SIGNS[mark]),
-        h("span.code" + (source.text ? "" : ".aside"), null, source.text || "code without a source line")]),
+        h("span.code" + (source.text ? "" : ".aside"), null, source.text || placeOf(source))]),
     ];
   };
   const rows = f.lines.filter((line) => line.sources[0] || line.sources[later]).map((line) => {

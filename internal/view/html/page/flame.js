@@ -116,6 +116,25 @@ function shorten(name, letters) {
   return name;
 }
 
+// abridged folds the arguments of templates, innermost first, until a name takes only a few lines of a table.
+function abridged(name) {
+  const most = 100;
+  const shown = [2, 1, 0].reduce((text, kept) => (text.length > most ? foldTemplates(text, kept) : text), name);
+  return shown === name ? name : h("span", { title: name }, shown);
+}
+
+// foldTemplates keeps some levels of brackets. It leaves a name alone if they do not pair.
+function foldTemplates(name, kept) {
+  let depth = 0;
+  const folded = name.replace(/operator[<>=-]+|->|./g, (token) => {
+    if (token === ">") depth--;
+    const shown = depth > kept ? "" : token === "<" && depth === kept ? "<…" : token;
+    if (token === "<") depth++;
+    return shown;
+  });
+  return depth === 0 ? folded : name;
+}
+
 const heaviestFirst = (a, b) => b.weight - a.weight || (a.name < b.name ? -1 : a.name > b.name ? 1 : 0);
 
 function legend(entries) {

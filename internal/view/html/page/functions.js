@@ -33,7 +33,7 @@ function functionsCard(state, scope) {
     h("td.number", { style: heat(sums.self[i], whole) }, percent(sums.self[i], whole)),
     h("td.number", null, all.folded && !keptTotals ? "≥ " : "", percent(total(i), whole)),
     h("td.number.minor", null, count(counts[i])),
-    h(rows[i].sources ? "td.name" : "td.name.plain", null, link("row" + i, () => openRow(state, i), rows[i].name),
+    h(rows[i].sources ? "td.name" : "td.name.plain", null, link("row" + i, () => openRow(state, i), abridged(rows[i].name)),
       2 * sums.deferred[i] > sums.self[i] && h("span.tag", { title: DEFERRED }, "deferred")),
     h("td.object.muted.minor", { title: rows[i].object }, rows[i].object)));
   return card("functions", "Functions", null, h("table.functions", null, h("thead", null, h("tr", null, head)), h("tbody", null, body)), more, matches && !found.length && noMatch());
@@ -57,6 +57,6 @@ function callersCard(state, row) {
   }
   const [shown, more] = firstOf([...callers.values()].sort(heaviestFirst), "callers", CALLER_ROWS);
   const rows = shown.map((caller) => h("tr", null, h("td.number", null, all.folded ? "≥ " : "", percent(caller.weight, whole)),
-    h("td.name", null, caller.row >= 0 ? link("caller" + caller.row, () => openRow(state, caller.row), event.rows[caller.row].name) : h("span.muted", null, `none recorded, in ${caller.name}`))));
+    h("td.name", null, caller.row >= 0 ? link("caller" + caller.row, () => openRow(state, caller.row), abridged(event.rows[caller.row].name)) : h("span.muted", null, `none recorded, in ${caller.name}`))));
   return card("callers", "Callers", null, h("p.pad", null, `${event.rows[row].name} in ${event.rows[row].object}`), h("table", null, h("tbody", null, rows)), more);
 }

@@ -39,7 +39,7 @@ function sourceCard(state, index) {
     if (!next.delete(String(line))) next.add(String(line));
     view.set({ source: index, open: [...next].join(".") || "none" });
   };
-  const toggleAll = h("button", { "aria-pressed": allOpen, "data-key": "all-open", onclick: () => view.set({ open: allOpen ? "none" : "all" }) }, "Instructions");
+  const toggleAll = source.lines.some((line) => line.bpf || line.native) && h("button", { "aria-pressed": allOpen, "data-key": "all-open", onclick: () => view.set({ open: allOpen ? "none" : "all" }) }, "Instructions");
 
   // The time of a run is known only for the whole recording.
   const perRun = isWhole && source.lines.some((line) => line.perRun);
