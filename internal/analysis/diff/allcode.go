@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"slices"
 
 	"hotbee/internal/analysis/cost"
@@ -46,13 +47,45 @@ func comparableLines(same []*cost.Function) []*matchedLines {
 			return nil
 		}
 	}
-	rows := matchLines(same)
+	rows := keepPlaces(matchLines(same))
 	for _, row := range rows {
 		for version, mark := range row.marks {
 			if mark != Edited {
 				row.marks[version] = Same
 			}
 		}
+	}
+	return rows
+}
+
+// keepPlaces parts lines that were paired for their likeness, though they are two lines of one file. All versions'
+// text is read from the files as they are now, so neither is an edit of the other.
+func keepPlaces(rows []*matchedLines) []*matchedLines {
+	type stray struct {
+		line    *cost.Line
+		version int
+		from    *matchedLines
+	}
+	var strays []stray
+	for _, row := range rows {
+		first := cmp.Or(row.lines...).Source
+		for version, line := range row.lines {
+			if line != nil && line.Source.File == first.File && line.Source.Line != first.Line {
+				strays = append(strays, stray{line, version, row})
+				row.lines[version], row.marks[version] = nil, Same
+			}
+		}
+	}
+	for _, s := range strays {
+		home := slices.IndexFunc(rows, func(row *matchedLines) bool {
+			return row.lines[s.version] == nil && cmp.Or(row.lines...).Source == s.line.Source
+		})
+		if home < 0 {
+			home = slices.Index(rows, s.from) + 1
+			row := &matchedLines{lines: make([]*cost.Line, len(s.from.lines)), marks: make([]Mark, len(s.from.lines))}
+			rows = slices.Insert(rows, home, row)
+		}
+		rows[home].lines[s.version] = s.line
 	}
 	return rows
 }
