@@ -129,6 +129,7 @@ func TestAFilterIsNamed(t *testing.T) {
 	line := shareOf(t, reported(t, recording, "srcline", "--prog", "early"), "prog.c:1")
 	inBrowsers(t, export(t, recording, "--prog", "early"), func(p *page) {
 		p.expectPart("#filter", "Only --prog early : 40 samples of 100 samples")
+		p.expectPart("#filter", "Shares are of the larger number")
 		p.expect("#share", share+" in BPF programs, under the filter")
 		p.expect("#programs tbody td:nth-child(2)", share)
 		p.expect("#source [data-current] .share", line)
