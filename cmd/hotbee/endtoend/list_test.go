@@ -61,6 +61,7 @@ func TestListHasPerfsEvents(t *testing.T) {
 		args := []string{"list", "--raw-dump", kind}
 		want := strings.Fields(testkit.Succeed(t, testkit.Perf("perf").Command(t, args...)).Stdout)
 		got := strings.Fields(testkit.RunHotbee(t, args...).Stdout)
+		got = slices.DeleteFunc(got, func(name string) bool { return name == "offcpu-time" }) // hotbee's own
 		slices.Sort(got)
 		slices.Sort(want)
 		if len(want) == 0 || !slices.Equal(got, want) {
