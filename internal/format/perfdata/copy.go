@@ -80,13 +80,16 @@ func (c *copier) copy(record Record) (err error) {
 	return err
 }
 
-// Compressed returns a copy of a whole file that is in memory.
+// Compressed returns a whole file that is in memory: as it is if it is compressed, or else a copy.
 func Compressed(recording []byte) ([]byte, error) {
 	f, err := OpenBytes(recording)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
+	if f.Features[FeatureCompressed] != nil {
+		return recording, nil
+	}
 	features := maps.Clone(f.Features)
 	features[FeatureCompressed] = nil
 	var packed Memory

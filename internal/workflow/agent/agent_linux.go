@@ -134,15 +134,21 @@ func (a *agent) recordOptions() record.Options {
 	o := &a.options
 	// A window that is full ends early. One has room for some seconds of samples on any host.
 	cpus, _ := cmp.Or(o.Host, host.Current()).OnlineCPUs() // the recorder reports a failure
-	windowBytes := max(1<<20, int64(len(cpus))<<15)
+	const smallWindow = 1 << 20
+	windowBytes := max(smallWindow, int64(len(cpus))<<15)
 	own := &record.Extension{Plan: onlyKernel, Started: a.announce, End: a.endWindow}
-	return record.Options{
+	options := record.Options{
 		Target: record.Target{AllCPUs: true}, Duration: o.Duration, OnlyAtWork: true,
 		Events: []string{o.Event}, Frequency: o.Frequency, RingPages: ringPages(o.Frequency),
 		Windows:    record.Windows{Every: o.Interval, Bytes: windowBytes, Done: a.deliver},
 		Extensions: []*record.Extension{a.census.extension(), a.counter.extension(), own, record.Cgroups()},
 		Notify:     o.Notify, Kernel: o.Kernel, Host: o.Host,
 	}
+	// Compressing a window as it grows costs a small host more CPU than it saves memory.
+	if windowBytes > smallWindow {
+		options.Compression = 1
+	}
+	return options
 }
 
 // ringPages holds a second of deep stacks.

@@ -49,7 +49,6 @@ func (a *agent) deliver(window record.Window) {
 	if a.shelf == nil {
 		return
 	}
-	// Compressing only now spares the replay from undoing it.
 	packed, err := perfdata.Compressed(window.Data)
 	if err == nil {
 		err = a.shelf.add(packed, t.update.At)
