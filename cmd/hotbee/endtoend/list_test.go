@@ -48,20 +48,12 @@ func TestListHasReadelfsProbes(t *testing.T) {
 	}
 }
 
-func TestListHasTheEventOfWaits(t *testing.T) {
-	testkit.NeedRoot(t)
-	if got := testkit.RunHotbee(t, "list", "off*").Stdout; !strings.Contains(got, "offcpu-time") {
-		t.Errorf("got %q", got)
-	}
-}
-
 func TestListHasPerfsEvents(t *testing.T) {
 	testkit.NeedRoot(t)
 	for _, kind := range []string{"sw", "tracepoint"} {
 		args := []string{"list", "--raw-dump", kind}
 		want := strings.Fields(testkit.Succeed(t, testkit.Perf("perf").Command(t, args...)).Stdout)
 		got := strings.Fields(testkit.RunHotbee(t, args...).Stdout)
-		got = slices.DeleteFunc(got, func(name string) bool { return name == "offcpu-time" }) // hotbee's own
 		slices.Sort(got)
 		slices.Sort(want)
 		if len(want) == 0 || !slices.Equal(got, want) {

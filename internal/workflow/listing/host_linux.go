@@ -50,7 +50,7 @@ func (l *lister) ofHost(kinds []eventlist.Kind, matches func(name string) bool) 
 }
 
 func toolEvents() (events []eventlist.Event) {
-	for _, name := range slices.Concat(event.ToolEvents(), []string{perfdata.OffCPUEvent}) {
+	for _, name := range event.ToolEvents() {
 		events = append(events, eventlist.Event{Name: name, Kind: eventlist.Tool})
 	}
 	return events
