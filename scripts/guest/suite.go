@@ -41,12 +41,6 @@ func buildSuite(target artifact.Target, patterns []string, match *regexp.Regexp,
 	if err != nil {
 		return suite{}, err
 	}
-	// What annotate makes of the guest's kernel is compared with it.
-	if target.Arch == artifact.Host.Arch {
-		if err := addTool(s.files, "objdump"); err != nil {
-			return suite{}, err
-		}
-	}
 	for _, dir := range []string{"cmd", "internal", "examples", "packaging"} {
 		if _, err := os.Stat(filepath.Join(root, dir)); err == nil {
 			s.files[path.Join(guestSource, dir)] = filepath.Join(root, dir)

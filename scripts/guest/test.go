@@ -164,6 +164,10 @@ func (o testOptions) plan(packages []string, scratch string) ([]guest.Machine, e
 			}
 			if _, built := suites[kernel.Arch]; !built {
 				suites[kernel.Arch], err = buildSuite(kernel.Target(), packages, match, scratch)
+				// annotate is compared with objdump. An ordinary Debian must keep its own libraries.
+				if err == nil && !c.debian && kernel.Arch == artifact.Host.Arch {
+					err = addTool(suites[kernel.Arch].files, "objdump")
+				}
 				if err != nil {
 					return nil, err
 				}
