@@ -78,11 +78,13 @@ func checkAsSudoer(t *testing.T) {
 
 	const want = "counts.txt alice:alice\npage.html alice:alice\nperf.data alice:alice\n" +
 		"perf.data.old alice:alice\nprofile.pb.gz alice:alice\n"
-	listing := asSudoer(t, `find . -mindepth 1 ! -name '.bash*' ! -name .profile ! -name '.sudo*' \
+	listing := asSudoer(t, `find . -mindepth 1 -name .debug -prune -o ! -name '.bash*' ! -name .profile ! -name '.sudo*' \
 		-printf '%P %u:%g\n' | sort`)
 	if listing.Stdout != want {
 		t.Errorf("the home folder has\n%swant\n%s", listing.Stdout, want)
 	}
+	// The build-ID cache is hers too, but for the copies, which keep their owners.
+	expect(t, "find .debug ! -name elf -printf '%u\\n' | sort -u | xargs echo owners:", 0, "owners: alice\n")
 	expect(t, "stat --format=%a perf.data", 0, "600")
 	if after := asRoot(t, mounts); after != before {
 		t.Errorf("the mounts changed from\n%s\nto\n%s", before, after)
