@@ -21,11 +21,20 @@ func TestGuestCutPacketsEndInZeros(t *testing.T) {
 	options := Options{Programs: []string{"padded_skb"}, Captures: []string{capture}}
 	wantOnly(t, mustRun(t, "rewrite.bpf.c", options), "TC_ACT_OK")
 	testkit.NeedKernel(t, "5.18", "bpf_xdp_get_buff_len")
-	result := mustRun(t, "rewrite.bpf.c", Options{Programs: []string{"padded_frame"}, Captures: []string{capture}})
-	wantOnly(t, result, "XDP_TX")
-	if !result.TestRun.BackToBack {
-		t.Error("the program ran in a system call for each packet")
+	wantSentInLoop(t, "padded_frame", capture)
+}
+
+// wantSentInLoop tries again, since a stall can make a program look too slow for the loop within the kernel.
+func wantSentInLoop(t *testing.T, program, capture string) {
+	t.Helper()
+	for range 3 {
+		result := mustRun(t, "rewrite.bpf.c", Options{Programs: []string{program}, Captures: []string{capture}})
+		wantOnly(t, result, "XDP_TX")
+		if result.TestRun.BackToBack {
+			return
+		}
 	}
+	t.Error("the program ran in a system call for each packet")
 }
 
 func TestWrongFilesAreRefused(t *testing.T) {

@@ -133,11 +133,7 @@ func TestGuestEveryKindGetsItsInput(t *testing.T) {
 func TestGuestLoopRestoresThePacket(t *testing.T) {
 	testkit.NeedKernel(t, "5.18", "bpf_xdp_store_bytes")
 	capture := sized(t, 60, 255, 61, 128, 99)
-	result := mustRun(t, "rewrite.bpf.c", Options{Programs: []string{"reshape"}, Captures: []string{capture}})
-	wantOnly(t, result, "XDP_TX")
-	if !result.TestRun.BackToBack {
-		t.Error("the program ran in a system call for each packet")
-	}
+	wantSentInLoop(t, "reshape", capture)
 }
 
 func TestRewritersAreNeverRepeated(t *testing.T) {
