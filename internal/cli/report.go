@@ -262,7 +262,7 @@ func printAccount(a *app, style term.Style, account *cost.Account) error {
 		return text.WaitsOverview(a.stdout, style, account)
 	}
 	elsewhere := report.ByOutput(account, text.OverviewRows)
-	if elsewhere == nil && !report.HasPrograms(account) {
+	if elsewhere == nil && !account.HasSampledPrograms() {
 		options := report.Options{Keys: []report.Key{report.DSO, report.Symbol}, Filter: account.Filter()}
 		elsewhere = new(report.TableOf(account.Profile, account.Event, options))
 	}

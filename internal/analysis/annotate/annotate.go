@@ -139,7 +139,7 @@ func (a Annotator) isCandidate(program *profile.Program, atWork []*cost.Program)
 	if profile.IsWaitHook(program.Name) {
 		return false
 	}
-	if slices.ContainsFunc(atWork, func(other *cost.Program) bool { return other.Sampled.Count > 0 }) {
+	if a.HasSampledPrograms() {
 		return a.Usage(program.Loads...).Sampled.Count > 0
 	}
 	if len(atWork) > 0 {

@@ -14,3 +14,10 @@ func (p *Program) IsWaitHook() bool { return profile.IsWaitHook(p.Name) }
 func (a *Account) OpensOnPrograms() bool {
 	return slices.ContainsFunc(a.Programs, func(program *Program) bool { return !program.IsWaitHook() })
 }
+
+// HasSampledPrograms reports whether any program has samples, apart from the hooks that time waits.
+func (a *Account) HasSampledPrograms() bool {
+	return slices.ContainsFunc(a.Programs, func(program *Program) bool {
+		return program.Sampled.Count > 0 && !program.IsWaitHook()
+	})
+}

@@ -28,13 +28,6 @@ type WaitPlace struct {
 	Function, In string
 }
 
-// HasPrograms reports whether any BPF program has samples, apart from the hooks that time waits.
-func HasPrograms(a *cost.Account) bool {
-	return slices.ContainsFunc(a.Programs, func(program *cost.Program) bool {
-		return program.Sampled.Count > 0 && !program.IsWaitHook()
-	})
-}
-
 // WaitsOf arranges the account of an event that HasWaits.
 func WaitsOf(a *cost.Account) Waits {
 	p := a.Profile
