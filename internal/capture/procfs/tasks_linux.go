@@ -160,9 +160,6 @@ func parseMapping(line string) (m perfdata.Mmap, ok bool) {
 	return m, ok
 }
 
-// longestBuildID is the room that an MMAP2 record has.
-const longestBuildID = 20
-
 // buildID reads the very file that is mapped, even if it was deleted or lies in another mount namespace.
 func (d *Describer) buildID(tid int, m *perfdata.Mmap) []byte {
 	key := fileKey{m.Major, m.Minor, m.Inode}
@@ -176,7 +173,7 @@ func (d *Describer) buildID(tid int, m *perfdata.Mmap) []byte {
 	if err != nil {
 		return nil
 	}
-	if len(id) > longestBuildID {
+	if len(id) > perfdata.MaxBuildID {
 		id = nil
 	}
 	if d.buildIDs == nil {

@@ -49,7 +49,7 @@ func textOf(tid int) (text perfdata.Mmap, ok bool) {
 	end := endOfCode(tid)
 	text = perfdata.Mmap{Misc: perfdata.ModeUser, Prot: unix.PROT_READ | unix.PROT_EXEC, Flags: unix.MAP_PRIVATE}
 	text.Path = path
-	if id := file.BuildID(); len(id) <= longestBuildID {
+	if id := file.BuildID(); len(id) <= perfdata.MaxBuildID {
 		text.BuildID = id
 	}
 	for _, segment := range file.Segments {

@@ -145,9 +145,9 @@ func (h *Header) addBuildID(record Record) {
 	if len(record.Body) <= 4+buildIDField {
 		return
 	}
-	id := record.Body[4 : 4+maxBuildID]
+	id := record.Body[4 : 4+MaxBuildID]
 	if record.Misc&MiscBuildIDSize != 0 {
-		id = id[:min(record.Body[4+maxBuildID], maxBuildID)]
+		id = id[:min(record.Body[4+MaxBuildID], MaxBuildID)]
 	} else {
 		// Without a length, shorter IDs were padded with zeros.
 		for len(id) > 8 && bytes.HasSuffix(id, make([]byte, 4)) {
@@ -161,7 +161,7 @@ func (h *Header) addBuildID(record Record) {
 func (b *BuildID) Append(dst []byte) []byte {
 	return appendRecord(dst, RecordBuildID, b.Mode|MiscBuildIDSize, func(body []byte) []byte {
 		var field [buildIDField]byte
-		field[maxBuildID] = byte(copy(field[:maxBuildID], b.ID))
+		field[MaxBuildID] = byte(copy(field[:MaxBuildID], b.ID))
 		const hostPid = 1<<32 - 1
 		body = append(appendU32s(body, hostPid), field[:]...)
 		// Four more bytes keep the records that follow it in a pipe aligned.

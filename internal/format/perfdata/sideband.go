@@ -35,7 +35,8 @@ type Mmap struct {
 	Path          string
 }
 
-const maxBuildID = 20
+// MaxBuildID is the room that a recording has for a build ID.
+const MaxBuildID = 20
 
 // Mmap decodes an MMAP or MMAP2 record.
 func (d *Decoder) Mmap(record Record) (Mmap, error) {
@@ -50,8 +51,8 @@ func (d *Decoder) Mmap(record Record) (Mmap, error) {
 				m.Minor = r.U32()
 				m.Inode = r.U64()
 				m.Generation = r.U64()
-			} else if field := r.Bytes(4 + maxBuildID); field != nil {
-				m.BuildID = slices.Clone(field[4 : 4+min(field[0], maxBuildID)])
+			} else if field := r.Bytes(4 + MaxBuildID); field != nil {
+				m.BuildID = slices.Clone(field[4 : 4+min(field[0], MaxBuildID)])
 			}
 			m.Prot, m.Flags = r.U32(), r.U32()
 		}
@@ -69,7 +70,7 @@ func (m *Mmap) Append(dst []byte, attr *Attr) []byte {
 	return appendRecord(dst, RecordMmap2, misc, func(b []byte) []byte {
 		b = appendU64s(b, pair(m.Pid, m.Tid), m.Start, m.Length, m.FileOffset)
 		if len(m.BuildID) > 0 {
-			var field [4 + maxBuildID]byte
+			var field [4 + MaxBuildID]byte
 			field[0] = byte(copy(field[4:], m.BuildID))
 			b = append(b, field[:]...)
 		} else {

@@ -21,6 +21,7 @@ import (
 
 	"hotbee/internal/base/regularfile"
 	"hotbee/internal/format/elffile"
+	"hotbee/internal/format/perfdata"
 	"hotbee/internal/symbols/buildcache"
 	"hotbee/internal/symbols/debuginfod"
 )
@@ -106,13 +107,10 @@ func (e *MismatchError) Error() string {
 // Unwrap returns ErrMismatch.
 func (e *MismatchError) Unwrap() error { return ErrMismatch }
 
-// perfBuildIDSize is the room that perf.data has for a build ID.
-const perfBuildIDSize = 20
-
 // sameBuild allows for perf's cutting long IDs, and for its older versions' padding short ones with zeros.
 func sameBuild(recorded, found []byte) bool {
-	if len(recorded) == perfBuildIDSize && len(found) > perfBuildIDSize {
-		found = found[:perfBuildIDSize]
+	if len(recorded) == perfdata.MaxBuildID && len(found) > perfdata.MaxBuildID {
+		found = found[:perfdata.MaxBuildID]
 	}
 	padding, ok := bytes.CutPrefix(recorded, found)
 	return ok && len(found) > 0 && isZero(padding)

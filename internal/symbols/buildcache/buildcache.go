@@ -18,6 +18,7 @@ import (
 	"hotbee/internal/base/regularfile"
 	"hotbee/internal/base/sudo"
 	"hotbee/internal/format/elffile"
+	"hotbee/internal/format/perfdata"
 )
 
 // Folders returns where the cache is by default, and then where else one may be.
@@ -52,12 +53,8 @@ type binary struct {
 	buildID []byte
 }
 
-const (
-	// maxWaiting spares the recorder's descriptors.
-	maxWaiting = 256
-	// longestID is the room that a recording has. Readers look for no more of a longer one.
-	longestID = 20
-)
+// maxWaiting spares the recorder's descriptors.
+const maxWaiting = 256
 
 // NewFiller returns nil for the folder /dev/null.
 func NewFiller(folder string) *Filler {
@@ -70,7 +67,7 @@ func NewFiller(folder string) *Filler {
 // Offer takes a binary that a recording knows by a path, and that can be read at foundAt.
 // One that the user behind sudo could not read stays out of their cache.
 func (f *Filler) Offer(recordedPath, foundAt string, buildID []byte) {
-	buildID = buildID[:min(len(buildID), longestID)]
+	buildID = buildID[:min(len(buildID), perfdata.MaxBuildID)] // readers look for no more of a longer one
 	if len(buildID) < 2 || f.offered[string(buildID)] || !path.IsAbs(recordedPath) || len(f.waiting) == maxWaiting {
 		return
 	}
