@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"hotbee/internal/format/perfdata"
 )
 
 func status(id int) map[string]string { return Fields(fmt.Sprintf("/proc/%d/status", id)) }
@@ -58,7 +60,7 @@ func CodeAt(pid int, addr uint64) (path string, offset uint64, err error) {
 		}
 		isCode := m.Prot == unix.PROT_READ|unix.PROT_EXEC && m.Flags == unix.MAP_PRIVATE
 		if isCode && m.Path != anonymous && filepath.IsAbs(m.Path) {
-			return strings.TrimSuffix(m.Path, " (deleted)"), addr - m.Start + m.FileOffset, nil
+			return strings.TrimSuffix(m.Path, perfdata.DeletedSuffix), addr - m.Start + m.FileOffset, nil
 		}
 	}
 	return "", 0, fmt.Errorf("process %d has no file's code at %#x", pid, addr)

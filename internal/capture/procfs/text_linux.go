@@ -18,7 +18,7 @@ import (
 // get huge pages. A reader then names the copy as it would have, had the recording begun earlier.
 func replacedText(tid int, mappings []perfdata.Mmap) []perfdata.Mmap {
 	isCopy := func(m perfdata.Mmap) bool {
-		isFileless := m.Path == anonymous || strings.HasSuffix(m.Path, " (deleted)")
+		isFileless := m.Path == anonymous || strings.HasSuffix(m.Path, perfdata.DeletedSuffix)
 		return isFileless && m.BuildID == nil && m.Prot&unix.PROT_EXEC != 0
 	}
 	if !slices.ContainsFunc(mappings, isCopy) {

@@ -35,6 +35,9 @@ type Mmap struct {
 	Path          string
 }
 
+// DeletedSuffix ends the kernel's path for a file that has lost its name, in a mapping as in /proc.
+const DeletedSuffix = " (deleted)"
+
 // MaxBuildID is the room that a recording has for a build ID.
 const MaxBuildID = 20
 

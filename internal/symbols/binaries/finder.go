@@ -180,7 +180,7 @@ func (f *Finder) candidates(ref Ref) iter.Seq[string] {
 
 // elsewhere returns the guesses that only a build ID makes safe.
 func (f *Finder) elsewhere(ref Ref) []string {
-	name := strings.TrimSuffix(ref.Path, deletedSuffix)
+	name := strings.TrimSuffix(ref.Path, perfdata.DeletedSuffix)
 	paths := f.underRoots(ref.Pid, name)
 	if f.options.SymFS != "" {
 		paths = append(paths, under(f.options.SymFS, path.Base(name)))

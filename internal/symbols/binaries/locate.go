@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"hotbee/internal/format/elffile"
+	"hotbee/internal/format/perfdata"
 	"hotbee/internal/format/wire"
 )
 
@@ -75,7 +76,7 @@ func locateMapped(name string, pid int) (string, bool) {
 		if at < 0 {
 			continue
 		}
-		path := strings.TrimSuffix(strings.TrimSuffix(line[at:], "\n"), deletedSuffix)
+		path := strings.TrimSuffix(strings.TrimSuffix(line[at:], "\n"), perfdata.DeletedSuffix)
 		if path != name && !namesFile(name, filepath.Base(path)) {
 			continue
 		}

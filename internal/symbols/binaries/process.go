@@ -9,21 +9,19 @@ import (
 
 	"hotbee/internal/base/ownmemory"
 	"hotbee/internal/format/elffile"
+	"hotbee/internal/format/perfdata"
 )
 
-const (
-	vdsoPath      = "[vdso]"
-	deletedSuffix = " (deleted)"
-)
+const vdsoPath = "[vdso]"
 
 func procPath(pid int32, name string) string { return "/proc/" + strconv.Itoa(int(pid)) + "/" + name }
 
 // findMapping returns where a live process maps a path, even if the file has been deleted since.
 func findMapping(mapsFile, path string) (start, end uint64, ok bool) {
 	maps, _ := os.ReadFile(mapsFile) // a process that has gone maps nothing
-	path = " " + strings.TrimSuffix(path, deletedSuffix)
+	path = " " + strings.TrimSuffix(path, perfdata.DeletedSuffix)
 	for line := range strings.Lines(string(maps)) {
-		if strings.HasSuffix(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), deletedSuffix), path) {
+		if strings.HasSuffix(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), perfdata.DeletedSuffix), path) {
 			if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err == nil {
 				return start, end, true
 			}
@@ -42,7 +40,8 @@ func mappedFiles(ref Ref) []string {
 	paths := []string{procPath(ref.Pid, fmt.Sprintf("map_files/%x-%x", start, end))}
 	exe := procPath(ref.Pid, "exe")
 	target, err := os.Readlink(exe)
-	if err == nil && strings.TrimSuffix(target, deletedSuffix) == strings.TrimSuffix(ref.Path, deletedSuffix) {
+	wanted := strings.TrimSuffix(ref.Path, perfdata.DeletedSuffix)
+	if err == nil && strings.TrimSuffix(target, perfdata.DeletedSuffix) == wanted {
 		paths = append(paths, exe)
 	}
 	return append(paths, under(procPath(ref.Pid, "root"), ref.Path))

@@ -76,7 +76,7 @@ func (f *Filler) Offer(recordedPath, foundAt string, buildID []byte) {
 		return
 	}
 	if file, err := regularfile.OpenNamedBy(nil, "", foundAt); err == nil {
-		name := path.Clean(strings.TrimSuffix(recordedPath, " (deleted)"))
+		name := path.Clean(strings.TrimSuffix(recordedPath, perfdata.DeletedSuffix))
 		f.waiting = append(f.waiting, binary{file, name, buildID})
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"hotbee/internal/format/perfdata"
 )
 
 // Executable memory without a lasting file holds either what a JIT compiler made, or a copy of the program's own text.
@@ -18,7 +20,7 @@ func generatedBy(pid int32) source {
 // isScratch recognises the files that serve as memory, which a compiler maps once to write and once to run.
 func isScratch(name string) bool {
 	isShared := strings.HasPrefix(name, "/memfd:") || strings.HasPrefix(name, "/dev/shm/")
-	return isShared || strings.HasSuffix(name, " (deleted)")
+	return isShared || strings.HasSuffix(name, perfdata.DeletedSuffix)
 }
 
 func (t *Timeline) generatorOf(space *Space, pid int32, at Moment) *File {

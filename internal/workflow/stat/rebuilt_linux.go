@@ -12,14 +12,12 @@ import (
 	"hotbee/internal/capture/percall"
 	"hotbee/internal/capture/procfs"
 	"hotbee/internal/format/elffile"
+	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
 	"hotbee/internal/symbols/binaries"
 )
 
 // Probes go into a file, not a name. A build or an upgrade can part the two, before the start or after it.
-
-// deletedSuffix ends the name that /proc gives a file which has none.
-const deletedSuffix = " (deleted)"
 
 func stablePathOf(held *os.File) string { return fmt.Sprint("/proc/self/fd/", held.Fd()) }
 
@@ -65,7 +63,7 @@ func locate(name string, scope binaries.Scope) (string, error) {
 	folder, _ := filepath.EvalSymlinks(filepath.Dir(absolute))
 	target, _ := filepath.EvalSymlinks(absolute)
 	for _, path := range []string{name, filepath.Join(folder, filepath.Base(name)), target} {
-		if procfs.HasMapped(scope.Pid, path) || procfs.HasMapped(scope.Pid, path+deletedSuffix) {
+		if procfs.HasMapped(scope.Pid, path) || procfs.HasMapped(scope.Pid, path+perfdata.DeletedSuffix) {
 			return binaries.Locate(path, scope)
 		}
 	}
@@ -96,7 +94,7 @@ func (f *functions) fileWarnings(result *counts.Result, changes percall.Changes)
 	}
 	for _, file := range f.files {
 		called, isMeasured := calls[file]
-		name, wasDeleted := strings.CutSuffix(file.name, deletedSuffix)
+		name, wasDeleted := strings.CutSuffix(file.name, perfdata.DeletedSuffix)
 		notice := profile.Notice{Names: []string{name}}
 		switch {
 		case !isMeasured:
