@@ -19,11 +19,11 @@ func isLong(set *replay.Set) bool {
 func (f *reportFlags) browse(a *app, set *replay.Set, query replay.Query) error {
 	// These would take as long in the first reading as in the second, or need the callers.
 	needsAll := query.UserLines || set.First.HasTrace() || f.selection.filter.ChoosesFunctions()
-	first := query
-	query.Threads = true
-	if !isLong(set) || needsAll {
+	whole := query
+	whole.Threads = true
+	first := whole
+	if isLong(set) && !needsAll {
 		first = query
-	} else {
 		first.OnlyCharges = true
 		first.WholeFunctions = true
 	}
@@ -37,8 +37,8 @@ func (f *reportFlags) browse(a *app, set *replay.Set, query replay.Query) error 
 	recording := tui.Recording{Name: set.Name, Profile: p, Filter: f.selection.filter, Files: filesOf(set)}
 	warnings := p.Warnings
 	readAll := func(watch func(done, total int64) bool) (*profile.Profile, error) {
-		query.Watch = watch
-		all, err := f.overviewProfile(set, query)
+		whole.Watch = watch
+		all, err := f.overviewProfile(set, whole)
 		if err == nil {
 			warnings = all.Warnings
 		}
