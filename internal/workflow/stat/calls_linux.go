@@ -21,6 +21,18 @@ type calls struct {
 	sources  sources
 	meter    *percall.Meter
 	reported counts.Result
+	// calibrated says that the bias of probes on functions is known.
+	calibrated bool
+}
+
+// noteCalibration takes the outcome of one, and returns it if counting cannot go on.
+func (c *calls) noteCalibration(outcome error) error {
+	c.calibrated = outcome == nil
+	if errors.Is(outcome, percall.ErrUncalibrated) {
+		c.session.warn(profile.Notice{Kind: profile.Uncalibrated, Cause: outcome.Error()})
+		return nil
+	}
+	return outcome
 }
 
 // openCounters opens the events on every CPU. By default they are the hardware's, where it has any.

@@ -21,11 +21,10 @@ import (
 // functions counts per call of functions in user space.
 type functions struct {
 	calls
-	files      fileSet
-	measured   []*function // by number
-	calibrated bool
-	hasGo      bool
-	family     family
+	files    fileSet
+	measured []*function // by number
+	hasGo    bool
+	family   family
 }
 
 type function struct {
@@ -88,11 +87,7 @@ func (f *functions) open() error {
 	if err := f.openMeter(percall.Config{Funcs: len(f.measured)}); err != nil {
 		return err
 	}
-	err = f.meter.Calibrate(sites)
-	f.calibrated = err == nil
-	if errors.Is(err, percall.ErrUncalibrated) {
-		f.session.warn(profile.Notice{Kind: profile.Uncalibrated, Cause: err.Error()})
-	} else if err != nil {
+	if err := f.noteCalibration(f.meter.Calibrate(sites)); err != nil {
 		return err
 	}
 	return f.probeFamily(pids)

@@ -35,9 +35,8 @@ var (
 // kernelFunctions counts per call of functions in the kernel and its modules.
 type kernelFunctions struct {
 	calls
-	measured   []annex.Symbol // by number
-	probes     []percall.KernelProbe
-	calibrated bool
+	measured []annex.Symbol // by number
+	probes   []percall.KernelProbe
 }
 
 var kernelSymbols = sync.OnceValues(procfs.KernelSymbols)
@@ -109,11 +108,7 @@ func (k *kernelFunctions) open() error {
 	if len(k.probes) == 0 {
 		return errors.New(k.session.warnings[len(k.session.warnings)-1].Cause)
 	}
-	err = k.meter.CalibrateKernel(k.probes)
-	k.calibrated = err == nil
-	if errors.Is(err, percall.ErrUncalibrated) {
-		k.session.warn(profile.Notice{Kind: profile.Uncalibrated, Cause: err.Error()})
-	} else if err != nil {
+	if err := k.noteCalibration(k.meter.CalibrateKernel(k.probes)); err != nil {
 		return err
 	}
 	return k.meter.StartKernel(k.probes)
