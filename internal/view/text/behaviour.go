@@ -17,7 +17,7 @@ func BehaviourDetails(r *diff.Result, version int) []string {
 	if b == nil || !b.Differs() {
 		return nil
 	}
-	names := shortNames(r)
+	names := VersionNames(r)
 	lines := byteDiff(b.First, term.Clean(names[0]), term.Clean(names[version]))
 	for _, detail := range sentence.BehaviourDetails(b) {
 		lines = append(lines, term.Clean(detail)+".")

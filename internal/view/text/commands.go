@@ -104,8 +104,8 @@ func commandsLegend(r *diff.Result) string {
 
 // allCodeHeadline gives no verdict of its own: the CPU time has that.
 func allCodeHeadline(p *diff.Program, version int, name string) string {
-	before := amount(p.Costs[0].Value, p.Unit)
-	after := amount(p.Costs[version].Value, p.Unit)
+	before := Amount(p.Costs[0].Value, p.Unit)
+	after := Amount(p.Costs[version].Value, p.Unit)
 	headline := fmt.Sprintf("%s: %s → %s of samples per run in %s", p.Name, before, after, name)
 	if causes := p.Causes[version-1]; len(causes) > 0 {
 		headline += ", with most of the change in " + causes[0]
@@ -116,10 +116,11 @@ func allCodeHeadline(p *diff.Program, version int, name string) string {
 // singleHeadline is for a benchmark of one command.
 func singleHeadline(p *diff.Program) string {
 	mean := p.Costs[0]
-	return fmt.Sprintf("%s: %s ± %s %s", p.Name, amount(mean.Value, p.Unit), amount(mean.Margin(), p.Unit), perWhat(p))
+	return fmt.Sprintf("%s: %s ± %s %s", p.Name, Amount(mean.Value, p.Unit), Amount(mean.Margin(), p.Unit), PerWhat(p))
 }
 
-func perWhat(p *diff.Program) string {
+// PerWhat says what a program's costs are for, such as "per run".
+func PerWhat(p *diff.Program) string {
 	switch {
 	case len(p.RunsOf()) > 0:
 		return "per run of " + strings.Join(p.RunsOf(), " or ")

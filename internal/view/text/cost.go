@@ -13,8 +13,8 @@ import (
 	"hotbee/internal/view/term"
 )
 
-// amount prints a cost in its unit.
-func amount(value float64, unit string) string {
+// Amount spells a cost in its unit.
+func Amount(value float64, unit string) string {
 	switch {
 	case math.IsInf(value, 0):
 		return "?"
@@ -46,15 +46,15 @@ func signedPercent(percent float64) string {
 	return fmt.Sprintf("%+.1f%%", percent)
 }
 
-// changeCells are a change, its interval and what to make of it.
-func changeCells(row *diff.Row, version int, unit string) (change, interval, verdict string) {
+// ChangeCells are a change, its interval and what to make of it.
+func ChangeCells(row *diff.Row, version int, unit string) (change, interval, verdict string) {
 	c := row.Changes[version-1]
 	if c == nil || unsampled(row.Costs[0]) && unsampled(row.Costs[version]) && c.Delta == 0 {
 		return "", "", ""
 	}
 	if math.IsNaN(c.Low) || row.Costs[version] == nil {
-		change = amount(c.Delta, unit)
-		interval = "± " + amount(c.Margin, unit)
+		change = Amount(c.Delta, unit)
+		interval = "± " + Amount(c.Margin, unit)
 		if c.Delta >= 0 {
 			change = "+" + change
 		}

@@ -38,7 +38,7 @@ func writeCountHead(out *bytes.Buffer, style term.Style, r *runcost.TestRun) {
 }
 
 func countPerRun(p *runcost.Program, count uint64) string {
-	return amount(float64(count)/float64(p.Runs), diff.Instructions)
+	return Amount(float64(count)/float64(p.Runs), diff.Instructions)
 }
 
 func writeCountHeadline(out *bytes.Buffer, style term.Style, r *runcost.TestRun) {

@@ -52,13 +52,14 @@ func Diff(w io.Writer, style term.Style, r *diff.Result, options DiffOptions) er
 			_ = lines.table(style).Write(&out, style)
 		}
 	}
-	out.WriteString("\n" + style.Dim(style.Wrap(diffLegend(r), "")) + "\n")
+	out.WriteString("\n" + style.Dim(style.Wrap(DiffBasis(r), "")) + "\n")
 	_ = Notes(&out, style, "Note", r.Notes)
 	_, err := w.Write(out.Bytes())
 	return err
 }
 
-func diffLegend(r *diff.Result) string {
+// DiffBasis says how a comparison was made.
+func DiffBasis(r *diff.Result) string {
 	const marks = "Lines: ~ edited, + added, - removed, > moved."
 	legend := fmt.Sprintf("Intervals are at %d%% confidence. %s", estimate.Confidence, marks)
 	if slices.ContainsFunc(r.Versions, runcost.Version.CountsDependOnLoad) {
@@ -105,7 +106,7 @@ func diffHeadlines(r *diff.Result, p *diff.Program, version int) (headlines []he
 
 func costHeadlines(r *diff.Result, p *diff.Program, version int) []string {
 	name := r.Versions[version].Name
-	per := perWhat(p)
+	per := PerWhat(p)
 	if p.Unit == diff.Visits {
 		per = "verified instructions"
 	} else if p.Unit != diff.Nanoseconds {
@@ -115,7 +116,7 @@ func costHeadlines(r *diff.Result, p *diff.Program, version int) []string {
 	case p.Costs[version] == nil:
 		return []string{fmt.Sprintf("%s: not seen in %s", p.Name, name)}
 	case p.Costs[0] == nil:
-		return []string{fmt.Sprintf("%s: new in %s, at %s %s", p.Name, name, amount(p.Costs[version].Value, p.Unit), per)}
+		return []string{fmt.Sprintf("%s: new in %s, at %s %s", p.Name, name, Amount(p.Costs[version].Value, p.Unit), per)}
 	case p.PerCommand && p.IsAllCode():
 		return []string{allCodeHeadline(p, version, name)}
 	case r.IsIdentical(version):
@@ -129,7 +130,7 @@ func costHeadlines(r *diff.Result, p *diff.Program, version int) []string {
 }
 
 func changeHeadline(p *diff.Program, version int, name, per string) string {
-	change, interval, verdict := changeCells(&p.Row, version, p.Unit)
+	change, interval, verdict := ChangeCells(&p.Row, version, p.Unit)
 	if verdict == "" {
 		change = "no change"
 		interval = "too small to measure"
@@ -167,17 +168,17 @@ func headlineAmount(p *diff.Program, version int) string {
 	if p.PerRun && p.Unit == diff.Nanoseconds {
 		return timeOrBound(p.Costs[version].Estimate)
 	}
-	return amount(p.Costs[version].Value, p.Unit)
+	return Amount(p.Costs[version].Value, p.Unit)
 }
 
 func firstPassHeadline(p *diff.Program, version int, name string) string {
 	row := &p.FirstPass.Row
-	change, interval, verdict := changeCells(row, version, p.Unit)
+	change, interval, verdict := ChangeCells(row, version, p.Unit)
 	if verdict == verdictNoise || verdict == "" {
 		verdict = "within noise"
 	}
-	before := amount(row.Costs[0].Value, p.Unit)
-	after := amount(row.Costs[version].Value, p.Unit)
+	before := Amount(row.Costs[0].Value, p.Unit)
+	after := Amount(row.Costs[version].Value, p.Unit)
 	headline := fmt.Sprintf("%s, first pass: %s in %s, %s → %s per run", p.Name, verdict, name, before, after)
 	if change != "" {
 		headline += fmt.Sprintf(", %s (%s)", change, interval)
@@ -197,7 +198,7 @@ type grid struct {
 
 func newGrid(r *diff.Result, intervals bool, labels ...string) *grid {
 	g := &grid{intervals: intervals}
-	for i, name := range shortNames(r) {
+	for i, name := range VersionNames(r) {
 		g.columns = append(g.columns, term.Column{Title: name, Right: true})
 		if i > 0 {
 			g.columns = append(g.columns, term.Column{Title: "Change", Right: true})
@@ -213,8 +214,8 @@ func newGrid(r *diff.Result, intervals bool, labels ...string) *grid {
 	return g
 }
 
-// shortNames drops the folders that all the versions' names start with.
-func shortNames(r *diff.Result) []string {
+// VersionNames head the versions' columns, without the folders that all of them start with.
+func VersionNames(r *diff.Result) []string {
 	var names []string
 	for _, version := range r.Versions {
 		names = append(names, version.Name)
@@ -235,14 +236,14 @@ func (g *grid) add(row *diff.Row, unit string, labels ...string) {
 	for version, cost := range row.Costs {
 		cell := "-"
 		if cost != nil {
-			cell = amount(cost.Value, unit)
+			cell = Amount(cost.Value, unit)
 		}
 		cells = append(cells, cell)
 		verdicts = append(verdicts, "")
 		if version == 0 {
 			continue
 		}
-		change, interval, verdict := changeCells(row, version, unit)
+		change, interval, verdict := ChangeCells(row, version, unit)
 		cells = append(cells, change)
 		if g.intervals {
 			cells = append(cells, interval)

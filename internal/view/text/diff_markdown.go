@@ -33,7 +33,7 @@ func DiffMarkdown(w io.Writer, r *diff.Result, options DiffOptions) error {
 			out.WriteString("</details>\n\n")
 		}
 	}
-	out.WriteString(markdownText(diffLegend(r)) + "\n")
+	out.WriteString(markdownText(DiffBasis(r)) + "\n")
 	for _, note := range sentence.All(r.Notes) {
 		out.WriteString("\n> **Note:** " + markdownText(note) + ".\n")
 	}

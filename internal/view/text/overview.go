@@ -20,11 +20,10 @@ const (
 	overviewHooks     = 2
 	overviewFunctions = 6
 	overviewLines     = 9
-	overviewElsewhere = 12
 )
 
 // OverviewRows is how many rows of a table the overview shows.
-const OverviewRows = overviewElsewhere
+const OverviewRows = 12
 
 // Overview prints which programs cost what, and their hottest lines. It also prints the rows of elsewhere, if that
 // is not nil: a table by a tracepoint's output, or by shared object and symbol.
@@ -224,7 +223,7 @@ func addLine(t *shareTable, line *cost.Line) {
 func elsewhereTable(style term.Style, table *report.Table) *shareTable {
 	t := newShareTable(style, table.Whole,
 		term.Column{Title: "Overhead", Right: true}, term.Column{Title: "Shared Object"}, term.Column{Title: "Symbol"})
-	for i := range table.Rows[:min(len(table.Rows), overviewElsewhere)] {
+	for i := range table.Rows[:min(len(table.Rows), OverviewRows)] {
 		row := &table.Rows[i]
 		t.add(row.Self, term.Cut(row.Values[0], 24), row.Values[1]+deferredMark(row))
 	}
@@ -234,7 +233,7 @@ func elsewhereTable(style term.Style, table *report.Table) *shareTable {
 func outputTable(style term.Style, table *report.Table) *shareTable {
 	t := newShareTable(style, table.Whole, term.Column{Title: "Overhead", Right: true},
 		term.Column{Title: AmountTitle(&table.Event), Right: true}, term.Column{Title: report.Trace.Title()})
-	shown := min(len(table.Rows), overviewElsewhere)
+	shown := min(len(table.Rows), OverviewRows)
 	rest := table.Weight
 	for i := range table.Rows[:shown] {
 		row := &table.Rows[i]

@@ -9,7 +9,6 @@ import (
 	"hotbee/internal/analysis/loadcost"
 	"hotbee/internal/analysis/runcost"
 	"hotbee/internal/format/annex"
-	"hotbee/internal/profile"
 	"hotbee/internal/view/term"
 )
 
@@ -103,25 +102,5 @@ func DiffPanels(r *diff.Result, p *diff.Program, version int) (list []Panel) {
 	return list
 }
 
-// DiffBasis says how a comparison was made.
-func DiffBasis(r *diff.Result) string { return diffLegend(r) }
-
-// VersionNames head the versions' columns.
-func VersionNames(r *diff.Result) []string { return shortNames(r) }
-
-// PerWhat says what a program's costs are for, such as "per run".
-func PerWhat(p *diff.Program) string { return perWhat(p) }
-
-// Amount spells a cost in a comparison's unit.
-func Amount(value float64, unit string) string { return amount(value, unit) }
-
-// ChangeCells are a row's change in a later version, its interval and the verdict.
-func ChangeCells(row *diff.Row, version int, unit string) (change, interval, verdict string) {
-	return changeCells(row, version, unit)
-}
-
 // FunctionLabel is a compared function's name, and what became of its inlining.
 func FunctionLabel(f *diff.Function) string { return f.Name + inliningChange(f) }
-
-// CostPerRun spells what a part of a program costs in one run.
-func CostPerRun(p *runcost.Program, part profile.Weight) string { return costOf(p, part) }

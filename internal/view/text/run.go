@@ -50,7 +50,7 @@ func writeRunHead(out *bytes.Buffer, style term.Style, r *runcost.TestRun) {
 
 func writeRunHeadline(out *bytes.Buffer, style term.Style, p *runcost.Program) {
 	fmt.Fprintf(out, "%s  %s\n", style.Bold(term.Clean(p.Name)+": "+timeOrBound(p.Estimate)+" per run"),
-		style.Dim(fmt.Sprintf("± %s, at %d%% confidence", amount(p.Margin(), diff.Nanoseconds), estimate.Confidence)))
+		style.Dim(fmt.Sprintf("± %s, at %d%% confidence", Amount(p.Margin(), diff.Nanoseconds), estimate.Confidence)))
 }
 
 // timeOrBound gives no figure to a program that is too quick to be told from an empty one.
@@ -68,7 +68,7 @@ func writeFirstPass(out *bytes.Buffer, style term.Style, r *runcost.TestRun) {
 		return
 	}
 	fmt.Fprintf(out, "\n%s  %s\n", style.Bold("First pass: "+timeOrBound(first.Estimate)+" per run"),
-		style.Dim("± "+amount(first.Margin(), diff.Nanoseconds)))
+		style.Dim("± "+Amount(first.Margin(), diff.Nanoseconds)))
 	changed := term.Clean(strings.Join(r.TestRun.ChangedMaps, ", "))
 	fmt.Fprintln(out, style.Wrap("With "+changed+" restored before each pass. All else is the steady state.", ""))
 	writeVerdicts(out, style, first.Verdicts)
@@ -123,24 +123,25 @@ func writeRunFunctions(out *bytes.Buffer, style term.Style, p *runcost.Program) 
 	for _, function := range functions[:shown] {
 		total := ""
 		if function.Total != function.Own {
-			total = costOf(p, function.Total)
+			total = CostPerRun(p, function.Total)
 		}
-		t.add(function.Own, costOf(p, function.Own), function.Name, total)
+		t.add(function.Own, CostPerRun(p, function.Own), function.Name, total)
 	}
 	var rest profile.Weight
 	for _, function := range functions[shown:] {
 		rest = rest.Plus(function.Own)
 	}
 	if rest.Count > 0 {
-		t.add(rest, costOf(p, rest), "["+term.Plural(len(functions)-shown, "more function")+"]")
+		t.add(rest, CostPerRun(p, rest), "["+term.Plural(len(functions)-shown, "more function")+"]")
 	}
 	out.WriteString("\n")
 	_ = t.Write(out, style)
 }
 
-func costOf(p *runcost.Program, part profile.Weight) string {
+// CostPerRun spells what a part of a program costs in one run.
+func CostPerRun(p *runcost.Program, part profile.Weight) string {
 	if p.Basis == cost.Exact {
-		return amount(p.Of(part), diff.Instructions)
+		return Amount(p.Of(part), diff.Instructions)
 	}
 	return term.Duration(p.Of(part))
 }
@@ -190,7 +191,7 @@ func addRunLine(t *shareTable, p *runcost.Program, line *cost.Line) {
 	if line.IsMostlyUnderLock() {
 		source = underLockPrefix + source
 	}
-	t.add(line.Own, costOf(p, line.Own), line.Source.String(), source)
+	t.add(line.Own, CostPerRun(p, line.Own), line.Source.String(), source)
 	if helpers := NotableHelpers(line); len(helpers) > 0 {
 		t.remark("", "", "", "└ "+term.Duration(p.Of(helpers[0].Weight))+" in "+HelperOnMap(helpers[0]))
 	}

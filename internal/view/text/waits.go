@@ -20,7 +20,7 @@ func WaitsOverview(w io.Writer, style term.Style, a *cost.Account) error {
 		term.Column{Title: "Overhead", Right: true}, term.Column{Title: AmountTitle(&a.Event), Right: true},
 		term.Column{Title: "State"}, term.Column{Title: "Command"}, term.Column{Title: "Function"},
 		term.Column{Title: "Sleeps in"})
-	shown := min(len(waits.Rows), overviewElsewhere)
+	shown := min(len(waits.Rows), OverviewRows)
 	rest := a.Weight
 	for _, row := range waits.Rows[:shown] {
 		t.add(row.Weight, AmountCell(&a.Event, row.Weight), row.State.String(), row.Comm, term.Cut(row.Function, 48), row.In)
