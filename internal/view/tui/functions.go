@@ -78,10 +78,8 @@ type list struct {
 	// chains are the callers that are unfolded below a row, by its key.
 	chains map[string]chain
 
-	// There can be a hundred thousand rows, and a search asks for them at every key.
 	entries []entry
-	made    content
-	madeFor term.Style
+	kept    keptContent
 }
 
 type chain struct {
@@ -93,16 +91,17 @@ func (b *browser) functionsPage() *page { return b.listPage("") }
 
 func (b *browser) listPage(zoom string) *page {
 	l := &list{browser: b, zoom: zoom, chains: map[string]chain{}}
+	l.kept.lay = l.lay
 	p := &page{title: l.title(), fill: l.fill}
 	reorder := func() {
 		l.byTotal = !l.byTotal
-		l.made = content{}
+		l.kept.forget()
 		p.rewind()
 	}
 	regroup := func() {
 		l.grouping = (l.grouping + 1) % len(groupings)
 		l.entries = nil
-		l.made = content{}
+		l.kept.forget()
 		clear(l.chains)
 		p.title = l.title()
 		p.rewind()
@@ -130,11 +129,7 @@ func (l *list) fill(style term.Style) content {
 			l.entries = append(l.entries, g.entryOf(&rows[i]))
 		}
 	}
-	if l.made.heading == nil || style != l.madeFor {
-		l.made = l.lay(style, g)
-		l.madeFor = style
-	}
-	c := l.made
+	c := l.kept.fill(style)
 	c.rows = l.withChains(style, c.rows)
 	return c
 }
@@ -143,7 +138,6 @@ func (l *list) fill(style term.Style) content {
 const chainMark = "\x00\x00"
 
 func (l *list) withChains(style term.Style, rows []row) []row {
-	rows = slices.Clone(rows)
 	for _, key := range slices.Sorted(maps.Keys(l.chains)) {
 		at := slices.IndexFunc(rows, func(r row) bool { return r.key == key })
 		unfolded := l.chains[key]
@@ -173,7 +167,8 @@ func (l *list) shown(e entry) profile.Weight {
 	return e.Self
 }
 
-func (l *list) lay(style term.Style, g grouping) content {
+func (l *list) lay(style term.Style) content {
+	g := groupings[l.grouping]
 	heavierFirst := func(x, y entry) int { return cmp.Compare(l.shown(y).Period, l.shown(x).Period) }
 	entries := slices.SortedStableFunc(slices.Values(l.entries), heavierFirst)
 	room := style.Width/4 - 2

@@ -2,7 +2,6 @@ package tui
 
 import (
 	"math"
-	"slices"
 
 	"hotbee/internal/analysis/report"
 	"hotbee/internal/view/sentence"
@@ -16,18 +15,8 @@ func (b *browser) outputsPage() *page {
 	if table == nil {
 		return nil
 	}
-	// There can be a row for every sample, and a search asks for them at every key.
-	var made content
-	var madeFor term.Style
-	return &page{title: "output", fill: func(style term.Style) content {
-		if made.heading == nil || style != madeFor {
-			made = b.outputs(style, table.Rows)
-			madeFor = style
-		}
-		c := made
-		c.rows = slices.Clone(c.rows)
-		return c
-	}}
+	kept := &keptContent{lay: func(style term.Style) content { return b.outputs(style, table.Rows) }}
+	return &page{title: "output", fill: kept.fill}
 }
 
 func (b *browser) outputs(style term.Style, table []report.Row) content {
