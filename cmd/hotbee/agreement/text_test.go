@@ -1,13 +1,11 @@
 package agreement
 
 import (
-	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"hotbee/internal/testkit"
 )
@@ -135,36 +133,17 @@ func scriptText(t *testing.T, s subject) facts {
 }
 
 func terminal(t *testing.T, s subject) facts {
-	testkit.NeedTool(t, "tmux")
-	folder := t.TempDir()
-	tmux := func(args ...string) string {
-		cmd := exec.Command("tmux", append([]string{"-u", "-S", "socket", "-f", "/dev/null"}, args...)...)
-		cmd.Dir = folder
-		return testkit.Succeed(t, cmd).Stdout
-	}
-	// screenWith waits for the last thing that a page draws.
-	screenWith := func(text string) string {
-		deadline := time.Now().Add(time.Minute)
-		for time.Now().Before(deadline) {
-			if screen := tmux("capture-pane", "-p"); strings.Contains(screen, text) {
-				return screen
-			}
-			time.Sleep(20 * time.Millisecond)
-		}
-		t.Fatalf("the terminal lacks %q:\n%s", text, tmux("capture-pane", "-p"))
-		return ""
-	}
-	tmux(slices.Concat([]string{"new-session", "-d", "-x", "120", "-y", "40", testkit.Hotbee(t)}, s.args("report"))...)
-	defer tmux("kill-server")
+	screen := testkit.NewTerminal(t)
+	screen.Start("120", "40", append([]string{testkit.Hotbee(t)}, s.args("report")...)...)
 
 	got := facts{}
-	for _, row := range rows(screenWith("Hottest lines"), `([\d.]+)%.* µs +([\d,]+) +[\d.]+ ns +(\w+)`) {
+	for _, row := range rows(screen.ScreenWith("Hottest lines"), `([\d.]+)%.* µs +([\d,]+) +[\d.]+ ns +(\w+)`) {
 		got.add(inProgram, row[2], "", s.share(t, row[0]))
 		got.add(runsOf, row[2], "", count(t, row[1]))
 	}
-	tmux("send-keys", "Enter")
-	screenWith("Function, with")
-	for _, row := range rows(screenWith("count++;"), `^.? *([\d.]+)% [^a-z]*([a-z][\w.:]+)`) {
+	screen.Tmux("send-keys", "Enter")
+	screen.ScreenWith("Function, with")
+	for _, row := range rows(screen.ScreenWith("count++;"), `^.? *([\d.]+)% [^a-z]*([a-z][\w.:]+)`) {
 		if isBPF(row[1]) {
 			got.add(ownOf, "ingress", row[1], s.share(t, row[0]))
 		} else {

@@ -18,42 +18,25 @@ import (
 
 // pane is a command in a real terminal of 80x24. The terminal's settings before and after it go to files.
 type pane struct {
-	t   *testing.T
-	dir string
+	*testkit.Terminal
+	t *testing.T
 }
 
 func startPane(t *testing.T, environment string, command ...string) *pane {
-	testkit.NeedTool(t, "tmux")
-	p := &pane{t, t.TempDir()}
-	if err := os.WriteFile(filepath.Join(p.dir, "perf.data"), hostStory().Bytes(t), 0o600); err != nil {
+	p := &pane{testkit.NewTerminal(t), t}
+	if err := os.WriteFile(filepath.Join(p.Dir, "perf.data"), hostStory().Bytes(t), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	const script = `echo EARLIER; stty -g >before; sh -c 'echo $$ >pid; exec env PAGER=cat "$@"' sh "$@"; ` +
 		`status=$?; stty -g >after; echo STATUS=$status; read line`
-	session := []string{"new-session", "-d", "-x", "80", "-y", "24", "-c", p.dir, "sh", "-c", script, "sh", environment}
-	p.tmux(append(session, command...)...)
-	t.Cleanup(func() { p.tmux("kill-server") })
+	p.Start("80", "24", append([]string{"sh", "-c", script, "sh", environment}, command...)...)
 	return p
-}
-
-func (p *pane) tmux(args ...string) string {
-	p.t.Helper()
-	// A socket's path is short, so it is given from the folder.
-	cmd := exec.Command("tmux", append([]string{"-u", "-S", "socket", "-f", "/dev/null"}, args...)...)
-	cmd.Dir = p.dir
-	return testkit.Succeed(p.t, cmd).Stdout
 }
 
 func (p *pane) await(lines ...string) {
 	p.t.Helper()
 	for _, line := range lines {
-		deadline := time.Now().Add(time.Minute)
-		for !shows(p.tmux("capture-pane", "-p"), line) {
-			if time.Now().After(deadline) {
-				p.t.Fatalf("the terminal lacks %q:\n%s", line, p.tmux("capture-pane", "-p"))
-			}
-			time.Sleep(20 * time.Millisecond)
-		}
+		p.Await(line, shows)
 	}
 }
 
@@ -61,10 +44,10 @@ func TestLongTextIsPagedAndWarningsOutlastThePager(t *testing.T) {
 	testkit.NeedTool(t, "less")
 	p := startPane(t, "PAGER=less", testkit.Hotbee(t), "script")
 	p.await("bpf_trace_run2", ":")
-	if screen := p.tmux("capture-pane", "-p"); strings.Contains(screen, "STATUS") || strings.Contains(screen, "lost") {
+	if screen := p.Tmux("capture-pane", "-p"); strings.Contains(screen, "STATUS") || strings.Contains(screen, "lost") {
 		t.Fatalf("the text did not wait:\n%s", screen)
 	}
-	p.tmux("send-keys", "q")
+	p.Tmux("send-keys", "q")
 	p.await("5 samples were lost", "STATUS=0")
 
 	startPane(t, "PAGER=false", testkit.Hotbee(t), "prog", "list", "-i", "perf.data").await("locker", "STATUS=0")
@@ -73,7 +56,7 @@ func TestLongTextIsPagedAndWarningsOutlastThePager(t *testing.T) {
 
 func (p *pane) read(name string) string {
 	p.t.Helper()
-	data, err := os.ReadFile(filepath.Join(p.dir, name))
+	data, err := os.ReadFile(filepath.Join(p.Dir, name))
 	if err != nil {
 		p.t.Fatal(err)
 	}
@@ -85,7 +68,7 @@ func (p *pane) end(how string) {
 	p.t.Helper()
 	signals := map[string]syscall.Signal{"SIGTERM": syscall.SIGTERM, "SIGHUP": syscall.SIGHUP}
 	if signal, isSignal := signals[how]; !isSignal {
-		p.tmux("send-keys", how)
+		p.Tmux("send-keys", how)
 	} else if pid, err := strconv.Atoi(p.read("pid")); err != nil || syscall.Kill(pid, signal) != nil {
 		p.t.Fatalf("cannot signal process %q", p.read("pid"))
 	}
@@ -94,14 +77,14 @@ func (p *pane) end(how string) {
 	if before != after {
 		p.t.Errorf("the terminal's settings went from %s to %s", before, after)
 	}
-	state := p.tmux("display-message", "-p", "alternate #{alternate_on}, cursor #{cursor_flag}")
+	state := p.Tmux("display-message", "-p", "alternate #{alternate_on}, cursor #{cursor_flag}")
 	if state != "alternate 0, cursor 1\n" {
 		p.t.Errorf("the terminal is left with %s", state)
 	}
 }
 
 func (p *pane) hasColour() bool {
-	return regexp.MustCompile(`\x1b\[([0-9]+;)*(3[0-8]|4[0-8]|9[0-7])[;m]`).MatchString(p.tmux("capture-pane", "-p", "-e"))
+	return regexp.MustCompile(`\x1b\[([0-9]+;)*(3[0-8]|4[0-8]|9[0-7])[;m]`).MatchString(p.Tmux("capture-pane", "-p", "-e"))
 }
 
 func TestReportInTmux(t *testing.T) {
@@ -110,13 +93,13 @@ func TestReportInTmux(t *testing.T) {
 	if !p.hasColour() {
 		t.Error("there is no colour")
 	}
-	p.tmux("send-keys", "Enter", "Enter", "Enter")
+	p.Tmux("send-keys", "Enter", "Enter", "Enter")
 	p.await("> 60.00% hash();", "60.00% +0x0")
-	p.tmux("resize-window", "-x", "30", "-y", "6")
+	p.Tmux("resize-window", "-x", "30", "-y", "6")
 	p.await("> 60.00% …")
-	p.tmux("resize-window", "-x", "140", "-y", "40")
+	p.Tmux("resize-window", "-x", "140", "-y", "40")
 	p.await(`> 60.00% hash(); \x0a */`, "? help q quit")
-	if title := p.tmux("display-message", "-p", "#{pane_title}"); strings.Contains(title, "owned") {
+	if title := p.Tmux("display-message", "-p", "#{pane_title}"); strings.Contains(title, "owned") {
 		t.Errorf("a line of source set the terminal's title to %q", title)
 	}
 	p.end("q")
@@ -162,12 +145,12 @@ func TestTopInTmux(t *testing.T) {
 	p := startPane(t, variable+"=1", self, "-test.run=^TestTopInTmux$")
 	p.await("> 50.00% 1,000,000 500 ▇▇▇ filter", "? brief (gone)")
 	// QEMU's serial console adds a carriage return to each line feed, whatever the guest's terminal is set to.
-	tty := strings.TrimSpace(p.tmux("display-message", "-p", "#{pane_tty}"))
+	tty := strings.TrimSpace(p.Tmux("display-message", "-p", "#{pane_tty}"))
 	testkit.Succeed(t, exec.Command("stty", "-F", tty, "opost", "onlcr"))
-	p.tmux("resize-window", "-x", "300", "-y", "30")
+	p.Tmux("resize-window", "-x", "300", "-y", "30")
 	trend := strings.Repeat("▇", activity.TrendLength)
 	p.await("Program Type Owner", "> filter agent(7)", "10.00% 10.00% 2,000,000 50 "+trend+" locker")
-	p.tmux("send-keys", "Enter")
+	p.Tmux("send-keys", "Enter")
 	p.await("top › filter", "> 15.00% hash();")
 	p.end("SIGTERM")
 }
