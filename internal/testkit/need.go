@@ -113,6 +113,7 @@ func NeedKernel(t testing.TB, version, feature string) {
 //	TestGuest...     every guest, with one CPU
 //	TestGuestSMP...  every guest, with two CPUs
 //	TestGuestPMU...  arm64 guests, with a PMU that counts instructions exactly
+//	TestGuestPerf...  guests of this machine's architecture, with its perf
 //	TestGuestDebian...  an ordinary Debian that has hotbee's package at hand, under 'make check-install'
 //
 // A test so named that does not call NeedGuest runs on the host as well.

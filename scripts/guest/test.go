@@ -27,12 +27,14 @@ type class struct {
 	cpus   int
 	pmu    bool
 	debian bool
+	perf   bool
 }
 
 var classes = []class{
 	{prefix: "TestGuestDebian", cpus: 1, debian: true},
 	{prefix: "TestGuestSMP", cpus: 2},
 	{prefix: "TestGuestPMU", cpus: 1, pmu: true},
+	{prefix: "TestGuestPerf", cpus: 1, perf: true},
 	{prefix: "TestGuest", cpus: 1},
 }
 
@@ -162,6 +164,9 @@ func (o testOptions) plan(packages []string, scratch string) ([]guest.Machine, e
 			if c.pmu && kernel.Arch != "arm64" || c.debian != (o.deb != "") {
 				continue
 			}
+			if c.perf && kernel.Arch != artifact.Host.Arch {
+				continue
+			}
 			if _, built := suites[kernel.Arch]; !built {
 				suites[kernel.Arch], err = buildSuite(kernel.Target(), packages, match, scratch)
 				// annotate is compared with objdump. An ordinary Debian must keep its own libraries.
@@ -181,6 +186,11 @@ func (o testOptions) plan(packages []string, scratch string) ([]guest.Machine, e
 			}
 			if c.debian {
 				keepOnlyPackage(files, o.deb)
+			}
+			if c.perf {
+				if err := addTool(files, "perf"); err != nil {
+					return nil, err
+				}
 			}
 			machine := guest.Machine{Kernel: kernel, CPUs: c.cpus, PMU: c.pmu, Debian: c.debian, Files: files, Job: job}
 			machines = append(machines, machine)

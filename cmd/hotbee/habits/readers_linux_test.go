@@ -20,6 +20,11 @@ type readers struct {
 
 func recordNested(t *testing.T) string {
 	t.Helper()
+	return recordNestedWith(t, "{cpu-clock:u,task-clock:u}")
+}
+
+func recordNestedWith(t *testing.T, events string) string {
+	t.Helper()
 	testkit.NeedRoot(t)
 	source, err := filepath.Abs("testdata/nested.cc")
 	if err != nil {
@@ -27,7 +32,7 @@ func recordNested(t *testing.T) string {
 	}
 	program := filepath.Join(t.TempDir(), "nested")
 	testkit.Succeed(t, exec.Command(testkit.NeedTool(t, "g++"), "-O0", "-g", source, "-o", program))
-	return byPerf("perf")(t, "-g", "-F", "1000", "-e", "{cpu-clock:u,task-clock:u}", program)
+	return byPerf("perf")(t, "-g", "-F", "1000", "-e", events, program)
 }
 
 // both returns what each tool prints, but for the parameters that perf adds to names. extra are only perf's flags.
@@ -100,10 +105,26 @@ func TestReportHasPerfsForms(t *testing.T) {
 		}
 	})
 	t.Run("tui", func(t *testing.T) {
-		// Without a terminal, both print what they would without the flag.
+		// Without a terminal, it prints what it would without the flag.
 		_, ours := old.both(t, "report --tui", "")
 		checkSame(t, []string{testkit.RunHotbee(t, "report", "-i", data).Stdout}, []string{ours})
 	})
+}
+
+func TestBrowserOpensOnPerfsShares(t *testing.T) {
+	data := recordNestedWith(t, "cpu-clock:u")
+	// Both put the share with callees before that without.
+	row := regexp.MustCompile(`([\d.]+%) +([\d.]+%) .*(work::\w+)`)
+	firstScreen := func(program, lastDrawn string) (rows []string) {
+		screen := testkit.NewTerminal(t)
+		screen.Start("120", "20", "env", "HOME="+screen.Dir, program, "report", "--tui", "-f", "-i", data)
+		for _, found := range row.FindAllStringSubmatch(screen.ScreenWith(lastDrawn), -1) {
+			rows = append(rows, strings.Join(found[1:], " "))
+		}
+		return sorted(rows)
+	}
+	theirs := firstScreen(testkit.NeedTool(t, "perf"), "work::middle")
+	checkSame(t, theirs, firstScreen(testkit.Hotbee(t), "q quit"))
 }
 
 func hex(t *testing.T, digits string) uint64 {

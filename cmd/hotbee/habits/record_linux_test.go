@@ -1,6 +1,7 @@
 package habits
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -149,6 +150,42 @@ func TestUserPicksItsProcesses(t *testing.T) {
 		testkit.Start(t, busy)
 		data := record(t, "-u", "games", "-e", "cpu-clock", "sleep", "0.3")
 		checkSame(t, []string{strconv.Itoa(busy.Process.Pid)}, distinct(column(t, data, "pid")))
+	})
+}
+
+// spinIn starts a busy process in a new cgroup, and returns its pid.
+func spinIn(t *testing.T, cgroup string) string {
+	t.Helper()
+	path := filepath.Join("/sys/fs/cgroup", cgroup)
+	if err := os.MkdirAll(path, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	busy := exec.CommandContext(t.Context(), "sh", "-c", "while :; do :; done")
+	testkit.Start(t, busy)
+	// Or else it would slow the recorder down.
+	if err := syscall.Setpriority(syscall.PRIO_PROCESS, busy.Process.Pid, 19); err != nil {
+		t.Fatal(err)
+	}
+	pid := strconv.Itoa(busy.Process.Pid)
+	if err := os.WriteFile(filepath.Join(path, "cgroup.procs"), []byte(pid), 0); err != nil {
+		t.Fatal(err)
+	}
+	return pid
+}
+
+func TestGuestPerfCgroupPicksTheTasksInAndBelowIt(t *testing.T) {
+	testkit.NeedGuest(t)
+	web := spinIn(t, "web")
+	below := spinIn(t, "web/below")
+	other := spinIn(t, "other")
+	eachRecorder(t, func(t *testing.T, record recorder) {
+		for flags, want := range map[string][]string{
+			"-e cpu-clock -G web":                           {web, below},
+			"-e cpu-clock -e task-clock -G web/below,other": {below, other},
+		} {
+			data := record(t, strings.Fields("-a -F 99 "+flags+" -- sleep 2")...)
+			checkSame(t, sorted(want), distinct(column(t, data, "pid")))
+		}
 	})
 }
 
