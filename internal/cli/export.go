@@ -27,6 +27,8 @@ type exportFormat struct {
 	binary     bool
 	// hasAllEvents says that it holds the profile's other events beside the account's.
 	hasAllEvents bool
+	// hasTotals says that it shows what a function costs with its callees, which a filter must then keep.
+	hasTotals bool
 	// refine adds to a query for stacks what the format needs.
 	refine func(*replay.Query)
 	write  func(io.Writer, *exportJob) error
@@ -169,7 +171,9 @@ func (f *exportFlags) export(a *app, set *replay.Set, format exportFormat) error
 		return err
 	}
 	event := p.MainEvent()
-	account := cost.New(p, event, f.selection.filter)
+	filter := f.selection.filter
+	filter.WithCallees = format.hasTotals
+	account := cost.New(p, event, filter)
 	job := &exportJob{set: set, account: account, flags: f}
 	if err := a.writeOutput(f.output, func(w io.Writer) error { return format.write(w, job) }); err != nil {
 		return err

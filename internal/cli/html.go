@@ -17,7 +17,7 @@ import (
 const htmlFlag = "html"
 
 var htmlFormat = exportFormat{
-	name: "html", extensions: []string{".html", ".htm"}, hasAllEvents: true,
+	name: "html", extensions: []string{".html", ".htm"}, hasAllEvents: true, hasTotals: true,
 	refine: func(q *replay.Query) {
 		q.Buckets = html.Buckets
 		q.Threads = true

@@ -17,6 +17,8 @@ type Filter struct {
 	Loads   []*Load
 	Objects []string // by name or path
 	Symbols []string // Selectors
+	// WithCallees has Objects and Symbols keep a sample by any frame of its stack, so that their totals stay whole.
+	WithCallees bool
 }
 
 // ChoosesThreads reports whether any thread could be kept out.

@@ -197,7 +197,7 @@ func (a *Account) chargeSamples() {
 }
 
 // passes returns the filter's test of a sample's thread and function. A sample goes by the function that it fell
-// in, or by any that was inlined there.
+// in, or by any that was inlined there. WithCallees, it goes by their callers too.
 func (a *Account) passes() func(*profile.Sample) bool {
 	p := a.Profile
 	if !a.filter.ChoosesThreads() && !a.filter.ChoosesFunctions() {
@@ -212,7 +212,7 @@ func (a *Account) passes() func(*profile.Sample) bool {
 			if a.filter.KeepsLocation(location) {
 				return true
 			}
-			if !location.Function.Inlined {
+			if !location.Function.Inlined && !a.filter.WithCallees {
 				break
 			}
 		}

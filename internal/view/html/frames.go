@@ -47,6 +47,8 @@ type functionRow struct {
 	Sources []int `json:"sources,omitempty"`
 	// Total is the period with callees, which a folded tree can no longer give.
 	Total uint64 `json:"total"`
+	// Hidden says that the filter names other functions. This one only calls them, or is called by them.
+	Hidden bool `json:"hidden,omitempty"`
 
 	function *profile.Function
 	sum      cost.Sum
@@ -152,7 +154,8 @@ func (t *frameTable) rowOf(f *profile.Function) int {
 	if !known {
 		row = len(t.rows)
 		t.rowIDs[key] = row
-		t.rows = append(t.rows, functionRow{Name: name, Object: f.Object.Name, function: f})
+		filter := t.Filter()
+		t.rows = append(t.rows, functionRow{Name: name, Object: f.Object.Name, Hidden: !filter.KeepsFunction(f), function: f})
 		t.sums = append(t.sums, cost.Sum{})
 	}
 	return row

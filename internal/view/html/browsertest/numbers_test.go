@@ -25,11 +25,12 @@ type reportEvent struct {
 	} `json:"rows"`
 }
 
-func reportedEvents(t *testing.T, recording string) []reportEvent {
+func reportedEvents(t *testing.T, recording string, flags ...string) []reportEvent {
 	type document struct {
 		Events []reportEvent `json:"events"`
 	}
-	return testkit.JSON[document](t, "report", "--json", "--sort", "dso,sym", "-i", recording).Events
+	args := []string{"report", "--json", "--sort", "dso,sym", "-i", recording}
+	return testkit.JSON[document](t, append(args, flags...)...).Events
 }
 
 func (p *page) expectFunctions(event reportEvent) {
@@ -57,6 +58,34 @@ func TestTheTableHasTheRowsOfReport(t *testing.T) {
 		event := reportedEvents(t, recording)[0]
 		inBrowsers(t, export(t, recording), func(p *page) { p.expectFunctions(event) })
 	}
+}
+
+func TestAFilteredTableHasTheRowsOfReport(t *testing.T) {
+	scripted := save(t, twoPrograms("hash();", 0))
+	recorded := filepath.Join(testkit.Corpus(t), "google+perf_data_converter", "perf.data.callgraph-3.4")
+	for _, c := range []struct{ recording, flag, value string }{
+		{recorded, "--dsos", "libc-2.15.so"},
+		{recorded, "--comms", "chown"},
+		{scripted, "--dsos", "agent"},
+		{scripted, "--symbols", "early"},
+		{scripted, "--symbols", "update"},
+	} {
+		t.Run(c.value, func(t *testing.T) {
+			event := reportedEvents(t, c.recording, c.flag, c.value)[0]
+			event.Period = reportedEvents(t, c.recording)[0].Period // shares stay those of the recording
+			inBrowsers(t, export(t, c.recording, c.flag, c.value), func(p *page) { p.expectFunctions(event) })
+		})
+	}
+}
+
+func TestAChosenFunctionKeepsItsCallees(t *testing.T) {
+	recording := save(t, twoPrograms("hash();", 0))
+	rows := reported(t, recording, "srcline", "--symbols", "early")
+	inBrowsers(t, export(t, recording, "--symbols", "early"), func(p *page) {
+		p.expectPart("#filter", "Only --symbols early , with callees : 40 samples of 100 samples")
+		p.expect("#source button.line .share", shareOf(t, rows, "prog.c:1"), shareOf(t, rows, "prog.c:2"), "")
+		p.expect(".frame.helper[data-name]", "update")
+	})
 }
 
 func TestEachEventCanBeChosen(t *testing.T) {

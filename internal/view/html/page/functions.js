@@ -23,7 +23,7 @@ function functionsCard(state, scope) {
   const isText = key === "name" || key === "object";
   const sign = isText === reversed ? -1 : 1;
   const value = values[key];
-  const found = [...rows.keys()].filter((i) => (scope === all ? total(i) : scope.byRow(rows.length).total[i]) > 0 && (!matches || matches(rows[i])));
+  const found = [...rows.keys()].filter((i) => !rows[i].hidden && (scope === all ? total(i) : scope.byRow(rows.length).total[i]) > 0 && (!matches || matches(rows[i])));
   found.sort((a, b) => sign * (value(a) < value(b) ? -1 : value(a) > value(b) ? 1 : 0) || total(b) - total(a) || (rows[a].name < rows[b].name ? -1 : 1));
   const [shown, more] = firstOf(found, "rows", event.programs ? TABLE_PAGE : 12);
 

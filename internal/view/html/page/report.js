@@ -41,7 +41,7 @@ class Report {
     const flame = card("flame", "Flame graph", [slots.found, this.search, slots.tools], this.flame.element,
       h("div.foot", null, legend(kinds), h("span.muted", null, "Click or Enter zooms and opens the source · Esc zooms out · i inverts")));
     const filter = data.filter && h("p.message", { id: "filter" }, h("strong", null, "Only "), h("code", null, data.filter),
-      event.kept && `: ${event.kept}. Shares are of the larger number.`);
+      event.rows?.some((row) => row.hidden) && ", with callees", event.kept && `: ${event.kept}. Shares are of the larger number.`);
     const cards = event.opensOnPrograms ? [slots.programs, this.timeline.element, flame, slots.helpers, slots.functions]
       : [slots.functions, flame, this.timeline.element, slots.programs, slots.helpers];
     this.element = h("main", null,

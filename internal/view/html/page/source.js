@@ -3,10 +3,11 @@
 // openSource shows a function, at a line or else at its hottest.
 const openSource = (index, line = "", more = {}) => view.set({ source: index < 0 ? "none" : index, line, open: "", ...more });
 
-// hottestSource returns the index of the function that costs most by itself, in a group if it has any, or -1.
+// hottestSource returns the index of the function that costs most by itself, in a group or else in the table, or -1.
 function hottestSource({ event, weigh }, group) {
   const sources = event.sources ?? [];
-  const candidates = [...sources.keys()].filter((i) => group === undefined || sources[i].group === group);
+  const listed = () => (event.rows ?? []).flatMap((row) => (!row.hidden && row.sources) || []);
+  const candidates = group === undefined ? listed() : [...sources.keys()].filter((i) => sources[i].group === group);
   return heaviest(candidates, (i) => weigh(sources[i].own)) ?? -1;
 }
 
