@@ -30,6 +30,17 @@ func pad(text string, width int) string {
 	return text + strings.Repeat(" ", max(width-ansi.StringWidth(text), 0))
 }
 
+// fitName shortens a function's name within a text, so that what follows it stays in sight if it can.
+func fitName(text, name string, width int) string {
+	const least = 24
+	excess := ansi.StringWidth(text) - width
+	if excess <= 0 {
+		return text
+	}
+	name = term.Clean(plainName(name))
+	return strings.Replace(text, name, term.Shorten(name, max(ansi.StringWidth(name)-excess, least)), 1)
+}
+
 // widest is the width of a column that holds a title and a text of each item, up to a limit.
 func widest[T any](title string, items []T, limit int, text func(T) string) int {
 	width := len(title)

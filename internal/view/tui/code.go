@@ -61,6 +61,7 @@ func (c code) fill(style term.Style) content {
 		filled.rows = append(filled.rows, row{
 			numbers: c.numbers(style, f.Cost, "", ' '),
 			text:    style.Bold(term.Clean(f.Label)) + "  " + style.Dim(text.Origin(f)),
+			name:    f.Label,
 		})
 		filled.rows = c.appendFunction(filled.rows, style, f)
 	}

@@ -74,6 +74,9 @@ func (s *screen) drawRow(index int) string {
 	p := s.page()
 	r := &p.rows[index]
 	text := r.text
+	if p.shift == 0 {
+		text = fitName(text, r.name, s.style.Width-1-ansi.StringWidth(r.numbers))
+	}
 	if p.inPlace && r.matches(p.search) {
 		text = underline(ansi.Strip(text), p.search)
 	}

@@ -210,7 +210,7 @@ func (l *list) rowOf(style term.Style, e entry, places string) row {
 		total = share(style, e.Total, l.whole)
 	}
 	r := row{
-		key: e.key(), hidden: strings.Join(e.Values, "\n"), text: places,
+		key: e.key(), hidden: strings.Join(e.Values, "\n"), text: places, name: e.function,
 		numbers: total + share(style, e.Self, l.whole) + " " + bar(style, l.shown(e).Percent(l.whole), 6) + " ",
 		links:   func() []link { return l.linksOf(e) },
 	}

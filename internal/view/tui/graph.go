@@ -81,8 +81,9 @@ func (b *browser) graphPage(of *report.Row, callers bool) *page {
 		fill: func(style term.Style) content {
 			total := term.Percent(of.Total.Percent(b.whole))
 			self := term.Percent(of.Self.Percent(b.whole))
+			heading := fmt.Sprintf("%s: %s with its callees, %s without", style.Bold(name), total, self)
 			return content{
-				heading: []string{fmt.Sprintf("%s: %s with its callees, %s without", style.Bold(name), total, self)},
+				heading: []string{fitName(heading, of.Values[0], style.Width-1)},
 				columns: shareHeading + columns,
 				enter:   "fold",
 				rows:    t.appendRows(nil, style, of.Graph, "", ""),
@@ -112,7 +113,7 @@ func (t tree) appendRows(rows []row, style term.Style, nodes []*report.Node, key
 		}
 		r := row{
 			key: key + strconv.Itoa(i) + ".", numbers: shareAndBar(style, node.Weight, t.whole),
-			text: style.Dim(indent+branch) + term.Clean(node.Name), graph: t.graphOf(node.Name, "", nil),
+			text: style.Dim(indent+branch) + term.Clean(node.Name), name: node.Name, graph: t.graphOf(node.Name, "", nil),
 		}
 		if len(node.Children) > 0 {
 			r.open = func() (*page, error) {

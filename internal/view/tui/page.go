@@ -47,6 +47,8 @@ type row struct {
 	key string
 	// numbers stay in place while text scrolls sideways. A search looks at text, and at hidden.
 	numbers, text, hidden string
+	// name is a function's in text. It gives way where the row is too long, unless that is scrolled sideways.
+	name string
 	// heat ranks the row among the page's hot spots, if it is not 0.
 	heat float64
 	// open, graph and detail may be nil. Where open only changes its own page, it returns no other.

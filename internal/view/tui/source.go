@@ -122,7 +122,7 @@ func (l *listing) frame(style term.Style) content {
 		heading += ", " + term.Percent(r.Total.Percent(l.whole)) + " " + l.wholeName + ". Shares below are of these."
 	}
 	return content{
-		heading: []string{heading},
+		heading: []string{fitName(heading, r.Name, style.Width-1)},
 		columns: fmt.Sprintf("%*s%*s     Line", l.cellWidth(), "Total", l.cellWidth(), "Self"),
 		enter:   "code",
 		notes:   sentence.All(r.Notes),
@@ -140,6 +140,7 @@ func (l *listing) fill(style term.Style) content {
 			key:     strconv.Itoa(i),
 			numbers: l.numbers(style, f.Cost, "", ' '),
 			text:    style.Bold(term.Clean(f.Label)) + "  " + style.Dim(text.Origin(f)),
+			name:    f.Label,
 		})
 		file := ""
 		for j, line := range f.Lines {
@@ -253,6 +254,7 @@ func (l *listing) callRow(style term.Style, call *annotate.Call, key, indent str
 		key:     key,
 		numbers: l.numbers(style, annotate.Cost{Total: call.Weight}, "", ' '),
 		text:    style.Dim(indent + "  ↳ " + text.Call(call)),
+		name:    call.Label(),
 	}
 	if !call.Inlined {
 		r.graph = l.graphOf(call.Name, "", nil)

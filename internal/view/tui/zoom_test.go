@@ -8,6 +8,7 @@ import (
 	"hotbee/internal/format/isa"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
+	"hotbee/internal/testkit/story"
 )
 
 func browseThreads(t *testing.T) user {
@@ -31,6 +32,25 @@ func TestCallersUnfoldInTheList(t *testing.T) {
 	u.seesNo("← filter")
 	u.press("down", "enter").seesNo("├ main")
 	u.press("-").sees("> 50.00% 30.00% filter").seesNo("←")
+}
+
+func TestMethodsOfOneTemplateLookDifferent(t *testing.T) {
+	const template = "db::Table<std::basic_string<char, std::char_traits<char>, std::allocator<char> >, db::Hasher>::"
+	s := story.New()
+	s.Exec(7, 1, "worker")
+	s.Map(7, 1, 0x1000, "/nowhere/a.so", template+"insert")
+	s.Map(7, 1, 0x2000, "/nowhere/b.so", template+"find")
+	for range 3 {
+		s.Sample(7, 10, 0x2010, 0x1010)
+	}
+	s.Sample(7, 10, 0x1010)
+	u := browse(t, profileOf(t, s), profile.Filter{})
+	u.sees("> 75.00% 75.00% db::Table<…>::find", "100.00% 25.00% db::Table<…>::insert")
+	u.press("+").sees("75.00% ← >::insert").press("-")
+	u.press("c").sees("db::Table<…>::find: 75.00% with its callees, 75.00% without", "75.00% >::insert").press("esc")
+	// The whole name can still be sought, and read.
+	u.press("/", "char_traits", "enter").sees("db::Table<…>::find")
+	u.press(">").sees("std::basic_string<char,").seesNo("<…>")
 }
 
 func TestCodeOrder(t *testing.T) {
