@@ -9,6 +9,7 @@ import (
 	"hotbee/internal/analysis/diff"
 	"hotbee/internal/analysis/loadcost"
 	"hotbee/internal/analysis/runcost"
+	"hotbee/internal/base/wording"
 	"hotbee/internal/replay"
 	"hotbee/internal/view/html"
 )
@@ -46,12 +47,18 @@ func addResults(options *html.Options, set *replay.Set) error {
 	if err != nil {
 		return err
 	}
+	var files []string
 	for _, version := range versions {
 		if version.IsVerified() {
 			options.Verified = append(options.Verified, loadcost.Of(version.Profile, version.TestRun))
+			files = append(files, version.TestRun.Name)
 		} else if run, err := runcost.Summarize(version); err == nil { // or else the samples are all that is left
 			options.Runs = append(options.Runs, run)
 		}
+	}
+	if len(files) > 0 {
+		const shown = 4
+		options.Title = wording.List(files, shown)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 
 	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/report"
+	"hotbee/internal/profile"
 	"hotbee/internal/view/sentence"
 	"hotbee/internal/view/text"
 )
@@ -18,7 +19,7 @@ type panel struct {
 
 func newPanels(from []text.Panel) (panels []panel) {
 	for _, part := range from {
-		panels = append(panels, panel{Headline: part.Headline, Lines: part.Lines})
+		panels = append(panels, panel(part))
 	}
 	return panels
 }
@@ -39,8 +40,15 @@ func resultPanels(options Options) (panels []panel) {
 	return panels
 }
 
+// warningsOf leaves out a rejection that a panel explains.
+func warningsOf(p *profile.Profile, options Options) []string {
+	isInPanel := func(n profile.Notice) bool { return n.Kind == profile.VerifierVerdict && len(options.Verified) > 0 }
+	return sentence.All(slices.DeleteFunc(slices.Clone(p.Warnings), isInPanel))
+}
+
 func notesOf(account *cost.Account, options Options) (notes []string) {
-	if len(options.Verified) == 0 { // or else the panels say the same
+	// A command's result has its own notes. The advice for a recording names flags that it lacks.
+	if len(options.Verified) == 0 && options.Subject == "" {
 		notes = sentence.All(report.Advice(account))
 	}
 	for _, run := range options.Runs {

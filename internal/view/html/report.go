@@ -11,7 +11,6 @@ import (
 	"hotbee/internal/analysis/loadcost"
 	"hotbee/internal/analysis/runcost"
 	"hotbee/internal/profile"
-	"hotbee/internal/view/sentence"
 	"hotbee/internal/view/text"
 )
 
@@ -115,7 +114,7 @@ func Report(w io.Writer, account *cost.Account, options Options) error {
 		Command:     strings.Join(p.Header.CommandLine, " "),
 		Filter:      options.Filter,
 		Subject:     options.Subject,
-		Warnings:    sentence.All(p.Warnings),
+		Warnings:    warningsOf(p, options),
 		Panels:      resultPanels(options),
 		Buckets:     Buckets,
 		BucketWidth: p.BucketWidth,

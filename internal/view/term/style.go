@@ -13,6 +13,8 @@ import (
 type Style struct {
 	Colour bool
 	Width  int // columns, or 0 where lines are never cut
+	// MarksCells leaves the layout of tables to a page. Each cell then follows \t, or \v if it is aligned right.
+	MarksCells bool
 }
 
 // FileOf returns w as a file, or the terminal that it stands in for, as a pager does.

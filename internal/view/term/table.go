@@ -54,6 +54,9 @@ func (t *Table) Write(w io.Writer, style Style) error {
 }
 
 func (t *Table) line(row int, cells []string, widths []int, style Style) string {
+	if style.MarksCells {
+		return t.markedLine(cells)
+	}
 	var out strings.Builder
 	out.WriteString(t.Indent)
 	column := len(t.Indent)
@@ -74,4 +77,16 @@ func (t *Table) line(row int, cells []string, widths []int, style Style) string 
 		column += widths[i] + 2
 	}
 	return strings.TrimRight(out.String(), " ")
+}
+
+func (t *Table) markedLine(cells []string) string {
+	var out strings.Builder
+	for i, cell := range cells {
+		mark := "\t"
+		if t.Columns[i].Right {
+			mark = "\v"
+		}
+		out.WriteString(mark + cell)
+	}
+	return out.String()
 }

@@ -17,7 +17,9 @@ import (
 // Panel is a part of a printed result, in clean text: a sentence, and the lines under it.
 type Panel struct {
 	Headline string
-	Lines    []string
+	// Lines has the rows of tables as term.Style's MarksCells writes them.
+	Lines     []string
+	IsWarning bool
 }
 
 // panels gathers what some write functions print. Their first line is the headline.
@@ -25,7 +27,7 @@ type panels []Panel
 
 func (list *panels) add(write func(out *bytes.Buffer, style term.Style)) {
 	var out bytes.Buffer
-	write(&out, term.Style{})
+	write(&out, term.Style{MarksCells: true})
 	lines := strings.Split(strings.Trim(out.String(), "\n"), "\n")
 	if lines[0] == "" {
 		return
@@ -88,6 +90,7 @@ func VerifyPanels(v *loadcost.Version) []Panel {
 		hasRemedy := len(p.Causes) > 0 && loadcost.IsWorthRemedy(p.VerifiedProgram, &p.Causes[0])
 		if p.Verdict == annex.Rejected || hasRemedy {
 			list.add(func(out *bytes.Buffer, style term.Style) { writeVerifiedHead(out, style, p, false) })
+			list[len(list)-1].IsWarning = p.Verdict == annex.Rejected
 		}
 	}
 	list.add(func(out *bytes.Buffer, style term.Style) { writeMapMemory(out, style, v, true) })
@@ -97,7 +100,7 @@ func VerifyPanels(v *loadcost.Version) []Panel {
 // DiffPanels are the verdicts on a program in a later version.
 func DiffPanels(r *diff.Result, p *diff.Program, version int) (list []Panel) {
 	for _, told := range diffHeadlines(r, p, version) {
-		list = append(list, Panel{term.Clean(told.text), told.details})
+		list = append(list, Panel{Headline: term.Clean(told.text), Lines: told.details})
 	}
 	return list
 }

@@ -99,7 +99,7 @@ func (p *page) back() {
 func (p *page) texts(selector string) []string {
 	p.Helper()
 	return evaluate[[]string](p, `[...document.querySelectorAll(%q)].map((e) =>
-		[...e.childNodes].map((c) => c.textContent.trim()).filter(Boolean).join(" "))`, selector)
+		[...e.childNodes].map((c) => (c.rows ? c.innerText : c.textContent).trim()).filter(Boolean).join(" "))`, selector)
 }
 
 // text is that of all the elements, with single spaces.

@@ -37,7 +37,8 @@ var kinds = []struct {
 		g := newGateway(t)
 		return onlyPath(g.run(t, g.second, "--count"))
 	}},
-	{"verify", "{}", func(t *testing.T) string { return onlyPath(pageOf(t, "verify", newGateway(t).first, "--html")) }},
+	{"verify", "{}", func(t *testing.T) string { return onlyPath(verifyTwoFiles(t)) }},
+	{"rejected", "{}", func(t *testing.T) string { return onlyPath(rejection(t)) }},
 	{"versions", "{}", func(t *testing.T) string {
 		g := newGateway(t)
 		return onlyPath(g.run(t, g.first, g.second, "--duration", "300ms"))
@@ -75,6 +76,7 @@ func (p *page) expectRoom(width int) {
 	p.Helper()
 	for selector, isFault := range map[string]string{
 		"html, .card":  "e.scrollWidth > e.clientWidth + 1",
+		".panels *":    "e.scrollWidth > e.clientWidth + 1",
 		".name":        "e.clientWidth < 70 || e.scrollWidth > e.clientWidth + 1",
 		".line .code":  "e.offsetWidth < 160",
 		".sides .code": "e.offsetWidth < 250",
@@ -101,7 +103,7 @@ func (p *page) shoot(name string, width int) {
 }
 
 // abridged is how tables spell template.
-const abridged = "storage::ConcurrentTable<std::basic_string<…>, std::vector<…>, storage::Hasher>::"
+const abridged = "storage::ConcurrentTable<…>::"
 
 func TestMethodsOfOneTemplateLookDifferent(t *testing.T) {
 	recording := save(t, withoutBPF())
@@ -117,7 +119,7 @@ func TestMethodsOfOneTemplateLookDifferent(t *testing.T) {
 			}
 		}
 		p.expect("#functions tbody tr:nth-child(-n+3) :is(td:first-child, .name)", want...)
-		p.expect(fmt.Sprintf("#functions [title=%q]", template+"find"), abridged+"find")
+		p.expect(fmt.Sprintf("#functions .link:has([title=%q])", template+"find"), abridged+"find")
 		p.click(`.frame[data-name$="::erase"]`)
 		p.expectPart("#callers .pad", template+"erase")
 		p.expectRoom(1280)

@@ -3,6 +3,7 @@ package browsertest
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -33,6 +34,15 @@ func reportedEvents(t *testing.T, recording string, flags ...string) []reportEve
 	return testkit.JSON[document](t, append(args, flags...)...).Events
 }
 
+func withCommas(n int) string {
+	if n < 1000 {
+		return fmt.Sprint(n)
+	}
+	return fmt.Sprintf("%s,%03d", withCommas(n/1000), n%1000)
+}
+
+var programTag = regexp.MustCompile(`^bpf_prog_[0-9a-f]{16}_`)
+
 func (p *page) expectFunctions(event reportEvent) {
 	p.Helper()
 	p.do("view.set({scope: 'all', rows: 999999})")
@@ -40,7 +50,8 @@ func (p *page) expectFunctions(event reportEvent) {
 	for _, row := range event.Rows {
 		self := 100 * row.SelfPeriod / event.Period
 		total := 100 * row.TotalPeriod / event.Period
-		want := fmt.Sprintf("%.2f%% %.2f%% %d %s %s", self, total, row.Self, row.Symbol, row.DSO)
+		object := programTag.ReplaceAllString(row.DSO, "bpf_prog_…_")
+		want := fmt.Sprintf("%.2f%% %.2f%% %s %s %s", self, total, withCommas(int(row.Self)), row.Symbol, object)
 		if !slices.Contains(got, want) {
 			p.Fatalf("the page's %d rows lack %q, one of report's %d", len(got), want, len(event.Rows))
 		}
@@ -58,6 +69,26 @@ func TestTheTableHasTheRowsOfReport(t *testing.T) {
 		event := reportedEvents(t, recording)[0]
 		inBrowsers(t, export(t, recording), func(p *page) { p.expectFunctions(event) })
 	}
+}
+
+func TestSharesAreRoundedAsPrinted(t *testing.T) {
+	s := story.New()
+	// Each share of 32 samples is halfway between two that can be shown.
+	for i, samples := range []int{1, 3, 5, 23} {
+		start := 0x1000 * uint64(i+1)
+		s.Map(7, 1, start, fmt.Sprint("/nowhere/lib", i), "work")
+		repeat(s, 7, samples, start+0x10)
+	}
+	recording := save(t, s)
+	rows := reported(t, recording, "dso")
+	inBrowsers(t, export(t, recording), func(p *page) {
+		for _, row := range rows {
+			p.expectPart("#functions tbody td:is(:first-child, :last-child)", row)
+		}
+		if got := evaluate[string](p, "duration(10250)"); got != fmt.Sprintf("%.1f µs", 10.25) {
+			p.Errorf("10,250 ns are shown as %s", got)
+		}
+	})
 }
 
 func TestAFilteredTableHasTheRowsOfReport(t *testing.T) {
@@ -218,6 +249,16 @@ func TestTheTimelineHasAnAxisAndThreads(t *testing.T) {
 	})
 }
 
+func TestTheLastTickOfTheAxisFitsAPhone(t *testing.T) {
+	s := story.New()
+	s.Map(7, 1, 0x1000, "/nowhere/agent", "main")
+	repeat(s, 7, 900, 0x1010)
+	inBrowsers(t, export(t, save(t, s)), func(p *page) {
+		p.resize(390, 1000)
+		p.expectRoom(390)
+	})
+}
+
 func TestAFunctionWithoutSourceShowsItsCallers(t *testing.T) {
 	recording := save(t, withoutBPF())
 	rows := reported(t, recording, "pid,dso")
@@ -262,6 +303,11 @@ func TestAClickOnAHelperOpensTheLineThatCallsIt(t *testing.T) {
 
 func TestWaits(t *testing.T) {
 	recording := waits(t)
+	wall := reportedEvents(t, recording, "-e", "wall-time")[0]
+	inBrowsers(t, export(t, recording, "-e", "wall-time"), func(p *page) {
+		p.expectPart("#functions tbody tr:first-child", "nanosleep")
+		p.expect("#samples strong", withCommas(wall.Samples))
+	})
 	overview := testkit.RunHotbee(t, "report", "--stdio", "-i", recording, "--state", "sleeping").Stdout
 	inBrowsers(t, export(t, recording, "--state", "sleeping"), func(p *page) {
 		p.expect("#filter code", "--state sleeping")

@@ -265,3 +265,16 @@ func (g gateway) run(t *testing.T, args ...string) (path, printed string) {
 	t.Helper()
 	return pageOf(t, slices.Concat([]string{"run"}, g.input, args, []string{"--html"})...)
 }
+
+func verifyTwoFiles(t *testing.T) (path, printed string) {
+	t.Helper()
+	return pageOf(t, "verify", newGateway(t).first, "testdata/writes.bpf.c", "--all", "--html")
+}
+
+func rejection(t *testing.T) (path, printed string) {
+	t.Helper()
+	testkit.NeedRoot(t)
+	path = filepath.Join(t.TempDir(), "page.html")
+	object := testkit.CompileBPF(t, "testdata/writes.bpf.c", "-DUNCHECKED")
+	return path, oneLine(testkit.Run(t, testkit.Command(t, "verify", object, "--html", path)).Stdout)
+}

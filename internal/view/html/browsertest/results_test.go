@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"hotbee/internal/testkit"
+	"hotbee/internal/testkit/story"
 )
 
 // expectLineOf fails unless run printed the hottest line with the same share and cost.
@@ -57,17 +58,23 @@ func TestARunHasItsTimesVerdictsHelpersAndMaps(t *testing.T) {
 
 func TestCountsHaveCoverageAndInlinedFunctions(t *testing.T) {
 	g := newGateway(t)
-	path, printed := g.run(t, g.second, "--count", "--all")
+	recording := filepath.Join(t.TempDir(), "perf.data")
+	path, printed := g.run(t, g.second, "--count", "--all", "-o", recording)
+	inlined := reportedEvents(t, recording, "--inline")[0]
+	for i, row := range inlined.Rows {
+		inlined.Rows[i].Self = uint64(row.SelfPeriod) // the page counts instructions, not samples
+	}
 	inBrowsers(t, path, func(p *page) {
-		for _, part := range []string{".panel h2", ".panel pre span"} {
-			p.expectPrinted(part, printed)
-		}
+		p.expectPrinted(".panel > *", printed)
 		p.expectPart(".panel", "Coverage:")
 		p.expect("#timeline")
+		p.expect(`#flame [data-name^="mix"]`, "mix")
+		p.expectPart("#functions .name", "mix (inlined)")
 		p.choose("#source select", "mix (inlined)")
 		p.expectLineOf(printed)
 		p.choose("#source select", "admit")
 		p.expectPart("#source .code", "bpf_get_prandom_u32(); never ran")
+		p.expectFunctions(inlined)
 	})
 }
 
@@ -84,14 +91,24 @@ func TestTheVerifiersProfile(t *testing.T) {
 	})
 }
 
+func TestAllVerifiedFilesAreNamed(t *testing.T) {
+	path, printed := verifyTwoFiles(t)
+	inBrowsers(t, path, func(p *page) {
+		p.expectPart("h1", "p.c, ")
+		p.expectPart("h1", "writes.bpf.c")
+		p.expectPrinted(".panel > *", printed)
+		p.expect(".panel:has(th:nth-child(6)) td:last-child", "gateway", "count_writes")
+	})
+}
+
 func TestARejectionIsExplained(t *testing.T) {
-	testkit.NeedRoot(t)
-	path := filepath.Join(t.TempDir(), "page.html")
-	object := testkit.CompileBPF(t, "testdata/writes.bpf.c", "-DUNCHECKED")
-	printed := oneLine(testkit.Run(t, testkit.Command(t, "verify", object, "--html", path)).Stdout)
+	path, printed := rejection(t)
 	inBrowsers(t, path, func(p *page) {
 		p.expectPrinted(".panel", printed)
-		p.expectPart(".panel h2", "count_writes is rejected at writes.bpf.c:")
+		p.expectPart(".panel.warning h2", "count_writes is rejected at writes.bpf.c:")
+		if told := strings.Count(p.text("main"), "is rejected"); told != 1 {
+			p.Errorf("the rejection is told %d times", told)
+		}
 	})
 }
 
@@ -103,7 +120,7 @@ func TestARunUnderACommand(t *testing.T) {
 	result := testkit.RunHotbee(t, append([]string{"run", object, "--count", "--html", path, "--"}, command...)...)
 	printed := oneLine(result.Stdout)
 	inBrowsers(t, path, func(p *page) {
-		p.expectPrinted(".panel h2, .panel span", printed)
+		p.expectPrinted(".panel > *", printed)
 		p.expectPart(".panel", "1,000 runs on")
 		p.expectPrinted("#source [data-current] .per-run", printed)
 	})
@@ -174,6 +191,32 @@ func TestProgramsOfTwoNamesAndWithoutTextAreCompared(t *testing.T) {
 	inBrowsers(t, path, func(p *page) {
 		p.expect(`#flame .flame-canvas .frame`, "allow", "allow")
 		p.expectPart(".sides .code", "absent.c:")
+	})
+}
+
+func TestALongComparisonIsFolded(t *testing.T) {
+	record := func(hottest int) string {
+		s := story.New()
+		s.Exec(7, 1, "agent")
+		code := &story.Code{ID: 1, Addr: story.JITStart}
+		for i := range 20 {
+			name := fmt.Sprint("stage", i)
+			code.Funcs = append(code.Funcs, function(name, "p.c", 1+i, name))
+		}
+		s.LoadCode(code, 7, 2)
+		repeat(s, 7, hottest, code.At("stage0"))
+		for i := range 20 {
+			repeat(s, 7, 100, code.At(fmt.Sprint("stage", i)))
+		}
+		return save(t, s)
+	}
+	path, _ := pageOf(t, "diff", record(0), record(100), "-o")
+	inBrowsers(t, path, func(p *page) {
+		folded := len(p.texts("#changes .indent"))
+		p.click("#changes .more")
+		if all := len(p.texts("#changes .indent")); folded != 12 || all != 20 {
+			p.Errorf("%d functions are listed, and then %d; want 12 and 20", folded, all)
+		}
 	})
 }
 

@@ -104,18 +104,29 @@ function masthead(title, facts, tools) {
 
 // messages folds all but the first of many warnings away, so that they do not bury the result.
 function messages(warnings, notes) {
-  const sentence = (text) => text[0].toUpperCase() + text.slice(1) + ".";
-  const shown = (warnings ?? []).map((text) => h("p.message.warning", { role: "alert" }, h("strong", null, "Warning "), sentence(text)));
+  const shown = (warnings ?? []).map((text) => h("p.message.warning", { role: "alert" }, h("strong", null, "Warning: "), text + "."));
   const folded = shown.length > 2 ? shown.splice(1) : [];
   return [
     shown, folded.length > 0 && h("details", { id: "more-warnings" }, h("summary", null, `${folded.length} more warnings`), folded),
-    (notes ?? []).map((text) => h("p.message", null, h("strong", null, "Note "), text + ".")),
+    (notes ?? []).map((text) => h("p.message", null, h("strong", null, "Note: "), text + ".")),
   ];
 }
 
-// panel shows a part of what a command prints.
+// panel shows a part of what a command prints: tables, lines that it indents to keep their shape, and prose.
 function panel({ headline, lines, isWarning }) {
-  return h(isWarning ? "section.panel.warning" : "section.panel", null, h("h2", null, headline), lines && h("pre", null, lines.map((line) => h(/^ /.test(line) ? "span" : "span.prose", null, line + "\n"))));
+  const blocks = (lines ?? []).join("\n").match(/^[\t\v].*(\n[\t\v].*)*|^ .*(\n .*)*|.+/gm) ?? [];
+  const show = (block) => (/^[\t\v]/.test(block) ? printedTable(block) : h(block[0] === " " ? "pre" : "p", null, block));
+  // A number stays with its unit.
+  const title = headline.replace(/(?<=\d) (?=[nµm]?s\b)/g, "\u00a0");
+  return h(isWarning ? "section.panel.warning" : "section.panel", null, h(title.endsWith(".") ? "p" : "h2", null, title), blocks.map(show));
+}
+
+// printedTable takes lines in which each cell follows \t, or \v if it is a number.
+function printedTable(text) {
+  const [titles, ...rows] = text.split("\n").map((line) => line.split(/(?=[\t\v])/));
+  const kind = (cell) => (cell[0] === "\v" ? ".number" : ".text");
+  return table(titles.map((cell) => ["th" + kind(cell), cell.slice(1)]),
+    rows.map((row) => h("tr", null, row.map((cell, i) => h("td" + kind(cell), { "data-title": titles[i].slice(1) }, cell.slice(1))))));
 }
 
 // fill replaces an element's children, which it takes as h does.
@@ -146,7 +157,14 @@ function choice(name, options, current, pick) {
 }
 
 const count = (n) => Math.round(n).toLocaleString("en-US");
-const percent = (part, whole) => (whole ? (100 * part) / whole : 0).toFixed(2) + "%";
+const percent = (part, whole) => fixed(whole ? (100 * part) / whole : 0, 2) + "%";
+
+// fixed rounds as the command line does: an exact half goes to the even digit, where toFixed would go up.
+function fixed(value, digits) {
+  const isHalfway = Math.abs(value * 2 ** (digits + 1)) % 2 === 1;
+  const scale = 10 ** digits / 2;
+  return (isHalfway ? Math.round(value * scale) / scale : value).toFixed(digits);
+}
 
 function duration(ns) {
   const units = ["ns", "µs", "ms", "s"];
@@ -154,7 +172,7 @@ function duration(ns) {
     ns /= 1000;
     units.shift();
   }
-  return ns.toFixed(Math.abs(ns) >= 99.95 || ns === 0 ? 0 : Math.abs(ns) >= 9.995 ? 1 : 2) + " " + units[0];
+  return fixed(ns, Math.abs(ns) >= 99.95 || ns === 0 ? 0 : Math.abs(ns) >= 9.995 ? 1 : 2) + " " + units[0];
 }
 
 const sum = (items, weigh) => items.reduce((total, item) => total + weigh(item), 0);

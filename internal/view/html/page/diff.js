@@ -1,6 +1,7 @@
 // The comparison: each later version against the first, as verdicts, a differential flame graph and side by side.
 
 const VERDICT_ROWS = 12;
+const FUNCTION_ROWS = 12;
 
 start((data) => {
   const programs = data.programs ?? [];
@@ -37,7 +38,7 @@ start((data) => {
   document.body.append(masthead(data.versions.join(" → "), []), h("main.single", null, h("div.column", null,
     messages(data.warnings), slots.verdicts, messages(null, data.notes), slots.summary,
     programs.length > 0 && card("flame", "Differential flame graph", null, flame.element, h("div.foot", null,
-      legend(["slower", "faster", "noise"].map((kind, i) => [kind, tones[i]])), h("span.muted", null, "Width is the cost in both versions together"))),
+      legend(["slower", "faster", "noise"].map((kind, i) => [kind, tones[i]])), h("span.muted", null, "Width is the cost in both versions together · A function's change is of its own cost"))),
     slots.sources, h("p.muted.pad", null, data.basis))));
 
   return () => {
@@ -52,16 +53,19 @@ start((data) => {
     const [listed, more] = firstOf(programs, "programs", VERDICT_ROWS);
     const choose = (other, i) => h("td.name", { "aria-current": other === program }, link("program" + i, () => view.set({ program: i, zoom: "" }), other.name));
     const commands = data.commands;
+    // A significant change is listed wherever it ranks.
+    const [first, moreFunctions] = firstOf(program?.functions ?? [], "functions", FUNCTION_ROWS);
+    const functions = (program?.functions ?? []).filter((f, i) => i < first.length || tone(f.changes[later - 1]) !== "noise");
     fill(slots.verdicts, card("verdicts", "Verdicts", versions,
-      (commands?.names ?? []).map((name) => h("p.pad", null, name)), (commands?.verdicts ?? []).map((headline) => panel({ headline })),
+      (commands?.names ?? []).map((name) => h("p.pad", null, h("code", null, name))), (commands?.verdicts ?? []).map((headline) => panel({ headline })),
       listed.map((other) => (other.verdicts[later - 1] ?? []).map(panel)), more));
     fill(slots.summary,
       commands && card("commands", "Time per run of the command", null, changes(commands.rows.map((thing, i) => row(thing, h(i < 2 ? "th.name" : "td.name.indent", null, thing.name))))),
       programs.length > 1 && card("programs", "Programs", null, changes(listed.map((other, i) => row(other, choose(other, i))))),
       program && card("changes", `${program.name}: ${program.unit === "ns" ? "time" : program.unit} ${program.unit === "visits" ? "by the verifier" : program.per}`, null, changes([
         row(program, h("th.name", null, program.name)),
-        (program.functions ?? []).map((f) => row(f, h("td.name.indent", null, abridged(f.label)))),
-        program.firstPass && row(program.firstPass, h("th.name", null, program.firstPass.name))])));
+        functions.map((f) => row(f, h("td.name.indent", null, abridged(f.label)))),
+        program.firstPass && row(program.firstPass, h("th.name", null, program.firstPass.name))]), moreFunctions));
     if (!program) return;
     flame.draw(box(program.tree, 0), view.get("zoom"));
     const peak = Math.max(program.costs[0].value, program.costs[later].value);

@@ -116,11 +116,13 @@ function shorten(name, letters) {
   return name;
 }
 
-// abridged folds the arguments of templates, innermost first, until a name takes only a few lines of a table.
+// abridged folds the arguments of templates, innermost first, until a name takes a line or two of a table.
+// It may break after a scope.
 function abridged(name) {
-  const most = 100;
+  const most = 60;
   const shown = [2, 1, 0].reduce((text, kept) => (text.length > most ? foldTemplates(text, kept) : text), name);
-  return shown === name ? name : h("span", { title: name }, shown);
+  const scopes = shown.split(/(?<=::)/).map((scope) => [scope, h("wbr")]);
+  return h("span", { title: shown === name ? undefined : name }, scopes);
 }
 
 // foldTemplates keeps some levels of brackets. It leaves a name alone if they do not pair.

@@ -4,6 +4,9 @@ const TABLE_PAGE = 25;
 const CALLER_ROWS = 4;
 const DEFERRED = "The time was spent before this point, with interrupts off, where a timer cannot sample.";
 
+// The tag in the name of a program's object would leave no room for its end.
+const withoutTag = (object) => object.replace(/^bpf_prog_[0-9a-f]{16}_/, "bpf_prog_…_");
+
 const noMatch = () => h("p.empty", null, "None matches the search.");
 
 // The numbers are always those of all stacks. The scope only chooses the rows.
@@ -35,7 +38,7 @@ function functionsCard(state, scope) {
     h("td.number.minor", null, count(counts[i])),
     h(rows[i].sources ? "td.name" : "td.name.plain", null, link("row" + i, () => openRow(state, i), abridged(rows[i].name)),
       2 * sums.deferred[i] > sums.self[i] && h("span.tag", { title: DEFERRED }, "deferred")),
-    h("td.object.muted.minor", { title: rows[i].object }, rows[i].object)));
+    h("td.object.muted.minor", { title: rows[i].object }, withoutTag(rows[i].object))));
   return card("functions", "Functions", null, h("table.functions", null, h("thead", null, h("tr", null, head)), h("tbody", null, body)), more, matches && !found.length && noMatch());
 }
 

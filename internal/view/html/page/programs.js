@@ -17,7 +17,7 @@ function programCosts({ event, inBPF, isWhole }) {
 }
 
 function programsCard(state, costs) {
-  const { event, whole, amount } = state;
+  const { event, whole, amount, isResult } = state;
   if (!costs.length) return card("programs", "BPF programs", null, h("p.empty", null, `No ${event.unit.noun} of the span is in a BPF program.`));
   const [shown, more] = firstOf(costs, "programs", PROGRAM_ROWS);
   const hasRuns = event.isTime && costs.some((node) => node.runs);
@@ -30,12 +30,14 @@ function programsCard(state, costs) {
         program?.missed && h("span.tag", null, "no code"), node.counted && h("span.tag", { title: COUNTED }, "counted")),
       h("td.number", { style: heat(node.weight, whole) }, node.apart ? "–" : percent(node.weight, whole)), h("td.number", null, amount(node.weight)),
       hasRuns && [h("td.number.minor", null, node.runs ? count(node.runs) : ""), h("td.number", null, node.runs ? duration(node.perRun) : "")],
-      h("td.number.muted.minor", null, ids), h("td.object.muted.minor", { title: program?.attach }, program?.attach || program?.type),
-      h("td.object.muted.minor", { title: program?.owner }, program?.owner));
+      !isResult && h("td.number.muted.minor", null, ids), h("td.object.muted.minor", { title: program?.attach }, program?.attach || program?.type),
+      !isResult && h("td.object.muted.minor", { title: program?.owner }, program?.owner));
   });
+  // In a command's result, hotbee itself loaded the programs, so their IDs and owner say nothing.
   const columns = [["th", "Program"], ["th.number", "Share"], ["th.number", amountTitle(event)],
-    ...(hasRuns ? [["th.number.minor", "Runs"], ["th.number", "Per run"]] : []), ["th.number.minor", "ID"], ["th.minor", "Hook"], ["th.minor", "Owner"]];
-  return card("programs", "BPF programs", null, table(columns, rows), more);
+    hasRuns && ["th.number.minor", "Runs"], hasRuns && ["th.number", "Per run"],
+    !isResult && ["th.number.minor", "ID"], ["th.minor", "Hook"], !isResult && ["th.minor", "Owner"]];
+  return card("programs", "BPF programs", null, table(columns.filter(Boolean), rows), more);
 }
 
 const amountTitle = (event) => (event.isTime ? event.timeTitle : event.unit.isExact ? event.unit.title : "Events");

@@ -1,6 +1,7 @@
 // The report: for one event at a time, its programs, timeline, flame graph, functions and source.
 
 const KIND_NAMES = { bpf: "BPF function", program: "BPF program", helper: "called by BPF", hook: "hook overhead", kernel: "kernel", user: "user code" };
+const LEGEND = { bpf: "BPF", helper: "helper", hook: "hook", kernel: "kernel", user: "user", asleep: "asleep", runnable: "waiting for a CPU" };
 
 start((data, bytes) => {
   // Frames, rows and sources are numbered for each event.
@@ -25,7 +26,7 @@ const invert = () => view.set({ invert: view.get("invert") ? "" : 1, zoom: "" })
 class Report {
   constructor(data, event, bytes) {
     const columns = new Columns(bytes, event.offset);
-    Object.assign(this, { event, subject: data.subject });
+    Object.assign(this, { event, subject: data.subject, isResult: Boolean(data.panels) });
     this.frames = event.frames ?? [];
     this.all = new Tree(event.all, columns, this.frames, "all");
     this.inBPF = new Tree(event.bpf, columns, this.frames, "BPF programs and their hooks");
@@ -36,8 +37,7 @@ class Report {
     const names = ["figures", "programs", "helpers", "tools", "found", "functions", "callers", "source"];
     const slots = (this.slots = Object.fromEntries(names.map((name) => [name, h("div.slot")])));
 
-    const kinds = [...(event.programs ? [["bpf", "BPF"], ["helper", "helper"], ["hook", "hook"]] : []), ["kernel", "kernel"], ["user", "user"],
-      ...(event.hasWaits ? [["asleep", "asleep"], ["runnable", "waiting for a CPU"]] : [])];
+    const kinds = Object.entries(LEGEND).filter(([kind]) => this.frames.some((frame) => frame.kind === kind));
     const flame = card("flame", "Flame graph", [slots.found, this.search, slots.tools], this.flame.element,
       h("div.foot", null, legend(kinds), h("span.muted", null, "Click or Enter zooms and opens the source · Esc zooms out · i inverts")));
     const filter = data.filter && h("p.message", { id: "filter" }, h("strong", null, "Only "), h("code", null, data.filter),
@@ -58,7 +58,7 @@ class Report {
     const whole = weigh(event.whole);
     const query = (this.search.value = view.get("q")).toLowerCase();
     return {
-      subject: this.subject, event, all, inBPF, weigh, whole, isWhole: timeline.isWhole(),
+      subject: this.subject, isResult: this.isResult, event, all, inBPF, weigh, whole, isWhole: timeline.isWhole(),
       share: (timed) => percent(weigh(timed), whole),
       amount: (period) => (event.isTime ? duration(period) : count(period)),
       matches: query && (({ name, map }) => [name, map].some((text) => text?.toLowerCase().includes(query))),
@@ -113,14 +113,14 @@ class Report {
 
   describe(node) {
     const { matches, whole, amount } = this.state;
-    const { unit } = this.event;
+    const { unit, isTime } = this.event;
     const name = node.map ? `${node.map}: ${node.name}` : node.name;
     const isMatch = matches && (node.parts ?? [node]).some(matches);
     const tally = `${count(unit.isExact ? node.weight : node.samples)} ${unit.noun}s`;
     return {
       classes: `.${node.kind ?? "group"}${!matches || node.id < 0 ? "" : isMatch ? ".match" : ".faded"}`,
       label: node.deferred ? `[deferred] ${name}` : name,
-      detail: [percent(node.weight, whole), !unit.isExact && amount(node.weight), tally, KIND_NAMES[node.kind], name, node.deferred && DEFERRED].filter(Boolean).join(" · "),
+      detail: [percent(node.weight, whole), !unit.isExact && amount(node.weight) + (isTime ? "" : " events"), tally, KIND_NAMES[node.kind], name, node.deferred && DEFERRED].filter(Boolean).join(" · "),
     };
   }
 

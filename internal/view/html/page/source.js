@@ -4,10 +4,12 @@
 const openSource = (index, line = "", more = {}) => view.set({ source: index < 0 ? "none" : index, line, open: "", ...more });
 
 // hottestSource returns the index of the function that costs most by itself, in a group or else in the table, or -1.
-function hottestSource({ event, weigh }, group) {
+function hottestSource({ event, all, weigh }, group) {
+  const rows = event.rows ?? [];
+  const listed = [...rows.keys()].filter((i) => rows[i].sources && !rows[i].hidden);
+  const hottest = rows[heaviest(listed, (i) => all.byRow(rows.length).self[i])];
   const sources = event.sources ?? [];
-  const listed = () => (event.rows ?? []).flatMap((row) => (!row.hidden && row.sources) || []);
-  const candidates = group === undefined ? listed() : [...sources.keys()].filter((i) => sources[i].group === group);
+  const candidates = group === undefined ? hottest?.sources ?? [] : [...sources.keys()].filter((i) => sources[i].group === group);
   return heaviest(candidates, (i) => weigh(sources[i].own)) ?? -1;
 }
 
@@ -59,17 +61,19 @@ function sourceCard(state, index) {
       hasCode ? h("button.line", { ...attributes, "aria-expanded": isOpen, onclick: () => toggle(i) }, content) : h("div.line", attributes, content),
       (line.calls ?? []).filter(weigh).map((call, j) => h("div.line.call", null, cells(call, "", h("span.code", null, callLabel(call, `call${i}.${j}`))))),
       isOpen && h("div.instructions", null, [["BPF", line.bpf], ["Native", line.native]].map(([title, list]) => list && [
-        h("div.file", null, title), list.map((insn) => h("div.line.insn", { style: heatOf(insn) }, cells(insn, insn.at, h("span.code", null, insn.text)))),
+        line.bpf && h("div.file", null, title), list.map((insn) => h("div.line.insn", { style: heatOf(insn) }, cells(insn, insn.at, h("span.code", null, insn.text)))),
       ])),
     ];
   });
-  const caption = `${source.name}${source.name === source.within ? "" : " in " + source.within}: ${share(source)} in total, ${share(source.own)} of its own. ` +
+  const callees = source.group < event.programs?.length ? "the BPF functions that it calls" : "what it calls or inlines";
+  const own = weigh(source.own) < weigh(source) ? `, ${share(source.own)} without ${callees}` : "";
+  const caption = `${source.name === source.within ? "" : " in " + source.within}: ${share(source)} in total${own}. ` +
     `Shares are of all ${event.unit.noun}s${subject && " of " + subject}${isWhole ? "" : " in the span"}${perRun ? ", beside the cost per run" : ""}, with what each line calls.`;
-  return card("source", "Source", [picker, toggleAll], h("p.pad", null, caption), h("div.listing", null, rows));
+  return card("source", "Source", [picker, toggleAll], h("p.pad", null, h("span", null, abridged(source.name), caption)), h("div.listing", null, rows));
 }
 
 // A call leads into its function, where the page has that.
 function callLabel(call, key) {
-  const label = `↳ ${call.text}`;
+  const label = h("span", null, "↳ ", abridged(call.text));
   return call.source === undefined ? label : link(key, () => openSource(call.source, "", { fn: "" }), label);
 }

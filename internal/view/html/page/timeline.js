@@ -95,7 +95,7 @@ function axis(length) {
   const decade = 10 ** Math.floor(Math.log10(length / 5));
   const step = decade * [1, 2, 5, 10].find((factor) => length / (factor * decade) <= 5);
   const ticks = [];
-  for (let time = 0; time < 0.9 * length; time += step) ticks.push(h("span", { style: `left:${(100 * time) / length}%` }, time ? duration(time) : "0"));
+  for (let time = 0; time < 0.8 * length; time += step) ticks.push(h("span", { style: `left:${(100 * time) / length}%` }, time ? duration(time) : "0"));
   return h("div.axis", null, ticks);
 }
 
