@@ -303,11 +303,8 @@ func TestAClickOnAHelperOpensTheLineThatCallsIt(t *testing.T) {
 
 func TestWaits(t *testing.T) {
 	recording := waits(t)
-	wall := reportedEvents(t, recording, "-e", "wall-time")[0]
-	inBrowsers(t, export(t, recording, "-e", "wall-time"), func(p *page) {
-		p.expectPart("#functions tbody tr:first-child", "nanosleep")
-		p.expect("#samples strong", withCommas(wall.Samples))
-	})
+	wall := reportedEvents(t, recording, "-e", "wall-time", "--no-inline")[0]
+	inBrowsers(t, export(t, recording, "-e", "wall-time", "--no-inline"), func(p *page) { p.expectFunctions(wall) })
 	overview := testkit.RunHotbee(t, "report", "--stdio", "-i", recording, "--state", "sleeping").Stdout
 	inBrowsers(t, export(t, recording, "--state", "sleeping"), func(p *page) {
 		p.expect("#filter code", "--state sleeping")
