@@ -60,3 +60,15 @@ func TestTableAlignsCleansAndFits(t *testing.T) {
 		t.Errorf("got\n%swant\n%s", &out, want)
 	}
 }
+
+func TestMarkedCells(t *testing.T) {
+	table := Table{Indent: "  ", Columns: []Column{{Title: "Runs", Right: true}, {Title: "Name"}}}
+	table.Add("", "no\tmark\vhere")
+	var out strings.Builder
+	if err := table.Write(&out, Style{MarksCells: true}); err != nil {
+		t.Fatal(err)
+	}
+	if want := "\vRuns\tName\n\v\tno mark\\x0bhere\n"; out.String() != want {
+		t.Errorf("got %q, want %q", out.String(), want)
+	}
+}
