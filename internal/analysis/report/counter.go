@@ -29,8 +29,6 @@ type rowSum struct {
 	cost.Sum
 	key      rowKey
 	deferred profile.Weight
-	// stacks counts this counter's own entries in the row.
-	stacks int32
 }
 
 type recentRow struct {
@@ -60,9 +58,7 @@ func (c *counter) count() {
 				continue
 			}
 			sum := &c.sums[c.row(group, frame)]
-			if sum.Add(entry.Sample, depth == 0) {
-				sum.stacks++
-			}
+			sum.Add(entry.Sample, depth == 0)
 			if depth == 0 && c.p.Deferred(entry.Sample) {
 				sum.deferred.Add(entry.Sample)
 			}

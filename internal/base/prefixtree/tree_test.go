@@ -1,0 +1,76 @@
+package prefixtree_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"hotbee/internal/base/prefixtree"
+	_ "hotbee/internal/testkit" // seeds rapid
+)
+
+func drawSorted(t *rapid.T) (drawn [][]uint32, sorted []prefixtree.Path) {
+	limit := rapid.SampledFrom([]uint32{1, 2, 4, 1 << 16, 1 << 30}).Draw(t, "limit")
+	label := rapid.SampledFrom([]uint32{0, limit / 2, limit - 1})
+	drawn = rapid.SliceOf(rapid.SliceOfN(label, 0, 9)).Draw(t, "paths")
+	// Enough of one path go to another goroutine.
+	if len(drawn) > 0 && rapid.IntRange(0, 20).Draw(t, "crowd") == 20 {
+		drawn = append(drawn, slices.Repeat(drawn[:1], 10_000)...)
+	}
+	var arena prefixtree.Arena
+	for i, labels := range drawn {
+		sorted = append(sorted, prefixtree.Path{Labels: arena.Keep(labels), ID: uint32(i)})
+	}
+	prefixtree.Sort(sorted, int(limit))
+	return drawn, sorted
+}
+
+func TestSortOrdersPathsAndFindsWhatTheyShare(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		drawn, sorted := drawSorted(t)
+		var before []uint32
+		for _, path := range sorted {
+			shared := 0
+			for shared < min(len(before), len(path.Labels)) && before[shared] == path.Labels[shared] {
+				shared++
+			}
+			if slices.Compare(before, path.Labels) > 0 || int(path.Shared) != shared {
+				t.Fatalf("%v follows %v", path, before)
+			}
+			if !slices.Equal(path.Labels, drawn[path.ID]) {
+				t.Fatalf("%v was %v", path, drawn[path.ID])
+			}
+			before = path.Labels
+		}
+	})
+}
+
+func TestEachNodeHasThePathsOfItsPrefix(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		drawn, sorted := drawSorted(t)
+		want := map[string]uint32{}
+		for _, labels := range drawn {
+			for i := range labels {
+				want[fmt.Sprint(labels[:i+1])]++
+			}
+		}
+		nodes := prefixtree.Build(sorted)
+		got := map[string]uint32{}
+		var walk func(from, to uint32, above []uint32)
+		walk = func(from, to uint32, above []uint32) {
+			for at := from; at < to; at = nodes[at].End {
+				node := nodes[at]
+				prefix := append(slices.Clip(above), node.Label)
+				got[fmt.Sprint(prefix)] = nodes[node.End].FirstPath - node.FirstPath
+				walk(at+1, node.End, prefix)
+			}
+		}
+		walk(0, uint32(len(nodes)-1), nil)
+		if !maps.Equal(got, want) || len(nodes)-1 != len(want) {
+			t.Fatalf("%d nodes have %v, and not %v", len(nodes), got, want)
+		}
+	})
+}
