@@ -77,6 +77,15 @@ func (p *Profile) FunctionAt(s *Sample, frame int) *Function {
 	return p.Locations[s.Stack[frame]].Function
 }
 
+// FunctionsByLocation returns each location's function. A loop over all samples is faster with it, since it is small.
+func (p *Profile) FunctionsByLocation() []*Function {
+	functions := make([]*Function, len(p.Locations))
+	for id := range functions {
+		functions[id] = p.Locations[id].Function
+	}
+	return functions
+}
+
 // Deferred reports whether a sample fell due while interrupts were off, and landed where they came back on.
 func (p *Profile) Deferred(s *Sample) bool {
 	return p.Events[s.Event].Maskable && p.FunctionAt(s, 0).Role.EnablesInterrupts

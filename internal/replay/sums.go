@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"hotbee/internal/base/prefixtree"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay/records"
 )
@@ -93,21 +94,14 @@ type pendingSum struct {
 	length, needed uint32
 }
 
-const hashMultiplier = 0x9e3779b97f4a7c15
-
-func hashFrames(hash uint64, frames []profile.LocationID) uint64 {
-	for _, id := range frames {
-		hash = (hash>>29 ^ hash ^ uint64(id)) * hashMultiplier
-	}
-	return hash
-}
+const hashMultiplier = prefixtree.HashMultiplier
 
 // setStack returns a number that picks the shard. That of a deep stack depends on its inner frames alone,
 // so that it is the same under any key, and when the stack is cut.
 func (p *pendingSum) setStack(stack []profile.LocationID) (shard int) {
 	inner := min(len(stack), deepStack)
-	innerHash := hashFrames(hashMultiplier, stack[:inner])
-	stackHash := hashFrames(innerHash, stack[inner:])
+	innerHash := prefixtree.Hash(hashMultiplier, stack[:inner])
+	stackHash := prefixtree.Hash(innerHash, stack[inner:])
 	key := uint64(p.thread)<<32 ^ uint64(p.cpu)<<20 ^ uint64(p.event)<<12 ^ uint64(p.bucket)
 	key ^= uint64(p.output) * hashMultiplier
 	hash := (stackHash>>29 ^ stackHash ^ key*hashMultiplier) * hashMultiplier

@@ -36,6 +36,7 @@ type Account struct {
 	sites    *sites
 	entering entering
 	stacks   func() *stackIndex
+	self     func() []profile.Weight
 }
 
 // Entry is a sample and its charge.
@@ -108,7 +109,8 @@ func New(p *profile.Profile, event profile.Event, filter profile.Filter) *Accoun
 		sites:    newSites(p),
 		entering: newEntering(),
 	}
-	a.stacks = lazyStackIndex(a)
+	a.stacks = sync.OnceValue(a.newStackIndex)
+	a.self = sync.OnceValue(a.sumSelf)
 	a.chargeSamples()
 	a.entering.link(p)
 	a.addCounts()

@@ -68,20 +68,17 @@ func (a *Account) Breakdown(loads []*profile.Load, detail Detail) *Breakdown {
 func (a *Account) BreakdownOf(functions []*profile.Function, detail Detail) *Breakdown {
 	b := a.newBuilder(detail)
 	isWanted := make([]bool, len(a.Profile.Functions))
+	index := a.stacks()
 	var wanted functionSet
 	for _, function := range functions {
 		isWanted[function.Index] = true
-		wanted.add(int32(function.Index))
+		wanted |= index.ofFunction[function.Index]
 	}
-	index := a.stacks()
 	isInside := make([]bool, len(a.Profile.Locations))
 	for id := range isInside {
 		isInside[id] = isWanted[index.functionOf[id]]
 	}
-	for i, entry := range a.Entries {
-		if !index.inEntry[i].meets(wanted) {
-			continue
-		}
+	for entry := range index.entriesWith(wanted) {
 		first := slices.IndexFunc(entry.Stack, func(id profile.LocationID) bool { return isInside[id] })
 		if first < 0 || !b.begin(entry) {
 			continue
@@ -95,11 +92,14 @@ func (a *Account) BreakdownOf(functions []*profile.Function, detail Detail) *Bre
 	return b.finish()
 }
 
-// SelfByFunction returns the samples that fell in each function of the profile, by Function.Index.
-func (a *Account) SelfByFunction() []profile.Weight {
+// SelfByFunction returns the samples that fell in each function of the profile, by Function.Index. Callers share it.
+func (a *Account) SelfByFunction() []profile.Weight { return a.self() }
+
+func (a *Account) sumSelf() []profile.Weight {
 	weights := make([]profile.Weight, len(a.Profile.Functions))
+	functions := a.Profile.FunctionsByLocation()
 	for _, entry := range a.Entries {
-		weights[a.Profile.FunctionAt(entry.Sample, 0).Index].Add(entry.Sample)
+		weights[functions[entry.Stack[0]].Index].Add(entry.Sample)
 	}
 	return weights
 }

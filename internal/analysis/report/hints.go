@@ -28,7 +28,8 @@ func Hints(p *profile.Profile, event profile.Event) []profile.Notice {
 		return nil
 	}
 	t := hintTally{
-		p: p, runtimes: map[int32]profile.NoticeKind{}, unnamed: map[int32]uint64{}, frameless: map[string]uint64{},
+		p: p, functions: p.FunctionsByLocation(),
+		runtimes: map[int32]profile.NoticeKind{}, unnamed: map[int32]uint64{}, frameless: map[string]uint64{},
 	}
 	for i := range p.Samples {
 		if event.Has(&p.Samples[i]) {
@@ -61,7 +62,8 @@ func largest[Key ~string](counts map[Key]uint64) (most Key, sum uint64) {
 }
 
 type hintTally struct {
-	p *profile.Profile
+	p         *profile.Profile
+	functions []*profile.Function // by location
 	// runtimes and unnamed are by process, and frameless by binary.
 	runtimes   map[int32]profile.NoticeKind
 	unnamed    map[int32]uint64
@@ -77,7 +79,7 @@ func (t *hintTally) add(s *profile.Sample) {
 	if len(user) == 0 {
 		return
 	}
-	leaf := t.p.Locations[user[0]].Function
+	leaf := t.functions[user[0]]
 	thread := &t.p.Threads[s.Thread]
 	name := leaf.Object.Name
 	if leaf.Object.IsGenerated && leaf.IsUnnamed() {
@@ -88,7 +90,7 @@ func (t *hintTally) add(s *profile.Sample) {
 		t.runtimes[thread.Pid] = kind
 	}
 	// Without a frame pointer, the kernel's walk ends at once or leads to what is no code.
-	isCut := len(user) == 1 || t.p.Locations[user[1]].Function.Object.Kind != profile.KindUser
+	isCut := len(user) == 1 || t.functions[user[1]].Object.Kind != profile.KindUser
 	if isCut && leaf.Object.Kind == profile.KindUser && !leaf.Object.IsGenerated {
 		t.frameless[leaf.Object.Name] += s.Count
 	}
@@ -97,7 +99,7 @@ func (t *hintTally) add(s *profile.Sample) {
 // userFrames are none for a sample in BPF code.
 func (t *hintTally) userFrames(stack []profile.LocationID) (frames []profile.LocationID, isInProgram bool) {
 	for i, id := range stack {
-		function := t.p.Locations[id].Function
+		function := t.functions[id]
 		if function.Load != nil {
 			return nil, true
 		}

@@ -74,3 +74,24 @@ func TestEachNodeHasThePathsOfItsPrefix(t *testing.T) {
 		}
 	})
 }
+
+func TestSetKeepsEachPathOnce(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		drawn := rapid.SliceOfN(rapid.SliceOfN(rapid.Uint32Range(0, 3), 0, 6), 0, 600).Draw(t, "paths")
+		var set prefixtree.Set
+		distinct := map[string]bool{}
+		for _, labels := range drawn {
+			set.Add(labels)
+			distinct[fmt.Sprint(labels)] = true
+		}
+		paths, ids := set.Finish()
+		if len(paths) != len(distinct) || len(ids) != len(drawn) {
+			t.Fatalf("%d paths and %d IDs for %d of %d", len(paths), len(ids), len(distinct), len(drawn))
+		}
+		for i, labels := range drawn {
+			if path := paths[ids[i]]; !slices.Equal(path.Labels, labels) || path.ID != ids[i] {
+				t.Fatalf("%v became %v", labels, path)
+			}
+		}
+	})
+}

@@ -5,6 +5,7 @@ import (
 
 	"hotbee/internal/analysis/cost"
 	"hotbee/internal/analysis/report"
+	"hotbee/internal/base/prefixtree"
 	"hotbee/internal/profile"
 )
 
@@ -51,7 +52,6 @@ type functionRow struct {
 	Hidden bool `json:"hidden,omitempty"`
 
 	function *profile.Function
-	sum      cost.Sum
 }
 
 // frameTable turns samples into stacks of frames.
@@ -60,28 +60,34 @@ type frameTable struct {
 	frames []frame
 	rows   []functionRow
 
-	ids      map[frame]int32
+	ids      map[frame]uint32
 	rowIDs   map[[2]string]int
-	ofCode   [][2]int32 // by Function.Index: its own frame and its frame as a helper, plus one
+	ofCode   [][2]uint32 // by Function.Index: its own frame and its frame as a helper, plus one
 	programs map[*profile.Program]int
-	arena    []int32
 	// These are small, since every frame of every stack goes through them. The first frame is a thread's,
 	// so no location has the frame 0. Those of threads are plus one.
-	ofLocation []framePlace
-	ofThread   []int32
-	sums       []cost.Sum // by row
+	ofLocation []uint32
+	ofThread   []uint32
+	facts      []frameFacts // by frame
+	sums       []cost.Sum   // by row
+	whole      []uint32
+}
+
+type frameFacts struct {
+	row               int32
+	enablesInterrupts bool
 }
 
 // newFrameTable takes an account with inlined frames.
 func newFrameTable(account *cost.Account) *frameTable {
 	t := &frameTable{
 		Account:    account,
-		ids:        map[frame]int32{},
+		ids:        map[frame]uint32{},
 		rowIDs:     map[[2]string]int{},
-		ofCode:     make([][2]int32, len(account.Profile.Functions)),
+		ofCode:     make([][2]uint32, len(account.Profile.Functions)),
 		programs:   map[*profile.Program]int{},
-		ofLocation: make([]framePlace, len(account.Profile.Locations)),
-		ofThread:   make([]int32, len(account.Profile.Threads)),
+		ofLocation: make([]uint32, len(account.Profile.Locations)),
+		ofThread:   make([]uint32, len(account.Profile.Threads)),
 	}
 	for i, program := range account.Programs {
 		t.programs[program.Program] = i
@@ -89,17 +95,18 @@ func newFrameTable(account *cost.Account) *frameTable {
 	return t
 }
 
-func (t *frameTable) id(f frame) int32 {
+func (t *frameTable) id(f frame) uint32 {
 	id, known := t.ids[f]
 	if !known {
-		id = int32(len(t.frames))
+		id = uint32(len(t.frames))
 		t.ids[f] = id
 		t.frames = append(t.frames, f)
+		t.facts = append(t.facts, frameFacts{row: int32(f.Row)})
 	}
 	return id
 }
 
-func (t *frameTable) label(name, kind string) int32 {
+func (t *frameTable) label(name, kind string) uint32 {
 	return t.id(frame{Name: name, Kind: kind, Row: -1, Program: -1, Source: -1})
 }
 
@@ -117,22 +124,15 @@ func kindOf(f *profile.Function, calledByProgram bool) string {
 	return kindUser
 }
 
-// framePlace is a location's frame and its row.
-type framePlace struct{ frame, row int32 }
-
-func (t *frameTable) place(id profile.LocationID, calledByProgram bool) framePlace {
-	if known := t.ofLocation[id]; known.frame != 0 && !calledByProgram {
-		return known
-	}
-	at := framePlace{frame: t.code(t.Profile.Locations[id].Function, calledByProgram)}
-	at.row = int32(t.frames[at.frame].Row)
+func (t *frameTable) place(id profile.LocationID, calledByProgram bool) uint32 {
+	frame := t.code(t.Profile.Locations[id].Function, calledByProgram)
 	if !calledByProgram {
-		t.ofLocation[id] = at
+		t.ofLocation[id] = frame
 	}
-	return at
+	return frame
 }
 
-func (t *frameTable) code(f *profile.Function, calledByProgram bool) int32 {
+func (t *frameTable) code(f *profile.Function, calledByProgram bool) uint32 {
 	cached := &t.ofCode[f.Index][0]
 	if calledByProgram {
 		cached = &t.ofCode[f.Index][1]
@@ -142,7 +142,11 @@ func (t *frameTable) code(f *profile.Function, calledByProgram bool) int32 {
 		if f.Load != nil {
 			made.within = f.Load.Program
 		}
-		*cached = 1 + t.id(made)
+		id := t.id(made)
+		if f.Role.EnablesInterrupts {
+			t.facts[id].enablesInterrupts = true
+		}
+		*cached = 1 + id
 	}
 	return *cached - 1
 }
@@ -162,41 +166,45 @@ func (t *frameTable) rowOf(f *profile.Function) int {
 }
 
 // stacks returns those of all entries, and those of BPF's cost.
-func (t *frameTable) stacks() (all, inBPF []stack) {
-	all = make([]stack, 0, len(t.Entries))
+func (t *frameTable) stacks() (all, inBPF *stackSet) {
+	var wholes, parts prefixtree.Set
+	var charged []cost.Entry
+	wholes.Expect(len(t.Entries))
 	for _, entry := range t.Entries {
 		whole, part := t.add(entry)
-		isWait := t.Profile.Threads[entry.Thread].State != profile.Running
-		all = append(all, stack{frames: whole, bucket: entry.Bucket, weight: entry.Weight(), isWait: isWait})
+		wholes.Add(whole)
 		if part != nil {
-			inBPF = append(inBPF, stack{frames: part, bucket: entry.Bucket, weight: entry.Weight()})
+			parts.Add(part)
+			charged = append(charged, entry)
 		}
 	}
 	for i := range t.rows {
-		t.rows[i].sum = t.sums[i]
+		t.rows[i].Total = t.sums[i].Total.Period
 	}
-	return all, inBPF
+	return newStackSet(&wholes, t.Entries, t.Profile.Threads), newStackSet(&parts, charged, nil)
 }
 
 // add returns an entry's whole stack under its command, and its part that is BPF's cost under its program, if any.
-func (t *frameTable) add(entry cost.Entry) (whole, inBPF []int32) {
+// The first is valid until the next call.
+func (t *frameTable) add(entry cost.Entry) (whole, inBPF []uint32) {
 	charge := entry.Charge
 	depth := len(entry.Stack)
-	if len(t.arena) <= depth {
-		t.arena = make([]int32, max(1<<16, depth+1))
-	}
-	whole = t.arena[: depth+1 : depth+1]
-	t.arena = t.arena[depth+1:]
+	// There is room for a state too.
+	t.whole = slices.Grow(t.whole[:0], depth+2)
+	whole = t.whole[:depth+1]
 	if t.ofThread[entry.Thread] == 0 {
 		t.ofThread[entry.Thread] = 1 + t.label(t.Profile.Threads[entry.Thread].Comm, kindGroup)
 	}
 	whole[0] = t.ofThread[entry.Thread] - 1
 	for i, id := range entry.Stack {
-		at := t.place(id, charge.Load != nil && i < charge.Frame)
-		whole[depth-i] = at.frame
-		t.sums[at.row].Add(entry.Sample, i == 0)
+		frame := t.ofLocation[id]
+		if calledByProgram := charge.Load != nil && i < charge.Frame; frame == 0 || calledByProgram {
+			frame = t.place(id, calledByProgram)
+		}
+		whole[depth-i] = frame
+		t.sums[t.facts[frame].row].Add(entry.Sample, i == 0)
 	}
-	if t.Profile.Deferred(entry.Sample) {
+	if t.facts[whole[depth]].enablesInterrupts && t.Profile.Deferred(entry.Sample) {
 		leaf := t.frames[whole[depth]]
 		leaf.Deferred = true
 		whole[depth] = t.id(leaf)
@@ -207,16 +215,16 @@ func (t *frameTable) add(entry cost.Entry) (whole, inBPF []int32) {
 		whole = append(whole, t.label(state.Frame(), kindAsleep))
 	}
 	if charge.Hook != "" {
-		return whole, append([]int32{t.label(report.HookOverhead, kindHook)}, whole[depth-charge.Frame:]...)
+		return whole, append([]uint32{t.label(report.HookOverhead, kindHook)}, whole[depth-charge.Frame:]...)
 	}
 	if charge.Load == nil {
 		return whole, nil
 	}
 	root := frame{Name: charge.Load.Name, Kind: kindProgram, Row: -1, Program: t.programs[charge.Load.Program], Source: -1}
-	inBPF = []int32{t.id(root)}
+	inBPF = []uint32{t.id(root)}
 	isHelper := false
 	for step := range t.Path(entry) {
-		var id int32
+		var id uint32
 		if step.Frame < 0 {
 			id = t.label(step.Name, kindHelper)
 		} else {
@@ -234,20 +242,23 @@ func (t *frameTable) add(entry cost.Entry) (whole, inBPF []int32) {
 }
 
 // finish fills in what is known only once all entries and sources are.
-func (t *frameTable) finish(sourceOf func(name string, within *profile.Program) int) {
+func (t *frameTable) finish(sources *sourceSet) {
+	for i := range t.rows {
+		row := &t.rows[i]
+		if index, isKnown := sources.firstOutside[outsideKey{row.function.Label(), row.function.Object}]; isKnown {
+			row.Sources = []int{index}
+		}
+	}
 	for i := range t.frames {
 		f := &t.frames[i]
 		switch {
 		case f.within != nil:
-			f.Source = sourceOf(f.Name, f.within)
+			f.Source = sources.find(f.Name, f.within)
 			if row := &t.rows[f.Row]; f.Source >= 0 && !slices.Contains(row.Sources, f.Source) {
 				row.Sources = append(row.Sources, f.Source)
 			}
 		case f.Row >= 0 && len(t.rows[f.Row].Sources) > 0:
 			f.Source = t.rows[f.Row].Sources[0]
 		}
-	}
-	for i := range t.rows {
-		t.rows[i].Total = t.rows[i].sum.Total.Period
 	}
 }

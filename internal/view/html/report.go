@@ -135,7 +135,41 @@ func Report(w io.Writer, account *cost.Account, options Options) error {
 
 // addEvent takes an account and its twin with inlined frames, and appends its trees to the columns.
 func (d *reportDocument) addEvent(columns []byte, account, expanded *cost.Account, options Options) []byte {
-	p := account.Profile
+	offset := len(columns)
+	frames := newFrameTable(expanded)
+	var all, inBPF treeLayout
+	var encoding sync.WaitGroup
+	encoding.Go(func() {
+		allStacks, bpfStacks := frames.stacks()
+		omitted := frames.label("[rare callers]", kindGroup)
+		treeSize := roomFor(account, maxTreeSize)
+		columns, all = appendTree(columns, allStacks, len(frames.frames), omitted, treeSize)
+		columns, inBPF = appendTree(columns, bpfStacks, len(frames.frames), omitted, treeSize/4)
+	})
+
+	event := describeEvent(account, options)
+	sources := newSourceSet(account, options)
+	for i, program := range account.Programs {
+		sources.addProgram(program, i)
+		event.Programs = append(event.Programs, describeProgram(account.Profile, program))
+	}
+	if options.Files != nil {
+		sources.addOutsideBPF()
+	}
+	encoding.Wait()
+
+	frames.finish(sources)
+	event.Offset = offset
+	event.All, event.BPF = all, inBPF
+	event.Frames = frames.frames
+	event.Rows = frames.rows
+	event.Sources = sources.functions
+	d.Events = append(d.Events, event)
+	return columns
+}
+
+// describeEvent has all but the stacks, the programs and their source.
+func describeEvent(account *cost.Account, options Options) eventDocument {
 	event := eventDocument{
 		Name:      account.Event.Name,
 		IsTime:    account.Event.InNanoseconds(),
@@ -146,39 +180,14 @@ func (d *reportDocument) addEvent(columns []byte, account, expanded *cost.Accoun
 		Whole:     wholeOf(account, options),
 		Threads:   threadsOf(account),
 		Helpers:   helpersOf(account),
-		Offset:    len(columns),
+
+		OpensOnPrograms: account.OpensOnPrograms(),
 	}
 	whole := profile.Weight{Count: account.Event.Samples, Period: account.Event.Period}
 	if account.Weight != whole && options.Subject == "" {
 		event.Kept = text.Tally(account.Event.Unit(), account.Weight) + " of " + text.Tally(account.Event.Unit(), whole)
 	}
-
-	frames := newFrameTable(expanded)
-	all, inBPF := frames.stacks()
-	omitted := frames.label("[rare callers]", kindGroup)
-	treeSize := roomFor(account, maxTreeSize)
-	var encoding sync.WaitGroup
-	encoding.Go(func() {
-		columns, event.All = appendTree(columns, all, omitted, treeSize)
-		columns, event.BPF = appendTree(columns, inBPF, omitted, treeSize/4)
-	})
-
-	event.OpensOnPrograms = account.OpensOnPrograms()
-	sources := newSourceSet(account, options)
-	for i, program := range account.Programs {
-		sources.addProgram(program, i)
-		event.Programs = append(event.Programs, describeProgram(p, program))
-	}
-	if options.Files != nil {
-		sources.addOutsideBPF(frames.rows)
-	}
-	frames.finish(sources.find)
-	encoding.Wait()
-	event.Frames = frames.frames
-	event.Rows = frames.rows
-	event.Sources = sources.functions
-	d.Events = append(d.Events, event)
-	return columns
+	return event
 }
 
 // roomFor is an event's part of a limit on the page. Half of it is shared out evenly, and half by samples.

@@ -71,6 +71,8 @@ type sourceSet struct {
 	runs []*runcost.TestRun
 	// outside has the index of each user or kernel function that was tried, or -1.
 	outside map[*profile.Function]int
+	// firstOutside has the first index of each that was added, inlined ones too.
+	firstOutside map[outsideKey]int
 	// leads are the calls into the kernel that have not been followed yet.
 	leads []lead
 }
@@ -85,6 +87,11 @@ type sourceKey struct {
 	within *profile.Program
 }
 
+type outsideKey struct {
+	name   string
+	object *profile.Object
+}
+
 func newSourceSet(account *cost.Account, options Options) *sourceSet {
 	wanted := annotate.Options{Instructions: true, Files: options.Files, Buckets: bucketsOf(account)}
 	return &sourceSet{
@@ -93,6 +100,8 @@ func newSourceSet(account *cost.Account, options Options) *sourceSet {
 		outside:   map[*profile.Function]int{},
 		room:      roomFor(account, maxSourceEntries),
 		runs:      options.Runs,
+
+		firstOutside: map[outsideKey]int{},
 	}
 }
 
@@ -130,14 +139,14 @@ func (s *sourceSet) addProgram(program *cost.Program, index int) {
 }
 
 // addOutsideBPF adds the helpers that the programs call, and the hottest user and kernel functions.
-func (s *sourceSet) addOutsideBPF(rows []functionRow) {
-	s.followLeads(rows)
-	s.addHottest(rows, profile.KindUser, maxUserFunctions)
-	s.addHottest(rows, profile.KindKernel, maxKernelFunctions)
+func (s *sourceSet) addOutsideBPF() {
+	s.followLeads()
+	s.addHottest(profile.KindUser, maxUserFunctions)
+	s.addHottest(profile.KindKernel, maxKernelFunctions)
 }
 
 // followLeads takes the costliest call each time, be it a program's or that of a helper which was added before.
-func (s *sourceSet) followLeads(rows []functionRow) {
+func (s *sourceSet) followLeads() {
 	for len(s.leads) > 0 {
 		slices.SortStableFunc(s.leads, func(x, y lead) int { return cmp.Compare(y.call.Period, x.call.Period) })
 		next := s.leads[0]
@@ -146,21 +155,21 @@ func (s *sourceSet) followLeads(rows []functionRow) {
 		if _, isTried := s.outside[callee]; callee == nil || !isTried && len(s.outside) >= maxHelpers {
 			continue
 		}
-		if index := s.addHost(rows, callee); index >= 0 {
+		if index := s.addHost(callee); index >= 0 {
 			next.entry.Source = &index
 		}
 	}
 }
 
-func (s *sourceSet) addHottest(rows []functionRow, kind profile.Kind, most int) {
+func (s *sourceSet) addHottest(kind profile.Kind, most int) {
 	hot := s.annotator.HotFunctions(kind)
 	for _, host := range hot[:min(len(hot), most)] {
-		s.addHost(rows, host)
+		s.addHost(host)
 	}
 }
 
 // addHost returns the index of a user or kernel function, or -1 if it has no code or no room.
-func (s *sourceSet) addHost(rows []functionRow, host *profile.Function) int {
+func (s *sourceSet) addHost(host *profile.Function) int {
 	if index, isTried := s.outside[host]; isTried {
 		return index
 	}
@@ -179,21 +188,15 @@ func (s *sourceSet) addHost(rows []functionRow, host *profile.Function) int {
 			continue
 		}
 		index := s.add(function, host.Object.Name, group, testedProgram{})
-		linkRows(rows, function, index)
+		key := outsideKey{function.Label, function.Object}
+		if _, isKnown := s.firstOutside[key]; !isKnown {
+			s.firstOutside[key] = index
+		}
 		if !function.Inlined {
 			s.outside[host] = index
 		}
 	}
 	return s.outside[host]
-}
-
-func linkRows(rows []functionRow, function *annotate.Function, source int) {
-	for i := range rows {
-		f := rows[i].function
-		if len(rows[i].Sources) == 0 && f.Object == function.Object && f.Label() == function.Label {
-			rows[i].Sources = []int{source}
-		}
-	}
 }
 
 func (s *sourceSet) add(f *annotate.Function, within string, group int, run testedProgram) int {

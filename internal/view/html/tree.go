@@ -4,18 +4,9 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"hotbee/internal/base/prefixtree"
 	"hotbee/internal/profile"
 )
-
-// stack is a path of frames from the root, and its weight in one bucket of time.
-type stack struct {
-	frames []int32
-	bucket int32
-	weight profile.Weight
-	// isWait says that the last frame is a state, and that the count of samples says nothing of the weight.
-	isWait bool
-	key    uint64 // while it is sorted
-}
 
 // treeLayout tells the page how to read a tree from the columns.
 type treeLayout struct {
@@ -33,116 +24,92 @@ const maxTreeSize = 2_400_000
 
 // appendTree encodes stacks as a prefix tree. Columns of like numbers compress well:
 // for each path, the frames shared with the one before, the frames added and the entries;
-// then the added frames; then each entry's bucket, count and period. It overwrites the stacks.
-func appendTree(out []byte, stacks []stack, omitted int32, maxSize int) ([]byte, treeLayout) {
-	frameLimit := int(omitted) + 1
-	for _, s := range stacks {
-		frameLimit = max(frameLimit, int(slices.Max(s.frames))+1)
-	}
-	stacks = mergeStacks(stacks, frameLimit)
-	layout := measure(stacks)
-	for crowd := 1; layout.Nodes+layout.Entries > maxSize && crowd < len(stacks); crowd *= 4 {
-		foldRare(stacks, crowd, omitted)
-		stacks = mergeStacks(stacks, frameLimit)
-		layout = measure(stacks)
+// then the added frames; then each entry's bucket, count and period. It uses up the set.
+func appendTree(out []byte, set *stackSet, frameLimit int, omitted uint32, maxSize int) ([]byte, treeLayout) {
+	set.merge(frameLimit)
+	layout := set.measure()
+	for crowd := 1; layout.Nodes+layout.Entries > maxSize && crowd < len(set.entries); crowd *= 4 {
+		set.foldRare(crowd, omitted)
+		set.merge(frameLimit)
+		layout = set.measure()
 		layout.Folded = true
 	}
-	if len(stacks) > 0 {
-		middle := stacks[len(stacks)/2].weight
+	weights := set.weights(layout.Entries)
+	if len(weights) > 0 {
+		middle := weights[len(weights)/2]
 		layout.Unit = middle.Period / max(middle.Count, 1)
 	}
 
-	var shared, added, entries, frames, buckets, counts, periods []byte
-	var before []int32
-	for rest := stacks; len(rest) > 0; {
-		path := rest[0].frames
-		same := 1
-		for same < len(rest) && slices.Equal(rest[same].frames, path) {
-			same++
-		}
-		common := commonPrefix(before, path)
-		shared = appendNumber(shared, common)
-		added = appendNumber(added, len(path)-common)
-		entries = appendNumber(entries, same)
-		for _, frame := range path[common:] {
-			frames = appendNumber(frames, frame)
-		}
-		previous := int32(0)
-		for _, s := range rest[:same] {
-			buckets = appendNumber(buckets, s.bucket-previous)
-			counts = appendNumber(counts, s.weight.Count)
-			periods = binary.AppendVarint(periods, int64(s.weight.Period-s.weight.Count*layout.Unit))
-			previous = s.bucket
-		}
-		before = path
-		rest = rest[same:]
+	// Most numbers take a byte, and frames two.
+	out = slices.Grow(out, 3*layout.Paths+2*layout.Nodes+4*layout.Entries)
+	out = set.appendPaths(out)
+	for _, weight := range weights {
+		out = appendNumber(out, weight.Count)
 	}
-	return slices.Concat(out, shared, added, entries, frames, buckets, counts, periods), layout
-}
-
-func appendNumber[N int | int32 | uint64](out []byte, n N) []byte {
-	return binary.AppendUvarint(out, uint64(n))
-}
-
-// mergeStacks sorts stacks and adds up equal ones.
-func mergeStacks(stacks []stack, frameLimit int) []stack {
-	sortStacks(stacks, frameLimit)
-	merged := stacks[:0]
-	for _, s := range stacks {
-		last := len(merged) - 1
-		if last >= 0 && merged[last].bucket == s.bucket && slices.Equal(merged[last].frames, s.frames) {
-			merged[last].weight = merged[last].weight.Plus(s.weight)
-		} else {
-			merged = append(merged, s)
-		}
+	for _, weight := range weights {
+		out = binary.AppendVarint(out, int64(weight.Period-weight.Count*layout.Unit))
 	}
-	return merged
+	return out, layout
 }
 
-func measure(sorted []stack) treeLayout {
-	layout := treeLayout{Entries: len(sorted)}
-	var before []int32
-	for _, s := range sorted {
-		if added := len(s.frames) - commonPrefix(before, s.frames); added > 0 {
-			layout.Paths++
-			layout.Nodes += added
-		}
-		before = s.frames
+func (set *stackSet) measure() treeLayout {
+	layout := treeLayout{Paths: len(set.paths), Nodes: prefixtree.CountNodes(set.paths)}
+	for _, path := range set.paths {
+		layout.Entries += set.stacks[path.ID].buckets.size()
 	}
 	return layout
 }
 
-// foldRare cuts each light stack where it leaves a crowd of its neighbours, and keeps only its leaf from there on.
-func foldRare(sorted []stack, crowd int, omitted int32) {
-	keeps := make([]int32, len(sorted))
-	for i, s := range sorted {
-		keep := 1
-		for _, neighbour := range []int{i - crowd, i - crowd/2, i + crowd/2, i + crowd} {
-			if neighbour != i && 0 <= neighbour && neighbour < len(sorted) {
-				keep = max(keep, commonPrefix(sorted[neighbour].frames, s.frames))
-			}
-		}
-		keeps[i] = int32(keep)
+// appendPaths encodes all columns but the weights.
+func (set *stackSet) appendPaths(out []byte) []byte {
+	for _, path := range set.paths {
+		out = appendNumber(out, path.Shared)
 	}
-	for i, s := range sorted {
-		keep := int(keeps[i])
-		leaf, count := len(s.frames)-1, s.weight.Count
-		if s.isWait {
-			const nanosecondsPerSample = 1_000_000
-			leaf, count = leaf-1, s.weight.Period/nanosecondsPerSample
-		}
-		if keep < leaf && count <= uint64(crowd) {
-			if s.frames[keep-1] == omitted {
-				keep--
-			}
-			sorted[i].frames = append(append(s.frames[:keep], omitted), s.frames[leaf:]...)
+	for _, path := range set.paths {
+		out = appendNumber(out, len(path.Added()))
+	}
+	var buckets []byte
+	for _, path := range set.paths {
+		in := set.stacks[path.ID].buckets
+		out = appendNumber(out, in.size())
+		previous := 0
+		for bucket := range in.all() {
+			buckets = appendNumber(buckets, bucket-previous)
+			previous = bucket
 		}
 	}
+	for _, path := range set.paths {
+		for _, frame := range path.Added() {
+			out = appendNumber(out, frame)
+		}
+	}
+	return append(out, buckets...)
 }
 
-func commonPrefix(a, b []int32) (n int) {
-	for n < len(a) && n < len(b) && a[n] == b[n] {
-		n++
+// weights has one for each path and each of its buckets, in order.
+func (set *stackSet) weights(entries int) []profile.Weight {
+	type stretch struct {
+		buckets bucketSet
+		start   int
 	}
-	return n
+	stretches := make([]stretch, len(set.stacks))
+	start := 0
+	for _, path := range set.paths {
+		buckets := set.stacks[path.ID].buckets
+		stretches[path.ID] = stretch{buckets, start}
+		start += buckets.size()
+	}
+	for id := range stretches {
+		stretches[id] = stretches[set.standIn(uint32(id))]
+	}
+	weights := make([]profile.Weight, entries)
+	for i, entry := range set.entries {
+		at := &stretches[set.stackOf[i]]
+		weights[at.start+at.buckets.before(entry.Bucket)].Add(entry.Sample)
+	}
+	return weights
+}
+
+func appendNumber[N int | uint32 | uint64](out []byte, n N) []byte {
+	return binary.AppendUvarint(out, uint64(n))
 }

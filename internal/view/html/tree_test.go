@@ -1,42 +1,53 @@
 package html
 
 import (
+	"maps"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"hotbee/internal/analysis/cost"
+	"hotbee/internal/base/prefixtree"
 	"hotbee/internal/profile"
 	_ "hotbee/internal/testkit" // seeds rapid
 )
 
 func TestFoldingKeepsEachLeafItsWeightAndItsRoot(t *testing.T) {
 	const omitted = 9
+	type ends struct {
+		root, leaf uint32
+		bucket     int
+	}
 	rapid.Check(t, func(t *rapid.T) {
-		var stacks []stack
-		ends := func() map[[3]int32]uint64 {
-			weights := map[[3]int32]uint64{}
-			for _, s := range stacks {
-				weights[[3]int32{s.frames[0], s.frames[len(s.frames)-1], s.bucket}] += s.weight.Period
+		var paths prefixtree.Set
+		var entries []cost.Entry
+		want := map[ends]uint64{}
+		for i, frames := range rapid.SliceOfN(rapid.SliceOfN(rapid.Uint32Range(0, 3), 8, 12), 200, 200).Draw(t, "stacks") {
+			bucket := rapid.SampledFrom([]int{0, 63, 64, Buckets - 1}).Draw(t, "bucket")
+			paths.Add(frames)
+			sample := &profile.Sample{Bucket: int32(bucket), Count: 1, Period: uint64(i + 1)}
+			entries = append(entries, cost.Entry{Sample: sample})
+			want[ends{frames[0], frames[len(frames)-1], bucket}] += uint64(i + 1)
+		}
+		set := newStackSet(&paths, entries, nil)
+		set.merge(omitted + 1)
+		size := set.measure().Nodes
+		for _, crowd := range []int{1, 4, 16, 64, 256} {
+			set.foldRare(crowd, omitted)
+			set.merge(omitted + 1)
+		}
+		weights := set.weights(set.measure().Entries)
+		got := map[ends]uint64{}
+		for _, path := range set.paths {
+			for bucket := range set.stacks[path.ID].buckets.all() {
+				got[ends{path.Labels[0], path.Labels[len(path.Labels)-1], bucket}] += weights[0].Period
+				weights = weights[1:]
 			}
-			return weights
 		}
-		for i, frames := range rapid.SliceOfN(rapid.SliceOfN(rapid.Int32Range(0, 3), 8, 12), 200, 200).Draw(t, "stacks") {
-			weight := profile.Weight{Count: 1, Period: uint64(i + 1)}
-			stacks = append(stacks, stack{frames: frames, bucket: int32(i % 2), weight: weight})
+		if !maps.Equal(got, want) {
+			t.Fatalf("the weights were %v, and are %v", want, got)
 		}
-		stacks = mergeStacks(stacks, omitted+1)
-		before := ends()
-		size := measure(stacks).Nodes
-		for _, crowd := range []int{1, 4, 16, 64} {
-			foldRare(stacks, crowd, omitted)
-			stacks = mergeStacks(stacks, omitted+1)
-		}
-		for key, weight := range ends() {
-			if before[key] != weight {
-				t.Fatalf("%v had %d, and has %d", key, before[key], weight)
-			}
-		}
-		if after := measure(stacks).Nodes; after >= size || len(ends()) != len(before) {
+		if after := set.measure().Nodes; after >= size {
 			t.Fatalf("%d nodes became %d", size, after)
 		}
 	})

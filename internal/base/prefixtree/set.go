@@ -1,0 +1,117 @@
+package prefixtree
+
+import "slices"
+
+// Set keeps each distinct path once. The zero value is empty.
+type Set struct {
+	arena Arena
+	kept  [][]uint32
+	slots []slot // open-addressed
+	// numbers has the index in kept of each path that was added, but for those that are waiting.
+	numbers []uint32
+
+	// Paths wait in a batch, so that their cache misses can overlap.
+	waiting []waitingPath
+	labels  []uint32
+	// warmth only keeps the reads of warm from being optimized away.
+	warmth uint32
+}
+
+type slot struct {
+	hash   uint32
+	number uint32 // plus one
+}
+
+type waitingPath struct{ hash, start, end uint32 }
+
+const batchSize = 64
+
+// Expect makes room for the numbers of so many paths.
+func (s *Set) Expect(paths int) { s.numbers = slices.Grow(s.numbers, paths) }
+
+// Add copies a path.
+func (s *Set) Add(labels []uint32) {
+	start := len(s.labels)
+	s.labels = append(s.labels, labels...)
+	hash := Hash(HashMultiplier, labels) >> 32
+	s.waiting = append(s.waiting, waitingPath{uint32(hash), uint32(start), uint32(len(s.labels))})
+	if len(s.waiting) == batchSize {
+		s.flush()
+	}
+}
+
+// Finish empties the set. It returns the distinct paths, with their indexes as IDs, and the ID of each that was added.
+func (s *Set) Finish() (paths []Path, ids []uint32) {
+	s.flush()
+	paths = make([]Path, len(s.kept))
+	for i, labels := range s.kept {
+		paths[i] = Path{Labels: labels, ID: uint32(i)}
+	}
+	ids = s.numbers
+	*s = Set{}
+	return paths, ids
+}
+
+func (s *Set) flush() {
+	if 2*(len(s.kept)+batchSize) > len(s.slots) {
+		s.grow()
+	}
+	s.warm()
+	for _, path := range s.waiting {
+		labels := s.labels[path.start:path.end]
+		at := s.find(path.hash, labels)
+		if at.number == 0 {
+			s.kept = append(s.kept, s.arena.Keep(labels))
+			*at = slot{path.hash, uint32(len(s.kept))}
+		}
+		s.numbers = append(s.numbers, at.number-1)
+	}
+	s.waiting, s.labels = s.waiting[:0], s.labels[:0]
+}
+
+// warm reads what the batch is likely to need, in loops that do nothing else.
+func (s *Set) warm() {
+	var slots [batchSize]slot
+	for i, path := range s.waiting {
+		slots[i] = s.slots[path.hash&uint32(len(s.slots)-1)]
+	}
+	likely := make([]uint32, 0, batchSize)
+	for i, path := range s.waiting {
+		if slots[i].hash == path.hash && slots[i].number != 0 {
+			likely = append(likely, slots[i].number-1)
+		}
+	}
+	for _, number := range likely {
+		if labels := s.kept[number]; len(labels) > 0 {
+			s.warmth += labels[0] + labels[len(labels)-1]
+		}
+	}
+}
+
+// find returns the slot of a path, or the empty one that it would get.
+func (s *Set) find(hash uint32, labels []uint32) *slot {
+	mask := uint32(len(s.slots) - 1)
+	for i := hash & mask; ; i = (i + 1) & mask {
+		at := &s.slots[i]
+		if at.number == 0 || at.hash == hash && slices.Equal(s.kept[at.number-1], labels) {
+			return at
+		}
+	}
+}
+
+func (s *Set) grow() {
+	old := s.slots
+	s.slots = make([]slot, max(4*batchSize, 2*len(old)))
+	s.kept = slices.Grow(s.kept, len(s.slots)/2-len(s.kept))
+	mask := uint32(len(s.slots) - 1)
+	for _, known := range old {
+		if known.number == 0 {
+			continue
+		}
+		i := known.hash & mask
+		for s.slots[i].number != 0 {
+			i = (i + 1) & mask
+		}
+		s.slots[i] = known
+	}
+}
