@@ -151,6 +151,10 @@ func (f *diffFlags) versionsToCompare(sets []*replay.Set, query replay.Query) (v
 		if isBench {
 			read = commandsInSet
 		}
+		query.ExactIn = nil
+		if options.AllCode && set.IsSingle() && !isBench {
+			query.ExactIn = filesOf(set).WorthLines()
+		}
 		found, err := read(set, query)
 		if err != nil {
 			return nil, err

@@ -12,6 +12,7 @@ import (
 
 	"hotbee/internal/analysis/cost"
 	"hotbee/internal/base/spelling"
+	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/view/folded"
 	"hotbee/internal/view/otlp"
@@ -31,7 +32,9 @@ type exportFormat struct {
 	hasTotals bool
 	// refine adds to a query for stacks what the format needs.
 	refine func(*replay.Query)
-	write  func(io.Writer, *exportJob) error
+	// exactIn, if set, picks the only user functions whose addresses the format needs.
+	exactIn func(*cost.Account) func(*profile.Function) bool
+	write   func(io.Writer, *exportJob) error
 }
 
 // exportJob is what a format is given.
@@ -162,18 +165,12 @@ func (f *exportFlags) export(a *app, set *replay.Set, format exportFormat) error
 	query.Stacks = true
 	query.UserLines = f.inline.wanted(set.First.CopiesStacks())
 	format.refine(&query)
-	p, _, err := f.selection.profile(set, query, f.inline)
+	query.ExactIn = f.glance(set, query, format)
+	account, err := f.account(set, query, format)
 	if err != nil {
 		return err
 	}
-	p, err = f.event.apply(p)
-	if err != nil {
-		return err
-	}
-	event := p.MainEvent()
-	filter := f.selection.filter
-	filter.WithCallees = format.hasTotals
-	account := cost.New(p, event, filter)
+	p, event := account.Profile, account.Event
 	job := &exportJob{set: set, account: account, flags: f}
 	if err := a.writeOutput(f.output, func(w io.Writer) error { return format.write(w, job) }); err != nil {
 		return err
@@ -187,4 +184,35 @@ func (f *exportFlags) export(a *app, set *replay.Set, format exportFormat) error
 		a.note("wrote " + written + " to " + term.Clean(f.output))
 	}
 	return nil
+}
+
+func (f *exportFlags) account(set *replay.Set, query replay.Query, format exportFormat) (*cost.Account, error) {
+	p, _, err := f.selection.profile(set, query, f.inline)
+	if err != nil {
+		return nil, err
+	}
+	p, err = f.event.apply(p)
+	if err != nil {
+		return nil, err
+	}
+	filter := f.selection.filter
+	filter.WithCallees = format.hasTotals
+	return cost.New(p, p.MainEvent(), filter), nil
+}
+
+// glance reads a long recording without its callers, to learn where the format needs exact addresses. That takes
+// less than it saves. It leaves errors to the full reading.
+func (f *exportFlags) glance(set *replay.Set, query replay.Query, format exportFormat) func(*profile.Function) bool {
+	if format.exactIn == nil || !allowsGlance(set, query, &f.selection.filter) {
+		return nil
+	}
+	query.OnlyCharges = true
+	query.WholeFunctions = true
+	query.Buckets = 0
+	query.Threads = f.selection.filter.ChoosesThreads()
+	account, err := f.account(set, query, format)
+	if err != nil {
+		return nil
+	}
+	return format.exactIn(account)
 }

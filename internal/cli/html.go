@@ -23,7 +23,8 @@ var htmlFormat = exportFormat{
 		q.Buckets = html.Buckets
 		q.Threads = true
 	},
-	write: writeReportPage,
+	exactIn: html.ExactIn,
+	write:   writeReportPage,
 }
 
 func pageOptions(job *exportJob) html.Options {

@@ -15,14 +15,18 @@ func isLong(set *replay.Set) bool {
 	return set.IsSingle() && set.First.Counts[perfdata.RecordSample] >= long
 }
 
+// allowsGlance reports whether a first reading without callers is much quicker than the query's, and tells the same
+// of each function's own samples.
+func allowsGlance(set *replay.Set, query replay.Query, filter *profile.Filter) bool {
+	return isLong(set) && !query.UserLines && !set.First.HasTrace() && !filter.ChoosesFunctions()
+}
+
 // browse is the interactive report. A long recording is read twice: for the first page, and behind that for the rest.
 func (f *reportFlags) browse(a *app, set *replay.Set, query replay.Query) error {
-	// These would take as long in the first reading as in the second, or need the callers.
-	needsAll := query.UserLines || set.First.HasTrace() || f.selection.filter.ChoosesFunctions()
 	whole := query
 	whole.Threads = true
 	first := whole
-	if isLong(set) && !needsAll {
+	if allowsGlance(set, query, &f.selection.filter) {
 		first = query
 		first.OnlyCharges = true
 		first.WholeFunctions = true

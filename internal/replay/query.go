@@ -33,6 +33,9 @@ type Query struct {
 	UserLines bool
 	// WholeFunctions gives each function outside BPF one location, which is much faster. UserLines overrides it.
 	WholeFunctions bool
+	// ExactIn, if set, picks the user functions that have more than one location, and lines if any are asked for.
+	// It takes the place of WholeFunctions, and is called from many goroutines.
+	ExactIn func(*profile.Function) bool
 	// OnlyNames is for a view that shows no more of a BPF program than its functions' names, and so does not miss
 	// the code that perf often leaves out. UserLines overrides it.
 	OnlyNames bool
@@ -170,6 +173,6 @@ func (r *Recording) selection(q *Query) (records.Selection, error) {
 }
 
 func (r *Recording) newLocationTable(q *Query, budget *records.Budget) *resolve.Table {
-	detail := resolve.Detail{UserLines: q.UserLines, WholeFunctions: q.WholeFunctions}
+	detail := resolve.Detail{UserLines: q.UserLines, WholeFunctions: q.WholeFunctions, ExactIn: q.ExactIn}
 	return resolve.NewTable(&r.machine, detail, budget)
 }

@@ -1,16 +1,22 @@
 package annotate
 
-import "hotbee/internal/profile"
+import (
+	"sync"
+
+	"hotbee/internal/profile"
+)
+
+// sourceFile is a path as one binary has it.
+type sourceFile struct {
+	object *profile.Object
+	path   string
+}
 
 // FillSourceTexts gives the lines of a profile's user code their text, from the files that are as they were built.
 func FillSourceTexts(p *profile.Profile, files Files) {
-	type source struct {
-		object *profile.Object
-		path   string
-	}
-	texts := map[source][]string{}
+	texts := map[sourceFile][]string{}
 	fill := func(f *profile.Function, line *profile.SourceLine) {
-		key := source{f.Object, line.File}
+		key := sourceFile{f.Object, line.File}
 		lines, known := texts[key]
 		if !known {
 			lines = FreshLines(files, f, line.File)
@@ -30,6 +36,30 @@ func FillSourceTexts(p *profile.Profile, files Files) {
 		for call := range location.Inlined {
 			fill(f, &location.Inlined[call].Caller)
 		}
+	}
+}
+
+// WorthLines returns a test, for any goroutine, of whether a user function's addresses could tell more than its name
+// does: calls that were inlined there, or lines of a file that is at hand.
+func (d Disk) WorthLines() func(*profile.Function) bool {
+	var mutex sync.Mutex
+	isAtHand := map[sourceFile]bool{}
+	return func(f *profile.Function) bool {
+		binary, err := d.Open(f.Object)
+		if err != nil {
+			return false
+		}
+		if binary.HasDWARF() {
+			return true
+		}
+		start, _ := binary.Source(f.Start)
+		key := sourceFile{f.Object, start.File}
+		mutex.Lock()
+		defer mutex.Unlock()
+		if _, isKnown := isAtHand[key]; !isKnown {
+			isAtHand[key] = start.File != "" && FreshLines(d, f, start.File) != nil
+		}
+		return isAtHand[key]
 	}
 }
 

@@ -46,6 +46,9 @@ type Detail struct {
 	UserLines bool
 	// WholeFunctions gives all addresses of a function outside BPF one location. UserLines overrides it.
 	WholeFunctions bool
+	// ExactIn, if set, decides in place of WholeFunctions, and only about user functions. One that it
+	// refuses has one location and no lines. It is asked once about each, from any goroutine.
+	ExactIn func(*profile.Function) bool
 }
 
 // source has a lock of its own, so that loading one binary holds up nobody who needs another.
@@ -54,6 +57,8 @@ type source struct {
 	object    *profile.Object
 	locations map[place]*located
 	functions map[functionKey]*profile.Function
+	// isExact has the answers of ExactIn.
+	isExact map[*profile.Function]bool
 }
 
 // place is an address in a source's own terms. For a caller it is already the return address minus one.
@@ -115,7 +120,9 @@ func (t *Table) locate(id sourceID, at place) *located {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.locations == nil {
-		s.locations, s.functions = map[place]*located{}, map[functionKey]*profile.Function{}
+		s.locations = map[place]*located{}
+		s.functions = map[functionKey]*profile.Function{}
+		s.isExact = map[*profile.Function]bool{}
 	}
 	if known := s.locations[at]; known != nil {
 		return known
@@ -131,7 +138,7 @@ func (t *Table) locate(id sourceID, at place) *located {
 	default:
 		t.unmapped(s, id, at, l)
 	}
-	if f := l.Function; t.detail.WholeFunctions && f.Symbol != "" && f.Load == nil {
+	if f := l.Function; t.isWhole(s, f) {
 		at = place{addr: f.Start, generated: at.generated}
 		if whole := s.locations[at]; whole != nil {
 			return whole
@@ -139,12 +146,38 @@ func (t *Table) locate(id sourceID, at place) *located {
 		l.Addr = f.Start
 		l.Caller = false
 		l.solid = t.isSolid(id, f)
+	} else if t.detail.UserLines && id >= t.firstFile {
+		// Lines take longest, and all goroutines tend to need those of one binary.
+		s.mutex.Unlock()
+		l.Source, l.Inlined = sourceIn(t.fileOf(id), at)
+		s.mutex.Lock()
+		if known := s.locations[at]; known != nil {
+			return known
+		}
 	}
 	if l.Function.Object.Kind == profile.KindKernel {
 		l.traits = traitsOf(l.Function.Symbol)
 	}
 	kept := *l
 	return t.keep(s, at, &kept)
+}
+
+// isWhole reports whether all addresses of a function have one location.
+func (t *Table) isWhole(s *source, f *profile.Function) bool {
+	switch {
+	case f.Symbol == "" || f.Load != nil:
+		return false
+	case t.detail.ExactIn == nil:
+		return t.detail.WholeFunctions
+	case f.Object.Kind != profile.KindUser:
+		return false
+	}
+	isExact, isKnown := s.isExact[f]
+	if !isKnown {
+		isExact = t.detail.ExactIn(f)
+		s.isExact[f] = isExact
+	}
+	return !isExact
 }
 
 func (t *Table) isSolid(id sourceID, f *profile.Function) bool {

@@ -32,10 +32,16 @@ func (t *Table) inFile(s *source, file *names.File, at place, l *located) {
 		symbol, named = file.Symbol(at.addr + 1)
 	}
 	l.Function = t.function(s, s.object, at, symbol, named)
-	if t.detail.UserLines && file.Contents() != nil {
-		l.Source, l.Inlined = file.Contents().Source(at.addr)
+	if t.detail.UserLines && file.Contents() != nil && l.Function.StartLine == 0 {
 		l.Function.StartLine = file.Contents().StartLine(at.addr)
 	}
+}
+
+func sourceIn(file *names.File, at place) (profile.SourceLine, []profile.InlinedCall) {
+	if file.Contents() == nil {
+		return profile.SourceLine{}, nil
+	}
+	return file.Contents().Source(at.addr)
 }
 
 func (t *Table) inRegion(s *source, in *kernelspace.Region, at place, l *located) {

@@ -247,7 +247,10 @@ func (b *Binary) loadGoTable() *pclntab.Table {
 }
 
 // HasSource says whether the binary comes with DWARF or Go's line table.
-func (b *Binary) HasSource() bool { return b.dwarf() != nil || b.goTable() != nil }
+func (b *Binary) HasSource() bool { return b.HasDWARF() || b.goTable() != nil }
+
+// HasDWARF says whether it can tell inlined calls.
+func (b *Binary) HasDWARF() bool { return b.dwarf() != nil }
 
 // Source returns the line of the code at a file offset, and the inlined calls that it is inside, innermost
 // first and demangled. The lines' Text is left empty.

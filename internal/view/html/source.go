@@ -162,10 +162,31 @@ func (s *sourceSet) followLeads() {
 }
 
 func (s *sourceSet) addHottest(kind profile.Kind, most int) {
-	hot := s.annotator.HotFunctions(kind)
-	for _, host := range hot[:min(len(hot), most)] {
+	for _, host := range hottest(s.annotator, kind, most) {
 		s.addHost(host)
 	}
+}
+
+func hottest(annotator annotate.Annotator, kind profile.Kind, most int) []*profile.Function {
+	hot := annotator.HotFunctions(kind)
+	return hot[:min(len(hot), most)]
+}
+
+// ExactIn returns a test of the user functions whose source the page of an account has. It needs no exact addresses
+// in others. The account may be from another reading of the same recording, without stacks or time.
+func ExactIn(account *cost.Account) func(*profile.Function) bool {
+	type identity struct {
+		file  int
+		start uint64
+	}
+	wanted := map[identity]bool{}
+	for _, event := range account.Profile.SampledEvents() {
+		annotator := annotate.New(cost.New(account.Profile, event, account.Filter()), annotate.Options{})
+		for _, f := range hottest(annotator, profile.KindUser, maxUserFunctions) {
+			wanted[identity{f.Object.File, f.Start}] = true
+		}
+	}
+	return func(f *profile.Function) bool { return wanted[identity{f.Object.File, f.Start}] }
 }
 
 // addHost returns the index of a user or kernel function, or -1 if it has no code or no room.
