@@ -58,7 +58,11 @@ func (s *sorter) sortFrom(paths []Path, depth int, shared uint32) {
 
 // setKeys gives each key the labels from a depth on, each plus one, and 0 beyond the last.
 func (s *sorter) setKeys(paths []Path, depth int) (differ, goesOn bool) {
+	const batchSize = 32
 	for i := range paths {
+		if i%batchSize == 0 {
+			warm(paths[i:min(i+batchSize, len(paths))], depth)
+		}
 		path := &paths[i]
 		next := path.Labels[depth:min(depth+s.labelsPerKey, len(path.Labels))]
 		var key uint64
@@ -69,6 +73,15 @@ func (s *sorter) setKeys(paths []Path, depth int) (differ, goesOn bool) {
 		differ = differ || path.key != paths[0].key
 	}
 	return differ, s.isFull(paths[0].key)
+}
+
+// warm reads a label of each path, in a loop simple enough for the processor to overlap its cache misses.
+func warm(paths []Path, depth int) {
+	for i := range paths {
+		if labels := paths[i].Labels; len(labels) > 0 {
+			paths[i].key = uint64(labels[min(depth+1, len(labels)-1)])
+		}
+	}
 }
 
 func (s *sorter) isFull(key uint64) bool { return key&(1<<s.labelBits-1) != 0 }
