@@ -60,7 +60,7 @@ type sumShard struct {
 	frames [][]profile.LocationID
 	// deep has a sum for each deep stack that was seen of late, by the hash of the stack alone.
 	deep     []sumSlot
-	deepSize int
+	deepSize int // a power of two
 }
 
 type sumSlot struct {
@@ -176,6 +176,11 @@ func (s *sumShard) warm(batch []pendingSum) {
 	for i := range batch {
 		slots[i] = s.slots[batch[i].hash&uint32(len(s.slots)-1)]
 	}
+	if s.deep != nil {
+		for i := range batch {
+			s.warmth += s.deepSlot(&batch[i]).index
+		}
+	}
 	for i, slot := range slots[:len(batch)] {
 		if slot.index != 0 && slot.hash == batch[i].hash {
 			likely[found] = slot.index - 1
@@ -209,12 +214,16 @@ func (s *sumShard) find(p *pendingSum, stack []profile.LocationID) *sumSlot {
 	return &s.slots[i]
 }
 
+func (s *sumShard) deepSlot(p *pendingSum) *sumSlot {
+	return &s.deep[p.stackHash&uint32(len(s.deep)-1)]
+}
+
 // twin returns a sum with the same deep stack under another key, or nil.
 func (s *sumShard) twin(p *pendingSum, stack []profile.LocationID) *sum {
 	if s.deep == nil {
 		return nil
 	}
-	slot := s.deep[p.stackHash%uint32(len(s.deep))]
+	slot := s.deepSlot(p)
 	if slot.index == 0 || slot.hash != p.stackHash || !slices.Equal(s.stack(s.sum(slot.index-1)), stack) {
 		return nil
 	}
@@ -248,7 +257,7 @@ func (s *sumShard) add(p *pendingSum, stack []profile.LocationID) int {
 		if s.deep == nil {
 			s.deep = make([]sumSlot, s.deepSize)
 		}
-		s.deep[p.stackHash%uint32(len(s.deep))] = sumSlot{p.stackHash, s.count}
+		*s.deepSlot(p) = sumSlot{p.stackHash, s.count}
 	}
 	return cost
 }

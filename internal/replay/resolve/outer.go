@@ -8,7 +8,7 @@ import (
 	"hotbee/internal/symbols/timeline"
 )
 
-// outerFrames are the user callers in the chain that was resolved last. A thread's next sample mostly has the same
+// outerFrames are the user callers in the chain of a thread that was resolved last. Its next mostly has the same
 // outermost ones, which then need no lookup. They stand at the end of the arrays, so that those stay in place.
 type outerFrames struct {
 	space *timeline.Space
@@ -24,13 +24,21 @@ type outerFrames struct {
 // mostOuter is more than the kernel walks by default.
 const mostOuter = 128
 
+func (v *Resolver) outerOfTask() *outerFrames {
+	slot := &v.outer[uint32(v.task.tid)%uint32(len(v.outer))]
+	if *slot == nil {
+		*slot = &outerFrames{first: mostOuter}
+	}
+	return *slot
+}
+
 // takeUserCallers resolves the rest of a chain, from a return address in user code on.
 // It reports false, and does nothing, if that is too long or has a marker.
 func (v *Resolver) takeUserCallers(callers []uint64, withSpots bool) bool {
-	o := &v.outer
 	if len(callers) > mostOuter {
 		return false
 	}
+	o := v.outerOfTask()
 	if space := v.task.Space; space != o.space || !o.same.Holds(0, v.at) {
 		o.space, o.same = space, space.Unchanged(v.at)
 		o.first = mostOuter

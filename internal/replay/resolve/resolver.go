@@ -44,7 +44,8 @@ type Resolver struct {
 	// chainMode is the mode of the first frame.
 	chainMode perfdata.Misc
 	chain     []uint64
-	outer     outerFrames
+	// outer goes by thread, since in the order of time their samples take turns.
+	outer [16]*outerFrames
 }
 
 // spot is a runtime address as it was recorded, and its place.

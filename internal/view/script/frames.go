@@ -41,17 +41,18 @@ func (p *printer) appendStack(out []byte, e *replay.Event, fields Fields) []byte
 	if p.options.MaxStack > 0 {
 		chain = chain[:min(len(chain), p.options.MaxStack)]
 	}
-	shared := p.last.keepShared(chain, fields)
-	fresh := chain[:len(chain)-len(p.last.frames)]
+	last := &p.last[uint32(e.Origin.Tid)%uint32(len(p.last))]
+	last.keepShared(chain, fields)
+	fresh := chain[:len(chain)-len(last.frames)]
 	start := len(out)
 	p.starts = p.starts[:0]
 	for i := range fresh {
 		p.starts = append(p.starts, len(out)-start)
 		out = p.appendStackFrame(out, &fresh[i], fields)
 	}
-	out = append(out, shared...)
-	p.last.add(out[start:], fresh, p.starts)
-	return out
+	shared := last.text()
+	last.add(out[start:], fresh, p.starts)
+	return append(out, shared...)
 }
 
 func (p *printer) appendStackFrame(out []byte, frame *replay.Frame, fields Fields) []byte {

@@ -112,9 +112,10 @@ type printer struct {
 	texts   []functionText
 	unwound bool
 	scratch []byte
-	last    lastStack
-	starts  []int
-	loads   profile.LoadSet
+	// last goes by thread, since their samples take turns.
+	last   [16]lastStack
+	starts []int
+	loads  profile.LoadSet
 	memory
 }
 
