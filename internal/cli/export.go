@@ -42,6 +42,8 @@ type exportJob struct {
 	set     *replay.Set
 	account *cost.Account
 	flags   *exportFlags
+	// exactIn is the query's.
+	exactIn func(*profile.Function) bool
 }
 
 var exportFormats = []exportFormat{htmlFormat, {
@@ -171,7 +173,7 @@ func (f *exportFlags) export(a *app, set *replay.Set, format exportFormat) error
 		return err
 	}
 	p, event := account.Profile, account.Event
-	job := &exportJob{set: set, account: account, flags: f}
+	job := &exportJob{set: set, account: account, flags: f, exactIn: query.ExactIn}
 	if err := a.writeOutput(f.output, func(w io.Writer) error { return format.write(w, job) }); err != nil {
 		return err
 	}
@@ -200,18 +202,20 @@ func (f *exportFlags) account(set *replay.Set, query replay.Query, format export
 	return cost.New(p, p.MainEvent(), filter), nil
 }
 
-// glance reads a long recording without its callers, to learn where the format needs exact addresses. That takes
-// less than it saves. It leaves errors to the full reading.
+// glance reads some of a long recording, to learn where the format needs exact addresses. That takes less than it
+// saves. It leaves errors to the full reading.
 func (f *exportFlags) glance(set *replay.Set, query replay.Query, format exportFormat) func(*profile.Function) bool {
 	if format.exactIn == nil || !allowsGlance(set, query, &f.selection.filter) {
 		return nil
 	}
 	query.OnlyCharges = true
 	query.WholeFunctions = true
+	query.AboutSamples = longRecording
 	query.Buckets = 0
 	query.Threads = f.selection.filter.ChoosesThreads()
 	account, err := f.account(set, query, format)
-	if err != nil {
+	// Too few of the chosen samples would tell nothing.
+	if err != nil || account.Weight.Count < longRecording/10 {
 		return nil
 	}
 	return format.exactIn(account)

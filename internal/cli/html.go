@@ -28,7 +28,7 @@ var htmlFormat = exportFormat{
 }
 
 func pageOptions(job *exportJob) html.Options {
-	return html.Options{Title: filepath.Base(job.set.Name), Files: filesOf(job.set)}
+	return html.Options{Title: filepath.Base(job.set.Name), Files: filesOf(job.set), ExactIn: job.exactIn}
 }
 
 func writeReportPage(w io.Writer, job *exportJob) error {

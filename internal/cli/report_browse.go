@@ -9,10 +9,12 @@ import (
 	"hotbee/internal/view/tui"
 )
 
+// longRecording is a number of samples.
+const longRecording = 100_000
+
 // isLong reports whether a quick reading of a recording is worth making before a thorough one.
 func isLong(set *replay.Set) bool {
-	const long = 100_000 // samples
-	return set.IsSingle() && set.First.Counts[perfdata.RecordSample] >= long
+	return set.IsSingle() && set.First.Counts[perfdata.RecordSample] >= longRecording
 }
 
 // allowsGlance reports whether a first reading without callers is much quicker than the query's, and tells the same

@@ -43,6 +43,9 @@ func (b *builder) takeSamples() error {
 		workers = append(workers, b.newWorker().takeBlock)
 	}
 	file := *b.r.file
+	if wanted := b.query.AboutSamples; wanted != 0 {
+		file.SkippedBlocks = int(max(b.r.Counts[perfdata.RecordSample]/wanted, 1) - 1)
+	}
 	goesOn := true
 	if watch := b.query.Watch; watch != nil {
 		file.Progress = func(done, total int64) { goesOn = goesOn && watch(done, total) }

@@ -53,6 +53,8 @@ type Query struct {
 
 	OnlyCPUs  []int32
 	OnlyTimes []TimeRange
+	// AboutSamples, if not 0, takes evenly spread stretches of a longer recording, which have at least about so many.
+	AboutSamples uint64
 	// WithoutRunner leaves out the process that starts a benchmark's commands, and those until their exec.
 	WithoutRunner bool
 

@@ -22,8 +22,10 @@ type sumTable struct {
 }
 
 const (
-	mostShards   = 64
-	sumBatchSize = 64
+	mostShards = 64
+	// A worker waits for a shard only with a full batch. From the early size on, it takes one that is free.
+	earlyBatchSize = 48
+	sumBatchSize   = 128
 	// deepStack is the depth from which a stack is worth keeping once for all threads, CPUs and times.
 	deepStack = 16
 	deepSlots = 1 << 16
@@ -126,19 +128,23 @@ func (b *sumBatch) addInner(t *sumTable, key sumKey, stack []profile.LocationID,
 	queue.pending = append(queue.pending, p)
 	queue.frames = append(queue.frames, stack...)
 	if len(queue.pending) == sumBatchSize || len(queue.frames) >= framesPerChunk {
+		t.shards[shard].mutex.Lock()
+		b.flushShard(t, shard)
+	} else if len(queue.pending) >= earlyBatchSize && t.shards[shard].mutex.TryLock() {
 		b.flushShard(t, shard)
 	}
 }
 
 func (b *sumBatch) flush(t *sumTable) {
 	for shard := range t.shards {
+		t.shards[shard].mutex.Lock()
 		b.flushShard(t, shard)
 	}
 }
 
+// flushShard takes a locked shard, and unlocks it.
 func (b *sumBatch) flushShard(t *sumTable, index int) {
 	queue, shard := &b[index], &t.shards[index]
-	shard.mutex.Lock()
 	shard.warm(queue.pending)
 	cost, frames := 0, queue.frames
 	for i := range queue.pending {
@@ -306,17 +312,26 @@ func (t *sumTable) samples() []profile.Sample {
 	for i := range t.shards {
 		total += int(t.shards[i].count)
 	}
-	samples := make([]profile.Sample, 0, total)
+	samples := make([]profile.Sample, total)
+	free := samples
+	var running sync.WaitGroup
 	for i := range t.shards {
 		shard := &t.shards[i]
-		for index := range shard.count {
-			s := shard.sum(index)
-			samples = append(samples, profile.Sample{
-				Stack: shard.stack(s), Count: s.weight.Count, Period: s.weight.Period,
-				Thread: s.thread, CPU: s.cpu, Event: s.event, Bucket: s.bucket, Output: s.output,
-			})
-		}
-		shard.sums, shard.slots = nil, nil
+		own := free[:shard.count]
+		free = free[shard.count:]
+		running.Go(func() { shard.empty(own) })
 	}
+	running.Wait()
 	return samples
+}
+
+func (s *sumShard) empty(into []profile.Sample) {
+	for index := range s.count {
+		from := s.sum(index)
+		into[index] = profile.Sample{
+			Stack: s.stack(from), Count: from.weight.Count, Period: from.weight.Period,
+			Thread: from.thread, CPU: from.cpu, Event: from.event, Bucket: from.bucket, Output: from.output,
+		}
+	}
+	s.sums, s.slots = nil, nil
 }

@@ -41,12 +41,7 @@ func (a Annotator) HotFunctions(kind profile.Kind) []*profile.Function {
 		return self[f.Index].Count == 0 || f.Object.Kind != kind || f.Symbol == "" || !a.isInObjects(f)
 	})
 	slices.SortFunc(hot, func(x, y *profile.Function) int {
-		if self[x.Index].Period != self[y.Index].Period {
-			return cmp.Compare(self[y.Index].Period, self[x.Index].Period)
-		}
-		return cmp.Or(
-			cmp.Compare(x.Label(), y.Label()), cmp.Compare(x.Object.File, y.Object.File), cmp.Compare(x.Start, y.Start),
-		)
+		return cmp.Or(cmp.Compare(self[y.Index].Period, self[x.Index].Period), cmp.Compare(x.Label(), y.Label()))
 	})
 	return hot
 }

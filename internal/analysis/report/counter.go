@@ -57,11 +57,13 @@ func (c *counter) count() {
 			if frame == excluded {
 				continue
 			}
-			sum := &c.sums[c.row(group, frame)]
-			sum.Add(entry.Sample, depth == 0)
-			if depth == 0 && c.p.Deferred(entry.Sample) {
-				sum.deferred.Add(entry.Sample)
+			if int(frame) >= len(c.recent) || c.recent[frame].group != group+1 {
+				c.remember(group, frame)
 			}
+			c.sums[c.recent[frame].row].Add(entry.Sample, depth == 0)
+		}
+		if leaf := frames[0]; leaf != excluded && c.p.Deferred(entry.Sample) {
+			c.sums[c.recent[leaf].row].deferred.Add(entry.Sample)
 		}
 	}
 }
@@ -93,15 +95,11 @@ func (c *counter) addCounted() (missed uint64) {
 	return missed
 }
 
-func (c *counter) row(group, frame uint32) int32 {
+func (c *counter) remember(group, frame uint32) {
 	if missing := int(frame) + 1 - len(c.recent); missing > 0 {
 		c.recent = append(c.recent, make([]recentRow, missing)...)
 	}
-	recent := &c.recent[frame]
-	if recent.group != group+1 {
-		*recent = recentRow{group + 1, c.rowOf(keyOf(group, frame))}
-	}
-	return recent.row
+	c.recent[frame] = recentRow{group + 1, c.rowOf(keyOf(group, frame))}
 }
 
 func (c *counter) rowOf(key rowKey) int32 {
@@ -126,10 +124,12 @@ func (c *counter) merge(other *counter) {
 
 // classify returns an entry's group and the frames of its stack. The slice is valid until the next call.
 func (c *counter) classify(entry cost.Entry) (uint32, []uint32) {
-	c.stack = c.stack[:0]
-	for _, id := range entry.Stack {
-		c.stack = append(c.stack, c.frameOf[id])
+	frames := slices.Grow(c.stack[:0], len(entry.Stack))[:len(entry.Stack)]
+	frameOf := c.frameOf
+	for i, id := range entry.Stack {
+		frames[i] = frameOf[id]
 	}
+	c.stack = frames
 	if charge := entry.Charge; charge.Load != nil && c.needs.Any(NeedsCaller) {
 		for i, frame := range c.stack[:charge.Frame] {
 			c.stack[i] = c.moveToCaller(frame, entry.Stack[charge.Frame])

@@ -50,7 +50,9 @@ func (b *Block) FileOffset(at int) int64 {
 
 // Release lets the block's memory be used again. It is optional, and ends the life of its records.
 func (b *Block) Release() {
-	buffers.Put(b.buffer)
+	if b.buffer != nil {
+		buffers.Put(b.buffer)
+	}
 	b.buffer, b.data = nil, nil
 }
 

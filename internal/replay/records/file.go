@@ -23,6 +23,8 @@ type File struct {
 	Timed bool
 	// Progress, if set, hears how many of the file's bytes a pass has read.
 	Progress func(done, total int64)
+	// SkippedBlocks is how many ShareBlocks passes over after each that it takes.
+	SkippedBlocks int
 }
 
 // SamplesHave reports whether the samples of any event have a field.
@@ -52,9 +54,15 @@ func (f *File) ShareBlocks(visitors []func(*perfdata.Block), goesOn func() bool)
 		})
 	}
 	var err error
+	seen := 0
 	for part := 0; part < f.Parts() && err == nil; part++ {
 		err = f.each(f.LazyBlocks(part), func(block *perfdata.Block) bool {
-			blocks <- block
+			if seen%(f.SkippedBlocks+1) == 0 {
+				blocks <- block
+			} else {
+				block.Release()
+			}
+			seen++
 			return goesOn()
 		})
 	}

@@ -5,13 +5,13 @@
 package html
 
 import (
-	"bytes"
+	"bufio"
+	"cmp"
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -42,25 +42,29 @@ func writePage[Document reportDocument | diffDocument](
 	if err != nil {
 		return err
 	}
-	var packed bytes.Buffer
-	z := gzip.NewWriter(&packed)
-	for _, part := range [][]byte{binary.LittleEndian.AppendUint32(nil, uint32(len(text))), text, columns} {
-		_, writeErr := z.Write(part)
-		err = errors.Join(err, writeErr)
-	}
-	if err := errors.Join(err, z.Close()); err != nil {
-		return err
-	}
 	script := `"use strict";` + "\n" + asset("base.js", "flame.js") + asset(scripts...)
 	hash := sha256.Sum256([]byte(script))
-	_, err = fmt.Fprintf(w, pageFormat, base64.StdEncoding.EncodeToString(hash[:]), asset("page.css"),
-		base64.StdEncoding.EncodeToString(packed.Bytes()), script)
-	return err
+	out := bufio.NewWriter(w)
+	fmt.Fprintf(out, startFormat, base64.StdEncoding.EncodeToString(hash[:]), asset("page.css"))
+	encoder := base64.NewEncoder(base64.StdEncoding, out)
+	z, err := gzip.NewWriterLevel(encoder, gzip.BestSpeed)
+	if err != nil {
+		return err
+	}
+	for _, part := range [][]byte{binary.LittleEndian.AppendUint32(nil, uint32(len(text))), text, columns} {
+		_, writeErr := z.Write(part)
+		err = cmp.Or(err, writeErr)
+	}
+	if err := cmp.Or(err, z.Close(), encoder.Close()); err != nil {
+		return err
+	}
+	fmt.Fprintf(out, endFormat, script)
+	return out.Flush()
 }
 
 const policyFormat = `default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-%s'`
 
-const pageFormat = `<!doctype html>
+const startFormat = `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -70,6 +74,8 @@ const pageFormat = `<!doctype html>
 <style>%s</style>
 <body>
 <noscript>This report needs JavaScript. It loads nothing from the network.</noscript>
-<script id="data" type="application/octet-stream">%s</script>
+<script id="data" type="application/octet-stream">`
+
+const endFormat = `</script>
 <script>%s</script>
 `

@@ -26,6 +26,8 @@ type Options struct {
 	Subject string
 	// Files gives the source of helpers, and of the hottest user and kernel functions. If it is nil, only BPF has source.
 	Files annotate.Files
+	// ExactIn, if set, has the only user functions in which the profile tells addresses apart.
+	ExactIn func(*profile.Function) bool
 	// Runs and Verified are the results in a recording of 'hotbee run' or 'hotbee verify'.
 	Runs     []*runcost.TestRun
 	Verified []*loadcost.Version

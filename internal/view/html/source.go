@@ -67,8 +67,9 @@ type sourceSet struct {
 	functions []sourceFunction
 	indexes   map[sourceKey]int
 	// room is the lines and instructions that may still be added.
-	room int
-	runs []*runcost.TestRun
+	room    int
+	runs    []*runcost.TestRun
+	exactIn func(*profile.Function) bool
 	// outside has the index of each user or kernel function that was tried, or -1.
 	outside map[*profile.Function]int
 	// firstOutside has the first index of each that was added, inlined ones too.
@@ -100,6 +101,7 @@ func newSourceSet(account *cost.Account, options Options) *sourceSet {
 		outside:   map[*profile.Function]int{},
 		room:      roomFor(account, maxSourceEntries),
 		runs:      options.Runs,
+		exactIn:   options.ExactIn,
 
 		firstOutside: map[outsideKey]int{},
 	}
@@ -162,18 +164,17 @@ func (s *sourceSet) followLeads() {
 }
 
 func (s *sourceSet) addHottest(kind profile.Kind, most int) {
-	for _, host := range hottest(s.annotator, kind, most) {
+	hot := s.annotator.HotFunctions(kind)
+	if kind == profile.KindUser && s.exactIn != nil {
+		hot = slices.DeleteFunc(hot, func(f *profile.Function) bool { return !s.exactIn(f) })
+	}
+	for _, host := range hot[:min(len(hot), most)] {
 		s.addHost(host)
 	}
 }
 
-func hottest(annotator annotate.Annotator, kind profile.Kind, most int) []*profile.Function {
-	hot := annotator.HotFunctions(kind)
-	return hot[:min(len(hot), most)]
-}
-
-// ExactIn returns a test of the user functions whose source the page of an account has. It needs no exact addresses
-// in others. The account may be from another reading of the same recording, without stacks or time.
+// ExactIn picks the user functions whose source a page is likely to have. It needs no exact addresses in others.
+// The account may be from a glance at the same recording: some of its samples, without stacks or time.
 func ExactIn(account *cost.Account) func(*profile.Function) bool {
 	type identity struct {
 		file  int
@@ -182,7 +183,8 @@ func ExactIn(account *cost.Account) func(*profile.Function) bool {
 	wanted := map[identity]bool{}
 	for _, event := range account.Profile.SampledEvents() {
 		annotator := annotate.New(cost.New(account.Profile, event, account.Filter()), annotate.Options{})
-		for _, f := range hottest(annotator, profile.KindUser, maxUserFunctions) {
+		hot := annotator.HotFunctions(profile.KindUser)
+		for _, f := range hot[:min(len(hot), 2*maxUserFunctions)] {
 			wanted[identity{f.Object.File, f.Start}] = true
 		}
 	}

@@ -3,6 +3,7 @@ package html
 import (
 	"encoding/binary"
 	"slices"
+	"sync"
 
 	"hotbee/internal/base/prefixtree"
 	"hotbee/internal/profile"
@@ -34,15 +35,18 @@ func appendTree(out []byte, set *stackSet, frameLimit int, omitted uint32, maxSi
 		layout = set.measure()
 		layout.Folded = true
 	}
-	weights := set.weights(layout.Entries)
+	var weights []profile.Weight
+	var weighing sync.WaitGroup
+	weighing.Go(func() { weights = set.weights(layout.Entries) })
+	// Most numbers take a byte, and frames two.
+	out = slices.Grow(out, 3*layout.Paths+2*layout.Nodes+4*layout.Entries)
+	out = set.appendPaths(out)
+	weighing.Wait()
+
 	if len(weights) > 0 {
 		middle := weights[len(weights)/2]
 		layout.Unit = middle.Period / max(middle.Count, 1)
 	}
-
-	// Most numbers take a byte, and frames two.
-	out = slices.Grow(out, 3*layout.Paths+2*layout.Nodes+4*layout.Entries)
-	out = set.appendPaths(out)
 	for _, weight := range weights {
 		out = appendNumber(out, weight.Count)
 	}
