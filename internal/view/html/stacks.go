@@ -26,6 +26,8 @@ type stack struct {
 	count uint32
 	// joined is the stack that stands for it, which is itself until an equal one is found.
 	joined uint32
+	// firstWeight is an index among the weights of all paths.
+	firstWeight uint32
 	// isWait says that the last frame is a state.
 	isWait bool
 }
@@ -70,25 +72,25 @@ func (set *stackSet) merge(frameLimit int) {
 }
 
 // standIn returns the stack that has a path, among those that were joined with one.
-func (set *stackSet) standIn(id uint32) uint32 {
+func (set *stackSet) standIn(id uint32) *stack {
 	for set.stacks[id].joined != id {
 		id = set.stacks[id].joined
 	}
-	return id
+	return &set.stacks[id]
 }
 
 // foldRare cuts each light stack where it leaves a crowd of its neighbours, and keeps only its leaf from there on.
 // The paths must be merged, before and after.
 func (set *stackSet) foldRare(crowd int, omitted uint32) {
 	reach := max(crowd/2, 1)
-	keeps := slices.Repeat([]int{1}, len(set.paths))
+	keeps := slices.Repeat([]int32{1}, len(set.paths))
 	for i := reach; i < len(set.paths); i++ {
-		shared := commonPrefix(set.paths[i-reach].Labels, set.paths[i].Labels)
+		shared := int32(commonPrefix(set.paths[i-reach].Labels, set.paths[i].Labels))
 		keeps[i-reach] = max(keeps[i-reach], shared)
 		keeps[i] = max(keeps[i], shared)
 	}
-	for i, keep := range keeps {
-		path := &set.paths[i]
+	for i := range set.paths {
+		path, keep := &set.paths[i], int(keeps[i])
 		s := &set.stacks[path.ID]
 		leaf := len(path.Labels) - 1
 		if s.isWait {

@@ -92,24 +92,16 @@ func (set *stackSet) appendPaths(out []byte) []byte {
 
 // weights has one for each path and each of its buckets, in order.
 func (set *stackSet) weights(entries int) []profile.Weight {
-	type stretch struct {
-		buckets bucketSet
-		start   int
-	}
-	stretches := make([]stretch, len(set.stacks))
-	start := 0
+	var start uint32
 	for _, path := range set.paths {
-		buckets := set.stacks[path.ID].buckets
-		stretches[path.ID] = stretch{buckets, start}
-		start += buckets.size()
-	}
-	for id := range stretches {
-		stretches[id] = stretches[set.standIn(uint32(id))]
+		s := &set.stacks[path.ID]
+		s.firstWeight = start
+		start += uint32(s.buckets.size())
 	}
 	weights := make([]profile.Weight, entries)
 	for i, entry := range set.entries {
-		at := &stretches[set.stackOf[i]]
-		weights[at.start+at.buckets.before(entry.Bucket)].Add(entry.Sample)
+		s := set.standIn(set.stackOf[i])
+		weights[int(s.firstWeight)+s.buckets.before(entry.Bucket)].Add(entry.Sample)
 	}
 	return weights
 }
