@@ -184,11 +184,7 @@ func (m *member) open(options Options) (*openMember, error) {
 	if err != nil {
 		return nil, err
 	}
-	covers, err := r.span()
-	if err != nil {
-		_ = r.Close()
-		return nil, err
-	}
+	covers := r.span()
 	offset, hasClock := wallOffset(&r.File.Header)
 	if !hasClock {
 		offset = uint64(info.ModTime().UnixNano()) - covers.End

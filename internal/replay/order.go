@@ -23,11 +23,11 @@ type timedRecord struct {
 func (r *Recording) sorted(
 	also []perfdata.RecordType, budget *records.Budget, emit func([]timedRecord) bool,
 ) (warnings []profile.Notice, err error) {
-	index, err := r.sampleTimes()
+	index, err := r.indexTimes()
 	if err != nil {
 		return nil, err
 	}
-	earliest := slices.Clone(index.earliest)
+	earliest := index.earliest
 	nextBlock := make([]func() (*perfdata.Block, bool), len(earliest))
 	for part := range nextBlock {
 		blocks := func(yield func(*perfdata.Block) bool) {

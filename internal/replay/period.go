@@ -75,13 +75,10 @@ func wallOffset(header *perfdata.Header) (offset uint64, known bool) {
 }
 
 // span is the time that a recording covers, on its own clock, with both ends included.
-func (r *Recording) span() (profile.Span, error) {
+func (r *Recording) span() profile.Span {
 	if start := r.scanned.Start; start != nil && start.Time != 0 && r.scanned.End > start.Time {
-		return profile.Span{Start: start.Time, End: r.scanned.End - 1}, nil
+		return profile.Span{Start: start.Time, End: r.scanned.End - 1}
 	}
-	index, err := r.sampleTimes()
-	if err != nil {
-		return profile.Span{}, err
-	}
-	return r.scanned.Counted.Join(profile.Span{Start: index.first, End: index.last}), nil
+	first, last := r.sampledSpan()
+	return r.scanned.Counted.Join(profile.Span{Start: first, End: last})
 }

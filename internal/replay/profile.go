@@ -96,12 +96,9 @@ func (r *Recording) newBuilder(q *Query) (*builder, error) {
 		outputs: r.newOutputTable(q.Fields, budget),
 	}
 	if q.Buckets > 0 && r.file.SamplesHave(perfdata.SampleTime) {
-		index, err := r.sampleTimes()
-		if err != nil {
-			return nil, err
-		}
-		b.origin = index.first
-		b.bucketWidth = (index.last-index.first)/uint64(q.Buckets) + 1
+		first, last := r.sampledSpan()
+		b.origin = first
+		b.bucketWidth = (last-first)/uint64(q.Buckets) + 1
 	}
 	if q.BucketWidth != 0 {
 		return b, b.useBucketWidth()
@@ -109,16 +106,12 @@ func (r *Recording) newBuilder(q *Query) (*builder, error) {
 	return b, nil
 }
 
-func (b *builder) useBucketWidth() error {
+func (b *builder) useBucketWidth() (err error) {
 	if !b.r.file.SamplesHave(perfdata.SampleTime) {
 		return fmt.Errorf("the samples of %s have no times", b.r.Name)
 	}
-	index, err := b.r.sampleTimes()
-	if err != nil {
-		return err
-	}
 	b.bucketWidth = b.query.BucketWidth
-	b.origin, b.query.Buckets, err = b.query.bucketsOver(index.first, index.last)
+	b.origin, b.query.Buckets, err = b.query.bucketsOver(b.r.sampledSpan())
 	return err
 }
 

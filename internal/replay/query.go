@@ -156,16 +156,13 @@ func (r *Recording) selection(q *Query) (records.Selection, error) {
 	}
 	for i := range chosen.Times {
 		if span := &chosen.Times[i]; span.Relative {
-			index, err := r.sampleTimes()
-			if err != nil {
-				return chosen, err
-			}
-			length := float64(index.last - index.first)
-			span.From = index.first + uint64(span.FromShare*length)
-			span.To = index.first + uint64(span.ToShare*length)
+			first, last := r.sampledSpan()
+			length := float64(last - first)
+			span.From = first + uint64(span.FromShare*length)
+			span.To = first + uint64(span.ToShare*length)
 			// Neighbouring slices share no sample, and the last one ends with the last sample.
 			if span.ToShare >= 0.999999 {
-				span.To = index.last
+				span.To = last
 			} else if span.To > 0 {
 				span.To--
 			}

@@ -49,8 +49,7 @@ type Recording struct {
 	// following is nil unless the recording is read while it arrives.
 	following *following
 
-	sampleTimes func() (*timeIndex, error)
-	traceIndex  func() (*hwtrace.Index, error)
+	traceIndex func() (*hwtrace.Index, error)
 }
 
 const stdinName = "standard input"
@@ -102,7 +101,6 @@ func newRecording(file *records.File, scanned *scan.Result, symbols binaries.Opt
 		Deferred: scanned.Deferred,
 		Copies:   resolve.NewStackCopies(opened),
 	}
-	r.sampleTimes = sync.OnceValues(r.indexTimes)
 	r.traceIndex = sync.OnceValues(func() (*hwtrace.Index, error) { return hwtrace.ReadIndex(file) })
 	return r
 }

@@ -109,10 +109,7 @@ func (s *Set) narrow(q *Query) (covered uint64, _ error) {
 	if !hasClock {
 		return 0, fmt.Errorf("cannot choose a time in %s: %w; use --time", s.Name, errNoWallClock)
 	}
-	covers, err := s.First.span()
-	if err != nil {
-		return 0, err
-	}
+	covers := s.First.span()
 	if !s.period.meets(covers.Shift(offset)) {
 		return 0, s.period.missed(s.Name, covers.Shift(offset))
 	}

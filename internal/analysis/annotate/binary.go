@@ -171,14 +171,15 @@ func (a Annotator) listBinary(
 		hostOf[h.of] = &h.host
 		binaryOf[h.Object] = h.binary
 	}
-	breakdown := a.BreakdownOf(functions, cost.Detail{Describe: func(location *profile.Location) cost.Place {
+	describe := func(location *profile.Location) cost.Place {
 		h := hostOf[location.Function]
 		block, sums := h.blockOf(location)
 		if block == nil {
 			return cost.Place{Outside: !h.isNamed}
 		}
 		return cost.Place{Source: block.source, Inlined: block.Inlined, Sums: sums, Outside: h.depth(on, block.Inlined) == 0}
-	}})
+	}
+	breakdown := a.BreakdownOf(functions, cost.Detail{Describe: describe, OnlyWritten: !a.options.AsCompiled})
 	texts := sourceTexts{files: a.options.Files, lines: map[string][]string{"": nil}}
 	for _, l := range a.newSheet(on, plain, breakdown).listings {
 		f := l.finish(func(file string) []string { return texts.read(binaryOf[l.Object], file) })

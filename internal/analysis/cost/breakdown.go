@@ -27,6 +27,8 @@ type Detail struct {
 	// or -1 to leave it out.
 	Slices  int
 	SliceOf func(*profile.Sample) int
+	// OnlyWritten leaves the Compiled tree without costs.
+	OnlyWritten bool
 	// Describe is asked once about each address that has samples.
 	Describe func(*profile.Location) Place
 	// Unnamed has the function that all of a binary's code without symbols counts as, by the binary's name.
@@ -277,9 +279,11 @@ func (b *builder) addFrame(frame int, isOwn bool) {
 	if isOwn {
 		at.own += s.Period
 	}
-	b.addLine(at.compiled, at, r)
-	for _, call := range at.compiledCalls {
-		b.addPart(&call.Part, role{})
+	if !b.detail.OnlyWritten {
+		b.addLine(at.compiled, at, r)
+		for _, call := range at.compiledCalls {
+			b.addPart(&call.Part, role{})
+		}
 	}
 	b.addLine(at.written[0], at, r)
 	for i, line := range at.written[1:] {

@@ -5,7 +5,8 @@ import "slices"
 // Set keeps each distinct path once. The zero value is empty.
 type Set struct {
 	arena Arena
-	kept  [][]uint32
+	kept  [][][]uint32 // in chunks, so that growing copies little
+	count uint32
 	slots []slot // open-addressed
 	// numbers has the index in kept of each path that was added, but for those that are waiting.
 	numbers []uint32
@@ -24,9 +25,12 @@ type slot struct {
 
 type waitingPath struct{ hash, start, end uint32 }
 
-const batchSize = 64
+const (
+	batchSize     = 64
+	pathsPerChunk = 1024
+)
 
-// Expect makes room for the numbers of so many paths.
+// Expect makes room for so many paths to be added.
 func (s *Set) Expect(paths int) { s.numbers = slices.Grow(s.numbers, paths) }
 
 // Add copies a path.
@@ -43,9 +47,9 @@ func (s *Set) Add(labels []uint32) {
 // Finish empties the set. It returns the distinct paths, with their indexes as IDs, and the ID of each that was added.
 func (s *Set) Finish() (paths []Path, ids []uint32) {
 	s.flush()
-	paths = make([]Path, len(s.kept))
-	for i, labels := range s.kept {
-		paths[i] = Path{Labels: labels, ID: uint32(i)}
+	paths = make([]Path, s.count)
+	for id := range s.count {
+		paths[id] = Path{Labels: s.path(id), ID: id}
 	}
 	ids = s.numbers
 	*s = Set{}
@@ -53,7 +57,7 @@ func (s *Set) Finish() (paths []Path, ids []uint32) {
 }
 
 func (s *Set) flush() {
-	if 2*(len(s.kept)+batchSize) > len(s.slots) {
+	if 2*(int(s.count)+batchSize) > len(s.slots) {
 		s.grow()
 	}
 	s.warm()
@@ -61,12 +65,23 @@ func (s *Set) flush() {
 		labels := s.labels[path.start:path.end]
 		at := s.find(path.hash, labels)
 		if at.number == 0 {
-			s.kept = append(s.kept, s.arena.Keep(labels))
-			*at = slot{path.hash, uint32(len(s.kept))}
+			s.keep(labels)
+			*at = slot{path.hash, s.count}
 		}
 		s.numbers = append(s.numbers, at.number-1)
 	}
 	s.waiting, s.labels = s.waiting[:0], s.labels[:0]
+}
+
+func (s *Set) path(number uint32) []uint32 { return s.kept[number/pathsPerChunk][number%pathsPerChunk] }
+
+func (s *Set) keep(labels []uint32) {
+	if s.count%pathsPerChunk == 0 {
+		s.kept = append(s.kept, make([][]uint32, 0, pathsPerChunk))
+	}
+	last := len(s.kept) - 1
+	s.kept[last] = append(s.kept[last], s.arena.Keep(labels))
+	s.count++
 }
 
 // warm reads what the batch is likely to need, in loops that do nothing else.
@@ -82,7 +97,7 @@ func (s *Set) warm() {
 		}
 	}
 	for _, number := range likely {
-		if labels := s.kept[number]; len(labels) > 0 {
+		if labels := s.path(number); len(labels) > 0 {
 			s.warmth += labels[0] + labels[len(labels)-1]
 		}
 	}
@@ -93,7 +108,7 @@ func (s *Set) find(hash uint32, labels []uint32) *slot {
 	mask := uint32(len(s.slots) - 1)
 	for i := hash & mask; ; i = (i + 1) & mask {
 		at := &s.slots[i]
-		if at.number == 0 || at.hash == hash && slices.Equal(s.kept[at.number-1], labels) {
+		if at.number == 0 || at.hash == hash && slices.Equal(s.path(at.number-1), labels) {
 			return at
 		}
 	}
@@ -102,7 +117,6 @@ func (s *Set) find(hash uint32, labels []uint32) *slot {
 func (s *Set) grow() {
 	old := s.slots
 	s.slots = make([]slot, max(4*batchSize, 2*len(old)))
-	s.kept = slices.Grow(s.kept, len(s.slots)/2-len(s.kept))
 	mask := uint32(len(s.slots) - 1)
 	for _, known := range old {
 		if known.number == 0 {

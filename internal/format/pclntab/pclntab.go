@@ -8,6 +8,7 @@ import (
 	"iter"
 	"sort"
 	"strings"
+	"sync"
 
 	"hotbee/internal/format/wire"
 )
@@ -33,6 +34,11 @@ type Table struct {
 
 	index, functions, units, steps []byte
 	names, fileNames               string
+
+	mutex sync.Mutex
+	// marks are for the lists of steps that are long, by their offsets.
+	marks     map[uint32][]cursor
+	markCount int
 }
 
 // Function is a Go function.
@@ -176,34 +182,4 @@ func (t *Table) Line(addr uint64) (file string, line int, ok bool) {
 	files := t.from(t.units, 4*(uint64(unit)+uint64(fileIndex)))
 	file = nameAt(t.fileNames, files.U32())
 	return file, int(lineNumber), files.Err() == nil && file != ""
-}
-
-// valueAt follows a list of steps, each a change of value and the distance for which it holds. It returns -1 for none.
-func (t *Table) valueAt(steps uint32, distance uint64) int32 {
-	if steps == 0 || uint64(steps) >= uint64(len(t.steps)) {
-		return -1
-	}
-	rest := t.steps[steps:]
-	value, covered := int32(-1), uint64(0)
-	for first := true; len(rest) >= 2; first = false {
-		// Most steps take two bytes, and a large function has thousands.
-		change, length := uint64(rest[0]), uint64(rest[1])
-		if change|length < 0x80 {
-			rest = rest[2:]
-		} else {
-			r := wire.NewReader(rest, t.bigEndian)
-			change = r.Uvarint()
-			length = r.Uvarint()
-			rest = r.Rest()
-		}
-		if change == 0 && !first {
-			break
-		}
-		value += int32(uint32(change)>>1) ^ -int32(change&1)
-		covered += length * t.quantum
-		if distance < covered {
-			return value
-		}
-	}
-	return -1
 }

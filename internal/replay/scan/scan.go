@@ -4,6 +4,7 @@ package scan
 
 import (
 	"errors"
+	"math"
 
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
@@ -24,6 +25,8 @@ type Result struct {
 	Start *annex.Start
 	// End is when hotbee finished it, or 0.
 	End uint64
+	// Sampled has the times of the first and the last sample. It starts after its end if none has a time.
+	Sampled profile.Span
 
 	Tasks    *timeline.Timeline
 	Kernel   *kernelspace.Space
@@ -99,6 +102,7 @@ func newScanner(file *records.File, symbols binaries.Options) *scanner {
 		Names:    names.New(symbols),
 		Cgroups:  map[uint64]string{},
 		Deferred: map[uint64][]uint64{},
+		Sampled:  profile.Span{Start: math.MaxUint64},
 		file:     file,
 	}
 	return &scanner{Result: result, kernel: kernelspace.NewBuilder(), budget: file.NewBudget(), repeats: newRepeats()}
@@ -159,6 +163,10 @@ func (s *scanner) visit(block *perfdata.Block, at int, record perfdata.Record) e
 	}
 	if record.Type == perfdata.RecordSample {
 		s.samples++
+		if time := s.file.Time(record); time != 0 {
+			s.Sampled.Start = min(s.Sampled.Start, time)
+			s.Sampled.End = max(s.Sampled.End, time)
+		}
 		return nil
 	}
 	s.Counts[record.Type]++
