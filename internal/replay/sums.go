@@ -6,7 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"hotbee/internal/base/prefixtree"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay/records"
 )
@@ -96,14 +95,25 @@ type pendingSum struct {
 	length, needed uint32
 }
 
-const hashMultiplier = prefixtree.HashMultiplier
+const hashMultiplier = 0x9e3779b97f4a7c15
+
+func hashFrames(hash uint64, frames []profile.LocationID) uint64 {
+	for ; len(frames) >= 2; frames = frames[2:] {
+		pair := uint64(frames[0])<<32 | uint64(frames[1])
+		hash = (hash>>29 ^ hash ^ pair) * hashMultiplier
+	}
+	if len(frames) == 1 {
+		hash = (hash>>31 ^ hash ^ uint64(frames[0])) * hashMultiplier
+	}
+	return hash
+}
 
 // setStack returns a number that picks the shard. That of a deep stack depends on its inner frames alone,
 // so that it is the same under any key, and when the stack is cut.
 func (p *pendingSum) setStack(stack []profile.LocationID) (shard int) {
 	inner := min(len(stack), deepStack)
-	innerHash := prefixtree.Hash(hashMultiplier, stack[:inner])
-	stackHash := prefixtree.Hash(innerHash, stack[inner:])
+	innerHash := hashFrames(hashMultiplier, stack[:inner])
+	stackHash := hashFrames(innerHash, stack[inner:])
 	key := uint64(p.thread)<<32 ^ uint64(p.cpu)<<20 ^ uint64(p.event)<<12 ^ uint64(p.bucket)
 	key ^= uint64(p.output) * hashMultiplier
 	hash := (stackHash>>29 ^ stackHash ^ key*hashMultiplier) * hashMultiplier
@@ -204,7 +214,7 @@ func (s *sumShard) warm(batch []pendingSum) {
 
 // find returns the slot of a sum, or the empty one that it would get.
 func (s *sumShard) find(p *pendingSum, stack []profile.LocationID) *sumSlot {
-	if 2*int(s.count) >= len(s.slots) {
+	if 4*int(s.count) >= 3*len(s.slots) {
 		s.grow()
 	}
 	mask := uint32(len(s.slots) - 1)

@@ -34,8 +34,8 @@ type step struct{ frame, name uint32 }
 
 func (c *counter) newCallTree(plan *graphPlan) *callTree {
 	tree := &callTree{starts: make([][]uint32, len(plan.rowOf))}
-	paths, roots := c.paths(tree, plan)
-	prefixtree.Sort(paths, max(roots, len(tree.steps.values)))
+	paths := c.paths(tree, plan)
+	prefixtree.Sort(paths)
 	tree.nodes = prefixtree.Build(paths)
 	tree.before = make([]profile.Weight, len(paths)+1)
 	for i := range paths {
@@ -49,13 +49,14 @@ func (c *counter) newCallTree(plan *graphPlan) *callTree {
 	return tree
 }
 
-// paths returns those of the entries that any graph needs, and a limit of their roots' labels.
-func (c *counter) paths(tree *callTree, plan *graphPlan) (paths []prefixtree.Path, roots int) {
-	paths = make([]prefixtree.Path, 0, len(c.entries))
+// paths returns those of the entries that any graph needs.
+func (c *counter) paths(tree *callTree, plan *graphPlan) []prefixtree.Path {
+	paths := make([]prefixtree.Path, 0, len(c.entries))
 	// recent remembers each location's last frame and its label, plus one.
 	recent := make([]struct{ frame, label uint32 }, len(c.p.Locations))
 	var arena prefixtree.Arena
 	var labels []uint32
+	var packed prefixtree.Labels
 	for i, entry := range c.entries {
 		root, frames := c.classify(entry)
 		if !c.options.Children {
@@ -65,7 +66,6 @@ func (c *counter) paths(tree *callTree, plan *graphPlan) (paths []prefixtree.Pat
 			}
 			root = uint32(row)
 		}
-		roots = max(roots, int(root)+1)
 		labels = append(labels[:0], root)
 		for depth, frame := range frames {
 			location := entry.Stack[depth]
@@ -79,9 +79,10 @@ func (c *counter) paths(tree *callTree, plan *graphPlan) (paths []prefixtree.Pat
 		if !c.options.Graph.FromCallee {
 			slices.Reverse(labels[1:])
 		}
-		paths = append(paths, prefixtree.Path{Labels: arena.Keep(labels), ID: uint32(i)})
+		packed = packed[:0].With(labels...)
+		paths = append(paths, prefixtree.Path{Labels: arena.Keep(packed), ID: uint32(i)})
 	}
-	return paths, roots
+	return paths
 }
 
 // end is the index after the last node.

@@ -1,11 +1,17 @@
 package prefixtree
 
-import "slices"
+import (
+	"bytes"
+	"hash/maphash"
+	"slices"
+)
+
+var seed = maphash.MakeSeed()
 
 // Set keeps each distinct path once. The zero value is empty.
 type Set struct {
 	arena Arena
-	kept  [][][]uint32 // in chunks, so that growing copies little
+	kept  [][]Labels // in chunks, so that growing copies little
 	count uint32
 	slots []slot // open-addressed
 	// numbers has the index in kept of each path that was added, but for those that are waiting.
@@ -13,9 +19,9 @@ type Set struct {
 
 	// Paths wait in a batch, so that their cache misses can overlap.
 	waiting []waitingPath
-	labels  []uint32
+	labels  Labels
 	// warmth only keeps the reads of warm from being optimized away.
-	warmth uint32
+	warmth byte
 }
 
 type slot struct {
@@ -36,8 +42,8 @@ func (s *Set) Expect(paths int) { s.numbers = slices.Grow(s.numbers, paths) }
 // Add copies a path.
 func (s *Set) Add(labels []uint32) {
 	start := len(s.labels)
-	s.labels = append(s.labels, labels...)
-	hash := Hash(HashMultiplier, labels) >> 32
+	s.labels = s.labels.With(labels...)
+	hash := maphash.Bytes(seed, s.labels[start:])
 	s.waiting = append(s.waiting, waitingPath{uint32(hash), uint32(start), uint32(len(s.labels))})
 	if len(s.waiting) == batchSize {
 		s.flush()
@@ -57,7 +63,7 @@ func (s *Set) Finish() (paths []Path, ids []uint32) {
 }
 
 func (s *Set) flush() {
-	if 2*(int(s.count)+batchSize) > len(s.slots) {
+	if 4*(int(s.count)+batchSize) > 3*len(s.slots) {
 		s.grow()
 	}
 	s.warm()
@@ -73,11 +79,11 @@ func (s *Set) flush() {
 	s.waiting, s.labels = s.waiting[:0], s.labels[:0]
 }
 
-func (s *Set) path(number uint32) []uint32 { return s.kept[number/pathsPerChunk][number%pathsPerChunk] }
+func (s *Set) path(number uint32) Labels { return s.kept[number/pathsPerChunk][number%pathsPerChunk] }
 
-func (s *Set) keep(labels []uint32) {
+func (s *Set) keep(labels Labels) {
 	if s.count%pathsPerChunk == 0 {
-		s.kept = append(s.kept, make([][]uint32, 0, pathsPerChunk))
+		s.kept = append(s.kept, make([]Labels, 0, pathsPerChunk))
 	}
 	last := len(s.kept) - 1
 	s.kept[last] = append(s.kept[last], s.arena.Keep(labels))
@@ -104,11 +110,11 @@ func (s *Set) warm() {
 }
 
 // find returns the slot of a path, or the empty one that it would get.
-func (s *Set) find(hash uint32, labels []uint32) *slot {
+func (s *Set) find(hash uint32, labels Labels) *slot {
 	mask := uint32(len(s.slots) - 1)
 	for i := hash & mask; ; i = (i + 1) & mask {
 		at := &s.slots[i]
-		if at.number == 0 || at.hash == hash && slices.Equal(s.path(at.number-1), labels) {
+		if at.number == 0 || at.hash == hash && bytes.Equal(s.path(at.number-1), labels) {
 			return at
 		}
 	}

@@ -1,6 +1,7 @@
 package prefixtree
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
@@ -9,46 +10,60 @@ import (
 
 // Path is a way from a root, such as the frames of a stack.
 type Path struct {
-	Labels []uint32
+	Labels Labels
 	// ID is the caller's.
 	ID uint32
-	// Shared is how many labels it has in common with the path before. Sort sets it.
+	// Shared is the size of the labels that it has in common with the path before. Sort sets it.
 	Shared uint32
 
-	key uint64
+	key key
 }
 
-// sorter is for millions of paths, with long prefixes in common and all over memory. So it is a quicksort that packs
+// key has a path's next few bytes, and in its last byte how many they are.
+type key uint64
+
+const keySize = 7
+
+func keyOf(next Labels) key {
+	if len(next) > keySize {
+		return key(binary.BigEndian.Uint64(next)&^0xff | keySize)
+	}
+	var padded [keySize + 1]byte
+	padded[keySize] = byte(copy(padded[:], next))
+	return key(binary.BigEndian.Uint64(padded[:]))
+}
+
+func (k key) size() int { return int(k & 0xff) }
+
+func (k key) common(other key) int {
+	return min(bits.LeadingZeros64(uint64(k^other))/8, k.size(), other.size())
+}
+
+// sorter is for millions of paths, with long prefixes in common and all over memory. So it is a quicksort that takes
 // the next few labels into each path's key, and reads them once.
-type sorter struct {
-	labelBits, labelsPerKey int
-	running                 sync.WaitGroup
-}
+type sorter struct{ running sync.WaitGroup }
 
-// Sort puts paths in the order of their labels, which must be below a limit.
-func Sort(paths []Path, labelLimit int) {
+// Sort puts paths in an order in which those of each prefix are together, the shortest first.
+func Sort(paths []Path) {
 	if len(paths) == 0 {
 		return
 	}
-	s := &sorter{labelBits: max(bits.Len(uint(labelLimit)), 1)}
-	s.labelsPerKey = 64 / s.labelBits
+	var s sorter
 	s.sortFrom(paths, 0, 0)
 	s.running.Wait()
 }
 
-// sortFrom takes paths that agree in the labels before a depth. shared is what the first will share with the one before.
+// sortFrom takes paths that agree in the bytes before a depth. shared is for the one that will be first.
 func (s *sorter) sortFrom(paths []Path, depth int, shared uint32) {
-	for len(paths) > 1 {
-		differ, goesOn := s.setKeys(paths, depth)
-		if differ {
-			s.sortByKey(paths)
+	for ; len(paths) > 1; depth += keySize {
+		if differ := setKeys(paths, depth); differ {
+			sortByKey(paths)
 			s.sortEqualKeys(paths, depth, shared)
 			return
 		}
-		if !goesOn {
+		if paths[0].key.size() < keySize {
 			break
 		}
-		depth += s.labelsPerKey
 	}
 	for i := range paths {
 		paths[i].Shared = uint32(len(paths[i].Labels))
@@ -56,57 +71,32 @@ func (s *sorter) sortFrom(paths []Path, depth int, shared uint32) {
 	paths[0].Shared = shared
 }
 
-// setKeys gives each key the labels from a depth on, each plus one, and 0 beyond the last.
-func (s *sorter) setKeys(paths []Path, depth int) (differ, goesOn bool) {
-	const batchSize = 32
+func setKeys(paths []Path, depth int) (differ bool) {
+	var differences key
+	first := keyOf(paths[0].Labels[depth:])
 	for i := range paths {
-		if i%batchSize == 0 {
-			warm(paths[i:min(i+batchSize, len(paths))], depth)
-		}
-		path := &paths[i]
-		next := path.Labels[depth:min(depth+s.labelsPerKey, len(path.Labels))]
-		var key uint64
-		for _, label := range next {
-			key = key<<s.labelBits | uint64(label+1)
-		}
-		path.key = key << (s.labelBits * (s.labelsPerKey - len(next)))
-		differ = differ || path.key != paths[0].key
+		paths[i].key = keyOf(paths[i].Labels[depth:])
+		differences |= paths[i].key ^ first
 	}
-	return differ, s.isFull(paths[0].key)
+	return differences != 0
 }
-
-// warm reads a label of each path, in a loop simple enough for the processor to overlap its cache misses.
-func warm(paths []Path, depth int) {
-	for i := range paths {
-		if labels := paths[i].Labels; len(labels) > 0 {
-			paths[i].key = uint64(labels[min(depth+1, len(labels)-1)])
-		}
-	}
-}
-
-func (s *sorter) isFull(key uint64) bool { return key&(1<<s.labelBits-1) != 0 }
 
 // sortEqualKeys takes paths that are sorted by their keys at a depth.
 func (s *sorter) sortEqualKeys(paths []Path, depth int, shared uint32) {
 	const worthACore = 1 << 13
-	unusedBits := 64 - s.labelBits*s.labelsPerKey
 	for len(paths) > 0 {
-		key := paths[0].key
-		end := slices.IndexFunc(paths, func(path Path) bool { return path.key != key })
+		first := paths[0]
+		end := slices.IndexFunc(paths, func(path Path) bool { return path.key != first.key })
 		var nextShared uint32
 		if end < 0 {
 			end = len(paths)
 		} else {
-			equalBits := bits.LeadingZeros64(key^paths[end].key) - unusedBits
-			nextShared = uint32(depth + equalBits/s.labelBits)
+			nextShared = uint32(first.Labels.StartAt(depth + first.key.common(paths[end].key)))
 		}
-		equal, from := paths[:end], depth
-		if s.isFull(key) {
-			from += s.labelsPerKey
-		}
+		equal, from := paths[:end], depth+first.key.size()
 		if len(equal) >= worthACore {
-			first := shared
-			s.running.Go(func() { s.sortFrom(equal, from, first) })
+			ofFirst := shared
+			s.running.Go(func() { s.sortFrom(equal, from, ofFirst) })
 		} else {
 			s.sortFrom(equal, from, shared)
 		}
@@ -114,10 +104,10 @@ func (s *sorter) sortEqualKeys(paths []Path, depth int, shared uint32) {
 	}
 }
 
-func (s *sorter) sortByKey(paths []Path) {
+func sortByKey(paths []Path) {
 	for len(paths) > 1 {
 		less, greater := partition(paths)
-		s.sortByKey(less)
+		sortByKey(less)
 		paths = greater
 	}
 }
@@ -127,12 +117,12 @@ func partition(paths []Path) (less, greater []Path) {
 	pivot := paths[rand.N(len(paths))].key
 	low, high := 0, len(paths)
 	for i := 0; i < high; {
-		switch key := paths[i].key; {
-		case key < pivot:
+		switch next := paths[i].key; {
+		case next < pivot:
 			paths[low], paths[i] = paths[i], paths[low]
 			low++
 			i++
-		case key > pivot:
+		case next > pivot:
 			high--
 			paths[high], paths[i] = paths[i], paths[high]
 		default:

@@ -16,15 +16,15 @@ type Node struct {
 func Build(sorted []Path) []Node {
 	nodes := make([]Node, 0, CountNodes(sorted)+1)
 	var open []uint32
-	closeFrom := func(depth uint32) {
+	closeFrom := func(depth int) {
 		for _, node := range open[depth:] {
 			nodes[node].End = uint32(len(nodes))
 		}
 		open = open[:depth]
 	}
 	for i, path := range sorted {
-		closeFrom(path.Shared)
-		for _, label := range path.Added() {
+		closeFrom(path.Depth())
+		for label := range path.Added().All() {
 			open = append(open, uint32(len(nodes)))
 			nodes = append(nodes, Node{Label: label, FirstPath: uint32(i)})
 		}
@@ -33,28 +33,16 @@ func Build(sorted []Path) []Node {
 	return append(nodes, Node{FirstPath: uint32(len(sorted))})
 }
 
+// Depth counts the labels that a sorted path shares with the one before.
+func (p *Path) Depth() int { return p.Labels[:p.Shared].Count() }
+
 // Added returns the labels that a sorted path does not share with the one before.
-func (p *Path) Added() []uint32 { return p.Labels[p.Shared:] }
+func (p *Path) Added() Labels { return p.Labels[p.Shared:] }
 
 // CountNodes counts the distinct prefixes of sorted paths.
 func CountNodes(sorted []Path) (count int) {
 	for i := range sorted {
-		count += len(sorted[i].Added())
+		count += sorted[i].Added().Count()
 	}
 	return count
-}
-
-// Arena has the labels of many paths, end to end.
-type Arena struct{ free []uint32 }
-
-// Keep returns a copy.
-func (a *Arena) Keep(labels []uint32) []uint32 {
-	const chunk = 1 << 14
-	if len(a.free) < len(labels) {
-		a.free = make([]uint32, max(chunk, len(labels)))
-	}
-	kept := a.free[:len(labels):len(labels)]
-	a.free = a.free[len(labels):]
-	copy(kept, labels)
-	return kept
 }

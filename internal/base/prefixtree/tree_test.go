@@ -13,18 +13,20 @@ import (
 )
 
 func drawSorted(t *rapid.T) (drawn [][]uint32, sorted []prefixtree.Path) {
-	limit := rapid.SampledFrom([]uint32{1, 2, 4, 1 << 16, 1 << 30}).Draw(t, "limit")
-	label := rapid.SampledFrom([]uint32{0, limit / 2, limit - 1})
-	drawn = rapid.SliceOf(rapid.SliceOfN(label, 0, 9)).Draw(t, "paths")
+	// Some of these start with the same bytes.
+	all := rapid.SampledFrom([]uint32{0, 1, 127, 128, 256, 1<<14 - 1, 1 << 14, 1 << 21, 1<<32 - 1})
+	label := rapid.SampledFrom(rapid.SliceOfN(all, 1, 3).Draw(t, "labels"))
+	drawn = rapid.SliceOf(rapid.SliceOfN(label, 0, 20)).Draw(t, "paths")
 	// Enough of one path go to another goroutine.
 	if len(drawn) > 0 && rapid.IntRange(0, 20).Draw(t, "crowd") == 20 {
 		drawn = append(drawn, slices.Repeat(drawn[:1], 10_000)...)
 	}
 	var arena prefixtree.Arena
 	for i, labels := range drawn {
-		sorted = append(sorted, prefixtree.Path{Labels: arena.Keep(labels), ID: uint32(i)})
+		packed := prefixtree.Labels{}.With(labels...)
+		sorted = append(sorted, prefixtree.Path{Labels: arena.Keep(packed), ID: uint32(i)})
 	}
-	prefixtree.Sort(sorted, int(limit))
+	prefixtree.Sort(sorted)
 	return drawn, sorted
 }
 
@@ -32,18 +34,21 @@ func TestSortOrdersPathsAndFindsWhatTheyShare(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		drawn, sorted := drawSorted(t)
 		var before []uint32
+		var packedBefore prefixtree.Labels
 		for _, path := range sorted {
+			labels := slices.Collect(path.Labels.All())
+			if !slices.Equal(labels, drawn[path.ID]) {
+				t.Fatalf("%v was %v", labels, drawn[path.ID])
+			}
 			shared := 0
-			for shared < min(len(before), len(path.Labels)) && before[shared] == path.Labels[shared] {
+			for shared < min(len(before), len(labels)) && before[shared] == labels[shared] {
 				shared++
 			}
-			if slices.Compare(before, path.Labels) > 0 || int(path.Shared) != shared {
+			isInOrder := slices.Compare(packedBefore, path.Labels) <= 0
+			if !isInOrder || path.Depth() != shared || path.Labels.Common(packedBefore) != int(path.Shared) {
 				t.Fatalf("%v follows %v", path, before)
 			}
-			if !slices.Equal(path.Labels, drawn[path.ID]) {
-				t.Fatalf("%v was %v", path, drawn[path.ID])
-			}
-			before = path.Labels
+			before, packedBefore = labels, path.Labels
 		}
 	})
 }
@@ -89,7 +94,7 @@ func TestSetKeepsEachPathOnce(t *testing.T) {
 			t.Fatalf("%d paths and %d IDs for %d of %d", len(paths), len(ids), len(distinct), len(drawn))
 		}
 		for i, labels := range drawn {
-			if path := paths[ids[i]]; !slices.Equal(path.Labels, labels) || path.ID != ids[i] {
+			if path := paths[ids[i]]; !slices.Equal(slices.Collect(path.Labels.All()), labels) || path.ID != ids[i] {
 				t.Fatalf("%v became %v", labels, path)
 			}
 		}

@@ -36,7 +36,7 @@ func asset(names ...string) string {
 
 // writePage packs a document as gzip of: its JSON's length, that JSON, and columns of numbers.
 func writePage[Document reportDocument | diffDocument](
-	w io.Writer, document *Document, columns []byte, scripts ...string,
+	w io.Writer, document *Document, columns [][]byte, scripts ...string,
 ) error {
 	text, err := json.Marshal(document)
 	if err != nil {
@@ -51,7 +51,8 @@ func writePage[Document reportDocument | diffDocument](
 	if err != nil {
 		return err
 	}
-	for _, part := range [][]byte{binary.LittleEndian.AppendUint32(nil, uint32(len(text))), text, columns} {
+	length := binary.LittleEndian.AppendUint32(nil, uint32(len(text)))
+	for _, part := range append([][]byte{length, text}, columns...) {
 		_, writeErr := z.Write(part)
 		err = cmp.Or(err, writeErr)
 	}

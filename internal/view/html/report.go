@@ -3,6 +3,9 @@ package html
 import (
 	"cmp"
 	"io"
+	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 
@@ -110,6 +113,12 @@ type programRow struct {
 // The profile must have stacks, threads, exact addresses and Buckets.
 func Report(w io.Writer, account *cost.Account, options Options) error {
 	p := account.Profile
+	const large = 1 << 18
+	isLarge := len(p.Samples) > large
+	if isLarge {
+		// The profile is most of the heap, and stays. As much again in garbage would double the memory.
+		defer debug.SetGCPercent(debug.SetGCPercent(50))
+	}
 	document := &reportDocument{
 		Title:       options.Title,
 		Facts:       []string{p.Header.Hostname, p.Header.OSRelease, p.Header.Arch},
@@ -131,22 +140,25 @@ func Report(w io.Writer, account *cost.Account, options Options) error {
 		}
 		columns = document.addEvent(columns, other, otherExpanded, options)
 	}
+	if isLarge {
+		runtime.GC() // the text can have the memory of the trees
+	}
 	return writePage(w, document, columns,
 		"tree.js", "timeline.js", "source.js", "functions.js", "programs.js", "report.js")
 }
 
 // addEvent takes an account and its twin with inlined frames, and appends its trees to the columns.
-func (d *reportDocument) addEvent(columns []byte, account, expanded *cost.Account, options Options) []byte {
-	offset := len(columns)
+func (d *reportDocument) addEvent(columns [][]byte, account, expanded *cost.Account, options Options) [][]byte {
 	frames := newFrameTable(expanded)
 	var all, inBPF treeLayout
+	var ofAll, ofBPF [][]byte
 	var encoding sync.WaitGroup
 	encoding.Go(func() {
 		allStacks, bpfStacks := frames.stacks()
 		omitted := frames.label("[rare callers]", kindGroup)
 		treeSize := roomFor(account, maxTreeSize)
-		columns, all = appendTree(columns, allStacks, len(frames.frames), omitted, treeSize)
-		columns, inBPF = appendTree(columns, bpfStacks, len(frames.frames), omitted, treeSize/4)
+		ofAll, all = encodeTree(allStacks, omitted, treeSize)
+		ofBPF, inBPF = encodeTree(bpfStacks, omitted, treeSize/4)
 	})
 
 	event := describeEvent(account, options)
@@ -161,13 +173,15 @@ func (d *reportDocument) addEvent(columns []byte, account, expanded *cost.Accoun
 	encoding.Wait()
 
 	frames.finish(sources)
-	event.Offset = offset
+	for _, column := range columns {
+		event.Offset += len(column)
+	}
 	event.All, event.BPF = all, inBPF
 	event.Frames = frames.frames
 	event.Rows = frames.rows
 	event.Sources = sources.functions
 	d.Events = append(d.Events, event)
-	return columns
+	return slices.Concat(columns, ofAll, ofBPF)
 }
 
 // describeEvent has all but the stacks, the programs and their source.

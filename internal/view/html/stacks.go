@@ -1,6 +1,8 @@
 package html
 
 import (
+	"bytes"
+	"encoding/binary"
 	"math"
 	"slices"
 
@@ -54,8 +56,8 @@ func newStackSet(added *prefixtree.Set, entries []cost.Entry, threads []profile.
 }
 
 // merge sorts the paths and joins equal ones.
-func (set *stackSet) merge(frameLimit int) {
-	prefixtree.Sort(set.paths, frameLimit)
+func (set *stackSet) merge() {
+	prefixtree.Sort(set.paths)
 	merged := set.paths[:0]
 	for _, path := range set.paths {
 		if len(path.Added()) > 0 {
@@ -83,32 +85,38 @@ func (set *stackSet) standIn(id uint32) *stack {
 // The paths must be merged, before and after.
 func (set *stackSet) foldRare(crowd int, omitted uint32) {
 	reach := max(crowd/2, 1)
-	keeps := slices.Repeat([]int32{1}, len(set.paths))
+	keeps := make([]int32, len(set.paths))
 	for i := reach; i < len(set.paths); i++ {
-		shared := int32(commonPrefix(set.paths[i-reach].Labels, set.paths[i].Labels))
+		shared := int32(set.paths[i].Shared)
+		if reach > 1 {
+			shared = int32(set.paths[i].Labels.Common(set.paths[i-reach].Labels))
+		}
 		keeps[i-reach] = max(keeps[i-reach], shared)
-		keeps[i] = max(keeps[i], shared)
+		keeps[i] = shared
 	}
+	gap := prefixtree.Labels{}.With(omitted)
 	for i := range set.paths {
-		path, keep := &set.paths[i], int(keeps[i])
-		s := &set.stacks[path.ID]
-		leaf := len(path.Labels) - 1
-		if s.isWait {
-			leaf--
+		path := &set.paths[i]
+		if s := &set.stacks[path.ID]; int(s.count) <= crowd {
+			path.Labels = fold(path.Labels, int(keeps[i]), gap, s.isWait)
 		}
-		if keep >= leaf || int(s.count) > crowd {
-			continue
-		}
-		if path.Labels[keep-1] == omitted {
-			keep--
-		}
-		path.Labels = append(append(path.Labels[:keep], omitted), path.Labels[leaf:]...)
 	}
 }
 
-func commonPrefix(a, b []uint32) (n int) {
-	for n < len(a) && n < len(b) && a[n] == b[n] {
-		n++
+// fold puts a gap between the start of a stack, which has its root at least, and its leaf. A wait keeps its state too.
+func fold(frames prefixtree.Labels, keep int, gap prefixtree.Labels, isWait bool) prefixtree.Labels {
+	if keep == 0 {
+		_, keep = binary.Uvarint(frames)
 	}
-	return n
+	leaf := frames.StartAt(len(frames) - 1)
+	if isWait {
+		leaf = frames.StartAt(leaf - 1)
+	}
+	if keep >= leaf {
+		return frames
+	}
+	if last := frames.StartAt(keep - 1); bytes.Equal(frames[last:keep], gap) {
+		keep = last
+	}
+	return slices.Replace(frames, keep, leaf, gap...)
 }

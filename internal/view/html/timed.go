@@ -123,9 +123,15 @@ func threadsOf(account *cost.Account) []threadRow {
 	for id := range threads {
 		names[id] = threadName(&threads[id])
 	}
-	periods := map[string]uint64{}
+	weights := make([]profile.Weight, len(threads))
 	for _, entry := range account.Entries {
-		periods[names[entry.Thread]] += entry.Period
+		weights[entry.Thread].Add(entry.Sample)
+	}
+	periods := map[string]uint64{}
+	for id, weight := range weights {
+		if weight.Count > 0 {
+			periods[names[id]] += weight.Period
+		}
 	}
 	ranked := slices.SortedFunc(maps.Keys(periods), func(a, b string) int {
 		return cmp.Or(cmp.Compare(periods[b], periods[a]), cmp.Compare(a, b))

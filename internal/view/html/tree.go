@@ -2,7 +2,6 @@ package html
 
 import (
 	"encoding/binary"
-	"slices"
 	"sync"
 
 	"hotbee/internal/base/prefixtree"
@@ -23,38 +22,44 @@ type treeLayout struct {
 // maxTreeSize bounds nodes and entries together, which keeps a page under 10 MB.
 const maxTreeSize = 2_400_000
 
-// appendTree encodes stacks as a prefix tree. Columns of like numbers compress well:
+// encodeTree encodes stacks as a prefix tree. Columns of like numbers compress well:
 // for each path, the frames shared with the one before, the frames added and the entries;
 // then the added frames; then each entry's bucket, count and period. It uses up the set.
-func appendTree(out []byte, set *stackSet, frameLimit int, omitted uint32, maxSize int) ([]byte, treeLayout) {
-	set.merge(frameLimit)
-	layout := set.measure()
+func encodeTree(set *stackSet, omitted uint32, maxSize int) (columns [][]byte, layout treeLayout) {
+	set.merge()
+	layout = set.measure()
 	for crowd := 1; layout.Nodes+layout.Entries > maxSize && crowd < len(set.entries); crowd *= 4 {
 		set.foldRare(crowd, omitted)
-		set.merge(frameLimit)
+		set.merge()
 		layout = set.measure()
 		layout.Folded = true
 	}
-	var weights []profile.Weight
+	var counts, periods []byte
+	var unit uint64
 	var weighing sync.WaitGroup
-	weighing.Go(func() { weights = set.weights(layout.Entries) })
-	// Most numbers take a byte, and frames two.
-	out = slices.Grow(out, 3*layout.Paths+2*layout.Nodes+4*layout.Entries)
-	out = set.appendPaths(out)
+	weighing.Go(func() { counts, periods, unit = encodeWeights(set.weights(layout.Entries)) })
+	columns = set.encodePaths(layout)
 	weighing.Wait()
+	layout.Unit = unit
+	return append(columns, counts, periods), layout
+}
 
+func encodeWeights(weights []profile.Weight) (counts, periods []byte, unit uint64) {
 	if len(weights) > 0 {
 		middle := weights[len(weights)/2]
-		layout.Unit = middle.Period / max(middle.Count, 1)
+		unit = middle.Period / max(middle.Count, 1)
 	}
+	counts = newColumn(len(weights))
+	periods = newColumn(len(weights))
 	for _, weight := range weights {
-		out = appendNumber(out, weight.Count)
+		counts = appendNumber(counts, weight.Count)
+		periods = binary.AppendVarint(periods, int64(weight.Period-weight.Count*unit))
 	}
-	for _, weight := range weights {
-		out = binary.AppendVarint(out, int64(weight.Period-weight.Count*layout.Unit))
-	}
-	return out, layout
+	return counts, periods, unit
 }
+
+// newColumn has room for so many numbers, of which most take a byte.
+func newColumn(numbers int) []byte { return make([]byte, 0, numbers+numbers/8) }
 
 func (set *stackSet) measure() treeLayout {
 	layout := treeLayout{Paths: len(set.paths), Nodes: prefixtree.CountNodes(set.paths)}
@@ -64,30 +69,26 @@ func (set *stackSet) measure() treeLayout {
 	return layout
 }
 
-// appendPaths encodes all columns but the weights.
-func (set *stackSet) appendPaths(out []byte) []byte {
-	for _, path := range set.paths {
-		out = appendNumber(out, path.Shared)
-	}
-	for _, path := range set.paths {
-		out = appendNumber(out, len(path.Added()))
-	}
-	var buckets []byte
+// encodePaths returns all columns but the weights.
+func (set *stackSet) encodePaths(layout treeLayout) [][]byte {
+	shared := newColumn(layout.Paths)
+	added := newColumn(layout.Paths)
+	entries := newColumn(layout.Paths)
+	frames := newColumn(2 * layout.Nodes)
+	buckets := newColumn(layout.Entries)
 	for _, path := range set.paths {
 		in := set.stacks[path.ID].buckets
-		out = appendNumber(out, in.size())
+		shared = appendNumber(shared, path.Depth())
+		added = appendNumber(added, path.Added().Count())
+		entries = appendNumber(entries, in.size())
+		frames = append(frames, path.Added()...)
 		previous := 0
 		for bucket := range in.all() {
 			buckets = appendNumber(buckets, bucket-previous)
 			previous = bucket
 		}
 	}
-	for _, path := range set.paths {
-		for _, frame := range path.Added() {
-			out = appendNumber(out, frame)
-		}
-	}
-	return append(out, buckets...)
+	return [][]byte{shared, added, entries, frames, buckets}
 }
 
 // weights has one for each path and each of its buckets, in order.
@@ -106,6 +107,6 @@ func (set *stackSet) weights(entries int) []profile.Weight {
 	return weights
 }
 
-func appendNumber[N int | uint32 | uint64](out []byte, n N) []byte {
+func appendNumber[N int | uint64](out []byte, n N) []byte {
 	return binary.AppendUvarint(out, uint64(n))
 }
