@@ -3,7 +3,9 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"io"
+	"io/fs"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -108,7 +110,11 @@ func (f *scriptFlags) run(a *app, cmd *cobra.Command) (err error) {
 			options.Records = append(options.Records, shown.types...)
 		}
 	}
-	set, err := f.open(a, &options.Query)
+	stream := f.openStream(a, &options.Query)
+	if stream != nil {
+		defer stream.Close()
+	}
+	set, err := f.open(a, stream)
 	if err != nil {
 		return err
 	}
@@ -116,17 +122,38 @@ func (f *scriptFlags) run(a *app, cmd *cobra.Command) (err error) {
 	return f.print(a, set, options)
 }
 
-// open follows standard input as it arrives, unless a flag needs to know all of it first.
-func (f *scriptFlags) open(a *app, query *replay.Query) (*replay.Set, error) {
+// openStream returns the input if it is standard input or a FIFO, unless a flag needs to know all of it first.
+// It leaves errors to the ordinary way of opening.
+func (f *scriptFlags) openStream(a *app, query *replay.Query) io.ReadCloser {
 	needsEnd := f.header || query.NeedsEnd() || !f.selection.period.IsAll() || len(f.input.objects) > 0
-	if needsEnd || !slices.Equal(f.input.paths, []string{"-"}) {
+	if needsEnd || len(f.input.paths) != 1 {
+		return nil
+	}
+	path := f.input.paths[0]
+	if path == "-" {
+		return io.NopCloser(a.stdin)
+	}
+	if info, err := os.Stat(path); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
+		return nil
+	}
+	fifo, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	return fifo
+}
+
+// open follows a stream, if there is one, as it arrives.
+func (f *scriptFlags) open(a *app, stream io.Reader) (*replay.Set, error) {
+	if stream == nil {
 		return f.input.open(a, &f.selection)
 	}
-	options, err := f.input.options(a, "-")
+	path := f.input.paths[0]
+	options, err := f.input.options(a, path)
 	if err != nil {
 		return nil, err
 	}
-	recording, err := replay.Follow(options)
+	recording, err := replay.Follow(path, stream, options)
 	if err != nil {
 		return nil, err
 	}

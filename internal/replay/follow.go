@@ -2,6 +2,7 @@ package replay
 
 import (
 	"errors"
+	"io"
 	"slices"
 
 	"hotbee/internal/format/perfdata"
@@ -18,19 +19,23 @@ type following struct {
 	first scan.Step
 }
 
-// Follow opens standard input without waiting for its end, where its format allows that. Such a recording serves
+// Follow opens a stream without waiting for its end, where its format allows that. Such a recording serves
 // only one call of Stream, without relative times. Until that returns it has only some of its loads, and no warnings.
-func Follow(options Options) (*Recording, error) {
-	opened, err := perfdata.FollowStream(options.Stdin, scan.NeedsEnd())
-	if err != nil || !opened.IsFollowed() {
-		return load(stdinName, opened, err, options)
+// The name is for messages, or "-" for standard input.
+func Follow(name string, stream io.Reader, options Options) (*Recording, error) {
+	if name == "-" {
+		name = stdinName
 	}
-	file := &records.File{File: opened, Name: stdinName}
+	opened, err := perfdata.FollowStream(stream, scan.NeedsEnd())
+	if err != nil || !opened.IsFollowed() {
+		return load(name, opened, err, options)
+	}
+	file := &records.File{File: opened, Name: name}
 	follower := scan.Follow(file, options.Symbols)
 	first, err := follower.Next()
 	if err != nil {
 		follower.Stop()
-		return nil, records.CannotRead(stdinName, errors.Join(err, opened.Close()))
+		return nil, records.CannotRead(name, errors.Join(err, opened.Close()))
 	}
 	r := newRecording(file, follower.Result, options.Symbols)
 	r.following = &following{Follower: follower, first: first}

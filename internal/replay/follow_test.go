@@ -52,7 +52,7 @@ func printLeaves(out io.Writer, r *replay.Recording) ([]profile.Notice, error) {
 }
 
 func printStream(out io.Writer, in io.Reader) ([]profile.Notice, error) {
-	r, err := replay.Follow(replay.Options{Stdin: in})
+	r, err := replay.Follow("-", in, replay.Options{})
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +145,7 @@ func TestFollowAgreesWithReadingAllWhereverThePipeEnds(t *testing.T) {
 					got.String(), gotWarnings, gotErr, want.String(), wantWarnings, wantErr)
 			}
 		}
-		r, err := replay.Follow(replay.Options{Stdin: bytes.NewReader(pipe)})
+		r, err := replay.Follow("-", bytes.NewReader(pipe), replay.Options{})
 		if err != nil || r.IsFollowed() != isMarked {
 			t.Fatalf("with marks %v, following is the reverse, or fails: %v", isMarked, err)
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/testkit/story"
 )
@@ -44,5 +45,36 @@ func TestShortcutsKeepEveryCount(t *testing.T) {
 		if !maps.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)
 		}
+	}
+}
+
+func TestOnlyChosenFunctionsKeepTheirAddresses(t *testing.T) {
+	s := story.New()
+	s.Exec(7, 1, "agent")
+	s.Map(7, 1, 0x1000, "/bin/agent", "chosen")
+	s.Map(7, 1, 0x9000, "/lib/other", "other")
+	for offset := range uint64(3) {
+		s.Sample(7, 10, s.Kernel("memcpy")+offset, 0x1010+offset, 0x9010+offset)
+	}
+	isChosen := func(f *profile.Function) bool { return f.Name == "chosen" }
+	got := map[string]int{}
+	for _, location := range s.Profile(t, replay.Query{Stacks: true, ExactIn: isChosen}).Locations {
+		got[location.Function.Name]++
+	}
+	if want := map[string]int{"memcpy": 3, "chosen": 3, "other": 1}; !maps.Equal(got, want) {
+		t.Errorf("the locations are %v, and not %v", got, want)
+	}
+}
+
+func TestAGlanceTakesSamplesFromAllOverARecording(t *testing.T) {
+	const samples, wanted = 100_000, 25_000
+	s := story.New()
+	s.Exec(7, 1, "agent")
+	for i := range uint64(samples) {
+		s.Sample(7, 10+i, s.Kernel("memcpy"))
+	}
+	p := s.Profile(t, replay.Query{AboutSamples: wanted, Buckets: 3})
+	if taken := p.Events[0].Samples; taken < wanted*3/4 || taken > wanted*3/2 || len(p.Samples) != 3 {
+		t.Errorf("took %d samples, from %d thirds", taken, len(p.Samples))
 	}
 }

@@ -42,11 +42,15 @@ func TestMatchesGosym(t *testing.T) {
 		if f := want[i]; got != (Function{f.Name, f.Entry, f.End - f.Entry}) {
 			t.Fatalf("got %+v, want %s at %#x", got, f.Name, f.Entry)
 		}
-		addr := got.Addr + got.Size/2
-		wantFile, wantLine, _ := reference.PCToLine(addr)
-		if file, line, ok := table.Line(addr); ok != (wantLine > 0) || ok && (file != wantFile || line != wantLine) {
-			t.Fatalf("%#x: got %s:%d, want %s:%d", addr, file, line, wantFile, wantLine)
+		for addr := got.Addr + got.Size/2; addr < got.Addr+got.Size; addr += 61 {
+			wantFile, wantLine, _ := reference.PCToLine(addr)
+			if file, line, ok := table.Line(addr); ok != (wantLine > 0) || ok && (file != wantFile || line != wantLine) {
+				t.Fatalf("%#x: got %s:%d, want %s:%d", addr, file, line, wantFile, wantLine)
+			}
 		}
+	}
+	if table.markCount == 0 {
+		t.Error("no function was long enough for marks")
 	}
 }
 

@@ -23,7 +23,8 @@ func WaitsOverview(w io.Writer, style term.Style, a *cost.Account) error {
 	shown := min(len(waits.Rows), OverviewRows)
 	rest := a.Weight
 	for _, row := range waits.Rows[:shown] {
-		t.add(row.Weight, AmountCell(&a.Event, row.Weight), row.State.String(), row.Comm, term.Cut(row.Function, 48), row.In)
+		function := term.Shorten(term.Clean(row.Function), 48)
+		t.add(row.Weight, AmountCell(&a.Event, row.Weight), row.State.String(), row.Comm, function, row.In)
 		rest = rest.Minus(row.Weight)
 	}
 	if hidden := len(waits.Rows) - shown; hidden > 0 {
