@@ -1,7 +1,6 @@
 package diff
 
 import (
-	"math"
 	"slices"
 	"strings"
 
@@ -35,8 +34,8 @@ func (p *Program) dismissSkid(function *Function) {
 }
 
 func dismissSmall(change *estimate.Change) {
-	if change != nil && math.Abs(change.Delta) < skid {
-		change.Significant = false
+	if change != nil {
+		change.Dismiss(skid)
 	}
 }
 

@@ -40,3 +40,18 @@ func TestWhatIsUntouchedIgnoresAFractionOfANanosecond(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatIsDismissedHasAnIntervalThatHoldsZero(t *testing.T) {
+	for _, c := range []struct{ change, want estimate.Change }{{
+		estimate.Change{Delta: -0.5, Margin: 0.1, Percent: -25, Low: -30, High: -20, Significant: true},
+		estimate.Change{Delta: -0.5, Margin: 1, Percent: -25, Low: -75, High: 25},
+	}, {
+		estimate.Change{Delta: 0.5, Margin: 0.1, Percent: 200, Low: 160, High: 240, Significant: true},
+		estimate.Change{Delta: 0.5, Margin: 1, Percent: 200, Low: -100, High: 600},
+	}} {
+		dismissSmall(&c.change)
+		if c.change != c.want {
+			t.Errorf("got %+v, want %+v", c.change, c.want)
+		}
+	}
+}

@@ -78,6 +78,18 @@ func changeOf(before, beforeMargin, after, afterMargin float64) Change {
 	return c
 }
 
+// Dismiss makes a significant change that is smaller than a margin noise, and widens its interval to say so.
+func (c *Change) Dismiss(margin float64) {
+	if !c.Significant || math.Abs(c.Delta) >= margin {
+		return
+	}
+	c.Significant = false
+	c.Margin = margin
+	percentPerUnit := c.Percent / c.Delta
+	c.Low = max(min(c.Low, (c.Delta-margin)*percentPerUnit), -100)
+	c.High = max(c.High, (c.Delta+margin)*percentPerUnit)
+}
+
 // Exceeds reports whether the cost rose significantly, and by more than a percentage.
 func (c Change) Exceeds(percent float64) bool {
 	return c.Significant && c.Delta > 0 && (math.IsNaN(c.Percent) || c.Percent > percent)
