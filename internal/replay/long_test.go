@@ -1,11 +1,13 @@
 package replay_test
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"strings"
 	"testing"
 
+	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/testkit/story"
@@ -76,5 +78,34 @@ func TestAGlanceTakesSamplesFromAllOverARecording(t *testing.T) {
 	p := s.Profile(t, replay.Query{AboutSamples: wanted, Buckets: 3})
 	if taken := p.Events[0].Samples; taken < wanted*3/4 || taken > wanted*3/2 || len(p.Samples) != 3 {
 		t.Errorf("took %d samples, from %d thirds", taken, len(p.Samples))
+	}
+}
+
+func TestAGlanceMissesNoRareEvent(t *testing.T) {
+	const samples, everyNth = 100_000, 10_000
+	const common, rare = 1, 2
+	attr := story.New().Attr
+	attr.SampleType |= perfdata.SampleIdentifier
+	events := []perfdata.Event{{Attr: attr, IDs: []uint64{common}}, {Attr: attr, IDs: []uint64{rare}}}
+	events[1].Attr.Config = perfdata.SoftwareTaskClock
+	var pipe bytes.Buffer
+	w, err := perfdata.NewPipeWriter(&pipe, events, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := range uint64(samples) {
+		sample := perfdata.Sample{Origin: story.At(7, 10+i), Misc: perfdata.ModeUser, IP: 0x1010, Period: 1}
+		sample.ID = common
+		if i%everyNth == 0 {
+			sample.ID = rare
+		}
+		w.Write(sample.Append(nil, &attr))
+	}
+	if err := w.Flush(); err != nil {
+		t.Fatal(err)
+	}
+	p := profileOf(t, open(t, pipe.Bytes()), replay.Query{AboutSamples: samples / 4})
+	if got, want := p.Events[1].Samples, uint64(samples/everyNth); got != want {
+		t.Errorf("took %d of the %d rare samples", got, want)
 	}
 }

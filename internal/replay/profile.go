@@ -43,7 +43,7 @@ func (b *builder) takeSamples() error {
 		workers = append(workers, b.newWorker().takeBlock)
 	}
 	file := *b.r.file
-	if wanted := b.query.AboutSamples; wanted != 0 {
+	if wanted := b.query.AboutSamples; wanted != 0 && !b.r.hasSeveralEvents() {
 		file.SkippedBlocks = int(max(b.r.Counts[perfdata.RecordSample]/wanted, 1) - 1)
 	}
 	goesOn := true
@@ -55,6 +55,11 @@ func (b *builder) takeSamples() error {
 		return errStopped
 	}
 	return err
+}
+
+func (r *Recording) hasSeveralEvents() bool {
+	isDummy := func(event profile.Event) bool { return event.Dummy }
+	return len(slices.DeleteFunc(r.Events(), isDummy)) > 1
 }
 
 // Bench is nil unless 'hotbee bench' made the recording.

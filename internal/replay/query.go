@@ -54,6 +54,7 @@ type Query struct {
 	OnlyCPUs  []int32
 	OnlyTimes []TimeRange
 	// AboutSamples, if not 0, takes evenly spread stretches of a longer recording, which have at least about so many.
+	// A recording of several events is taken whole, since the stretches could miss a rare one.
 	AboutSamples uint64
 	// WithoutRunner leaves out the process that starts a benchmark's commands, and those until their exec.
 	WithoutRunner bool
