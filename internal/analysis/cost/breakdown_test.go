@@ -46,7 +46,7 @@ func outline(tree cost.Tree) (rows []string) {
 			}
 			lines = append(lines, row)
 		}
-		// Which file comes first is settled only where the code is listed.
+		// Which file comes first is settled in BPF only where the code is listed.
 		slices.Sort(lines)
 		rows = append(rows, lines...)
 	}
@@ -288,5 +288,30 @@ func (y tally) check(t *rapid.T, tree cost.Tree, whole uint64) {
 	}
 	if all != samples(whole) || len(tree.Functions) != len(y.total) {
 		t.Fatalf("%d functions have %v, want %d with %d samples", len(tree.Functions), all, len(y.total), whole)
+	}
+}
+
+// A comparison matches lines by their order, so that must not depend on which sample was read first.
+func TestFilesOfUserCodeGoByName(t *testing.T) {
+	files := map[uint64]string{0x10: "b.h", 0x20: "", 0x30: "c.h", 0x40: "a.h"}
+	describe := func(location *profile.Location) cost.Place {
+		if file := files[location.Addr]; file != "" {
+			return cost.Place{Source: profile.SourceLine{File: file, Line: 1}}
+		}
+		return cost.Place{}
+	}
+	s := newScene()
+	for offset := range files {
+		s.Sample(agent, s.now, 0x1000+offset)
+	}
+	p := s.profile(t)
+	for range 2 {
+		slices.Reverse(p.Samples)
+		breakdown := cost.Main(p).BreakdownOf(p.Functions, cost.Detail{Describe: describe})
+		var got []string
+		for _, line := range breakdown.Written.Functions[0].Lines {
+			got = append(got, line.Source.File)
+		}
+		expect(t, "files", got, []string{"a.h", "b.h", "c.h", ""})
 	}
 }

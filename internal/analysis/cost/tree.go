@@ -2,6 +2,7 @@ package cost
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -84,7 +85,8 @@ type Function struct {
 	Inlined bool
 	// Subprogram is its index in the code of a BPF program, or -1.
 	Subprogram int
-	// Lines are in source order, file by file as they first appear. Code without a line comes last.
+	// Lines are in source order, file by file: in BPF code as those first appear, and elsewhere by name.
+	// Code without a line comes last.
 	Lines []*Line
 
 	byPlace map[place][]*Line
@@ -264,6 +266,12 @@ func (f *Function) path() string {
 }
 
 func (f *Function) sortLines() {
+	if f.Object != nil {
+		// Outside BPF, files appear with their samples, whose order differs from one reading to the next.
+		for rank, file := range slices.Sorted(maps.Keys(f.files)) {
+			f.files[file] = rank
+		}
+	}
 	f.files[""] = math.MaxInt
 	slices.SortFunc(f.Lines, func(x, y *Line) int {
 		return cmp.Or(
