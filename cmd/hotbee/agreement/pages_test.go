@@ -48,6 +48,10 @@ type reportPage struct {
 			File   string
 			Number int
 			Total  uint64
+			Calls  []struct {
+				Text   string
+				Source *int
+			}
 		}
 	}
 	All, BPF treeLayout

@@ -51,6 +51,8 @@ type sourceEntry struct {
 	Map   string   `json:"map,omitempty"`
 	// Source is the index of the function that a call leads into, if the page has it.
 	Source *int `json:"source,omitempty"`
+
+	isInlined bool
 }
 
 // These bound the page. Programs take their turn by cost, and the first always has source.
@@ -129,11 +131,21 @@ func (s *sourceSet) addProgram(program *cost.Program, index int) {
 	for _, function := range result.Functions {
 		s.indexes[sourceKey{function.Label, program.Program}] = s.add(function, program.Name, index, run)
 	}
+	s.linkCalls(first, func(*sourceEntry) bool { return true })
+}
+
+// linkCalls has some calls lead to their functions, among those from an index on.
+func (s *sourceSet) linkCalls(first int, isWanted func(call *sourceEntry) bool) {
+	indexes := map[string]*int{}
+	for i, function := range s.functions[first:] {
+		index := first + i
+		indexes[function.Name] = &index
+	}
 	for _, function := range s.functions[first:] {
 		for _, line := range function.Lines {
 			for i := range line.Calls {
-				if callee := s.find(line.Calls[i].Names[0], program.Program); callee >= 0 {
-					line.Calls[i].Source = &callee
+				if call := &line.Calls[i]; isWanted(call) {
+					call.Source = indexes[call.Names[0]]
 				}
 			}
 		}
@@ -205,7 +217,8 @@ func (s *sourceSet) addHost(host *profile.Function) int {
 		return -1 // the page says of a function without source that it has none
 	}
 	// The functions that were inlined into one are offered together, as a program's are.
-	group := len(s.annotator.Programs) + len(s.functions)
+	first := len(s.functions)
+	group := len(s.annotator.Programs) + first
 	for _, function := range result.Functions {
 		if function.Total.Count == 0 {
 			continue
@@ -219,6 +232,8 @@ func (s *sourceSet) addHost(host *profile.Function) int {
 			s.outside[host] = index
 		}
 	}
+	// A real call leads to another copy of its function than the inlined one.
+	s.linkCalls(first, func(call *sourceEntry) bool { return call.isInlined })
 	return s.outside[host]
 }
 
@@ -256,7 +271,7 @@ func newSourceLine(from *annotate.Line, run testedProgram) sourceLine {
 	for _, call := range text.Calls(from) {
 		line.Calls = append(line.Calls, sourceEntry{
 			timed: newTimed(call.Weight, call.Series), Text: text.Call(&call), PerRun: run.perRun(call.Weight),
-			Names: namesOf(from, &call), Map: call.Map,
+			Names: namesOf(from, &call), Map: call.Map, isInlined: call.Expanded,
 		})
 	}
 	for _, block := range from.Blocks {
