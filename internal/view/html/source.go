@@ -180,9 +180,32 @@ func (s *sourceSet) addHottest(kind profile.Kind, most int) {
 	if kind == profile.KindUser && s.exactIn != nil {
 		hot = slices.DeleteFunc(hot, func(f *profile.Function) bool { return !s.exactIn(f) })
 	}
+	hot = s.chosenFirst(kind, hot)
 	for _, host := range hot[:min(len(hot), most)] {
 		s.addHost(host)
 	}
+}
+
+// chosenFirst puts the functions that the filter lists before their callees, which may all be hotter.
+// One that it names needs no samples of its own.
+func (s *sourceSet) chosenFirst(kind profile.Kind, hot []*profile.Function) []*profile.Function {
+	filter := s.annotator.Filter()
+	var chosen, others []*profile.Function
+	for _, f := range hot {
+		if filter.KeepsFunction(f) {
+			chosen = append(chosen, f)
+		} else {
+			others = append(others, f)
+		}
+	}
+	if len(filter.Symbols) > 0 {
+		for _, f := range s.annotator.Profile.Functions {
+			if f.Object.Kind == kind && filter.KeepsFunction(f) && !slices.Contains(chosen, f) {
+				chosen = append(chosen, f)
+			}
+		}
+	}
+	return append(chosen, others...)
 }
 
 // ExactIn picks the user functions whose source a page is likely to have. It needs no exact addresses in others.
