@@ -105,7 +105,7 @@ func TestAGlanceMissesNoRareEvent(t *testing.T) {
 		t.Fatal(err)
 	}
 	p := profileOf(t, open(t, pipe.Bytes()), replay.Query{AboutSamples: samples / 4})
-	if got, want := p.Events[1].Samples, uint64(samples/everyNth); got != want {
-		t.Errorf("took %d of the %d rare samples", got, want)
+	if got := p.Events[1].Samples; got != samples/everyNth {
+		t.Errorf("took %d of the %d rare samples", got, samples/everyNth)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/testkit"
+	"hotbee/internal/testkit/story"
 )
 
 // subject is the recording, or a span of it.
@@ -78,11 +79,16 @@ var views = []view{
 	},
 }
 
-func TestEveryViewHasTheSameNumbers(t *testing.T) {
+func save(t *testing.T, s *story.Story) string {
 	path := filepath.Join(t.TempDir(), "perf.data")
-	if err := os.WriteFile(path, record().Bytes(t), 0o600); err != nil {
+	if err := os.WriteFile(path, s.Bytes(t), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	return path
+}
+
+func TestEveryViewHasTheSameNumbers(t *testing.T) {
+	path := save(t, record())
 	subjects := map[string]subject{
 		"whole": {path: path, want: truth(0)},
 		"span":  {path: path, want: truth(1), time: "2,4"},

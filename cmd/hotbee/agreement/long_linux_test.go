@@ -62,14 +62,6 @@ func storyOf(binary string) *story.Story {
 	return s
 }
 
-func save(t *testing.T, s *story.Story) string {
-	path := filepath.Join(t.TempDir(), "perf.data")
-	if err := os.WriteFile(path, s.Bytes(t), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
 // The page of a long recording tells addresses apart only in the functions that a glance finds to be hot.
 func TestALongRecordingsPageHasTheLinesOfItsHottestFunctions(t *testing.T) {
 	const shown = 20
