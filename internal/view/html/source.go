@@ -51,8 +51,6 @@ type sourceEntry struct {
 	Map   string   `json:"map,omitempty"`
 	// Source is the index of the function that a call leads into, if the page has it.
 	Source *int `json:"source,omitempty"`
-
-	isInlined bool
 }
 
 // These bound the page. Programs take their turn by cost, and the first always has source.
@@ -78,6 +76,8 @@ type sourceSet struct {
 	firstOutside map[outsideKey]int
 	// leads are the calls into the kernel that have not been followed yet.
 	leads []lead
+	// unlinked are the calls that may stay within the program or function that is being added.
+	unlinked []*sourceEntry
 }
 
 type lead struct {
@@ -131,25 +131,20 @@ func (s *sourceSet) addProgram(program *cost.Program, index int) {
 	for _, function := range result.Functions {
 		s.indexes[sourceKey{function.Label, program.Program}] = s.add(function, program.Name, index, run)
 	}
-	s.linkCalls(first, func(*sourceEntry) bool { return true })
+	s.linkCalls(first)
 }
 
-// linkCalls has some calls lead to their functions, among those from an index on.
-func (s *sourceSet) linkCalls(first int, isWanted func(call *sourceEntry) bool) {
+// linkCalls has the waiting calls lead to their functions, among those from an index on.
+func (s *sourceSet) linkCalls(first int) {
 	indexes := map[string]*int{}
 	for i, function := range s.functions[first:] {
 		index := first + i
 		indexes[function.Name] = &index
 	}
-	for _, function := range s.functions[first:] {
-		for _, line := range function.Lines {
-			for i := range line.Calls {
-				if call := &line.Calls[i]; isWanted(call) {
-					call.Source = indexes[call.Names[0]]
-				}
-			}
-		}
+	for _, call := range s.unlinked {
+		call.Source = indexes[call.Names[0]]
 	}
+	s.unlinked = nil
 }
 
 // addOutsideBPF adds the helpers that the programs call, and the hottest user and kernel functions.
@@ -255,8 +250,7 @@ func (s *sourceSet) addHost(host *profile.Function) int {
 			s.outside[host] = index
 		}
 	}
-	// A real call leads to another copy of its function than the inlined one.
-	s.linkCalls(first, func(call *sourceEntry) bool { return call.isInlined })
+	s.linkCalls(first)
 	return s.outside[host]
 }
 
@@ -270,6 +264,9 @@ func (s *sourceSet) add(f *annotate.Function, within string, group int, run test
 		for i, call := range text.Calls(from) {
 			if call.Kind == profile.KindKernel {
 				s.leads = append(s.leads, lead{call, &line.Calls[i]})
+			}
+			if call.Expanded || f.Load != nil {
+				s.unlinked = append(s.unlinked, &line.Calls[i])
 			}
 		}
 		s.room -= 1 + len(line.BPF) + len(line.Native)
@@ -294,7 +291,7 @@ func newSourceLine(from *annotate.Line, run testedProgram) sourceLine {
 	for _, call := range text.Calls(from) {
 		line.Calls = append(line.Calls, sourceEntry{
 			timed: newTimed(call.Weight, call.Series), Text: text.Call(&call), PerRun: run.perRun(call.Weight),
-			Names: namesOf(from, &call), Map: call.Map, isInlined: call.Expanded,
+			Names: namesOf(from, &call), Map: call.Map,
 		})
 	}
 	for _, block := range from.Blocks {
