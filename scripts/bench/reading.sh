@@ -71,13 +71,15 @@ run() {
 	children) measure "$runs" "${@:3}" report --stdio --children -g none -i "$2" ;;
 	graph) measure "$runs" "${@:3}" report --stdio -g -i "$2" ;;
 	script) measure "$runs" "${@:3}" script -i "$2" ;;
-	html) measure 2 "$HOTBEE" export -o "$scratch/page.html" -i "$2" ;;
-	diff) measure 2 "$HOTBEE" diff "$2" "$2" ;;
+	html) measure "$runs" "$HOTBEE" export -o "$scratch/page.html" -i "$2" ;;
+	diff) measure "$runs" "$HOTBEE" diff "$2" "$2" ;;
+	# The toolchain names its sources by paths within this folder.
+	lines) (path=$(realpath "$2") && cd "$(go env GOROOT)/src" && measure 1 "$HOTBEE" diff "$path" "$path") ;;
 	screen) first_screen "$2" ;;
 	pipe) perf inject -i "$2" -o - | measure 1 "$HOTBEE" script -i - ;;
 	esac
 }
-works=(flat children graph script html diff screen pipe)
+works=(flat children graph script html diff lines screen pipe)
 
 [[ -e $recording ]] || record
 echo "$(samples "$recording") samples in $(($(stat -c %s "$recording") / 1000000)) MB"
@@ -89,6 +91,7 @@ done
 echo "beside our own reports: the report, the work, and how many times longer that takes"
 row "HTML export" "${ours[graph]}" "${ours[html]}" "the call graph (target 2x, and 400 MB)"
 row "diff" "${ours[graph]}" "${ours[diff]}" "the call graph (target 2x)"
+row "diff of lines" "${ours[graph]}" "${ours[lines]}" "the call graph; with the sources at hand, it compares every line"
 row "first screen" "${ours[flat]}" "${ours[screen]}" "the flat report (target 2x)"
 row "script -i -" "${ours[script]}" "${ours[pipe]}" "script of the file; perf inject feeds the pipe"
 
