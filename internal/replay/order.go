@@ -23,13 +23,10 @@ type timedRecord struct {
 func (r *Recording) sorted(
 	also []perfdata.RecordType, budget *records.Budget, emit func([]timedRecord) bool,
 ) (warnings []profile.Notice, err error) {
-	index, err := r.indexTimes()
-	if err != nil {
-		return nil, err
-	}
-	earliest := index.earliest
+	earliest := make([][]timeline.Moment, r.File.Parts())
 	nextBlock := make([]func() (*perfdata.Block, bool), len(earliest))
 	for part := range nextBlock {
+		earliest[part] = r.scanned.Horizons(part)
 		blocks := func(yield func(*perfdata.Block) bool) {
 			readErr := r.file.EachBlock(part, yield)
 			err = errors.Join(readErr, err)

@@ -82,3 +82,16 @@ func (r *Recording) span() profile.Span {
 	first, last := r.sampledSpan()
 	return r.scanned.Counted.Join(profile.Span{Start: first, End: last})
 }
+
+// sampledSpan returns the times of the first and the last sample, or of a hardware trace around them.
+func (r *Recording) sampledSpan() (first, last uint64) {
+	first, last = r.scanned.Sampled()
+	if r.HasTrace() && r.file.Timed {
+		// Decoding reports an index that cannot be read.
+		if trace, err := r.traceIndex(); err == nil {
+			start, end := trace.Span()
+			first, last = min(first, start), max(last, end)
+		}
+	}
+	return min(first, last), last
+}

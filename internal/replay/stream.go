@@ -95,7 +95,9 @@ func (r *Recording) newStreamer(w io.Writer, q *Query, chosen records.Selection,
 	if q.InOrder {
 		s.cores = 1
 	}
-	s.idle = make(chan *renderJob, 2*s.cores+2)
+	// These keep the cores busy while the next block is read and sorted.
+	const spareJobs = 12
+	s.idle = make(chan *renderJob, 2*s.cores+spareJobs)
 	for range cap(s.idle) {
 		s.idle <- &renderJob{done: make(chan struct{}, 1)}
 	}
@@ -106,8 +108,8 @@ func (r *Recording) newStreamer(w io.Writer, q *Query, chosen records.Selection,
 func (s *streamer) print(budget *records.Budget, source func(emit func([]timedRecord) bool)) (writeErr error) {
 	var (
 		locations = s.r.newLocationTable(s.query, budget)
-		jobs      = make(chan *renderJob, s.cores)
-		inOrder   = make(chan *renderJob, 2*s.cores)
+		jobs      = make(chan *renderJob, cap(s.idle))
+		inOrder   = make(chan *renderJob, cap(s.idle))
 		failed    atomic.Bool
 		running   sync.WaitGroup
 		renderers []*renderer

@@ -1,8 +1,6 @@
 package resolve
 
 import (
-	"slices"
-
 	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
 	"hotbee/internal/symbols/timeline"
@@ -33,7 +31,7 @@ func (v *Resolver) outerOfTask() *outerFrames {
 }
 
 // takeUserCallers resolves the rest of a chain, from a return address in user code on.
-// It reports false, and does nothing, if that is too long or has a marker.
+// It reports false, and adds no frames, if that is too long or has a marker.
 func (v *Resolver) takeUserCallers(callers []uint64, withSpots bool) bool {
 	if len(callers) > mostOuter {
 		return false
@@ -49,10 +47,11 @@ func (v *Resolver) takeUserCallers(callers []uint64, withSpots bool) bool {
 		known--
 	}
 	fresh := callers[:known-first]
-	if slices.ContainsFunc(fresh, func(addr uint64) bool { return addr >= perfdata.ContextMax }) {
-		return false
-	}
+	o.first = known
 	for i, addr := range fresh {
+		if addr >= perfdata.ContextMax {
+			return false
+		}
 		o.addrs[first+i] = addr
 		o.frames[first+i], _ = v.locate(perfdata.ModeUser, addr, true)
 		o.spots[first+i] = spot{addr, v.place}

@@ -29,9 +29,11 @@ type Machine struct {
 type Resolver struct {
 	machine *Machine
 
-	at     timeline.Moment
-	task   *Task
-	tasks  map[[2]int32]*Task
+	at    timeline.Moment
+	task  *Task
+	tasks map[[2]int32]*Task
+	// recent spares most lookups in tasks.
+	recent [16]*Task
 	kernel windowCache
 	locationCache
 	generated map[generatedKey]generatedCode
@@ -93,7 +95,8 @@ func (t *Table) NewResolver() *Resolver {
 // Enter makes a task at a moment the context of the lookups that follow.
 func (v *Resolver) Enter(pid, tid int32, at timeline.Moment) *Task {
 	v.at = at
-	task := v.task
+	recent := &v.recent[uint32(tid)%uint32(len(v.recent))]
+	task := *recent
 	if task == nil || task.tid != tid || task.pid != pid {
 		task = v.tasks[[2]int32{pid, tid}]
 		if task == nil {
@@ -103,8 +106,9 @@ func (v *Resolver) Enter(pid, tid int32, at timeline.Moment) *Task {
 			task = &Task{}
 			v.tasks[[2]int32{pid, tid}] = task
 		}
-		v.task = task
+		*recent = task
 	}
+	v.task = task
 	if !task.Same.Holds(0, at) {
 		*task = Task{Task: v.machine.Tasks.TaskAt(pid, tid, at), pid: pid, tid: tid, Thread: -1}
 	}

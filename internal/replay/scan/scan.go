@@ -4,7 +4,6 @@ package scan
 
 import (
 	"errors"
-	"math"
 
 	"hotbee/internal/format/annex"
 	"hotbee/internal/format/perfdata"
@@ -25,8 +24,6 @@ type Result struct {
 	Start *annex.Start
 	// End is when hotbee finished it, or 0.
 	End uint64
-	// Sampled has the times of the first and the last sample. It starts after its end if none has a time.
-	Sampled profile.Span
 
 	Tasks    *timeline.Timeline
 	Kernel   *kernelspace.Space
@@ -52,6 +49,9 @@ type Result struct {
 	// annexes keeps the kinds that only some commands decode.
 	annexes []annex.Encoded
 	formats *tracefmt.TracingData
+	// These are not kept of a recording that is followed. blockStarts goes by part.
+	blockStarts             [][]blockStart
+	firstSample, lastSample uint64
 }
 
 // scanner is the state of the pass.
@@ -77,7 +77,8 @@ type scanner struct {
 // Read makes the pass, and sets file.Timed. The caller closes the result's Names.
 func Read(file *records.File, symbols binaries.Options) (*Result, error) {
 	s := newScanner(file, symbols)
-	err := file.Scan(s.visit)
+	s.expectTimes()
+	err := file.Scan(s.visitWithTimes)
 	file.EndProgress()
 	if err != nil {
 		return nil, err
@@ -102,7 +103,6 @@ func newScanner(file *records.File, symbols binaries.Options) *scanner {
 		Names:    names.New(symbols),
 		Cgroups:  map[uint64]string{},
 		Deferred: map[uint64][]uint64{},
-		Sampled:  profile.Span{Start: math.MaxUint64},
 		file:     file,
 	}
 	return &scanner{Result: result, kernel: kernelspace.NewBuilder(), budget: file.NewBudget(), repeats: newRepeats()}
@@ -163,10 +163,6 @@ func (s *scanner) visit(block *perfdata.Block, at int, record perfdata.Record) e
 	}
 	if record.Type == perfdata.RecordSample {
 		s.samples++
-		if time := s.file.Time(record); time != 0 {
-			s.Sampled.Start = min(s.Sampled.Start, time)
-			s.Sampled.End = max(s.Sampled.End, time)
-		}
 		return nil
 	}
 	s.Counts[record.Type]++
