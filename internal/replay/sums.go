@@ -126,6 +126,10 @@ func (p *pendingSum) setStack(stack []profile.LocationID) (shard int) {
 	return int(hash >> 58)
 }
 
+// mayHaveTwin reports whether its stack is worth looking for under other keys. A tracepoint has few stacks, and many
+// outputs for each.
+func (p *pendingSum) mayHaveTwin() bool { return p.length >= deepStack || p.output != 0 }
+
 func (b *sumBatch) add(t *sumTable, key sumKey, stack []profile.LocationID, weight profile.Weight) {
 	b.addInner(t, key, stack, len(stack), weight)
 }
@@ -192,15 +196,12 @@ func (s *sumShard) warm(batch []pendingSum) {
 	for i := range batch {
 		slots[i] = s.slots[batch[i].hash&uint32(len(s.slots)-1)]
 	}
-	if s.deep != nil {
-		for i := range batch {
-			s.warmth += s.deepSlot(&batch[i]).index
-		}
-	}
 	for i, slot := range slots[:len(batch)] {
 		if slot.index != 0 && slot.hash == batch[i].hash {
 			likely[found] = slot.index - 1
 			found++
+		} else if s.deep != nil && batch[i].mayHaveTwin() {
+			s.warmth += s.deepSlot(&batch[i]).index
 		}
 	}
 	for _, index := range likely[:found] {
@@ -236,7 +237,7 @@ func (s *sumShard) deepSlot(p *pendingSum) *sumSlot {
 
 // twin returns a sum with the same deep stack under another key, or nil.
 func (s *sumShard) twin(p *pendingSum, stack []profile.LocationID) *sum {
-	if s.deep == nil {
+	if s.deep == nil || !p.mayHaveTwin() {
 		return nil
 	}
 	slot := s.deepSlot(p)
@@ -268,8 +269,7 @@ func (s *sumShard) add(p *pendingSum, stack []profile.LocationID) int {
 	}
 	s.keepSum(added)
 	*slot = sumSlot{p.hash, s.count}
-	// A tracepoint has few stacks, and many outputs for each.
-	if len(stack) >= deepStack || p.output != 0 {
+	if p.mayHaveTwin() {
 		if s.deep == nil {
 			s.deep = make([]sumSlot, s.deepSize)
 		}

@@ -83,7 +83,7 @@ works=(flat children graph script html diff lines screen pipe)
 
 [[ -e $recording ]] || record
 echo "$(samples "$recording") samples in $(($(stat -c %s "$recording") / 1000000)) MB"
-runs=3
+runs=5
 for work in "${works[@]}"; do
 	ours[$work]=$(run "$work" "$recording" "$HOTBEE")
 done
@@ -111,7 +111,9 @@ for perf in ${PERFS-perf}; do
 	[ "$perf" != perf ] || command=(perf)
 	for target in flat:6 children:30 script:12 graph:60; do
 		work=${target%:*}
-		row "$work" "${ours[$work]}" "$(run "$work" "$recording" "${command[@]}")" "(target ${target#*:}x)"
+		# A shared machine's speed drifts within minutes, so ours is measured again beside each.
+		beside=$(runs=5 run "$work" "$recording" "$HOTBEE")
+		row "$work" "$beside" "$(run "$work" "$recording" "${command[@]}")" "(target ${target#*:}x)"
 	done
 done
 

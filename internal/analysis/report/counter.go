@@ -53,14 +53,16 @@ func newCounter(t *tabulator, account *cost.Account, entries []cost.Entry) *coun
 func (c *counter) count() {
 	for _, entry := range c.entries {
 		group, frames := c.classify(entry)
+		sums, recent := c.sums, c.recent
 		for depth, frame := range frames {
 			if frame == excluded {
 				continue
 			}
-			if int(frame) >= len(c.recent) || c.recent[frame].group != group+1 {
+			if int(frame) >= len(recent) || recent[frame].group != group+1 {
 				c.remember(group, frame)
+				sums, recent = c.sums, c.recent
 			}
-			c.sums[c.recent[frame].row].Add(entry.Sample, depth == 0)
+			sums[recent[frame].row].Add(entry.Sample, depth == 0)
 		}
 		if leaf := frames[0]; leaf != excluded && c.p.Deferred(entry.Sample) {
 			c.sums[c.recent[leaf].row].deferred.Add(entry.Sample)

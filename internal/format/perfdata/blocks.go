@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// Block is a run of whole records, already decompressed.
+// Block is a run of one or more whole records, already decompressed.
 type Block struct {
 	Part int
 	// Position orders the blocks of a recording, and with a record's offset in its block, the records.

@@ -1,6 +1,7 @@
 package perfdata
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -173,9 +174,15 @@ func (d *Decoder) Time(record Record) uint64 {
 	if err != nil {
 		return 0
 	}
-	fields, r := d.Events[event].Attr.SampleType, d.reader(record.Body)
-	r.Bytes(8 * uint64(words(fields&(SampleIdentifier|SampleIP|SampleTID))))
-	return optional(&r, fields&SampleTime)
+	fields := d.Events[event].Attr.SampleType
+	at := 8 * words(fields&(SampleIdentifier|SampleIP|SampleTID))
+	switch {
+	case fields&SampleTime == 0 || len(record.Body) < at+8:
+		return 0
+	case d.BigEndian:
+		return binary.BigEndian.Uint64(record.Body[at:])
+	}
+	return le.Uint64(record.Body[at:])
 }
 
 // append encodes the origin as records of an event with this attr end.

@@ -63,6 +63,9 @@ func (z *inflater) expand(b *Block) error {
 }
 
 func (z *inflater) add(wholeRecords []byte) error {
+	if len(wholeRecords) == 0 {
+		return nil // no block is empty
+	}
 	if z.out != nil && len(z.out.data)+len(wholeRecords) > BlockSize {
 		if err := z.flush(); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package binaries
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -134,10 +135,23 @@ func (f *Finder) vmlinuxCandidates(ref KernelRef) []string {
 	return paths
 }
 
+// readUnsized reads the running kernel's symbols, whose file states no size.
+func readUnsized(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	const usualSize = 8 << 20
+	text := bytes.NewBuffer(make([]byte, 0, usualSize))
+	_, err = text.ReadFrom(file)
+	return text.Bytes(), err
+}
+
 func readKallsyms(name string, ref KernelRef) (*kallsyms.Table, error) {
 	read := readWhole
 	if name == runningSymbols {
-		read = os.ReadFile // it states no size
+		read = readUnsized
 	}
 	text, err := read(name)
 	if err != nil {
