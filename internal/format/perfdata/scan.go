@@ -13,10 +13,15 @@ import (
 // recording, and shows every record to visit, which must not keep it. Damage ends a
 // part and is noted in Damage. An error from visit ends the scan.
 func (f *File) Scan(visit func(b *Block, at int, record Record) error) error {
+	const worthACore = 4 << 20
 	for partIndex := range f.parts {
 		var layout []Block
 		isPlain := true
-		for b, err := range f.Blocks(partIndex) {
+		blocks := f.Blocks(partIndex)
+		if f.parts[partIndex].size >= worthACore {
+			blocks = readAhead(blocks)
+		}
+		for b, err := range blocks {
 			if _, damaged := errors.AsType[*DamageError](err); damaged {
 				f.Damage = append(f.Damage, err)
 				break
