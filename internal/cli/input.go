@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"hotbee/internal/analysis/annotate"
+	"hotbee/internal/base/hugepages"
+	"hotbee/internal/base/memorysize"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/symbols/binaries"
@@ -82,7 +84,16 @@ func (f *inputFlags) openSet(a *app, paths []string, period replay.Period) (*rep
 	if err != nil {
 		return nil, err
 	}
+	prepareHeap(paths[0])
 	return replay.OpenSet(paths, period, options)
+}
+
+// prepareHeap is for a large file. What is made of one takes up to twice its size.
+func prepareHeap(path string) {
+	const large, most = 32 << 20, 1 << 30
+	if info, err := os.Stat(path); err == nil && info.Size() >= large {
+		hugepages.Prefer(int(min(2*info.Size(), most, memorysize.Bytes()/8)))
+	}
 }
 
 // openOne opens the recording of -i, for a command or a flag that describes a single file.
