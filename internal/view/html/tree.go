@@ -28,11 +28,19 @@ const maxTreeSize = 2_400_000
 func encodeTree(set *stackSet, omitted uint32, maxSize int) (columns [][]byte, layout treeLayout) {
 	set.merge()
 	layout = set.measure()
-	for crowd := 1; layout.Nodes+layout.Entries > maxSize && crowd < len(set.entries); crowd *= 4 {
+	// Each round sorts all paths again, so a tree that is far too large takes longer strides.
+	stride := func() int {
+		excess := (layout.Nodes + layout.Entries) / max(maxSize, 1)
+		return excess * excess
+	}
+	for crowd := stride(); layout.Nodes+layout.Entries > maxSize; crowd *= max(stride(), 4) {
 		set.foldRare(crowd, omitted)
 		set.merge()
 		layout = set.measure()
 		layout.Folded = true
+		if crowd >= len(set.entries) {
+			break
+		}
 	}
 	var counts, periods []byte
 	var unit uint64
