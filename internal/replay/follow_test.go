@@ -183,3 +183,28 @@ func FuzzFollow(f *testing.F) {
 		})
 	})
 }
+
+func TestSamplesBeforeTheirEventAreStillInOrder(t *testing.T) {
+	s := story.New()
+	start := pipeOf(t, s)
+	const samples = 20_000 // several blocks
+	for i := range uint64(samples) {
+		s.Sample(7, 1+samples-i, 0x1010)
+	}
+	const pipeHeader = 16
+	late := slices.Concat(start[:pipeHeader], s.Records, start[pipeHeader:])
+	r, err := replay.OpenBytes("late", late, replay.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got, want strings.Builder
+	if _, err := printLeaves(&got, r); err != nil {
+		t.Fatal(err)
+	}
+	for i := range samples {
+		fmt.Fprintf(&want, "%d::7:0x0000000000001010 ", 2+i)
+	}
+	if got.String() != want.String() {
+		t.Errorf("printed %.200s…, want %.200s…", got.String(), want.String())
+	}
+}

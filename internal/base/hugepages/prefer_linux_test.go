@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"hotbee/internal/testkit"
 )
 
@@ -14,6 +16,9 @@ func TestPreferAdvisesMemoryWithoutTouchingIt(t *testing.T) {
 		t.Skip("this kernel has no transparent huge pages")
 	}
 	const kilobytes = 256 << 10
+	if !canSpare(kilobytes << 10) {
+		t.Skip("this process has a limit on its addresses")
+	}
 	Prefer(kilobytes << 10)
 	mapping := regexp.MustCompile(`(?ms)^Size: +(\d+) kB.*?^Rss: +(\d+) kB.*?^VmFlags:([^\n]*)`)
 	isAdvised := regexp.MustCompile(`\bhg\b`)
@@ -26,7 +31,21 @@ func TestPreferAdvisesMemoryWithoutTouchingIt(t *testing.T) {
 			resident += used
 		}
 	}
-	if advised < kilobytes || resident > kilobytes/4 {
+	if advised < kilobytes-os.Getpagesize()>>10 || resident > kilobytes/4 {
 		t.Errorf("%d kB are advised, and %d kB of those are resident", advised, resident)
+	}
+}
+
+func TestNothingIsReservedUnderALimit(t *testing.T) {
+	var before unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_AS, &before); err != nil {
+		t.Fatal(err)
+	}
+	if err := unix.Setrlimit(unix.RLIMIT_AS, &unix.Rlimit{Cur: min(1<<46, before.Max), Max: before.Max}); err != nil {
+		t.Fatal(err)
+	}
+	spares := canSpare(1 << 20)
+	if err := unix.Setrlimit(unix.RLIMIT_AS, &before); err != nil || spares {
+		t.Errorf("it would reserve addresses: %v; restoring the limit: %v", spares, err)
 	}
 }

@@ -30,6 +30,10 @@ func (s *scanner) visitWithTimes(block *perfdata.Block, at int, record perfdata.
 			}
 		}
 	}
+	if record.Type == perfdata.RecordAttr && s.samples > 0 {
+		// The times of its samples so far could not be read, and may be any.
+		(*starts)[len(*starts)-1].time = 0
+	}
 	return s.visit(block, at, record)
 }
 
