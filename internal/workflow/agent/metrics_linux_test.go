@@ -92,8 +92,11 @@ func TestGuestAgentCountsEveryRunAcrossAReload(t *testing.T) {
 	_, url := listening(t, "--count-runs", "always")
 	for _, total := range []float64{1000, 2000} {
 		program := loadSteady(t)
-		if _, err := program.Run(&ebpf.RunOptions{Data: make([]byte, 64), Repeat: 1000}); err != nil {
-			t.Fatal(err)
+		// A call that repeats starts all over when a signal interrupts it.
+		for range 1000 {
+			if _, err := program.Run(&ebpf.RunOptions{Data: make([]byte, 64), Repeat: 1}); err != nil {
+				t.Fatal(err)
+			}
 		}
 		if got := await(t, url, total, "hotbee_bpf_runs_total", `program="steady"`); got != total {
 			t.Errorf("%v runs are counted as %v", total, got)
