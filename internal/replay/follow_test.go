@@ -184,7 +184,7 @@ func FuzzFollow(f *testing.F) {
 	})
 }
 
-func TestSamplesBeforeTheirEventAreStillInOrder(t *testing.T) {
+func TestSamplesBeforeTheirEventKeepTheirTimes(t *testing.T) {
 	s := story.New()
 	start := pipeOf(t, s)
 	const samples = 20_000 // several blocks
@@ -196,6 +196,10 @@ func TestSamplesBeforeTheirEventAreStillInOrder(t *testing.T) {
 	r, err := replay.OpenBytes("late", late, replay.Options{})
 	if err != nil {
 		t.Fatal(err)
+	}
+	firstHalf := replay.Query{OnlyTimes: []replay.TimeRange{{Relative: true, ToShare: 0.5}}}
+	if taken := profileOf(t, r, firstHalf).Events[0].Samples; taken != samples/2-1 {
+		t.Errorf("the first half has %d of %d samples", taken, samples)
 	}
 	var got, want strings.Builder
 	if _, err := printLeaves(&got, r); err != nil {

@@ -26,7 +26,7 @@ func (r *Recording) sorted(
 	earliest := make([][]timeline.Moment, r.File.Parts())
 	nextBlock := make([]func() (*perfdata.Block, bool), len(earliest))
 	for part := range nextBlock {
-		earliest[part] = r.scanned.Horizons(part)
+		earliest[part] = r.scanned.Times.Horizons(part)
 		blocks := func(yield func(*perfdata.Block) bool) {
 			readErr := r.file.EachBlock(part, yield)
 			err = errors.Join(readErr, err)

@@ -85,7 +85,7 @@ func (r *Recording) span() profile.Span {
 
 // sampledSpan returns the times of the first and the last sample, or of a hardware trace around them.
 func (r *Recording) sampledSpan() (first, last uint64) {
-	first, last = r.scanned.Sampled()
+	first, last = r.scanned.Times.FirstSample, r.scanned.Times.LastSample
 	if r.HasTrace() && r.file.Timed {
 		// Decoding reports an index that cannot be read.
 		if trace, err := r.traceIndex(); err == nil {

@@ -25,6 +25,7 @@ type Result struct {
 	// End is when hotbee finished it, or 0.
 	End uint64
 
+	Times    *Times
 	Tasks    *timeline.Timeline
 	Kernel   *kernelspace.Space
 	Loads    *kernelspace.Loads
@@ -49,9 +50,6 @@ type Result struct {
 	// annexes keeps the kinds that only some commands decode.
 	annexes []annex.Encoded
 	formats *tracefmt.TracingData
-	// These are not kept of a recording that is followed. blockStarts goes by part.
-	blockStarts             [][]blockStart
-	firstSample, lastSample uint64
 }
 
 // scanner is the state of the pass.
@@ -62,6 +60,8 @@ type scanner struct {
 	budget    *records.Budget
 	repeats
 	samples uint64
+	// hasLateEvent says that an event was described after some samples.
+	hasLateEvent bool
 
 	finished                   bool
 	notes                      []string
@@ -77,9 +77,11 @@ type scanner struct {
 // Read makes the pass, and sets file.Timed. The caller closes the result's Names.
 func Read(file *records.File, symbols binaries.Options) (*Result, error) {
 	s := newScanner(file, symbols)
-	s.expectTimes()
 	err := file.Scan(s.visitWithTimes)
 	file.EndProgress()
+	if err == nil && s.hasLateEvent {
+		s.Times, err = readTimes(file)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -99,6 +101,7 @@ func Read(file *records.File, symbols binaries.Options) (*Result, error) {
 func newScanner(file *records.File, symbols binaries.Options) *scanner {
 	result := &Result{
 		Counts:   map[perfdata.RecordType]uint64{},
+		Times:    newTimes(file),
 		Tasks:    timeline.New(),
 		Names:    names.New(symbols),
 		Cgroups:  map[uint64]string{},
