@@ -1,7 +1,6 @@
 package perfdata
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -174,15 +173,9 @@ func (d *Decoder) Time(record Record) uint64 {
 	if err != nil {
 		return 0
 	}
-	fields := d.Events[event].Attr.SampleType
-	at := 8 * words(fields&(SampleIdentifier|SampleIP|SampleTID))
-	switch {
-	case fields&SampleTime == 0 || len(record.Body) < at+8:
-		return 0
-	case d.BigEndian:
-		return binary.BigEndian.Uint64(record.Body[at:])
-	}
-	return le.Uint64(record.Body[at:])
+	fields, r := d.Events[event].Attr.SampleType, d.reader(record.Body)
+	r.Bytes(8 * uint64(words(fields&(SampleIdentifier|SampleIP|SampleTID))))
+	return optional(&r, fields&SampleTime)
 }
 
 // append encodes the origin as records of an event with this attr end.

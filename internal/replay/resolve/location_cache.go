@@ -6,20 +6,19 @@ import "hotbee/internal/profile"
 type locationCache struct {
 	table   *Table
 	painted paintedPages
-	// These lead to a packed location. There are fewer callers, and they are needed far more often.
-	leaves, callers slotTable
+	exact   slotTable // to a packed location
 	// located is indexed by LocationID, and has the locations that this goroutine has met.
 	located []*profile.Location
 }
 
 func newLocationCache(table *Table) locationCache {
-	return locationCache{table: table, painted: newPaintedPages(), leaves: newSlotTable(), callers: newSlotTable()}
+	return locationCache{table: table, painted: newPaintedPages(), exact: newSlotTable()}
 }
 
-// forgetIfLarge bounds the table at some 100 MB, which only made-up addresses reach.
-func (t *slotTable) forgetIfLarge() {
-	if t.used > 1<<21 {
-		*t = newSlotTable()
+// forgetIfLarge bounds the cache at some 100 MB, which only made-up addresses reach.
+func (c *locationCache) forgetIfLarge() {
+	if c.exact.used > 1<<21 {
+		c.exact = newSlotTable()
 	}
 }
 
@@ -31,18 +30,17 @@ func (c *locationCache) locateIn(source sourceID, at place) (profile.LocationID,
 	if packed, found := c.painted.find(source, at.addr); found {
 		return unpack(packed)
 	}
-	key := slot{addr: at.addr, tag: uint32(source) + 1}
-	exact := &c.leaves
+	key := slot{addr: at.addr, tag: 2*uint32(source) + 1}
 	if at.caller {
-		exact = &c.callers
+		key.tag++
 	}
-	if known := exact.find(key); known.tag != 0 {
+	if known := c.exact.find(key); known.tag != 0 {
 		return unpack(known.value)
 	}
-	exact.forgetIfLarge()
+	c.forgetIfLarge()
 	l := c.meet(source, at)
 	key.value = uint32(l.id)<<traitBits | uint32(l.traits)
-	exact.add(key)
+	c.exact.add(key)
 	if l.solid {
 		c.painted.paint(source, at.addr, l.Function, key.value)
 	}
