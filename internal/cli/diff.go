@@ -131,9 +131,7 @@ func (f *diffFlags) surelyLacksPrograms(sets []*replay.Set, query replay.Query) 
 	if len(sets[0].First.Loads()) == 0 {
 		return true
 	}
-	query.OnlyCharges = true
-	query.WholeFunctions = true
-	p, err := sets[0].Profile(query)
+	p, err := sets[0].Profile(glanceOf(query))
 	if err != nil {
 		return false
 	}

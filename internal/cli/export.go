@@ -208,8 +208,7 @@ func (f *exportFlags) glance(set *replay.Set, query replay.Query, format exportF
 	if format.exactIn == nil || !allowsGlance(set, query, &f.selection.filter) {
 		return nil
 	}
-	query.OnlyCharges = true
-	query.WholeFunctions = true
+	query = glanceOf(query)
 	query.AboutSamples = longRecording
 	query.Buckets = 0
 	query.Threads = f.selection.filter.ChoosesThreads()

@@ -3,25 +3,10 @@ package cli
 import (
 	"context"
 
-	"hotbee/internal/format/perfdata"
 	"hotbee/internal/profile"
 	"hotbee/internal/replay"
 	"hotbee/internal/view/tui"
 )
-
-// longRecording is a number of samples.
-const longRecording = 100_000
-
-// isLong reports whether a quick reading of a recording is worth making before a thorough one.
-func isLong(set *replay.Set) bool {
-	return set.IsSingle() && set.First.Counts[perfdata.RecordSample] >= longRecording
-}
-
-// allowsGlance reports whether a first reading without callers is much quicker than the query's, and tells the same
-// of each function's own samples.
-func allowsGlance(set *replay.Set, query replay.Query, filter *profile.Filter) bool {
-	return isLong(set) && !query.UserLines && !set.First.HasTrace() && !filter.ChoosesFunctions()
-}
 
 // browse is the interactive report. A long recording is read twice: for the first page, and behind that for the rest.
 func (f *reportFlags) browse(a *app, set *replay.Set, query replay.Query) error {
@@ -29,9 +14,7 @@ func (f *reportFlags) browse(a *app, set *replay.Set, query replay.Query) error 
 	whole.Threads = true
 	first := whole
 	if allowsGlance(set, query, &f.selection.filter) {
-		first = query
-		first.OnlyCharges = true
-		first.WholeFunctions = true
+		first = glanceOf(query)
 	}
 	p, err := f.overviewProfile(set, first)
 	if err != nil {

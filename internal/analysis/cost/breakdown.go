@@ -80,7 +80,7 @@ func (a *Account) BreakdownOf(functions []*profile.Function, detail Detail) *Bre
 	for id := range isInside {
 		isInside[id] = isWanted[index.functionOf[id]]
 	}
-	for entry := range index.entriesWith(wanted) {
+	for entry := range a.entriesWith(wanted) {
 		first := slices.IndexFunc(entry.Stack, func(id profile.LocationID) bool { return isInside[id] })
 		if first < 0 || !b.begin(entry) {
 			continue

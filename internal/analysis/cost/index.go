@@ -15,7 +15,6 @@ type functionSet uint64
 type stackIndex struct {
 	ofFunction []functionSet // by Function.Index
 	functionOf []int32       // by location
-	entries    []Entry
 	inEntry    []functionSet // by entry
 }
 
@@ -24,7 +23,6 @@ func (a *Account) newStackIndex() *stackIndex {
 	index := &stackIndex{
 		ofFunction: shareOutBits(p.Functions, a.SelfByFunction()),
 		functionOf: make([]int32, len(p.Locations)),
-		entries:    a.Entries,
 		inEntry:    make([]functionSet, len(a.Entries)),
 	}
 	for id := range p.Locations {
@@ -41,14 +39,15 @@ func (a *Account) newStackIndex() *stackIndex {
 }
 
 // entriesWith yields those that may have some of the functions.
-func (index *stackIndex) entriesWith(wanted functionSet) iter.Seq[Entry] {
+func (a *Account) entriesWith(wanted functionSet) iter.Seq[Entry] {
+	index := a.stacks()
 	return func(yield func(Entry) bool) {
 		const batchSize = 64
 		batch := make([]Entry, 0, batchSize)
-		for next := 0; next < len(index.entries); batch = batch[:0] {
-			for ; next < len(index.entries) && len(batch) < batchSize; next++ {
+		for next := 0; next < len(a.Entries); batch = batch[:0] {
+			for ; next < len(a.Entries) && len(batch) < batchSize; next++ {
 				if index.inEntry[next]&wanted != 0 {
-					batch = append(batch, index.entries[next])
+					batch = append(batch, a.Entries[next])
 				}
 			}
 			fetchStacks(batch)

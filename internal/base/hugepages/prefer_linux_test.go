@@ -16,7 +16,8 @@ func TestPreferAdvisesMemoryWithoutTouchingIt(t *testing.T) {
 		t.Skip("this kernel has no transparent huge pages")
 	}
 	const kilobytes = 256 << 10
-	if !canSpare(kilobytes << 10) {
+	limited := regexp.MustCompile(`(?m)^Max (address space|data size) +\d`)
+	if limited.Match(testkit.ReadFile(t, "/proc/self/limits")) {
 		t.Skip("this process has a limit on its addresses")
 	}
 	Prefer(kilobytes << 10)

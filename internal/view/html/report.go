@@ -110,7 +110,7 @@ type programRow struct {
 }
 
 // Report writes the page of an account, and of the other sampled events of its profile under the same filter.
-// The profile must have stacks, threads, exact addresses and Buckets.
+// The profile must have stacks, threads and Buckets, and exact addresses unless the options say where.
 func Report(w io.Writer, account *cost.Account, options Options) error {
 	p := account.Profile
 	const large = 1 << 18

@@ -211,9 +211,12 @@ func ExactIn(account *cost.Account) func(*profile.Function) bool {
 		start uint64
 	}
 	wanted := map[identity]bool{}
-	for _, event := range account.Profile.SampledEvents() {
-		annotator := annotate.New(cost.New(account.Profile, event, account.Filter()), annotate.Options{})
-		hot := annotator.HotFunctions(profile.KindUser)
+	for i, event := range account.Profile.SampledEvents() {
+		ofEvent := account
+		if i > 0 {
+			ofEvent = cost.New(account.Profile, event, account.Filter())
+		}
+		hot := annotate.New(ofEvent, annotate.Options{}).HotFunctions(profile.KindUser)
 		for _, f := range hot[:min(len(hot), 2*maxUserFunctions)] {
 			wanted[identity{f.Object.File, f.Start}] = true
 		}
